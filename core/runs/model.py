@@ -1,0 +1,99 @@
+"""The run format. Unknown keys are kept, so that an export loses nothing."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+StepKind = Literal["message", "llm", "tool", "decision", "reflection", "span"]
+Origin = Literal["live", "import", "trial"]
+Source = Literal["environment", "human", "judge", "customer"]
+
+
+def in_utc(moment: datetime) -> datetime:
+    """A time without a zone is taken as UTC."""
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+Time = Annotated[datetime, AfterValidator(in_utc)]
+Name = Annotated[str, Field(min_length=1, max_length=500)]
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class _Open(BaseModel):
+    model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
+
+
+class Candidate(_Open):
+    """One action that the agent weighed. `state` is the actions before it, one to a line."""
+
+    state: str = ""
+    action: str
+    score: float | None = None
+    chosen: bool = False
+    reason: str | None = None
+
+
+class Step(_Open):
+    """Steps nest either inside `steps`, or by naming another step's `id` as their `parent_id`."""
+
+    kind: StepKind = "span"
+    name: str = ""
+    id: str | None = None
+    parent_id: str | None = None
+    role: str | None = None
+    input: Any = None
+    output: Any = None
+    reasoning: str | None = None
+    error: str | None = None
+    error_kind: str | None = None
+    started_at: Time | None = None
+    duration_s: Amount | None = None
+    model: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    finish_reason: str | None = None
+    candidates: list[Candidate] | None = None
+    attributes: dict[str, Any] | None = None
+    steps: "list[Step] | None" = None
+
+
+class Run(_Open):
+    """One attempt at one task."""
+
+    id: Name | None = None
+    task_id: Name | None = None
+    task: str
+    task_type: Name | None = None
+    features: dict[str, Any] | None = None
+    tenant: Name | None = None
+    user: Name | None = None
+    conversation_id: Name | None = None
+    version: Name | None = None
+    model: Name | None = None
+    guidance_ids: list[str] | None = None
+    origin: Origin | None = None
+    explored: bool | None = None
+    started_at: Time | None = None
+    duration_s: Amount | None = None
+    cost_usd: Amount | None = None
+    output: Any = None
+    error: str | None = None
+    outcome: Annotated[float, Field(ge=0, le=1)] | None = None
+    steps: list[Step] = []
+
+
+class Score(BaseModel):
+    """One value for a run, or for one of its steps, on one dimension."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    run_id: Name
+    dimension: Name
+    source: Source
+    rater: Annotated[str, Field(max_length=500)] = ""
+    value: Annotated[float, Field(allow_inf_nan=False)]
+    reason: str | None = None
+    step: Name | None = None
+    at: Time | None = None
+    id: Name | None = None

@@ -1,0 +1,25 @@
+"""What a reader yields: each record with its place in the input."""
+
+from dataclasses import dataclass
+
+from core.runs.model import Run, Score, Step
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    """Some spans of one trace, as steps. More may follow, so the run is derived from all that are stored."""
+
+    id: str
+    steps: list[Step]
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    where: str
+    item: Run | Trace | Score
+
+
+@dataclass(frozen=True, slots=True)
+class Rejected:
+    where: str
+    why: str
