@@ -1,0 +1,72 @@
+"""Everything about how one judge agrees with people on one dimension; see each figure's module."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.stats.arrays import PASS_FAIL, Numbers, columns
+from core.stats.correlation import kendall, pearson, spearman
+from core.stats.intervals import Estimate, mean_estimate
+from core.stats.kappa import cohen_kappa, positions
+
+
+@dataclass(frozen=True)
+class Agreement:
+    n: int
+    exact: Estimate
+    kappa: Estimate
+    pearson: float | None
+    spearman: float | None
+    kendall: float | None
+    bias: Estimate  # judge minus human, in the scale's units
+    true_positive_rate: Estimate  # of the runs that people pass, the share that the judge passes
+    true_negative_rate: Estimate  # of the runs that people fail, the share that the judge fails
+    levels: tuple[float, ...]
+    confusion: tuple[tuple[int, ...], ...]  # unweighted counts: [human's level][judge's level]
+
+    @property
+    def outside_commonest(self) -> int:
+        """How many of the people's labels are not at their commonest level."""
+        return self.n - max(sum(row) for row in self.confusion)
+
+
+def measure_agreement(
+    judge: Numbers,
+    human: Numbers,
+    levels: Numbers,
+    *,
+    pass_mark: float | None = None,
+    weights: Numbers | None = None,
+) -> Agreement:
+    """Compare paired scores on a scale with these `levels`; a score at or above `pass_mark` passes.
+
+    For exact agreement and the confusion matrix, a score between levels counts at the nearer one (the
+    lower, if halfway). So for a continuous scale, pass evenly spaced levels to serve as bins.
+    """
+    judged, labelled, weight = columns(judge, human, weights=weights)
+    scale = tuple(sorted({float(level) for level in levels}))
+    column, row = (np.ceil(positions(scores, scale) - 0.5).astype(int) for scores in (judged, labelled))
+    confusion = np.zeros((len(scale), len(scale)), dtype=int)
+    np.add.at(confusion, (row, column), 1)
+
+    positive = negative = Estimate.unknown()
+    if pass_mark is not None:
+        passes = labelled >= pass_mark
+        right = ((judged >= pass_mark) == passes).astype(float)
+        positive = mean_estimate(right[passes], bounds=PASS_FAIL, weights=weight[passes])
+        negative = mean_estimate(right[~passes], bounds=PASS_FAIL, weights=weight[~passes])
+
+    span = scale[-1] - scale[0]
+    return Agreement(
+        n=len(judged),
+        exact=mean_estimate((row == column).astype(float), bounds=PASS_FAIL, weights=weight),
+        kappa=cohen_kappa(judged, labelled, scale, weight),
+        pearson=pearson(judged, labelled, weight),
+        spearman=spearman(judged, labelled, weight),
+        kendall=kendall(judged, labelled, weight),
+        bias=mean_estimate(judged - labelled, bounds=(-span, span) if span else None, weights=weight),
+        true_positive_rate=positive,
+        true_negative_rate=negative,
+        levels=scale,
+        confusion=tuple(map(tuple, confusion.tolist())),
+    )
