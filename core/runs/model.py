@@ -3,7 +3,10 @@
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
+
+from core.base.errors import TooLargeError
+from core.runs.limits import MAX_STEPS
 
 StepKind = Literal["message", "llm", "tool", "decision", "reflection", "span"]
 Origin = Literal["live", "import", "trial"]
@@ -12,12 +15,26 @@ Source = Literal["environment", "human", "judge", "customer"]
 
 def in_utc(moment: datetime) -> datetime:
     """A time without a zone is taken as UTC."""
+    if not 1 < moment.year < 9999:
+        raise ValueError("the year is out of range")
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def check_step_count(count: int) -> None:
+    if count > MAX_STEPS:
+        raise TooLargeError(f"a run may have at most {MAX_STEPS:,} steps")
+
+
+def _count_steps(steps: object) -> int:
+    if not isinstance(steps, list):
+        return 0
+    return len(steps) + sum(_count_steps(step.get("steps")) for step in steps if isinstance(step, dict))
 
 
 Time = Annotated[datetime, AfterValidator(in_utc)]
 Name = Annotated[str, Field(min_length=1, max_length=500)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Tokens = Annotated[int, Field(ge=0, lt=2**31)]
 
 
 class _Open(BaseModel):
@@ -29,7 +46,7 @@ class Candidate(_Open):
 
     state: str = ""
     action: str
-    score: float | None = None
+    score: Annotated[float, Field(allow_inf_nan=False)] | None = None
     chosen: bool = False
     reason: str | None = None
 
@@ -50,8 +67,8 @@ class Step(_Open):
     started_at: Time | None = None
     duration_s: Amount | None = None
     model: str | None = None
-    input_tokens: int | None = None
-    output_tokens: int | None = None
+    input_tokens: Tokens | None = None
+    output_tokens: Tokens | None = None
     finish_reason: str | None = None
     candidates: list[Candidate] | None = None
     attributes: dict[str, Any] | None = None
@@ -81,6 +98,12 @@ class Run(_Open):
     error: str | None = None
     outcome: Annotated[float, Field(ge=0, le=1)] | None = None
     steps: list[Step] = []
+
+    @field_validator("steps", mode="before")
+    @classmethod
+    def _within_limit(cls, steps: object) -> object:
+        check_step_count(_count_steps(steps))
+        return steps
 
 
 class Score(BaseModel):

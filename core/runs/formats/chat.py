@@ -1,0 +1,105 @@
+"""A conversation as steps: one for each thing said, and one for each tool call with its result."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from pydantic import TypeAdapter, ValidationError
+
+from core.base.errors import InvalidError
+from core.runs.formats.messages import Message, Result, is_message, read_message
+from core.runs.formats.values import Json, as_count, as_object, as_text, filled, first, take
+from core.runs.model import Time, check_step_count
+
+_TIME: TypeAdapter[datetime] = TypeAdapter(Time)
+
+
+def read_messages(source: object) -> list[Message]:
+    if not isinstance(source, list):
+        raise InvalidError("messages: should be an array")
+    check_step_count(len(source) // 2)
+    for number, item in enumerate(source, 1):
+        if not is_message(item):
+            raise InvalidError(f"message {number} should be an object with a role")
+    return [read_message(item) for item in source]
+
+
+def chat_steps(messages: Iterable[Message]) -> list[Json]:
+    steps: list[Json] = []
+    waiting: list[Json] = []
+    for message in messages:
+        details = _details(message)
+        for result in message.results:
+            step = _answered(waiting, result)
+            if step is None:
+                steps.append(step := {"kind": "tool", "name": result.name, "attributes": {}})
+            _finish(step, result, details)
+        said = []
+        if message.parts or not (message.calls or message.results):
+            said.append({"kind": "message", "role": message.role, "output": message.content})
+        calls = [
+            {
+                "kind": "tool",
+                "name": call.name,
+                "role": "user" if message.role == "user" else None,
+                "input": call.arguments,
+                "started_at": details.get("started_at"),
+                "attributes": filled({"call_id": call.id}),
+            }
+            for call in message.calls
+        ]
+        if calls:
+            # A call that its turn left unanswered must not take the result of a later one with the same id.
+            ids = {call.id for call in message.calls} - {""}
+            waiting = [step for step in waiting if step["attributes"].get("call_id") not in ids] + calls
+        if new := said + calls:
+            # Tokens and reasoning belong to the message as a whole, so only its first step has them.
+            new[0] |= details | {"attributes": message.extras | as_object(new[0].get("attributes"))}
+            steps += new
+    return [step | {"attributes": step["attributes"] or None} for step in steps]
+
+
+def chat_task(messages: list[Message]) -> str:
+    """What the user asked first; failing that, what anyone said first."""
+    asked = (message.text for message in messages if message.role == "user")
+    return next(filter(None, asked), "") or next(filter(None, (message.text for message in messages)), "")
+
+
+def chat_answer(messages: list[Message]) -> str | None:
+    said = (message.text for message in reversed(messages) if message.role == "assistant")
+    return next(filter(None, said), None)
+
+
+def _details(message: Message) -> Json:
+    """Move what a step has fields for out of the message's extras."""
+    extras = message.extras
+    usage = as_object(extras.get("usage"))
+    details = {
+        "reasoning": message.reasoning,
+        "model": as_text(take(extras, "model")),
+        "finish_reason": as_text(take(extras, "finish_reason")),
+        "input_tokens": as_count(first(usage, "prompt_tokens", "input_tokens")),
+        "output_tokens": as_count(first(usage, "completion_tokens", "output_tokens")),
+    }
+    if "timestamp" in extras:
+        try:
+            details["started_at"] = _TIME.validate_python(extras["timestamp"])
+        except ValidationError:
+            return filled(details)
+        del extras["timestamp"]
+    return filled(details)
+
+
+def _answered(waiting: list[Json], result: Result) -> Json | None:
+    """The oldest open call with the result's id or, where either has no id, with its name."""
+    for position, step in enumerate(waiting):
+        call_id = step["attributes"].get("call_id")
+        if call_id == result.call_id if call_id and result.call_id else result.name in ("", step["name"]):
+            return waiting.pop(position)
+    return None
+
+
+def _finish(step: Json, result: Result, details: Json) -> None:
+    step |= {"output": result.content, "error": result.error}
+    started, ended = step.get("started_at"), details.get("started_at")
+    if started and ended and ended >= started:
+        step["duration_s"] = (ended - started).total_seconds()

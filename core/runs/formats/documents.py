@@ -1,0 +1,78 @@
+"""Tell from a JSON value's keys which format it is in, and read its records."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from core.runs.formats.messages import is_message
+from core.runs.formats.native import read_run
+from core.runs.formats.reading import Read, attempt, read_object, storable_object, within
+from core.runs.formats.scores import column, read_score
+from core.runs.formats.tau import read_tau2_run, read_tau_run, tau2_tasks
+from core.runs.formats.values import Json, as_list, as_object, as_text, parse_body
+from core.runs.model import Run
+
+_WRAPPERS = ("runs", "scores", "data")
+
+
+def read_runs(body: bytes) -> Iterator[Read]:
+    """The runs in a request's body. Raises InvalidError, at once, if it is not JSON."""
+    value = parse_body(body)
+    records = value if isinstance(value, list) and not _is_chat(value) else [value]
+    return (_read_run(record, f"record {number}") for number, record in enumerate(records, 1))
+
+
+def read_scores(body: bytes) -> Iterator[Read]:
+    """The scores in a request's body. Raises InvalidError, at once, if it is not JSON."""
+    value = parse_body(body)
+    records = value if isinstance(value, list) else [value]
+    return (read_object(f"record {number}", read_score, record) for number, record in enumerate(records, 1))
+
+
+def read_document(value: Any, where: str) -> Iterator[Read]:
+    if isinstance(value, list) and not _is_chat(value):
+        yield from _read_array(value, where)
+    else:
+        yield from _read_record(value, where)
+
+
+def _read_array(records: list[Any], where: str) -> Iterator[Read]:
+    for number, record in enumerate(records, 1):
+        yield from _read_record(record, within(where, f"record {number}"))
+
+
+def _read_record(record: Any, where: str) -> Iterator[Read]:
+    if not isinstance(record, dict) or "task" in record:
+        yield _read_run(record, where)
+    elif "simulations" in record:
+        yield from _read_tau2(record, where)
+    elif "traj" in record:
+        yield read_object(where, read_tau_run, record)
+    elif "messages" not in record and {"run_id", "dimension"} & set(map(column, record)):
+        yield read_object(where, read_score, record)
+    elif "messages" not in record and (keys := [key for key in _WRAPPERS if as_list(record.get(key))]):
+        for key in keys:
+            yield from _read_array(record[key], within(where, key))
+    else:
+        yield _read_run(record, where)
+
+
+def _read_run(record: Any, where: str) -> Read:
+    return read_object(where, read_run, {"messages": record} if _is_chat(record) else record)
+
+
+def _is_chat(value: Any) -> bool:
+    return isinstance(value, list) and any(
+        is_message(item) and not item.keys() & {"task", "messages", "run_id"} for item in value[:1]
+    )
+
+
+def _read_tau2(results: Json, where: str) -> Iterator[Read]:
+    tasks = tau2_tasks(results)
+
+    def read(simulation: Any) -> Run:
+        task = tasks.get(as_text(as_object(simulation).get("task_id")), {})
+        return read_tau2_run(*map(storable_object, (simulation, as_object(results.get("info")), task)))
+
+    for number, simulation in enumerate(as_list(results["simulations"]), 1):
+        yield attempt(within(where, f"simulation {number}"), partial(read, simulation))

@@ -1,0 +1,115 @@
+"""Tell from a file's content whether it is a workbook, a table, JSON Lines or one JSON document."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from typing import BinaryIO, TextIO
+
+from core.base.errors import InvalidError, TooLargeError, VetloopError
+from core.runs.formats.documents import read_document
+from core.runs.formats.reading import Read, rejection
+from core.runs.formats.tables import read_delimited, read_workbook
+from core.runs.formats.text import check_decoded, open_text
+from core.runs.formats.values import DECODER, json_fault, parse, storable_text
+from core.runs.limits import MAX_DOCUMENT_BYTES, MEGABYTE
+from core.runs.records import Rejected
+
+_OTHER_FILES = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file; save it as xlsx or CSV",
+    b"\x1f\x8b": "compressed with gzip; unpack it first",
+    b"PAR1": "a Parquet file; save it as JSON Lines or CSV",
+}
+_TOO_LARGE = f"larger than {MAX_DOCUMENT_BYTES // MEGABYTE} MB; save it as JSON Lines, a record to a line"
+# Joining files leaves their byte order marks between the lines, and old Windows tools end a file with Ctrl-Z.
+_BLANK = " \t\r\n\ufeff\x1a"
+_CONTENT = re.compile(f"[^{_BLANK}]")
+_OPENS_JSON = re.compile(r'\{|\[\s*([\[\]{"\d]|$)')
+
+
+def read_file(stream: BinaryIO, name: str) -> Iterator[Read]:
+    """Every record of a seekable file. Bad input is never raised: it is yielded, with its place and cause."""
+    name = storable_text(name)
+    try:
+        yield from _read(stream, name)
+    except VetloopError as error:
+        yield rejection(name, error)
+    except UnicodeError:
+        yield Rejected(name, "the text is cut short or damaged; save the file as UTF-8")
+
+
+def _read(stream: BinaryIO, name: str) -> Iterator[Read]:
+    stream.seek(0)
+    signature = stream.read(4)
+    for start, what in _OTHER_FILES.items():
+        if signature.startswith(start):
+            raise InvalidError(what)
+    if signature == b"PK\x03\x04":
+        yield from read_workbook(stream, name)
+        return
+    with open_text(stream) as text:
+        head = list(islice(filter(None, (line.strip(_BLANK) and line for line in _starts(text))), 5))
+        text.seek(0)
+        if not head:
+            raise InvalidError("the file is empty")
+        if _is_json_lines(head):
+            yield from _read_lines(text, name)
+        elif _OPENS_JSON.match(head[0].strip(_BLANK)):
+            yield from _read_documents(text, name)
+        else:
+            yield from read_delimited(text, name)
+
+
+def _starts(text: TextIO, length: int = MEGABYTE) -> Iterator[str]:
+    """Each line, cut off after `length` characters."""
+    for line in iter(partial(text.readline, length), ""):
+        yield line
+        while line and not line.endswith("\n"):
+            line = text.readline(MEGABYTE)
+
+
+def _is_json_lines(head: list[str]) -> bool:
+    """Whether records stand on lines of their own. The first of them may be broken."""
+    if len(head) == 1 or (head[0].lstrip(_BLANK).startswith("[") and not _is_whole(head[0])):
+        return False
+    return _is_whole(head[0]) or any(line.startswith("{") and _is_whole(line) for line in head[1:])
+
+
+def _is_whole(line: str) -> bool:
+    start = line.strip(_BLANK)
+    if not _OPENS_JSON.match(start):
+        return False
+    try:
+        return len(line) == MEGABYTE or parse(start) is not None
+    except InvalidError:
+        return False
+
+
+def _read_lines(text: TextIO, name: str) -> Iterator[Read]:
+    for number, line in enumerate(_starts(text, MAX_DOCUMENT_BYTES + 1), 1):
+        where = f"{name}, line {number}"
+        try:
+            if len(line) > MAX_DOCUMENT_BYTES:
+                raise TooLargeError(_TOO_LARGE)
+            if record := line.strip(_BLANK):
+                yield from read_document(parse(check_decoded(record)), where)
+        except VetloopError as error:
+            yield rejection(where, error)
+
+
+def _read_documents(text: TextIO, name: str) -> Iterator[Read]:
+    """One JSON value, or several in a row as jq prints them."""
+    content = text.read(MAX_DOCUMENT_BYTES + 1)
+    if len(content) > MAX_DOCUMENT_BYTES:
+        raise TooLargeError(_TOO_LARGE)
+    check_decoded(content)
+    position, line, counted = 0, 1, 0
+    while found := _CONTENT.search(content, position):
+        line, counted = line + content.count("\n", counted, found.start()), found.start()
+        try:
+            value, position = DECODER.raw_decode(content, found.start())
+        except (ValueError, RecursionError) as error:
+            yield Rejected(f"{name}, line {getattr(error, 'lineno', line)}", json_fault(error))
+            return
+        # An array's records are told by their number.
+        yield from read_document(value, name if isinstance(value, list) else f"{name}, line {line}")

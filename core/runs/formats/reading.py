@@ -1,0 +1,40 @@
+"""What every reader does with one record: name its place, and turn a fault into a rejection."""
+
+from collections.abc import Callable
+from typing import Any, ParamSpec
+
+from pydantic import ValidationError
+
+from core.base.errors import InvalidError, VetloopError, explain
+from core.runs.formats.values import Json, storable
+from core.runs.model import Run, Score
+from core.runs.records import Record, Rejected
+
+Read = Record | Rejected
+_P = ParamSpec("_P")
+
+
+def attempt(where: str, read: Callable[_P, Run | Score], *args: _P.args, **kwargs: _P.kwargs) -> Read:
+    try:
+        return Record(where, read(*args, **kwargs))
+    except (ValidationError, VetloopError) as error:
+        return rejection(where, error)
+
+
+def rejection(where: str, error: ValidationError | VetloopError) -> Rejected:
+    return Rejected(where, storable(explain(error) if isinstance(error, ValidationError) else str(error)))
+
+
+def read_object(where: str, read: Callable[[Json], Run | Score], value: Any) -> Read:
+    return attempt(where, lambda: read(storable_object(value)))
+
+
+def storable_object(value: Any) -> Json:
+    if not isinstance(value, dict):
+        raise InvalidError("a record should be a JSON object")
+    record: Json = storable(value)
+    return record
+
+
+def within(where: str, place: str) -> str:
+    return f"{where}, {place}" if where else place

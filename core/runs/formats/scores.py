@@ -1,0 +1,78 @@
+"""One row of a score table, with its names, numbers and dates as people type them."""
+
+import re
+import unicodedata
+from typing import Any
+
+from core.base.errors import InvalidError
+from core.runs.formats.values import Json
+from core.runs.model import Score
+
+REQUIRED = ("run_id", "dimension", "source", "value")
+
+_COLUMNS = {name.replace("_", ""): name for name in Score.model_fields}
+_WORDS = {
+    **dict.fromkeys(("pass", "passed", "yes", "y", "true", "success", "是", "通过", "成功"), 1.0),
+    **dict.fromkeys(("fail", "failed", "no", "n", "false", "failure", "否", "不通过", "未通过", "失败"), 0.0),
+}
+_NUMBER = re.compile(r"([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?) ?(%?)")
+_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?(?:[ T]*(\d\d?)(:.*))?")
+_SHORTENED = re.compile(r"\d[.,]\d+E\+\d\d")
+# Spreadsheets, and exports meant for them, put an apostrophe before text that would be taken for a formula.
+_GUARD = re.compile(r"^'(?=[-=+@])")
+# As a Unix time this is in 1973. Smaller numbers are a spreadsheet's day counts, or dates without separators.
+_EARLIEST_UNIX_TIME = 10**8
+
+
+def column(heading: object) -> str | None:
+    """The field that a heading names, whatever its case and spacing."""
+    return _COLUMNS.get(re.sub(r"[\W_]", "", str(heading)).lower())
+
+
+def read_score(row: Json, *, decimal_comma: bool = False) -> Score:
+    cells = {name: _cell(value) for key, value in row.items() if (name := column(key))}
+    cells = {name: value for name, value in cells.items() if value not in (None, "", "NaN")}
+    if missing := [name for name in REQUIRED if name not in cells]:
+        raise InvalidError(f"no {' and no '.join(missing)}")
+    if _SHORTENED.fullmatch(str(cells["run_id"])):
+        raise InvalidError(
+            f"run_id: a spreadsheet rounded it to {cells['run_id']}; format the column as text"
+        )
+    cells["source"] = str(cells["source"]).lower()
+    cells["value"] = read_value(cells["value"], decimal_comma=decimal_comma)
+    if "at" in cells:
+        cells["at"] = _time(cells["at"])
+    return Score.model_validate(cells)
+
+
+def read_value(value: Any, *, decimal_comma: bool = False) -> float:
+    if isinstance(value, int | float):
+        return float(value)
+    text = unicodedata.normalize("NFKC", str(value)).strip().lower().replace("\N{MINUS SIGN}", "-")
+    if text in _WORDS:
+        return _WORDS[text]
+    if not (number := _NUMBER.fullmatch(text)):
+        raise InvalidError(f"value: {str(value)[:40]!r} is not a number, pass or fail, or yes or no")
+    if _MAYBE_THOUSANDS.fullmatch(number[1]) and not decimal_comma:
+        choices = f"{number[1].replace(',', '.')} or {number[1].replace(',', '')}"
+        raise InvalidError(f"value: {number[1]} is ambiguous; write {choices}")
+    return float(number[1].replace(",", ".")) / (100 if number[2] else 1)
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str):
+        return _GUARD.sub("", value.strip())
+    # A spreadsheet holds the id 17 as 17.0.
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
+
+
+def _time(value: Any) -> Any:
+    text = str(value)
+    if date := _YEAR_FIRST.fullmatch(text):
+        year, month, day, hour, rest = date.groups()
+        clock = f"T{hour:0>2}{rest.replace(' ', '').replace('UTC', 'Z')}" if hour else ""
+        return f"{year}-{month:0>2}-{day:0>2}{clock}"
+    if re.fullmatch(r"\d+(\.\d+)?", text) and float(text) >= _EARLIEST_UNIX_TIME:
+        return value
+    raise InvalidError(f"at: write {text[:40]!r} with the year first, as in 2026-12-01 09:30")

@@ -1,0 +1,125 @@
+"""JSON as agents write it, made into values that any database stores and any page shows."""
+
+import json
+import math
+import re
+from typing import Any
+
+from core.base.errors import InvalidError, TooLargeError
+from core.runs.limits import MAX_NESTING
+
+Json = dict[str, Any]
+
+# How `storable` spells the numbers that JSON lacks.
+NOT_FINITE = ("NaN", "Infinity", "-Infinity")
+TOO_DEEP = f"nested more than {MAX_NESTING} levels deep"
+
+# Unlike orjson, the standard decoder takes NaN, raw control characters, lone surrogates and long integers.
+DECODER = json.JSONDecoder(strict=False)
+
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+# An escaped backslash is matched too, so that the "u" after it is not taken for the start of an escape.
+_ESCAPES = re.compile(r"\\\\|((?:\\u(?!00[0-7])[0-9a-fA-F]{4})+)")
+_JSON_TEXT = re.compile(r'\s*[\[{"]')
+
+
+def parse(text: str) -> Any:
+    try:
+        return DECODER.decode(text)
+    except (ValueError, RecursionError) as error:
+        raise InvalidError(json_fault(error)) from None
+
+
+def parse_body(body: bytes) -> Any:
+    try:
+        return parse(body.decode(json.detect_encoding(body)))
+    except UnicodeDecodeError as error:
+        raise InvalidError(f"not valid JSON: byte {error.start + 1} is not UTF-8") from None
+
+
+def json_fault(error: Exception) -> str:
+    if isinstance(error, RecursionError):
+        return TOO_DEEP
+    if not isinstance(error, json.JSONDecodeError):
+        return "not valid JSON: a number has thousands of digits"
+    line = f"line {error.lineno}, " if error.lineno > 1 else ""
+    return f"not valid JSON: {error.msg.removesuffix(' at')} at {line}column {error.colno}"
+
+
+def storable(value: Any, levels: int = MAX_NESTING) -> Any:
+    """Mend what JSON or PostgreSQL cannot hold. Doing so twice changes nothing more."""
+    if isinstance(value, str):
+        return storable_text(value)
+    if isinstance(value, dict | list):
+        if not levels:
+            raise TooLargeError(TOO_DEEP)
+        if isinstance(value, list):
+            return [storable(item, levels - 1) for item in value]
+        return {storable_text(key): storable(item, levels - 1) for key, item in value.items()}
+    if isinstance(value, float) and not math.isfinite(value):
+        return json.dumps(value)
+    if isinstance(value, int) and not -(2**63) <= value < 2**63:
+        return str(value)
+    return value
+
+
+def storable_text(text: str) -> str:
+    # JSON inside a string often spells Chinese as \u escapes, which nobody can read or search for.
+    if "\\u" in text and _JSON_TEXT.match(text):
+        text = _ESCAPES.sub(lambda match: json.loads(f'"{match[1]}"') if match[1] else match[0], text)
+    if "\0" in text or not text.isascii():
+        return _UNSTORABLE.sub("\N{REPLACEMENT CHARACTER}", text)
+    return text
+
+
+def unpacked(value: Any) -> Any:
+    """The object or array that a string holds as JSON. Anything else, broken JSON too, stays as it is."""
+    if isinstance(value, str) and _JSON_TEXT.match(value):
+        try:
+            # Half the limit, so that the record around the value stays within the whole.
+            inner = storable(parse(value), MAX_NESTING // 2)
+        except (InvalidError, TooLargeError):
+            return value
+        return unpacked(inner)
+    return value
+
+
+def as_text(value: Any) -> str:
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def as_object(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def as_count(value: Any) -> int | None:
+    """A token count. A tracer's odd figure is no reason to refuse a step, so it is unknown."""
+    if isinstance(value, str) and value.isdecimal() and len(value) < 10:
+        return int(value)
+    return int(value) if isinstance(value, int | float) and 0 <= value < 2**31 else None
+
+
+def first(source: Json, *keys: str) -> Any:
+    """The value of the first of the keys that has one."""
+    for key in keys:
+        if (value := source.get(key)) is not None:
+            return value
+    return None
+
+
+def take(source: Json, *keys: str) -> Any:
+    """Like `first`, and remove that key."""
+    for key in keys:
+        if source.get(key) is not None:
+            return source.pop(key)
+    return None
+
+
+def filled(source: Json) -> Json:
+    return {key: value for key, value in source.items() if value not in (None, "", [], {})}

@@ -1,0 +1,12 @@
+"""How large an input may be. Each limit is far above real use, and input past it is refused whole."""
+
+MEGABYTE = 1024 * 1024
+
+# A request's body, as sent and again after decompression.
+MAX_BODY_BYTES = 64 * MEGABYTE
+# What a file makes us hold at once: a JSON document, one line of JSON Lines, or an unpacked workbook.
+MAX_DOCUMENT_BYTES = 256 * MEGABYTE
+# Objects and arrays inside one another, within one record.
+MAX_NESTING = 100
+# Steps in one run, at any depth.
+MAX_STEPS = 20_000
