@@ -72,6 +72,8 @@ class Step(_Open):
     finish_reason: str | None = None
     candidates: list[Candidate] | None = None
     attributes: dict[str, Any] | None = None
+    # What a span says of its whole run, such as its tenant or outcome, by the name of the run's field.
+    run_fields: dict[str, Any] | None = None
     steps: "list[Step] | None" = None
 
 

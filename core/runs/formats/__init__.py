@@ -2,5 +2,7 @@
 
 from core.runs.formats.documents import read_runs, read_scores
 from core.runs.formats.files import read_file
+from core.runs.formats.otlp import read_otlp
+from core.runs.formats.traces import trace_run
 
-__all__ = ["read_file", "read_runs", "read_scores"]
+__all__ = ["read_file", "read_otlp", "read_runs", "read_scores", "trace_run"]

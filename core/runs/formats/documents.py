@@ -4,9 +4,13 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+from core.base.errors import VetloopError
+from core.runs.formats.atif import is_atif, read_atif
+from core.runs.formats.langfuse import is_langfuse, read_langfuse
 from core.runs.formats.messages import is_message
 from core.runs.formats.native import read_run
-from core.runs.formats.reading import Read, attempt, read_object, storable_object, within
+from core.runs.formats.otlp import read_otlp_json
+from core.runs.formats.reading import Read, attempt, read_object, rejection, storable_object, within
 from core.runs.formats.scores import column, read_score
 from core.runs.formats.tau import read_tau2_run, read_tau_run, tau2_tasks
 from core.runs.formats.values import Json, as_list, as_object, as_text, parse_body
@@ -44,6 +48,15 @@ def _read_array(records: list[Any], where: str) -> Iterator[Read]:
 def _read_record(record: Any, where: str) -> Iterator[Read]:
     if not isinstance(record, dict) or "task" in record:
         yield _read_run(record, where)
+    elif "resourceSpans" in record or "resource_spans" in record:
+        try:
+            yield from read_otlp_json(record, where)
+        except VetloopError as error:
+            yield rejection(where, error)
+    elif is_atif(record):
+        yield read_object(where, read_atif, record)
+    elif "messages" not in record and is_langfuse(record):
+        yield from read_langfuse(record, where)
     elif "simulations" in record:
         yield from _read_tau2(record, where)
     elif "traj" in record:

@@ -1,0 +1,78 @@
+"""ATIF, the Agent Trajectory Interchange Format that Harbor writes."""
+
+from core.base.errors import InvalidError
+from core.runs.formats.chat import chat_answer, chat_steps, chat_task
+from core.runs.formats.messages import Message, Result, read_content, read_message
+from core.runs.formats.values import Json, as_list, as_object, as_text, filled, take
+from core.runs.model import Run, check_step_count
+
+
+def is_atif(record: Json) -> bool:
+    return as_text(record.get("schema_version")).startswith("ATIF")
+
+
+def read_atif(record: Json) -> Run:
+    rest = dict(record)
+    messages = _messages(rest)
+    steps = _steps(rest, messages)
+    agent = as_object(rest.get("agent"))
+    times = [step["started_at"] for step in steps if step.get("started_at")]
+    known = {
+        # A session may hold several trajectories, and a trajectory's id need only be unique within it.
+        "id": "/".join(as_text(rest[key]) for key in ("session_id", "trajectory_id") if rest.get(key)),
+        "version": " ".join(as_text(agent[key]) for key in ("name", "version") if agent.get(key)),
+        "model": agent.get("model_name"),
+        "started_at": min(times, default=None),
+        "duration_s": (max(times) - min(times)).total_seconds() if len(times) > 1 else None,
+        "cost_usd": as_object(rest.get("final_metrics")).get("total_cost_usd"),
+        "output": chat_answer(messages),
+    }
+    rest.pop("subagent_trajectories", None)
+    return Run.model_validate(rest | filled(known) | {"task": chat_task(messages), "steps": steps})
+
+
+def _steps(trajectory: Json, messages: list[Message]) -> list[Json]:
+    """A subagent's steps stand inside the call that delegated to it, or else at the end."""
+    steps = chat_steps(messages)
+    calls = {as_object(step["attributes"]).get("call_id"): step for step in steps if step["kind"] == "tool"}
+    delegations = {
+        as_text(as_object(reference).get("trajectory_id")): calls.get(as_text(result.get("source_call_id")))
+        for step in trajectory["steps"]
+        for result in _observations(step)
+        for reference in as_list(result.get("subagent_trajectory_ref"))
+    }
+    for subagent in map(as_object, as_list(trajectory.get("subagent_trajectories"))):
+        name = as_text(as_object(subagent.get("agent")).get("name"))
+        step = {"kind": "span", "name": name, "steps": _steps(subagent, _messages(subagent))}
+        call = delegations.get(as_text(subagent.get("trajectory_id")))
+        (call.setdefault("steps", []) if call else steps).append(step)
+    return steps
+
+
+def _messages(trajectory: Json) -> list[Message]:
+    steps = trajectory.get("steps")
+    if not isinstance(steps, list) or not all(as_object(step).get("source") for step in steps):
+        raise InvalidError("steps: should be an array of objects, each with a source")
+    check_step_count(len(steps))
+    return [message for step in steps for message in _turn(step)]
+
+
+def _turn(step: Json) -> list[Message]:
+    rest = {key: value for key, value in step.items() if key != "observation"}
+    renamed = {"role": "source", "content": "message", "model": "model_name", "usage": "metrics"}
+    spelled = {name: take(rest, key) for name, key in renamed.items()}
+    said = read_message(rest | spelled)
+    turn = [said]
+    for number, result in enumerate(_observations(step)):
+        content, call_id = result.get("content"), as_text(result.get("source_call_id"))
+        if call_id or number < len(said.calls):
+            call_id = call_id or said.calls[number].id
+            turn.append(Message("tool", results=[Result(call_id, "", read_content(content), None)]))
+        elif content:
+            # Feedback that answers no call, such as a parser's complaint.
+            turn.append(read_message({"role": "system", "content": content}))
+    return turn
+
+
+def _observations(step: Json) -> list[Json]:
+    return [as_object(result) for result in as_list(as_object(step.get("observation")).get("results"))]

@@ -1,0 +1,69 @@
+"""A span as every tracer's reader hands it over, and the lists that conventions flatten into its attributes."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from core.runs.formats.values import Json
+
+_LISTS = re.compile(
+    r"(llm\.(?:in|out)put_messages|gen_ai\.(?:prompt|completion)|retrieval\.documents"
+    r"|(?:trace\.|session\.)?(?:evaluations|annotations))\.(\d{1,6})\.(.{1,200})$"
+)
+_ITEM = re.compile(r"(\w+)\.(\d{1,6})\.(.+)")
+# OpenInference names an item's type before each of its fields.
+_TYPE = re.compile(r"^(?:message|message_content|tool_call|document|evaluation|annotation)\.")
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    name: str
+    attributes: Json
+
+
+@dataclass(slots=True)
+class Span:
+    """Its texts and attributes are already storable. Mapping uses the attributes up."""
+
+    trace_id: str
+    id: str
+    parent_id: str | None
+    name: str
+    started_at: datetime | None
+    duration_s: float | None
+    # None unless the span failed; empty if it does not say why.
+    error: str | None
+    attributes: Json
+    events: Sequence[Event] = ()
+    # Whether the tracer dropped attributes at its limit, which cuts flattened lists short.
+    cut_short: bool = False
+
+
+def gather_lists(attributes: Json) -> None:
+    """Replace keys such as `llm.input_messages.0.message.role` by one key with a list of objects."""
+    if ".0." not in (keys := " ".join(attributes)) and "_messages." not in keys:
+        return
+    lists: defaultdict[str, defaultdict[int, Json]] = defaultdict(lambda: defaultdict(dict))
+    for found in filter(None, map(_LISTS.match, list(attributes))):
+        lists[found[1]][int(found[2])][found[3]] = attributes.pop(found.string)
+    attributes.update({name: _in_order(items) for name, items in lists.items()})
+
+
+def _in_order(items: dict[int, Json]) -> list[Json]:
+    return [_unflattened(items[index]) for index in sorted(items)]
+
+
+def _unflattened(flat: Json) -> Json:
+    item: dict[str, Any] = {}
+    lists: defaultdict[str, defaultdict[int, Json]] = defaultdict(lambda: defaultdict(dict))
+    for typed_key, value in flat.items():
+        key = _TYPE.sub("", typed_key)
+        if found := _ITEM.fullmatch(key):
+            lists[found[1]][int(found[2])][found[3]] = value
+        else:
+            # "function.name" is a call's name, and "image.image.url" an image's url.
+            item[key.rpartition(".")[2] if key.startswith(("function.", "image.")) else key] = value
+    return item | {name: _in_order(items) for name, items in lists.items()}

@@ -1,0 +1,126 @@
+"""A trace as a run. Spans come in any order, so the run is derived anew from all that have come."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from pydantic import ValidationError
+
+from core.base.errors import VetloopError
+from core.runs.formats.attributes import Span, gather_lists
+from core.runs.formats.evaluations import take_scores
+from core.runs.formats.payloads import answer_in, find_messages, question_in
+from core.runs.formats.reading import Read, rejection, within
+from core.runs.formats.spans import span_step
+from core.runs.formats.values import Json, as_object, as_text, first, unpacked
+from core.runs.model import Run, Step
+from core.runs.records import Record, Rejected, Trace
+
+_COSTS = ("llm.cost.total", "gen_ai.usage.cost", "operation.cost")
+_VERSIONS = ("gen_ai.agent.version", "service.version")
+_OF_THE_RUN = {"vetloop.task", "vetloop.features", *_VERSIONS}
+
+
+def read_spans(spans: Iterable[Span | Rejected], where: str) -> Iterator[Read]:
+    """A record for each trace among the spans, and then one for each score that they carry."""
+    traces: dict[str, dict[str, Step]] = {}
+    scores: list[Record] = []
+    for span in spans:
+        if isinstance(span, Rejected):
+            yield span
+            continue
+        try:
+            gather_lists(span.attributes)
+            found = take_scores(span)
+            step = span_step(span)
+        except (ValidationError, VetloopError) as error:
+            yield rejection(within(where, f"span {span.id}"), error)
+            continue
+        traces.setdefault(span.trace_id, {})[span.id] = step
+        scores += [Record(within(where, f"span {span.id}"), score) for score in found]
+    for trace_id, steps in traces.items():
+        yield Record(within(where, f"trace {trace_id}"), Trace(trace_id, list(steps.values())))
+    yield from scores
+
+
+def trace_run(trace_id: str, steps: list[Step]) -> Run:
+    """The same steps give the same run, whatever their order."""
+    ordered = sorted(steps, key=_outermost_first)
+    root = ordered[0] if ordered and ordered[0].parent_id is None else None
+    said = _said_of_the_run(ordered)
+    timed = [step for step in ordered if step.started_at]
+    start = min((step.started_at for step in timed if step.started_at), default=None)
+    calls = [step for step in ordered if step.kind == "llm"]
+    run = {
+        "id": trace_id,
+        "task": as_text(said.get("vetloop.task")) or _task(ordered) or trace_id,
+        "features": as_object(unpacked(said.get("vetloop.features"))) or None,
+        "version": as_text(first(said, *_VERSIONS))[:500] or None,
+        "model": next((step.model[:500] for step in calls if step.model), None),
+        "started_at": start,
+        "duration_s": start and round(max(map(_end, timed)) - start.timestamp(), 6),
+        "cost_usd": _cost(calls),
+        "output": _output(ordered, root),
+        "error": root and root.error,
+        "steps": ordered,
+    }
+    return Run.model_validate(run | _run_fields(ordered))
+
+
+def _outermost_first(step: Step) -> tuple[bool, Any, float, str]:
+    start = step.started_at.timestamp() if step.started_at else 0.0
+    return step.parent_id is not None, start, -(step.duration_s or 0), step.id or ""
+
+
+def _end(step: Step) -> float:
+    return step.started_at.timestamp() + (step.duration_s or 0) if step.started_at else 0.0
+
+
+def _said_of_the_run(ordered: list[Step]) -> Json:
+    said: Json = {}
+    for step in reversed(ordered):
+        if step.attributes and not _OF_THE_RUN.isdisjoint(step.attributes):
+            said |= step.attributes
+    return said
+
+
+def _run_fields(ordered: list[Step]) -> Json:
+    """The outermost span has the say, but the outcome is the last one reported, and guidance adds up."""
+    fields: Json = {}
+    telling = [(step, step.run_fields) for step in ordered if step.run_fields]
+    for _, own in reversed(telling):
+        fields |= own
+    if "outcome" in fields:
+        outcomes = [(_end(step), own["outcome"]) for step, own in telling if "outcome" in own]
+        fields["outcome"] = max(outcomes, key=lambda ending: ending[0])[1]
+    if "guidance_ids" in fields:
+        fields["guidance_ids"] = list({id: None for _, own in telling for id in own.get("guidance_ids", ())})
+    return fields
+
+
+def _task(ordered: list[Step]) -> str:
+    """What was asked; failing that, the outermost input as it is, or the outermost name."""
+    for step in ordered:
+        if step.kind == "message" and step.role == "user" and step.output:
+            return as_text(step.output)
+        if step.kind != "tool" and (question := question_in(step.input)):
+            return question
+    return next((as_text(step.input or None) or step.name for step in ordered), "")
+
+
+def _output(ordered: list[Step], root: Step | None) -> Any:
+    """The root's answer; failing that, the last answer given inside it."""
+    if root and root.output is not None and root.kind != "tool":
+        if answer := answer_in(root.output):
+            return answer
+        if not find_messages(root.output)[0]:
+            return root.output
+    spoken = (step for step in ordered if step.kind in ("llm", "span", "message") and step.role != "user")
+    latest_first = sorted(spoken, key=_end, reverse=True)
+    # A model's reply is surely an answer, while an inner span's output may be a document or a route.
+    latest_first.sort(key=lambda step: step.kind == "span")
+    return next(filter(None, (answer_in(step.output) for step in latest_first)), None)
+
+
+def _cost(calls: list[Step]) -> float | None:
+    costs = [first(step.attributes, *_COSTS) for step in calls if step.attributes]
+    return sum(cost for cost in costs if isinstance(cost, int | float) and 0 < cost < 1e9) or None
