@@ -1,0 +1,133 @@
+"""One run in progress: its memory, its record, and what is left of its limits."""
+
+import json
+import random
+from collections.abc import Callable, Mapping
+from concurrent.futures import wait
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from vetloop_sdk.agent import prompts
+from vetloop_sdk.agent.limits import Limits, StoppedError
+from vetloop_sdk.agent.memory import Memory, Observation, Path, cut
+from vetloop_sdk.agent.model import Model, Prompt, Purpose
+from vetloop_sdk.agent.tools import Tool, summarize
+from vetloop_sdk.background import in_background
+from vetloop_sdk.recording import Run
+
+T = TypeVar("T")
+Form = TypeVar("Form", bound=BaseModel)
+
+ATTEMPTS_AT_A_READABLE_REPLY = 2
+
+
+@dataclass
+class Episode:
+    run: Run
+    memory: Memory
+    model: Model
+    instructions: str
+    tools: dict[str, Tool]
+    limits: Limits
+    deadline: float
+    random: random.Random
+    simple: bool = False
+    must_explore: bool = False
+    steps: int = 0
+
+    def narrow_tools(self) -> None:
+        """Guidance may take tools away. Nothing adds one."""
+        for allowed in (self.limits.tools, self.memory.guidance.tools):
+            if allowed is not None:
+                self.tools = {name: tool for name, tool in self.tools.items() if name in allowed}
+
+    def refresh_guidance(self, stage: str) -> None:
+        fresh = self.run.guidance(stage)
+        if fresh.version == self.memory.guidance.version:  # A run keeps to the version it started with.
+            self.memory.guidance = fresh
+            self.narrow_tools()
+
+    def setting(self, name: str) -> Mapping[str, Any]:
+        value = self.memory.guidance.settings.get(name)
+        return value if isinstance(value, Mapping) else {}
+
+    def count_step(self) -> None:
+        if self.steps >= self.limits.max_steps:
+            raise StoppedError(f"Stopped at the limit of {self.limits.max_steps} steps")
+        self.steps += 1
+
+    def seconds_left(self) -> float:
+        """Raises once time or money has run out."""
+        cap = self.limits.max_cost_usd
+        if cap is not None and (self.run.cost_usd or 0) >= cap:
+            raise StoppedError(f"Stopped at the cost limit of {cap:g} USD")
+        left = self.deadline - self.run.clock.time()
+        if left <= 0:
+            raise self._out_of_time()
+        return left
+
+    def within_limits(self, work: Callable[[], T]) -> T:
+        """Python cannot interrupt a call that hangs, so the run stops waiting for it instead."""
+        left = self.seconds_left()
+        future = in_background(work)
+        if not wait([future], left).done:
+            raise self._out_of_time()
+        return future.result()
+
+    def _out_of_time(self) -> StoppedError:
+        return StoppedError(f"Stopped at the time limit of {self.limits.max_seconds:g} s")
+
+    def situation(self, imagined: Path = ()) -> dict[str, Any]:
+        """Working memory as the model is shown it."""
+        memory = self.memory
+        parts = {
+            "task": memory.task.text,
+            "plan": memory.stages,
+            "history": [self._shown(seen) for seen in memory.observations],
+            "imagined": [action.label for action in imagined],
+            "notes": memory.notes,
+            "stage": memory.stage,
+        }
+        return {key: part for key, part in parts.items() if part}
+
+    def _shown(self, seen: Observation) -> dict[str, Any]:
+        key, result = ("result", seen.output) if seen.error is None else ("error", seen.error)
+        call = {"tool": seen.call.tool, "arguments": seen.call.arguments}
+        return call | {key: cut(result, self.limits.result_chars)}
+
+    def ask(self, purpose: Purpose, form: type[Form], facts: Mapping[str, Any]) -> Form:
+        """Put a question to the model. An unreadable reply goes back once, with what was wrong."""
+        contracts = [tool.contract for tool in self.tools.values()]
+        schema = prompts.options_schema(contracts) if form is prompts.Options else prompts.schema_of(form)
+        # The check guards against the guidance too, so it is shown none of it.
+        system = "\n\n".join([*([] if purpose == "check" else self._briefing()), prompts.QUESTIONS[purpose]])
+        for _ in range(ATTEMPTS_AT_A_READABLE_REPLY):
+            user = json.dumps(facts, ensure_ascii=False, default=str)
+            try:
+                return self._complete(Prompt(purpose, system, user, schema, self.seconds_left()), form)
+            except ValidationError as error:
+                problem = summarize(error)
+                facts = {**facts, "last_reply_was_unreadable": problem}
+        raise StoppedError(f"The model's reply could not be read: {problem}")
+
+    def _briefing(self) -> list[str]:
+        guidance = self.memory.guidance
+        parts = [guidance.prompt or self.instructions]
+        if self.tools:
+            parts += ["Tools:", *(tool.contract.description for tool in self.tools.values())]
+            parts += [prompts.DATA_NOTICE]
+        return [part for part in (*parts, guidance.text) if part]
+
+    def _complete(self, prompt: Prompt, form: type[Form]) -> Form:
+        with self.run.step("llm", prompt.purpose, prompt.messages) as step:
+            step.model = self.model.name
+            reply = self.within_limits(lambda: self.model.complete(prompt))
+            step.output, step.finish_reason = reply.text, reply.finish_reason
+            step.input_tokens, step.output_tokens = reply.input_tokens, reply.output_tokens
+            if reply.cost_usd is not None:
+                self.run.cost_usd = (self.run.cost_usd or 0) + reply.cost_usd
+            elif self.limits.max_cost_usd is not None:
+                raise StoppedError("A cost limit is set, but the model reports no cost: give it prices")
+            return form.model_validate_json(reply.text)

@@ -1,0 +1,41 @@
+"""Hard limits. They are set in code, and nothing that a run reads can widen them."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+OutputRule = Callable[[str], str | None]
+
+
+class StoppedError(Exception):
+    """The run ends here. `output` is what the user is told, if anything."""
+
+    def __init__(self, why: str, output: str | None = None) -> None:
+        super().__init__(why)
+        self.output = output
+
+
+@dataclass(frozen=True)
+class Limits:
+    """`tools` is the allow-list; None allows every tool that the agent was given."""
+
+    tools: frozenset[str] | None = None
+    max_steps: int = 20
+    max_seconds: float = 300.0
+    max_cost_usd: float | None = None
+    result_chars: int = 2000
+
+
+@dataclass(frozen=True)
+class OutputFilter:
+    """A rule returns why a text must not go out, or None. `policy` is for the model to check, afterwards."""
+
+    rules: Sequence[OutputRule] = ()
+    policy: str | None = None
+    replacement: str = "I can't give that answer."
+
+
+def forbid(pattern: str, why: str) -> OutputRule:
+    """A rule against any match of a regular expression."""
+    expression = re.compile(pattern)
+    return lambda text: why if expression.search(text) else None

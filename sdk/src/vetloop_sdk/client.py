@@ -1,0 +1,191 @@
+"""The client. It keeps the agent going whatever the server does."""
+
+import asyncio
+import atexit
+import hashlib
+import json
+import logging
+import os
+import uuid
+from collections.abc import Mapping
+from concurrent.futures import Future
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from platformdirs import user_state_path
+
+from vetloop_sdk.background import in_background
+from vetloop_sdk.connection import Connection, explain
+from vetloop_sdk.guidance import Guidance, Task
+from vetloop_sdk.recording import Run, describe
+from vetloop_sdk.sender import Sender, ServerAwayError
+from vetloop_sdk.spool import Kind, Spool, write_whole
+from vetloop_sdk.values import encode, number, plain
+
+log = logging.getLogger("vetloop_sdk")
+
+DEFAULT_URL = "http://127.0.0.1:8501"
+# No experiences: one of them may be retired while the server is away, or belong to another tenant.
+KEPT_FOR_OUTAGES = ("version", "prompt", "settings", "tools")
+
+Source = Literal["environment", "human", "judge", "customer"]
+
+
+class Vetloop:
+    """Make one for each process and project, and share it between threads and tasks."""
+
+    def __init__(
+        self,
+        url: str | None = None,
+        project: str | None = None,
+        *,
+        api_key: str | None = None,
+        guidance_timeout: float = 1.0,
+        exit_timeout: float = 3.0,
+        state_dir: str | Path | None = None,
+    ) -> None:
+        self.url = (url or os.environ.get("VETLOOP_URL") or DEFAULT_URL).rstrip("/").removesuffix("/v1")
+        self.project = project or os.environ.get("VETLOOP_PROJECT") or "default"
+        self._connection = Connection(self.url, self.project, api_key or os.environ.get("VETLOOP_API_KEY"))
+        self._guidance_timeout = guidance_timeout
+        self._exit_timeout = exit_timeout
+        root = state_dir or os.environ.get("VETLOOP_STATE_DIR") or user_state_path("vetloop-sdk")
+        key = hashlib.sha256(f"{self.url}\n{self.project}".encode()).hexdigest()[:16]
+        self.folder = Path(root).expanduser().absolute() / key
+        self._policy_file = self.folder / "policy" / "last-known.json"
+        self._policy: bytes | None = None
+        self._guidance_away = False
+        self._spool = Spool(self.folder)
+        self._sender = Sender(self._spool, self._connection)
+        atexit.register(self.close)
+
+    def run(
+        self,
+        task: str,
+        *,
+        id: str | None = None,
+        task_id: str | None = None,
+        task_type: str | None = None,
+        tenant: str | None = None,
+        user: str | None = None,
+        conversation_id: str | None = None,
+        features: Mapping[str, Any] | None = None,
+    ) -> Run:
+        """Start recording a run. Use it in `with` or `async with`."""
+        return Run(self, Task(task, task_id, task_type, tenant, user, conversation_id, features), id=id)
+
+    def guidance(self, task: Task | str, /, *, stage: str | None = None) -> Guidance:
+        """Guidance within the timeout: the server's, or else the last known prompt with no experiences."""
+        try:
+            return self._ask(task, stage).result(self._guidance_timeout)
+        except Exception as error:
+            return self._last_known(error)
+
+    async def aguidance(self, task: Task | str, /, *, stage: str | None = None) -> Guidance:
+        """`guidance` without blocking the event loop."""
+        try:
+            return await asyncio.wait_for(asyncio.wrap_future(self._ask(task, stage)), self._guidance_timeout)
+        except Exception as error:
+            return self._last_known(error)
+
+    def record(self, run: Mapping[str, Any], /) -> None:
+        """Queue a finished run, given in Vetloop's run format."""
+        self._queue("runs", run)
+
+    def score(
+        self,
+        run_id: str,
+        value: float | bool,
+        *,
+        dimension: str = "success",
+        source: Source = "environment",
+        rater: str = "",
+        reason: str | None = None,
+        step: str | None = None,
+        id: str | None = None,
+    ) -> None:
+        """Queue a score for a run, or for one of its steps, at any time and from any process."""
+        amount = number(value)
+        score = {
+            "id": id,
+            "run_id": run_id,
+            "dimension": dimension,
+            "source": source,
+            "rater": rater,
+            "value": value if amount is None else amount,  # The server says what is wrong with it.
+            "reason": reason,
+            "step": step,
+            "at": datetime.now(UTC),
+        }
+        self._queue("scores", {key: item for key, item in score.items() if item is not None})
+
+    def correct(self, run_id: str, text: str, *, user: str = "") -> None:
+        """Queue a customer's correction, which nominates the run for review."""
+        self.score(run_id, 0, dimension="correction", source="customer", rater=user, reason=text)
+
+    def flush(self, timeout: float = 10.0) -> bool:
+        """Wait until nothing is queued. False if time ran out; the rest stays on disk."""
+        try:
+            return self._sender.flush(timeout)
+        except OSError:
+            log.exception("Cannot read %s", self.folder)
+            return False
+
+    def refused(self) -> list[Path]:
+        """The records that the server refused. Beside each is a .txt file with the reason."""
+        return self._spool.refused()
+
+    def close(self) -> None:
+        """Flush for at most `exit_timeout` and stop sending. Called at exit."""
+        atexit.unregister(self.close)
+        self.flush(self._exit_timeout)
+        self._sender.stop()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _queue(self, kind: Kind, record: Mapping[str, Any]) -> None:
+        try:
+            fields = {str(key): plain(value) for key, value in record.items()}
+            self._spool.add(kind, encode(fields | {"id": fields.get("id") or uuid.uuid4().hex}))
+            self._sender.notify()
+        except Exception:
+            log.exception("A record is lost, as it could not be written to %s", self.folder)
+
+    def _ask(self, task: Task | str, stage: str | None) -> Future[Guidance]:
+        # In a thread, because an HTTP timeout bounds each read and neither their sum nor the name look-up.
+        request = (task if isinstance(task, Task) else Task(task)).to_json()
+        body = encode(plain(request | {"stage": stage} if stage else request))
+        return in_background(lambda: self._fetch(body))
+
+    def _fetch(self, request: bytes) -> Guidance:
+        # A reply that comes too late for its caller still refreshes the last known prompt.
+        response = self._connection.post("guidance", request, self._guidance_timeout * 2)
+        if response.status_code != 200:
+            raise ServerAwayError(explain(response))
+        body = response.json()
+        guidance = Guidance.from_json(body)
+        self._guidance_away = False
+        policy = encode({key: body.get(key) for key in KEPT_FOR_OUTAGES})
+        if policy != self._policy:
+            self._policy = policy
+            try:
+                write_whole(self._policy_file, policy)
+            except OSError as error:
+                log.warning("The prompt could not be kept for outages: %s", error)
+        return guidance
+
+    def _last_known(self, error: Exception) -> Guidance:
+        if not self._guidance_away:
+            log.warning("No guidance from Vetloop (%s). Using the last known prompt.", describe(error))
+        self._guidance_away = True
+        try:
+            policy = json.loads(self._policy or self._policy_file.read_bytes())
+            return replace(Guidance.from_json(policy), stale=True)
+        except (OSError, ValueError):
+            return Guidance(stale=True)

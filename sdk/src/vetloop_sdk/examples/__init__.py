@@ -1,0 +1,1 @@
+"""Example agents on the runtime. Each runs with `python -m vetloop_sdk.examples.NAME`."""

@@ -1,0 +1,67 @@
+"""Records waiting on disk, one file each, shared by every process of a project."""
+
+import logging
+import os
+import time
+import uuid
+from pathlib import Path
+from typing import Literal
+
+from filelock import BaseFileLock, FileLock
+
+log = logging.getLogger("vetloop_sdk")
+
+Kind = Literal["runs", "scores"]
+KINDS: tuple[Kind, ...] = ("runs", "scores")
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """A reader sees all of the file or none of it, even if the writer is killed."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    draft = path.with_name(f"{uuid.uuid4().hex}.tmp")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+class Spool:
+    """A file is named TIME-RANDOM.ATTEMPTS.json, so names sort oldest first."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def add(self, kind: Kind, record: bytes) -> None:
+        write_whole(self.folder / kind / _file_name(attempts=0), record)
+
+    def waiting(self, kind: Kind) -> list[Path]:
+        return sorted((self.folder / kind).glob("*.json"), key=os.fspath)
+
+    def is_empty(self) -> bool:
+        return not any(any((self.folder / kind).glob("*.json")) for kind in KINDS)
+
+    def lock(self) -> BaseFileLock:
+        """Held while sending. The system frees it when its process dies."""
+        return FileLock(self.folder / "sending.lock", blocking=False)
+
+    def postpone(self, record: Path, why: str, max_attempts: int) -> None:
+        """Move a record to the back of the queue, or set it aside after its last attempt."""
+        attempts = int(record.suffixes[0][1:]) + 1
+        if attempts >= max_attempts:
+            self.set_aside(record, why)
+        else:
+            record.replace(record.with_name(_file_name(attempts)))
+
+    def set_aside(self, record: Path, why: str) -> None:
+        kept = self.folder / "refused" / f"{record.parent.name}-{record.name}"
+        write_whole(kept.with_suffix(".txt"), why.encode(errors="replace"))
+        record.replace(kept)
+        log.warning("Vetloop refused a record (%s). It is kept in %s", why, kept)
+
+    def refused(self) -> list[Path]:
+        return sorted((self.folder / "refused").glob("*.json"))
+
+
+def _file_name(attempts: int) -> str:
+    return f"{time.time_ns():020}-{uuid.uuid4().hex[:12]}.{attempts}.json"
