@@ -1,4 +1,4 @@
-"""A span as every tracer's reader hands it over, and the lists that conventions flatten into its attributes."""
+"""A span as each reader hands it over, and the lists that conventions flatten into its attributes."""
 
 import re
 from collections import defaultdict

@@ -73,7 +73,7 @@ def _details(message: Message) -> Json:
     """Move what a step has fields for out of the message's extras."""
     extras = message.extras
     usage = as_object(extras.get("usage"))
-    details = {
+    details: Json = {
         "reasoning": message.reasoning,
         "model": as_text(take(extras, "model")),
         "finish_reason": as_text(take(extras, "finish_reason")),

@@ -63,7 +63,7 @@ class Message:
         ]
         calls = [{"name": call.name, "arguments": call.arguments} for call in self.calls]
         said = filled({"content": self.content, "reasoning": self.reasoning, "tool_calls": calls})
-        return [*results, {"role": self.role, **said}] if said or not results else results
+        return [*results, {**self.extras, "role": self.role, **said}] if said or not results else results
 
 
 def is_message(value: Any) -> bool:
@@ -75,36 +75,45 @@ def is_message(value: Any) -> bool:
         or (kind in _LANGCHAIN_ROLES and "content" in value)
         # OpenAI's Responses API lists calls, results and reasoning beside its messages.
         or kind in ("function_call", "function_call_output", "reasoning")
+        # Vercel logs a reply that only calls tools as the bare calls.
+        or {"toolCallId", "toolName"} <= value.keys()
     )
 
 
 def read_message(source: Json) -> Message:
     rest = dict(source)
-    if "role" not in rest and rest.get("type") not in _LANGCHAIN_ROLES:
+    if not isinstance(rest.get("role"), str) and rest.get("type") not in _LANGCHAIN_ROLES:
         message = Message("assistant")
         _add(message, source)
         return message
     role = as_text(take(rest, "role", "type")).lower()
+    if rest.get("type") == "message":
+        del rest["type"]
     message = Message(_ROLES.get(role, role))
-    content = take(rest, "content", "parts")
+    content = take(rest, "content", "contents", "parts")
     if message.role == "tool" and not any(_kind(part) in _RESULTS for part in as_list(content)):
         message.results.append(_result(rest, content))
     else:
         _add(message, content)
     _add(message, take(rest, "refusal"))
     message.thoughts.append(as_text(take(rest, "reasoning_content", "reasoning")))
-    calls = take(rest, "tool_calls", "function_call") or []
+    # LangChain lists its calls twice, or only among the provider's own fields.
+    provided = dict(as_object(rest.pop("additional_kwargs", None)))
+    repeated = take(provided, "tool_calls", "function_call")
+    calls = take(rest, "tool_calls", "function_call") or repeated or []
     message.calls += [read_call(call) for call in (calls if isinstance(calls, list) else [calls])]
-    message.extras = filled(rest)
+    message.extras = filled(provided | rest)
     return message
 
 
 def read_content(content: Any) -> Any:
     """A tool's result: content parts are read as a message's are, and data stays data."""
     content = unpacked(content)
-    if isinstance(content, list) and any(_kind(part) in _TEXTS + _IMAGES for part in content):
+    # An MCP server wraps its parts in an object.
+    parts = content["content"] if filled(as_object(content)).keys() == {"content"} else content
+    if isinstance(parts, list) and any(_kind(part) in _TEXTS + _IMAGES for part in parts):
         message = Message("tool")
-        _add(message, content)
+        _add(message, parts)
         if not (message.calls or message.results or message.thoughts):
             return unpacked(message.content)
     return content

@@ -101,8 +101,8 @@ def _proto_span(span: ProtoSpan, resource: _Resource) -> Span:
         started_at,
         duration_s,
         storable_text(status.message) if status.code == _ERROR else None,
-        _proto_attributes(span.attributes, resource.attributes(parent_id)),
-        # A slice is a list, and iterating one is faster than iterating protobuf's container.
+        # A slice is a list, which is faster to iterate than protobuf's container.
+        _proto_attributes(span.attributes[:], resource.attributes(parent_id)),
         [Event(storable_text(e.name), _proto_attributes(e.attributes, {})) for e in span.events[:]],
         span.dropped_attributes_count > 0,
     )

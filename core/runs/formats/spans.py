@@ -136,8 +136,11 @@ def _take_kind(attributes: Json) -> StepKind:
 
 
 def _take_content(attributes: Json, keys: tuple[str, ...]) -> Any:
-    found = [attributes.pop(key) for key in keys if key in attributes]
-    return unpacked(found[0]) if found else None
+    content = None
+    for key in reversed(keys):
+        if key in attributes:
+            content = attributes.pop(key)
+    return unpacked(content)
 
 
 def _read_events(span: Span, kind: StepKind) -> Json:
@@ -190,10 +193,13 @@ def _read_model_call(step: Json, attributes: Json) -> None:
             prompt.insert(0, Message("system", as_list(instructions) or [instructions]))
         step["input"] = [plain for message in prompt for plain in message.plain()]
     if reply := _take_messages(step["output"], attributes, "response"):
-        ending = ending or reply[-1].extras.get("finish_reason")
+        extras = {key: value for message in reply for key, value in message.extras.items()}
+        ending = extras.pop("finish_reason", None) or ending
+        if extras:
+            attributes["llm.response"] = extras | as_object(attributes.get("llm.response"))
         step["reasoning"] = "\n".join(filter(None, (message.reasoning for message in reply))) or None
         for message in reply:
-            message.thoughts.clear()
+            message.thoughts, message.extras = [], {}
         said = [plain for message in reply for plain in message.plain() if plain.keys() != {"role"}]
         only_text = len(said) == 1 and said[0].keys() == {"role", "content"}
         step["output"] = said[0]["content"] if only_text else said or None

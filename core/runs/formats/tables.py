@@ -56,7 +56,7 @@ def _sheets(stream: BinaryIO) -> list[tuple[str, list[Row]]]:
             sheets = openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets
             for sheet in sheets:
                 # Some programs state a wrong size, which would cut the table short.
-                sheet.reset_dimensions()  # type: ignore[attr-defined]
+                sheet.reset_dimensions()
             return [(sheet.title, list(sheet.iter_rows(values_only=True))) for sheet in sheets]
     except TooLargeError:
         raise

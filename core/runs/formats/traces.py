@@ -66,13 +66,16 @@ def trace_run(trace_id: str, steps: list[Step]) -> Run:
     return Run.model_validate(run | _run_fields(ordered))
 
 
-def _outermost_first(step: Step) -> tuple[bool, Any, float, str]:
-    start = step.started_at.timestamp() if step.started_at else 0.0
-    return step.parent_id is not None, start, -(step.duration_s or 0), step.id or ""
+def _outermost_first(step: Step) -> tuple[bool, float, float, str]:
+    return step.parent_id is not None, _start(step), -(step.duration_s or 0), step.id or ""
+
+
+def _start(step: Step) -> float:
+    return step.started_at.timestamp() if step.started_at else 0.0
 
 
 def _end(step: Step) -> float:
-    return step.started_at.timestamp() + (step.duration_s or 0) if step.started_at else 0.0
+    return _start(step) + (step.duration_s or 0)
 
 
 def _said_of_the_run(ordered: list[Step]) -> Json:
@@ -114,11 +117,16 @@ def _output(ordered: list[Step], root: Step | None) -> Any:
             return answer
         if not find_messages(root.output)[0]:
             return root.output
-    spoken = (step for step in ordered if step.kind in ("llm", "span", "message") and step.role != "user")
-    latest_first = sorted(spoken, key=_end, reverse=True)
-    # A model's reply is surely an answer, while an inner span's output may be a document or a route.
-    latest_first.sort(key=lambda step: step.kind == "span")
-    return next(filter(None, (answer_in(step.output) for step in latest_first)), None)
+    latest_first = sorted(ordered, key=_end, reverse=True)
+    replies = [step for step in latest_first if step.kind == "llm" or step.role == "assistant"]
+    # A span that does not hold the last reply returns something else, such as a prompt or a route.
+    around = [
+        step
+        for step in latest_first
+        if step.kind == "span"
+        and all(_start(step) <= _start(last) <= _end(last) <= _end(step) for last in replies[:1])
+    ]
+    return next(filter(None, (answer_in(step.output) for step in around + replies)), None)
 
 
 def _cost(calls: list[Step]) -> float | None:
