@@ -87,7 +87,7 @@ def wilson(passed: float, n: int) -> Estimate:
     """The rate of `passed` in `n` independent trials."""
     if not 0 <= passed <= n:
         raise ValueError(f"Cannot have {passed} passes in {n} trials.")
-    return Estimate(passed / n, *_wilson_ends(passed / n, n), n) if n else Estimate.unknown()
+    return Estimate(passed / n, *wilson_ends(passed / n, n), n) if n else Estimate.unknown()
 
 
 def mean_estimate(
@@ -109,7 +109,7 @@ def mean_estimate(
     spread = Spread.of(array, weight, clusters)
     if bounds is not None:
         low, high = covering(bounds, array)
-        ends = _wilson_ends((spread.mean - low) / (high - low), spread.trials((low, high)))
+        ends = wilson_ends((spread.mean - low) / (high - low), spread.trials((low, high)))
         return Estimate(spread.mean, low + ends[0] * (high - low), low + ends[1] * (high - low), n)
     if spread.units <= 1 or spread.variance == 0:
         return Estimate(spread.mean, None, None, n)
@@ -117,7 +117,8 @@ def mean_estimate(
     return Estimate(spread.mean, spread.mean - margin, spread.mean + margin, n)
 
 
-def _wilson_ends(rate: float, trials: float) -> tuple[float, float]:
+def wilson_ends(rate: float, trials: float) -> tuple[float, float]:
+    """Wilson's interval, for a count of trials that need not be whole."""
     pull = Z**2 / trials
     centre = (rate + pull / 2) / (1 + pull)
     margin = math.sqrt(pull * rate * (1 - rate) + pull**2 / 4) / (1 + pull)

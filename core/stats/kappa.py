@@ -1,7 +1,7 @@
 """Cohen's kappa with quadratic weights (Cohen 1968), which on two levels is plain kappa (Cohen 1960).
 
-Intervals come from the Bayesian bootstrap (Rubin 1981), with a few imagined pairs spread over the whole
-table, so that a short streak of perfect agreement does not pass for certainty.
+Intervals come from the Bayesian bootstrap (Rubin 1981), run with a few imagined pairs that agree and
+again with some that do not. The wider ends count, so a short streak either way does not pass for certainty.
 """
 
 from itertools import product
@@ -12,7 +12,6 @@ from core.stats.arrays import Floats, Numbers, columns, finite
 from core.stats.intervals import ALPHA, Estimate
 
 _DRAWS = 2000
-_IMAGINED_PAIRS = 2.0
 _IMAGINED_LEVELS = 5
 _MAX_GROUPS = 300
 
@@ -46,9 +45,12 @@ def _contrast(scores: list[Floats], signs: Floats, levels: Numbers, weights: Flo
     if not n or any(np.ptp(rows[:, [judge, -1]]) == 0 for judge in range(len(signs))):
         return Estimate.unknown(n)
     value = float(_kappas(weights @ _moments(rows)) @ signs)
-    draws = _kappas(_resampled_moments(rows, weights, len(set(levels)))) @ signs
-    low, high = np.quantile(draws, [ALPHA / 2, 1 - ALPHA / 2]).tolist()
-    return Estimate(value, min(low, value), max(high, value), n)
+    rng = np.random.default_rng(0)
+    agreeing, differing = _imagined_moments(rng, len(set(levels)), rows.shape[1])
+    hopeful = _resampled_moments(rng, rows, weights) + agreeing
+    wary = hopeful + differing
+    ends = [np.quantile(_kappas(draws) @ signs, [ALPHA / 2, 1 - ALPHA / 2]) for draws in (hopeful, wary)]
+    return Estimate(value, min(float(np.min(ends)), value), max(float(np.max(ends)), value), n)
 
 
 def _moments(rows: Floats) -> Floats:
@@ -64,8 +66,7 @@ def _kappas(totals: Floats) -> Floats:
     return np.asarray(1 - observed / by_chance)
 
 
-def _resampled_moments(rows: Floats, weights: Floats, level_count: int) -> Floats:
-    rng = np.random.default_rng(0)
+def _resampled_moments(rng: np.random.Generator, rows: Floats, weights: Floats) -> Floats:
     # Equal rows share one draw, which is quick and makes the result independent of the rows' order.
     cells, counts = np.unique(np.column_stack([rows, weights]), axis=0, return_counts=True)
     moments = _moments(cells[:, :-1]) * cells[:, -1:]
@@ -73,7 +74,19 @@ def _resampled_moments(rows: Floats, weights: Floats, level_count: int) -> Float
         shuffled = rng.permutation(np.repeat(moments, counts, axis=0))
         moments = np.array([group.sum(axis=0) for group in np.array_split(shuffled, _MAX_GROUPS)])
         counts = np.ones(_MAX_GROUPS, dtype=int)
+    return np.asarray(rng.standard_gamma(counts, (_DRAWS, len(counts))) @ moments)
+
+
+def _imagined_moments(rng: np.random.Generator, level_count: int, raters: int) -> tuple[Floats, Floats]:
+    """Draws of two rows on which all agree, and of one for each judge on which they do not."""
     grid = np.linspace(0, level_count - 1, min(level_count, _IMAGINED_LEVELS))
-    imagined = _moments(np.array(list(product(grid, repeat=rows.shape[1]))))
-    shapes = np.concatenate([counts, np.full(len(imagined), _IMAGINED_PAIRS / len(imagined))])
-    return np.asarray(rng.standard_gamma(shapes, (_DRAWS, len(shapes))) @ np.vstack([moments, imagined]))
+    rows = np.array(list(product(grid, repeat=raters)))
+    gap = np.ptp(rows, axis=1)
+    same = gap == 0
+
+    def draw(chosen: Floats, shares: Floats, count: int) -> Floats:
+        shapes = count * shares / shares.sum()
+        return np.asarray(rng.standard_gamma(shapes, (_DRAWS, len(shapes))) @ _moments(chosen))
+
+    # Near misses are likelier than gross ones; a steeper fall missed judges with rare gross errors.
+    return draw(rows[same], np.ones(len(grid)), 2), draw(rows[~same], gap[~same] ** -0.5, raters - 1)
