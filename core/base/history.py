@@ -1,0 +1,76 @@
+"""Who decided what, when and why. A row commits with the decision that it describes."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlmodel import col, or_, select
+
+from core.base.workspace import Context
+from db.tables.base import HistoryRow
+
+
+def record(
+    ctx: Context,
+    subject: str,
+    subject_id: str,
+    action: str,
+    summary: str,
+    *,
+    reason: str = "",
+    detail: dict[str, Any] | None = None,
+) -> None:
+    """`subject` is a noun such as "experience", `action` a past tense, and `summary` one plain sentence."""
+    ctx.session.add(
+        HistoryRow(
+            project_key=ctx.project_key,
+            actor=ctx.actor,
+            subject=subject,
+            subject_id=subject_id,
+            action=action,
+            summary=summary,
+            reason=reason,
+            detail=detail or {},
+        )
+    )
+
+
+@dataclass(frozen=True)
+class HistoryFilter:
+    subject: str | None = None
+    subject_id: str | None = None
+    action: str | None = None
+    actor: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+    text: str = ""
+
+
+def entries(ctx: Context, wanted: HistoryFilter, *, limit: int = 100, offset: int = 0) -> list[HistoryRow]:
+    """Newest first."""
+    query = select(HistoryRow).where(HistoryRow.project_key == ctx.project_key)
+    for name in ("subject", "subject_id", "action", "actor"):
+        if value := getattr(wanted, name):
+            query = query.where(getattr(HistoryRow, name) == value)
+    if wanted.since:
+        query = query.where(HistoryRow.at >= wanted.since)
+    if wanted.until:
+        query = query.where(HistoryRow.at < wanted.until)
+    if wanted.text:
+        searched = (HistoryRow.summary, HistoryRow.reason, HistoryRow.subject_id)
+        query = query.where(or_(*(col(text).icontains(wanted.text, autoescape=True) for text in searched)))
+    return list(ctx.session.exec(query.order_by(col(HistoryRow.key).desc()).limit(limit).offset(offset)))
+
+
+@dataclass(frozen=True)
+class HistoryChoices:
+    subjects: list[str]
+    actions: list[str]
+    actors: list[str]
+
+
+def choices(ctx: Context) -> HistoryChoices:
+    """The values that there are to filter by."""
+    query = select(HistoryRow.subject, HistoryRow.action, HistoryRow.actor).distinct()
+    rows = ctx.session.exec(query.where(HistoryRow.project_key == ctx.project_key)).all()
+    return HistoryChoices(*(sorted({row[place] for row in rows}) for place in range(3)))

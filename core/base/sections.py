@@ -1,0 +1,37 @@
+"""A project's settings. Each part of the engine declares a section of its own."""
+
+from typing import Any, ClassVar, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from core.base import history
+from core.base.errors import InvalidError, explain
+from core.base.workspace import Context
+from db.tables.base import SettingRow
+
+
+class Section(BaseModel):
+    """Every field needs a default, which holds until someone changes it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+    section: ClassVar[str]
+
+    @classmethod
+    def load(cls, ctx: Context) -> Self:
+        row = ctx.session.get(SettingRow, (ctx.project_key, cls.section))
+        return cls.model_validate(row.value if row else {})
+
+    @classmethod
+    def change(cls, ctx: Context, **changes: Any) -> Self:
+        current = cls.load(ctx)
+        try:
+            changed = cls.model_validate(dict(current) | changes)
+        except ValidationError as error:
+            raise InvalidError(explain(error)) from error
+        before, after = current.model_dump(mode="json"), changed.model_dump(mode="json")
+        detail = {name: {"from": before[name], "to": to} for name, to in after.items() if to != before[name]}
+        if detail:
+            ctx.session.merge(SettingRow(project_key=ctx.project_key, section=cls.section, value=after))
+            summary = f"Changed the {cls.section} settings: {', '.join(detail).replace('_', ' ')}"
+            history.record(ctx, "settings", cls.section, "changed", summary, detail=detail)
+        return changed

@@ -1,0 +1,48 @@
+"""Column types that mean the same on every database."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from sqlalchemy import JSON, BigInteger, Dialect, TypeDecorator
+from sqlmodel import Field
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class Moment(TypeDecorator[datetime]):
+    """Microseconds since 1970: compact in an index, and free of time zones."""
+
+    impl = BigInteger
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> int | None:
+        return None if value is None else (value - _EPOCH) // _MICROSECOND
+
+    def process_result_value(self, value: int | None, dialect: Dialect) -> datetime | None:
+        return None if value is None else _EPOCH + int(value) * _MICROSECOND
+
+
+def key_field() -> Any:
+    """A number that the database assigns when the row is flushed."""
+    return Field(default=None, primary_key=True)
+
+
+def project_field(*, primary_key: bool = False) -> Any:
+    return Field(foreign_key="projects.key", primary_key=primary_key)
+
+
+def now_field() -> Any:
+    return Field(default_factory=now, sa_type=Moment)
+
+
+def time_field() -> Any:
+    return Field(default=None, sa_type=Moment)
+
+
+def json_field(empty: type[dict[str, Any]] | type[list[Any]] = dict) -> Any:
+    return Field(default_factory=empty, sa_type=JSON)

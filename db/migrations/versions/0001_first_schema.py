@@ -1,0 +1,344 @@
+"""The first schema."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "observations",
+        sa.Column("run_key", sa.Integer(), nullable=False),
+        sa.Column("series_key", sa.Integer(), nullable=False),
+        sa.Column("value", sa.Float(), nullable=False),
+        sa.Column("started_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("run_key", "series_key"),
+        sqlite_with_rowid=False,
+    )
+    op.create_index(
+        "observations_by_time", "observations", ["series_key", "started_at", "value"], unique=False
+    )
+    op.create_table(
+        "projects",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("key"),
+        sa.UniqueConstraint("name"),
+    )
+    op.create_table(
+        "run_tags",
+        sa.Column("project_key", sa.Integer(), nullable=False),
+        sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("run_key", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("project_key", "kind", "name", "run_key"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "audits",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("project_key", sa.Integer(), nullable=False),
+        sa.Column("random", sa.Boolean(), nullable=False),
+        sa.Column("seed", sa.Integer(), nullable=False),
+        sa.Column("since", sa.BigInteger(), nullable=True),
+        sa.Column("until", sa.BigInteger(), nullable=True),
+        sa.Column("last_run_key", sa.Integer(), nullable=False),
+        sa.Column("population", sa.Integer(), nullable=False),
+        sa.Column("drawn_at", sa.BigInteger(), nullable=False),
+        sa.Column("drawn_by", sa.String(), nullable=False),
+        sa.Column("closed_at", sa.BigInteger(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["project_key"],
+            ["projects.key"],
+        ),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_table(
+        "dimensions",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("project_key", sa.Integer(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("lowest_seen", sa.Float(), nullable=True),
+        sa.Column("highest_seen", sa.Float(), nullable=True),
+        sa.Column("only_whole_seen", sa.Boolean(), nullable=False),
+        sa.Column("declared", sa.JSON(), nullable=False),
+        sa.Column("declared_by_rubric", sa.String(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["project_key"],
+            ["projects.key"],
+        ),
+        sa.PrimaryKeyConstraint("key"),
+        sa.UniqueConstraint("project_key", "name"),
+    )
+    op.create_table(
+        "history",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("project_key", sa.Integer(), nullable=False),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.Column("actor", sa.String(), nullable=False),
+        sa.Column("subject", sa.String(), nullable=False),
+        sa.Column("subject_id", sa.String(), nullable=False),
+        sa.Column("action", sa.String(), nullable=False),
+        sa.Column("summary", sa.String(), nullable=False),
+        sa.Column("reason", sa.String(), nullable=False),
+        sa.Column("detail", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_key"],
+            ["projects.key"],
+        ),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_index("history_by_project", "history", ["project_key", "key"], unique=False)
+    op.create_index("history_by_subject", "history", ["project_key", "subject", "subject_id"], unique=False)
+    op.create_table(
+        "proposals",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("project_key", sa.Integer(), nullable=False),
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("kind", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_key"],
+            ["projects.key"],
+        ),
+        sa.PrimaryKeyConstraint("key"),
+        sa.UniqueConstraint("project_key", "id"),
+    )
+    op.create_table(
+        "rubrics",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("project_key", sa.Integer(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("content", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("created_by", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_key"],
+            ["projects.key"],
+        ),
+        sa.PrimaryKeyConstraint("key"),
+        sa.UniqueConstraint("project_key", "name", "version"),
+    )
+    op.create_table(
+        "runs",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("project_key", sa.Integer(), nullable=False),
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("digest", sa.String(), nullable=True),
+        sa.Column("origin", sa.String(), nullable=False),
+        sa.Column("task", sa.String(), nullable=False),
+        sa.Column("task_id", sa.String(), nullable=True),
+        sa.Column("task_type", sa.String(), nullable=True),
+        sa.Column("features", sa.JSON(), nullable=False),
+        sa.Column("tenant", sa.String(), nullable=True),
+        sa.Column("user", sa.String(), nullable=True),
+        sa.Column("conversation_id", sa.String(), nullable=True),
+        sa.Column("version", sa.String(), nullable=True),
+        sa.Column("model", sa.String(), nullable=True),
+        sa.Column("started_at", sa.BigInteger(), nullable=False),
+        sa.Column("duration_s", sa.Float(), nullable=True),
+        sa.Column("cost_usd", sa.Float(), nullable=True),
+        sa.Column("crashed", sa.Boolean(), nullable=False),
+        sa.Column("answer_length", sa.Integer(), nullable=False),
+        sa.Column("step_count", sa.Integer(), nullable=False),
+        sa.Column("slowest_step_s", sa.Float(), nullable=True),
+        sa.Column("tool_calls", sa.Integer(), nullable=False),
+        sa.Column("tool_errors", sa.Integer(), nullable=False),
+        sa.Column("reflections", sa.Integer(), nullable=False),
+        sa.Column("recoveries", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_key"],
+            ["projects.key"],
+        ),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_index(
+        "runs_by_conversation_id",
+        "runs",
+        ["project_key", "conversation_id", "started_at"],
+        unique=False,
+        sqlite_where=sa.text('"conversation_id" IS NOT NULL'),
+        postgresql_where=sa.text('"conversation_id" IS NOT NULL'),
+    )
+    op.create_index("runs_by_id", "runs", ["project_key", "id"], unique=True)
+    op.create_index(
+        "runs_by_task_id",
+        "runs",
+        ["project_key", "task_id", "started_at"],
+        unique=False,
+        sqlite_where=sa.text('"task_id" IS NOT NULL'),
+        postgresql_where=sa.text('"task_id" IS NOT NULL'),
+    )
+    op.create_index(
+        "runs_by_task_type",
+        "runs",
+        ["project_key", "task_type", "started_at"],
+        unique=False,
+        sqlite_where=sa.text('"task_type" IS NOT NULL'),
+        postgresql_where=sa.text('"task_type" IS NOT NULL'),
+    )
+    op.create_index("runs_by_time", "runs", ["project_key", "started_at"], unique=False)
+    op.create_index(
+        "runs_by_user",
+        "runs",
+        ["project_key", "user", "started_at"],
+        unique=False,
+        sqlite_where=sa.text('"user" IS NOT NULL'),
+        postgresql_where=sa.text('"user" IS NOT NULL'),
+    )
+    op.create_index(
+        "runs_by_version",
+        "runs",
+        ["project_key", "version", "started_at"],
+        unique=False,
+        sqlite_where=sa.text('"version" IS NOT NULL'),
+        postgresql_where=sa.text('"version" IS NOT NULL'),
+    )
+    op.create_table(
+        "series",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("project_key", sa.Integer(), nullable=False),
+        sa.Column("dimension", sa.String(), nullable=False),
+        sa.Column("source", sa.String(), nullable=False),
+        sa.Column("judge", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_key"],
+            ["projects.key"],
+        ),
+        sa.PrimaryKeyConstraint("key"),
+        sa.UniqueConstraint("project_key", "dimension", "source", "judge"),
+    )
+    op.create_table(
+        "settings",
+        sa.Column("project_key", sa.Integer(), nullable=False),
+        sa.Column("section", sa.String(), nullable=False),
+        sa.Column("value", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_key"],
+            ["projects.key"],
+        ),
+        sa.PrimaryKeyConstraint("project_key", "section"),
+    )
+    op.create_table(
+        "versions",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("project_key", sa.Integer(), nullable=False),
+        sa.Column("label", sa.String(), nullable=False),
+        sa.Column("policy", sa.JSON(), nullable=False),
+        sa.Column("released_at", sa.BigInteger(), nullable=False),
+        sa.Column("released_by", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_key"],
+            ["projects.key"],
+        ),
+        sa.PrimaryKeyConstraint("key"),
+        sa.UniqueConstraint("project_key", "label"),
+    )
+    op.create_table(
+        "audit_items",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("audit_key", sa.Integer(), nullable=False),
+        sa.Column("run_id", sa.String(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("stratum", sa.String(), nullable=False),
+        sa.Column("chance", sa.Float(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["audit_key"],
+            ["audits.key"],
+        ),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_index("audit_items_by_run", "audit_items", ["run_id", "audit_key"], unique=True)
+    op.create_index(op.f("ix_audit_items_audit_key"), "audit_items", ["audit_key"], unique=False)
+    op.create_table(
+        "revisions",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("proposal_key", sa.Integer(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("status", sa.String(), nullable=False),
+        sa.Column("content", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("created_by", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["proposal_key"],
+            ["proposals.key"],
+        ),
+        sa.PrimaryKeyConstraint("key"),
+        sa.UniqueConstraint("proposal_key", "number"),
+    )
+    op.create_table(
+        "run_bodies",
+        sa.Column("run_key", sa.Integer(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["run_key"],
+            ["runs.key"],
+        ),
+        sa.PrimaryKeyConstraint("run_key"),
+    )
+    op.create_table(
+        "scores",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("project_key", sa.Integer(), nullable=False),
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("run_id", sa.String(), nullable=False),
+        sa.Column("step", sa.String(), nullable=True),
+        sa.Column("dimension", sa.String(), nullable=False),
+        sa.Column("source", sa.String(), nullable=False),
+        sa.Column("rater", sa.String(), nullable=False),
+        sa.Column("value", sa.Float(), nullable=False),
+        sa.Column("reason", sa.String(), nullable=True),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.Column("channel", sa.String(), nullable=False),
+        sa.Column("audit_key", sa.Integer(), nullable=True),
+        sa.Column("blind", sa.Boolean(), nullable=True),
+        sa.Column("adjudication", sa.Boolean(), nullable=False),
+        sa.Column("rubric", sa.String(), nullable=True),
+        sa.Column("model", sa.String(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["audit_key"],
+            ["audits.key"],
+        ),
+        sa.ForeignKeyConstraint(
+            ["project_key"],
+            ["projects.key"],
+        ),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_index("scores_by_id", "scores", ["project_key", "id"], unique=True)
+    op.create_index("scores_by_run", "scores", ["project_key", "run_id"], unique=False)
+    op.create_index("scores_by_source", "scores", ["project_key", "source", "dimension"], unique=False)
+    op.create_table(
+        "evidence",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("revision_key", sa.Integer(), nullable=False),
+        sa.Column("run_id", sa.String(), nullable=False),
+        sa.Column("step", sa.String(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["revision_key"],
+            ["revisions.key"],
+        ),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_index(op.f("ix_evidence_revision_key"), "evidence", ["revision_key"], unique=False)
+    op.create_index(op.f("ix_evidence_run_id"), "evidence", ["run_id"], unique=False)
+    op.create_table(
+        "version_members",
+        sa.Column("version_key", sa.Integer(), nullable=False),
+        sa.Column("revision_key", sa.Integer(), nullable=False),
+        sa.Column("weight", sa.Float(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["revision_key"],
+            ["revisions.key"],
+        ),
+        sa.ForeignKeyConstraint(
+            ["version_key"],
+            ["versions.key"],
+        ),
+        sa.PrimaryKeyConstraint("version_key", "revision_key"),
+        sqlite_with_rowid=False,
+    )
+    op.execute("CREATE VIRTUAL TABLE run_text USING fts5(text, content='', columnsize=0)")

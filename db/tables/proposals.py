@@ -1,0 +1,42 @@
+"""Proposals of every kind, their revisions and their evidence."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlmodel import Field, SQLModel, UniqueConstraint
+
+from db.columns import json_field, key_field, now_field, project_field
+
+
+class ProposalRow(SQLModel, table=True):
+    __tablename__ = "proposals"
+    __table_args__ = (UniqueConstraint("project_key", "id"),)
+
+    key: int = key_field()
+    project_key: int = project_field()
+    id: str
+    kind: str
+
+
+class RevisionRow(SQLModel, table=True):
+    """Its content never changes; only its status does."""
+
+    __tablename__ = "revisions"
+    __table_args__ = (UniqueConstraint("proposal_key", "number"),)
+
+    key: int = key_field()
+    proposal_key: int = Field(foreign_key="proposals.key")
+    number: int
+    status: str
+    content: dict[str, Any] = json_field()
+    created_at: datetime = now_field()
+    created_by: str
+
+
+class EvidenceRow(SQLModel, table=True):
+    __tablename__ = "evidence"
+
+    key: int = key_field()
+    revision_key: int = Field(foreign_key="revisions.key", index=True)
+    run_id: str = Field(index=True)
+    step: str | None = None

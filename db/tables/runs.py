@@ -1,0 +1,78 @@
+"""Runs: a narrow row to filter by, the whole record beside it, and tags derived from it."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import text
+from sqlmodel import Field, Index, SQLModel
+
+from db.columns import json_field, key_field, now_field, project_field
+
+
+def _facet(column: str) -> Index:
+    """Most runs leave most facets empty, and those stay out of the index."""
+    present = text(f'"{column}" IS NOT NULL')
+    return Index(
+        f"runs_by_{column}",
+        "project_key",
+        column,
+        "started_at",
+        sqlite_where=present,
+        postgresql_where=present,
+    )
+
+
+class RunRow(SQLModel, table=True):
+    __tablename__ = "runs"
+    __table_args__ = (
+        Index("runs_by_id", "project_key", "id", unique=True),
+        Index("runs_by_time", "project_key", "started_at"),
+        *map(_facet, ["version", "task_type", "task_id", "conversation_id", "user"]),
+    )
+
+    key: int = key_field()
+    project_key: int = project_field()
+    id: str
+    # Of the run as it was last sent, before redaction. Empty for a run that is made of spans.
+    digest: str | None = None
+    origin: str
+    task: str  # Only its opening, for lists.
+    task_id: str | None = None
+    task_type: str | None = None
+    features: dict[str, Any] = json_field()
+    tenant: str | None = None
+    user: str | None = None
+    conversation_id: str | None = None
+    version: str | None = None
+    model: str | None = None
+    # When the run arrived, if it did not say.
+    started_at: datetime = now_field()
+    duration_s: float | None = None
+    cost_usd: float | None = None
+    crashed: bool = False
+    answer_length: int = 0
+    step_count: int = 0
+    slowest_step_s: float | None = None
+    tool_calls: int = 0
+    tool_errors: int = 0
+    reflections: int = 0
+    recoveries: int = 0
+
+
+class RunBodyRow(SQLModel, table=True):
+    __tablename__ = "run_bodies"
+
+    run_key: int = Field(foreign_key="runs.key", primary_key=True)
+    body: bytes  # The run format, compressed with Zstandard.
+
+
+class RunTagRow(SQLModel, table=True):
+    """A tool that a run called, or a signal found in it."""
+
+    __tablename__ = "run_tags"
+    __table_args__ = ({"sqlite_with_rowid": False},)
+
+    project_key: int = Field(primary_key=True)
+    kind: str = Field(primary_key=True)
+    name: str = Field(primary_key=True)
+    run_key: int = Field(primary_key=True)

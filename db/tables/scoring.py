@@ -1,0 +1,95 @@
+"""Scores, the observations derived from them, and the scales and rubrics that describe them."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlmodel import Field, Index, SQLModel, UniqueConstraint
+
+from db.columns import json_field, key_field, now_field, project_field
+
+
+class ScoreRow(SQLModel, table=True):
+    """Append-only. It names its run by id, since a score may arrive first."""
+
+    __tablename__ = "scores"
+    __table_args__ = (
+        Index("scores_by_id", "project_key", "id", unique=True),
+        Index("scores_by_run", "project_key", "run_id"),
+        Index("scores_by_source", "project_key", "source", "dimension"),
+    )
+
+    key: int = key_field()
+    project_key: int = project_field()
+    id: str
+    run_id: str
+    step: str | None = None
+    dimension: str
+    source: str
+    rater: str = ""
+    value: float
+    reason: str | None = None
+    at: datetime = now_field()
+    channel: str
+    audit_key: int | None = Field(default=None, foreign_key="audits.key")
+    blind: bool | None = None
+    adjudication: bool = False
+    rubric: str | None = None
+    model: str | None = None
+
+
+class SeriesRow(SQLModel, table=True):
+    """One dimension as one source sees it. Each judge version is a series of its own."""
+
+    __tablename__ = "series"
+    __table_args__ = (UniqueConstraint("project_key", "dimension", "source", "judge"),)
+
+    key: int = key_field()
+    project_key: int = project_field()
+    dimension: str
+    source: str
+    judge: str = ""
+
+
+class ObservationRow(SQLModel, table=True):
+    """The value that counts for a stored run in a series. Derived from the scores, to keep figures quick."""
+
+    __tablename__ = "observations"
+    __table_args__ = (
+        Index("observations_by_time", "series_key", "started_at", "value"),
+        {"sqlite_with_rowid": False},
+    )
+
+    run_key: int = Field(primary_key=True)
+    series_key: int = Field(primary_key=True)
+    value: float
+    started_at: datetime = now_field()
+
+
+class DimensionRow(SQLModel, table=True):
+    __tablename__ = "dimensions"
+    __table_args__ = (UniqueConstraint("project_key", "name"),)
+
+    key: int = key_field()
+    project_key: int = project_field()
+    name: str
+    lowest_seen: float | None = None
+    highest_seen: float | None = None
+    only_whole_seen: bool = True
+    # Empty while the scale is taken from the values.
+    declared: dict[str, Any] = json_field()
+    declared_by_rubric: str | None = None
+
+
+class RubricRow(SQLModel, table=True):
+    """One version of a rubric. Never changed."""
+
+    __tablename__ = "rubrics"
+    __table_args__ = (UniqueConstraint("project_key", "name", "version"),)
+
+    key: int = key_field()
+    project_key: int = project_field()
+    name: str
+    version: int
+    content: dict[str, Any] = json_field()
+    created_at: datetime = now_field()
+    created_by: str
