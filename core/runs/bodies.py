@@ -1,0 +1,63 @@
+"""Reading stored runs."""
+
+from collections.abc import Iterable, Iterator
+
+import zstandard
+from sqlmodel import col, select
+
+from core.base.errors import NotFoundError
+from core.base.workspace import Context
+from core.runs.model import Run
+from db.bulk import chunks
+from db.tables.runs import RunBodyRow, RunRow
+
+
+def to_json(run: Run) -> bytes:
+    return run.__pydantic_serializer__.to_json(run, exclude_none=True)
+
+
+def pack(runs: Iterable[Run]) -> list[bytes]:
+    compressor = zstandard.ZstdCompressor()
+    return [compressor.compress(to_json(run)) for run in runs]
+
+
+def find_rows(ctx: Context, run_ids: Iterable[str]) -> dict[str, RunRow]:
+    """The rows of those runs that are stored."""
+    # Runs are written past the ORM, so a row that the session has seen may be stale.
+    query = select(RunRow).where(RunRow.project_key == ctx.project_key)
+    query = query.execution_options(populate_existing=True)
+    return {
+        row.id: row
+        for ids in chunks(set(run_ids))
+        for row in ctx.session.exec(query.where(col(RunRow.id).in_(ids)))
+    }
+
+
+def get_row(ctx: Context, run_id: str) -> RunRow:
+    if row := find_rows(ctx, [run_id]).get(run_id):
+        return row
+    raise NotFoundError(f"This project has no run {run_id}.")
+
+
+def load_runs(ctx: Context, keys: Iterable[int]) -> dict[int, Run]:
+    query = select(RunBodyRow.run_key, RunBodyRow.body)
+    return {
+        key: Run.model_validate_json(zstandard.decompress(body))
+        for some in chunks(keys)
+        for key, body in ctx.session.exec(query.where(col(RunBodyRow.run_key).in_(some)))
+    }
+
+
+def get_run(ctx: Context, run_id: str) -> Run:
+    key = get_row(ctx, run_id).key
+    return load_runs(ctx, [key])[key]
+
+
+def export_runs(ctx: Context, version: str | None = None) -> Iterator[bytes]:
+    """One line of the run format for each run, oldest first."""
+    query = select(RunBodyRow.body).join(RunRow).where(RunRow.project_key == ctx.project_key)
+    if version is not None:
+        query = query.where(RunRow.version == version)
+    in_order = query.order_by(col(RunRow.started_at), col(RunRow.key)).execution_options(yield_per=100)
+    for body in ctx.session.exec(in_order):
+        yield zstandard.decompress(body) + b"\n"

@@ -1,0 +1,68 @@
+"""What makes a run findable: its words and its tags."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from sqlalchemy import bindparam
+
+from core.base.text import space_out_cjk
+from core.base.workspace import Context
+from core.runs.model import Run
+from core.runs.tree import all_steps
+from db import fulltext
+from db.bulk import insert_rows, table_of
+from db.tables.runs import RunTagRow
+
+_LONGEST_TAG = 200
+
+
+def index_runs(ctx: Context, runs: Mapping[int, Run]) -> None:
+    insert_rows(ctx.session, RunTagRow, _tag_rows(ctx, runs))
+    fulltext.add(ctx.session, _texts(runs))
+
+
+def unindex_runs(ctx: Context, runs: Mapping[int, Run]) -> None:
+    """Takes the runs as they were indexed, so a change to `_words` or `_tags` needs a migration."""
+    if rows := _tag_rows(ctx, runs):
+        tags = table_of(RunTagRow)
+        same = [column == bindparam(column.name) for column in tags.c]
+        ctx.session.connection().execute(tags.delete().where(*same), rows)
+    fulltext.remove(ctx.session, _texts(runs))
+
+
+def _tags(run: Run) -> set[tuple[str, str]]:
+    return {("tool", step.name[:_LONGEST_TAG]) for step in all_steps(run.steps) if step.kind == "tool"}
+
+
+def _tag_rows(ctx: Context, runs: Mapping[int, Run]) -> list[dict[str, Any]]:
+    return [
+        {"project_key": ctx.project_key, "kind": kind, "name": name, "run_key": key}
+        for key, run in runs.items()
+        for kind, name in _tags(run)
+    ]
+
+
+def _texts(runs: Mapping[int, Run]) -> list[tuple[int, str]]:
+    return [(key, _words(run)) for key, run in sorted(runs.items())]
+
+
+def _words(run: Run) -> str:
+    content = [run.id, run.task_id, run.task, run.output, run.error]
+    for step in all_steps(run.steps):
+        content += (step.name, step.input, step.output, step.reasoning, step.error)
+        content += [candidate.action for candidate in step.candidates or ()]
+    # Each model call repeats the messages before it, and once is enough.
+    return "\n".join(map(space_out_cjk, dict.fromkeys(_strings(content))))
+
+
+def _strings(values: Any) -> Iterator[str]:
+    for value in values:
+        if isinstance(value, str):
+            if not value.startswith("data:image/"):
+                yield value
+        elif isinstance(value, dict):
+            yield from _strings(value.values())
+        elif isinstance(value, list):
+            yield from _strings(value)
+        elif value is not None:
+            yield str(value)

@@ -1,0 +1,35 @@
+"""Which score counts: each rater's latest, and one value for several raters."""
+
+from collections.abc import Iterable, Sequence
+from statistics import median
+
+from sqlmodel import col, select
+
+from core.base.workspace import Context
+from db.bulk import chunks
+from db.tables.scoring import ScoreRow
+
+
+def latest(scores: Iterable[ScoreRow]) -> list[ScoreRow]:
+    """The last for each run, step, dimension, source and rater. An adjudication stands apart."""
+    in_order = sorted(scores, key=lambda score: (score.at, score.key))
+    return list(
+        {(s.run_id, s.step, s.dimension, s.source, s.rater, s.adjudication): s for s in in_order}.values()
+    )
+
+
+def consensus(scores: Sequence[ScoreRow]) -> float:
+    """One value from the latest scores of several raters: the last adjudication, else their median."""
+    if rulings := [score for score in scores if score.adjudication]:
+        return max(rulings, key=lambda score: (score.at, score.key)).value
+    return median(score.value for score in scores)
+
+
+def scores_of(ctx: Context, run_ids: Iterable[str]) -> list[ScoreRow]:
+    """Every score of these runs, superseded ones included."""
+    query = select(ScoreRow).where(ScoreRow.project_key == ctx.project_key)
+    return [
+        score
+        for ids in chunks(run_ids)
+        for score in ctx.session.exec(query.where(col(ScoreRow.run_id).in_(ids)))
+    ]

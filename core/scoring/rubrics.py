@@ -1,0 +1,154 @@
+"""Rubrics: what each level of each dimension means, for the judge and for people alike."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Self
+
+from pydantic import BaseModel, Field, StringConstraints, model_validator
+from sqlmodel import col, select
+
+from core.base import history
+from core.base.errors import ConflictError, NotFoundError
+from core.base.workspace import Context
+from core.scoring.scales import Scale, set_scale
+from db.tables.scoring import RubricRow
+
+Label = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
+
+
+class Level(BaseModel, frozen=True):
+    value: Annotated[int, Field(ge=0, le=9)]  # One key in an audit.
+    description: Annotated[str, Field(min_length=1, max_length=2000)]
+    example: Annotated[str, Field(max_length=2000)] = ""
+
+
+class RubricDimension(BaseModel, frozen=True):
+    name: Label
+    question: Annotated[str, Field(min_length=1, max_length=2000)]
+    levels: Annotated[list[Level], Field(min_length=2)]
+    pass_mark: int
+    weight: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 1
+
+    @model_validator(mode="after")
+    def _forms_a_scale(self) -> Self:
+        values = [level.value for level in self.levels]
+        if values != list(range(values[0], values[0] + len(values))):
+            raise ValueError(f"the levels of {self.name} must count up by one, as in 1, 2, 3")
+        if self.pass_mark not in values[1:]:
+            raise ValueError(f"the pass mark of {self.name} must be one of its levels above the lowest")
+        return self
+
+    @property
+    def scale(self) -> Scale:
+        return Scale(low=self.levels[0].value, high=self.levels[-1].value, pass_mark=self.pass_mark)
+
+
+class Reference(BaseModel, frozen=True):
+    title: Label
+    text: Annotated[str, Field(min_length=1, max_length=50_000)]
+
+
+class Rubric(BaseModel, frozen=True):
+    name: Label
+    dimensions: Annotated[list[RubricDimension], Field(min_length=1, max_length=12)]
+    primary: Label
+    # Without any, it covers the task types that no other rubric is bound to.
+    task_types: list[str] = []
+    references: Annotated[list[Reference], Field(max_length=20)] = []
+
+    @model_validator(mode="after")
+    def _has_its_primary(self) -> Self:
+        names = [dimension.name for dimension in self.dimensions]
+        if len(set(names)) < len(names):
+            raise ValueError("two dimensions have the same name")
+        if self.primary not in names:
+            raise ValueError(f"the primary dimension, {self.primary}, is not among the dimensions")
+        return self
+
+    def overall(self, values: Mapping[str, float]) -> float | None:
+        """From 0 to 1. Failing the primary dimension gives 0; any other shortfall deducts by its weight."""
+        scored = [dimension for dimension in self.dimensions if dimension.name in values]
+        primary = next((dimension for dimension in scored if dimension.name == self.primary), None)
+        if primary is None:
+            return None
+        if not primary.scale.passes(values[primary.name]):
+            return 0.0
+        lost = sum(d.weight * (d.scale.high - values[d.name]) / (d.scale.high - d.scale.low) for d in scored)
+        return 1 - lost / (sum(dimension.weight for dimension in scored) or 1)
+
+
+@dataclass(frozen=True)
+class RubricVersion:
+    key: int
+    rubric: Rubric
+    version: int
+    created_at: datetime
+    created_by: str
+
+    @property
+    def label(self) -> str:
+        return f"{self.rubric.name} v{self.version}"
+
+
+def rubric_versions(ctx: Context) -> list[RubricVersion]:
+    """Every version of every rubric, oldest first."""
+    query = select(RubricRow).where(RubricRow.project_key == ctx.project_key).order_by(col(RubricRow.key))
+    return [_version(row) for row in ctx.session.exec(query)]
+
+
+def current_rubrics(ctx: Context) -> dict[str, RubricVersion]:
+    return {version.rubric.name: version for version in rubric_versions(ctx)}
+
+
+def get_rubric(ctx: Context, key: int) -> RubricVersion:
+    row = ctx.session.get(RubricRow, key)
+    if row is None or row.project_key != ctx.project_key:
+        raise NotFoundError("This project has no such rubric.")
+    return _version(row)
+
+
+def rubric_for(rubrics: Mapping[str, RubricVersion], task_type: str | None) -> RubricVersion | None:
+    """The newest that is bound to the task type, else the newest that is bound to none."""
+    newest_first = sorted(rubrics.values(), key=lambda version: -version.key)
+    bound = [version for version in newest_first if task_type in version.rubric.task_types]
+    general = [version for version in newest_first if not version.rubric.task_types]
+    return next(iter(bound + general), None)
+
+
+def save_rubric(ctx: Context, rubric: Rubric, *, reason: str = "") -> RubricVersion:
+    """Makes the next version, unless nothing changed."""
+    others = current_rubrics(ctx)
+    previous = others.pop(rubric.name, None)
+    if previous and previous.rubric == rubric:
+        return previous
+    _check_scales(rubric, [other.rubric for other in others.values()])
+    row = RubricRow(
+        project_key=ctx.project_key,
+        name=rubric.name,
+        version=previous.version + 1 if previous else 1,
+        content=rubric.model_dump(),
+        created_by=ctx.actor,
+    )
+    ctx.session.add(row)
+    for dimension in rubric.dimensions:
+        set_scale(ctx, dimension.name, dimension.scale, rubric=rubric.name)
+    saved = _version(row)
+    history.record(ctx, "rubric", rubric.name, "saved", f"Saved the rubric {saved.label}", reason=reason)
+    return saved
+
+
+def _check_scales(rubric: Rubric, others: list[Rubric]) -> None:
+    """Scores of one name share one chart, so they must share one scale."""
+    scales = {dimension.name: dimension.scale for dimension in rubric.dimensions}
+    for other in others:
+        for dimension in other.dimensions:
+            if scales.get(dimension.name, dimension.scale) != dimension.scale:
+                raise ConflictError(
+                    f"The rubric {other.name} scores {dimension.name} as {dimension.scale}, passing from "
+                    f"{dimension.pass_mark}. Use the same scale, or another name."
+                )
+
+
+def _version(row: RubricRow) -> RubricVersion:
+    return RubricVersion(row.key, Rubric(**row.content), row.version, row.created_at, row.created_by)

@@ -1,0 +1,30 @@
+"""What a server process starts and stops beside its requests."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+
+from core.base.workspace import Workspace
+
+_log = logging.getLogger(__name__)
+
+# Each is slow to import, so they run after the server has begun to answer.
+_STARTERS: list[Callable[[Workspace], object]] = []
+
+
+@contextmanager
+def serving(workspace: Workspace) -> Iterator[None]:
+    starter = threading.Thread(target=_start, args=[workspace], name="vetloop-start", daemon=True)
+    starter.start()
+    with closing(workspace):
+        yield
+        starter.join()
+
+
+def _start(workspace: Workspace) -> None:
+    for start in _STARTERS:
+        try:
+            start(workspace)
+        except Exception:
+            _log.exception("%s failed", start.__name__)
