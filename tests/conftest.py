@@ -1,7 +1,18 @@
+import re
+from contextlib import closing
 from pathlib import Path
 
 import pytest
+from fastapi.testclient import TestClient
 from hypothesis import settings
+
+from api import api
+from benchmarks.server import Server, run_command
+from core.base.settings import Settings
+from core.base.workspace import Workspace
+from core.runs.model import Run, Score
+from core.runs.records import Record
+from core.workflows.ingest import import_file, ingest
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -14,3 +25,65 @@ def shared():
     if not folder.is_dir():
         pytest.skip("../shared/data is not there")
     return folder
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    with closing(Workspace(Settings(home=tmp_path / "home"))) as opened:
+        yield opened
+
+
+@pytest.fixture
+def access(workspace):
+    return workspace.access("default", "reviewer-1")
+
+
+@pytest.fixture
+def send(access):
+    """Store runs and scores, given as dicts, and fail on any rejection."""
+
+    def store(*items):
+        records = [Record("test", (Score if "run_id" in item else Run)(**item)) for item in items]
+        with access.write() as ctx:
+            report = ingest(ctx, records, "import")
+        assert report.rejected == []
+        return report
+
+    return store
+
+
+@pytest.fixture
+def load(access):
+    """Import files, and fail on any rejection."""
+
+    def import_all(*paths, version=None):
+        for path in paths:
+            with path.open("rb") as stream:
+                assert import_file(access, stream, path.name, version=version).rejected == []
+
+    return import_all
+
+
+@pytest.fixture
+def client(workspace):
+    """The API without a server. Its paths leave out /v1."""
+    api.state.workspace = workspace
+    return TestClient(api, base_url="http://127.0.0.1")
+
+
+@pytest.fixture
+def vetloop(workspace):
+    """Run the command on the test's workspace, in a process of its own."""
+    return lambda *arguments: run_command(workspace.home, *arguments)
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """One real server for all tests. Each test keeps to a project of its own."""
+    with closing(Server(tmp_path_factory.mktemp("server"))) as started:
+        yield started
+
+
+@pytest.fixture
+def project(request):
+    return re.sub(r"\W+", "-", request.node.name)[-80:]

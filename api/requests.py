@@ -1,0 +1,56 @@
+"""What a route needs from a request: who is calling, and a body of bounded size."""
+
+import gzip
+import io
+import zlib
+from typing import Annotated
+from urllib.parse import unquote
+
+from fastapi import Depends, Request
+from starlette.concurrency import run_in_threadpool
+
+from core.base.errors import InvalidError, TooLargeError
+from core.base.workspace import DEFAULT_PROJECT, Access, Workspace
+from core.runs.limits import MAX_BODY_BYTES
+
+
+async def caller(request: Request) -> Access:
+    """Headers carry only Latin-1, so other names come percent-encoded, or as raw UTF-8."""
+    project, actor = (
+        unquote(request.headers.get(name, "").encode("latin-1"))
+        for name in ("x-vetloop-project", "x-vetloop-actor")
+    )
+    workspace: Workspace = request.app.state.workspace
+    return workspace.access(project or DEFAULT_PROJECT, actor or "api")
+
+
+async def body(request: Request) -> bytes:
+    _check_size(int(request.headers.get("content-length", 0)))
+    received = bytearray()
+    async for chunk in request.stream():
+        received += chunk
+        _check_size(len(received))
+    encoding = request.headers.get("content-encoding", "identity").lower()
+    if encoding == "gzip":
+        return await run_in_threadpool(_unzip, bytes(received))
+    if encoding != "identity":
+        raise InvalidError("Send the body plain, or with Content-Encoding: gzip.")
+    return bytes(received)
+
+
+def _unzip(packed: bytes) -> bytes:
+    try:
+        plain = gzip.GzipFile(fileobj=io.BytesIO(packed)).read(MAX_BODY_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InvalidError(f"The body is not valid gzip: {error}") from error
+    _check_size(len(plain))
+    return plain
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BODY_BYTES:
+        raise TooLargeError(f"The body is over {MAX_BODY_BYTES // 2**20} MB. Send it in smaller batches.")
+
+
+Caller = Annotated[Access, Depends(caller)]
+Body = Annotated[bytes, Depends(body)]

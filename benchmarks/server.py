@@ -1,0 +1,70 @@
+"""A real Vetloop server in a process of its own, for benchmarks and tests."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+
+_COMMAND = [sys.executable, "-m", "vetloop"]
+_PATIENCE_S = 120
+
+
+def _environment(home: Path) -> dict[str, str]:
+    return os.environ | {"VETLOOP_HOME": str(home)}
+
+
+def run_command(home: Path, *arguments: object) -> subprocess.CompletedProcess[str]:
+    command = [*_COMMAND, *map(str, arguments)]
+    return subprocess.run(command, env=_environment(home), capture_output=True, text=True, check=False)
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def wait_until_up(url: str, process: subprocess.Popen[bytes]) -> None:
+    deadline = time.monotonic() + _PATIENCE_S
+    with httpx.Client(trust_env=False) as client:
+        while process.poll() is None and time.monotonic() < deadline:
+            try:
+                client.get(url).raise_for_status()
+            except httpx.HTTPError:
+                time.sleep(0.05)
+            else:
+                return
+    process.kill()
+    raise RuntimeError(f"{url} did not come up")
+
+
+class Server:
+    def __init__(self, home: Path, command: str = "serve", port: int | None = None) -> None:
+        self.home = home
+        self.port = port or free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        arguments = [*_COMMAND, command, "--port", str(self.port)]
+        self.process = subprocess.Popen(arguments, env=_environment(home), stdout=subprocess.DEVNULL)
+        wait_until_up(f"{self.url}/v1/health", self.process)
+
+    def client(self, project: str = "default") -> httpx.Client:
+        headers = {"X-Vetloop-Project": project}
+        return httpx.Client(base_url=f"{self.url}/v1", headers=headers, timeout=60, trust_env=False)
+
+    def run(self, *arguments: object) -> subprocess.CompletedProcess[str]:
+        """Run a command on the same data."""
+        return run_command(self.home, *arguments)
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def close(self) -> None:
+        self.process.terminate()
+        try:
+            self.process.wait(20)
+        except subprocess.TimeoutExpired:
+            self.kill()

@@ -1,0 +1,5 @@
+"""`python -m vetloop`."""
+
+from vetloop.main import main
+
+main()

@@ -1,0 +1,40 @@
+"""Options and output that the commands share."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import orjson
+import typer
+
+if TYPE_CHECKING:
+    from core.base.workspace import Access
+
+Project = Annotated[str, typer.Option("--project", envvar="VETLOOP_PROJECT", help="The project to work in.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
+
+
+def open_project(project: str) -> "Access":
+    from core.base.workspace import local_user, open_workspace
+
+    return open_workspace().access(project, local_user())
+
+
+def print_json(value: object) -> None:
+    typer.echo(orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY))
+
+
+def printable(text: str) -> str:
+    """Text from runs must not drive the terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(*header, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*map(printable, row))
+    console = Console(markup=False, emoji=False, highlight=False)
+    console.width = console.width if console.is_terminal else 200
+    console.print(table)

@@ -1,0 +1,26 @@
+"""The `vetloop` command. Imports of the engine cost seconds, so each command makes its own."""
+
+import sys
+
+import typer
+
+from vetloop import APP_FOLDER, serving, transfer
+
+cli = typer.Typer(
+    help="Control how your LLM agent learns. Data lives in $VETLOOP_HOME.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+cli.add_typer(serving.commands)
+cli.add_typer(transfer.commands)
+
+
+def main() -> None:
+    sys.path.insert(0, str(APP_FOLDER))
+    from core.base.errors import VetloopError
+
+    try:
+        cli()
+    except VetloopError as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,96 @@
+"""`vetloop import` and `vetloop export`."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from vetloop.common import AsJson, Project, open_project, print_json, printable
+
+if TYPE_CHECKING:
+    from core.base.workspace import Access
+    from core.workflows.ingest import Report
+
+commands = typer.Typer()
+export = typer.Typer(help="Write a project's data to standard output.", no_args_is_help=True)
+commands.add_typer(export, name="export")
+
+_REJECTIONS_SHOWN = 20
+
+
+@commands.command("import")
+def import_files(
+    files: Annotated[list[Path], typer.Argument(help="Runs, traces or score tables, in any known format.")],
+    version: Annotated[str | None, typer.Option(help="Label every run with this version.")] = None,
+    project: Project = "default",
+    as_json: AsJson = False,
+) -> None:
+    """Import runs and scores. Exits with 1 if any record was rejected; the others are kept."""
+    from core.workflows.ingest import Report
+
+    access = open_project(project)
+    report = Report()
+    for path in files:
+        report.add(_import(access, path, version))
+    if as_json:
+        print_json(report)
+    else:
+        typer.echo(report)
+        for rejected in report.rejected[:_REJECTIONS_SHOWN]:
+            typer.echo(printable(f"  {rejected.where}: {rejected.why}"), err=True)
+        if len(report.rejected) > _REJECTIONS_SHOWN:
+            typer.echo("  Use --json to list the rest.", err=True)
+    raise typer.Exit(1 if report.rejected else 0)
+
+
+def _import(access: "Access", path: Path, version: str | None) -> "Report":
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from core.runs.records import Rejected
+    from core.workflows.ingest import Report, import_file
+
+    try:
+        stream = path.open("rb")
+    except OSError as error:
+        return Report(rejected=[Rejected(str(path), error.strerror or "cannot be read")])
+    console = Console(stderr=True)
+    with stream, Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("Importing", total=path.stat().st_size)
+        return import_file(
+            access, stream, path.name, version=version, progress=lambda read: bar.update(task, completed=read)
+        )
+
+
+@export.command("runs")
+def export_runs(
+    version: Annotated[str | None, typer.Option(help="Only the runs of this version.")] = None,
+    project: Project = "default",
+    as_json: AsJson = False,
+) -> None:
+    """Every run, as JSON Lines that `import` reads back. With --json, as one array."""
+    from core.runs import bodies
+
+    with open_project(project).read() as ctx:
+        _write(bodies.export_runs(ctx, version), as_json)
+
+
+@export.command("scores")
+def export_scores(project: Project = "default", as_json: AsJson = False) -> None:
+    """Every score, as JSON Lines that `import` reads back. With --json, as one array."""
+    from core.scoring import scores
+
+    with open_project(project).read() as ctx:
+        _write(scores.export_scores(ctx), as_json)
+
+
+def _write(lines: Iterable[bytes], as_array: bool) -> None:
+    out = sys.stdout.buffer
+    if as_array:
+        out.write(b"[")
+        out.writelines(b"," * (number > 0) + line for number, line in enumerate(lines))
+        out.write(b"]\n")
+    else:
+        out.writelines(lines)

@@ -1,0 +1,62 @@
+"""The pages, and links between them. A view's state is its URL."""
+
+import importlib
+from functools import partial
+from typing import NoReturn
+from urllib.parse import urlencode
+
+import streamlit as st
+from markupsafe import Markup
+from streamlit.navigation.page import StreamlitPage
+
+from pages.widgets.session import access
+from pages.widgets.text import plain
+
+# Each page is the module of that name in `pages`, with its icon.
+MENU = {
+    "": {"overview": "home"},
+    "Review": {
+        "trajectories": "account_tree",
+        "audit": "fact_check",
+        "calibration": "balance",
+        "experiences": "lightbulb",
+        "versions": "compare_arrows",
+        "history": "history",
+    },
+    "Set up": {"import": "upload", "rubrics": "rule", "judge": "gavel", "settings": "settings"},
+}
+_ICONS = {name: icon for section in MENU.values() for name, icon in section.items()}
+_HOME = "overview"
+
+
+def page(name: str) -> StreamlitPage:
+    icon = f":material/{_ICONS[name]}:"
+    return st.Page(partial(_show, name), title=name.title(), icon=icon, url_path=name, default=name == _HOME)
+
+
+def _show(name: str) -> None:
+    # Late, so that the server starts without pandas and Plotly. `import` cannot name a module.
+    importlib.import_module("pages." + {"import": "upload"}.get(name, name)).show()
+
+
+def _query(parameters: dict[str, object]) -> dict[str, str]:
+    given = {"project": access().project} | parameters
+    return {name: str(value) for name, value in given.items() if value is not None}
+
+
+def url(name: str, **parameters: object) -> str:
+    return f"./{'' if name == _HOME else name}?{urlencode(_query(parameters))}"
+
+
+def anchor(text: str, name: str, **parameters: object) -> Markup:
+    """A link inside HTML, such as a table's cell."""
+    return Markup('<a class="vl-link" href="{}" target="_self">{}</a>').format(url(name, **parameters), text)
+
+
+def link(label: str, name: str, **parameters: object) -> None:
+    """A link that keeps the session, and so opens faster than an anchor."""
+    st.page_link(page(name), label=plain(label), query_params=_query(parameters))
+
+
+def go(name: str, **parameters: object) -> NoReturn:
+    st.switch_page(page(name), query_params=_query(parameters))

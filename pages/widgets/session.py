@@ -1,0 +1,50 @@
+"""The browser session's project and reviewer, and its way into the engine."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import TypeVar
+
+import streamlit as st
+
+from core.base.errors import VetloopError
+from core.base.workspace import Access, Context, open_workspace
+from pages.widgets.text import answer, plain
+
+Result = TypeVar("Result")
+
+
+def access() -> Access:
+    return open_workspace().access(st.session_state["_project"], st.session_state["_reviewer"])
+
+
+def reading() -> AbstractContextManager[Context]:
+    return access().read()
+
+
+def attempt(action: Callable[[Context], Result], done: str | Callable[[Result], str] = "") -> Result | None:
+    """Commit `action` and queue `done` as a toast; or show why it was refused, and return None."""
+    try:
+        with access().write() as ctx:
+            result = action(ctx)
+    except VetloopError as error:
+        answer("Nothing was changed", str(error), "bad")
+        return None
+    announce(done if isinstance(done, str) else done(result))
+    return result
+
+
+def decide(action: Callable[[Context], object], done: str) -> None:
+    """Like `attempt`, and then redraw the page. On a refusal, the page stays as it is."""
+    if attempt(lambda ctx: [action(ctx)], done):
+        st.rerun()
+
+
+def announce(message: str) -> None:
+    """A toast that survives a rerun or a change of page."""
+    if message:
+        st.session_state.setdefault("_announcements", []).append(message)
+
+
+def show_announcements() -> None:
+    for message in st.session_state.pop("_announcements", []):
+        st.toast(plain(message))
