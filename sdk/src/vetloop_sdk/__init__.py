@@ -2,6 +2,7 @@
 
 from vetloop_sdk.client import Vetloop
 from vetloop_sdk.guidance import Case, Experience, Guidance, Task
+from vetloop_sdk.offline import Offline
 from vetloop_sdk.recording import Backend, Candidate, Clock, Run, Step
 
 __all__ = [
@@ -11,6 +12,7 @@ __all__ = [
     "Clock",
     "Experience",
     "Guidance",
+    "Offline",
     "Run",
     "Step",
     "Task",

@@ -2,7 +2,8 @@
 
 import json
 import random
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import wait
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -33,6 +34,7 @@ class Episode:
     limits: Limits
     deadline: float
     random: random.Random
+    choices: Sequence[str] = ()
     simple: bool = False
     must_explore: bool = False
     steps: int = 0
@@ -71,6 +73,8 @@ class Episode:
     def within_limits(self, work: Callable[[], T]) -> T:
         """Python cannot interrupt a call that hangs, so the run stops waiting for it instead."""
         left = self.seconds_left()
+        if self.run.clock is not time:  # Simulated seconds cannot be waited for.
+            return work()
         future = in_background(work)
         if not wait([future], left).done:
             raise self._out_of_time()
@@ -100,7 +104,11 @@ class Episode:
     def ask(self, purpose: Purpose, form: type[Form], facts: Mapping[str, Any]) -> Form:
         """Put a question to the model. An unreadable reply goes back once, with what was wrong."""
         contracts = [tool.contract for tool in self.tools.values()]
-        schema = prompts.options_schema(contracts) if form is prompts.Options else prompts.schema_of(form)
+        schema = (
+            prompts.options_schema(contracts, self.choices)
+            if form is prompts.Options
+            else prompts.schema_of(form)
+        )
         # The check guards against the guidance too, so it is shown none of it.
         system = "\n\n".join([*([] if purpose == "check" else self._briefing()), prompts.QUESTIONS[purpose]])
         for _ in range(ATTEMPTS_AT_A_READABLE_REPLY):

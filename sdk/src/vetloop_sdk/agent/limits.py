@@ -28,10 +28,14 @@ class Limits:
 
 @dataclass(frozen=True)
 class OutputFilter:
-    """A rule returns why a text must not go out, or None. `policy` is for the model to check, afterwards."""
+    """A rule returns why a text must not go out, or None. `policy` is for the model to check, afterwards.
+
+    With `choices`, the answer must be one of them.
+    """
 
     rules: Sequence[OutputRule] = ()
     policy: str | None = None
+    choices: Sequence[str] = ()
     replacement: str = "I can't give that answer."
 
 

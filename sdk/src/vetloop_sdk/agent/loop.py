@@ -84,6 +84,7 @@ class Agent:
         share = number(memory.guidance.settings.get("exploration", DEFAULT_EXPLORATION), 0, 1) or 0.0
         episode = Episode(run, memory, self.model, self.instructions, tools, self.limits, deadline, chance)
         episode.simple, episode.must_explore = simple, chance.random() < share
+        episode.choices = self.output_filter.choices
         episode.narrow_tools()
         return episode
 
@@ -99,7 +100,7 @@ class Agent:
             for action in self.planning.choose_moves(episode):
                 first = action.calls[0]
                 if first.tool == ANSWER and "text" in first.arguments:
-                    return self._filtered(episode, str(first.arguments["text"]))
+                    return self._answer(episode, str(first.arguments["text"]))
                 if not self._act(episode, action):
                     break
 
@@ -166,6 +167,11 @@ class Agent:
         episode.run.step("message", "reply", output=reply).role = "user"
         episode.memory.observations.append(Observation(Call(ASK_USER, {"text": question}), reply))
         episode.memory.calls_made.clear()  # The user may have mended the tool.
+
+    def _answer(self, episode: Episode, text: str) -> str:
+        if episode.choices and text not in episode.choices:
+            raise StoppedError("The answer is none of the choices", self.output_filter.replacement)
+        return self._filtered(episode, text)
 
     def _filtered(self, episode: Episode, text: str) -> str:
         guard = self.output_filter

@@ -10,9 +10,9 @@ from vetloop_sdk.agent import Agent, OpenAIModel
 Graded = tuple[Task, Callable[[str], bool] | None]
 
 
-def parser(description: str | None, project: str) -> argparse.ArgumentParser:
+def parser(description: str | None, project: str, *, needs_model: bool = True) -> argparse.ArgumentParser:
     options = argparse.ArgumentParser(description=description)
-    options.add_argument("--model", required=True, help="the model's name at the endpoint")
+    options.add_argument("--model", required=needs_model, help="the model's name at the endpoint")
     options.add_argument("--base-url", help="an OpenAI-compatible endpoint (default: OPENAI_BASE_URL)")
     options.add_argument("--url", help="the Vetloop server (default: VETLOOP_URL)")
     options.add_argument("--project", default=os.environ.get("VETLOOP_PROJECT") or project)
