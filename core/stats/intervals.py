@@ -109,7 +109,11 @@ def mean_estimate(
     spread = Spread.of(array, weight, clusters)
     if bounds is not None:
         low, high = covering(bounds, array)
-        ends = wilson_ends((spread.mean - low) / (high - low), spread.trials((low, high)))
+        trials = spread.trials((low, high))
+        if clusters is not None and len(set(clusters)) < n:
+            # How alike a cluster's values are is itself estimated, from few clusters.
+            trials *= (Z / t_quantile(spread.units)) ** 2
+        ends = wilson_ends((spread.mean - low) / (high - low), trials)
         return Estimate(spread.mean, low + ends[0] * (high - low), low + ends[1] * (high - low), n)
     if spread.units <= 1 or spread.variance == 0:
         return Estimate(spread.mean, None, None, n)
