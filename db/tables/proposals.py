@@ -3,34 +3,47 @@
 from datetime import datetime
 from typing import Any
 
-from sqlmodel import Field, SQLModel, UniqueConstraint
+from sqlmodel import Field, Index, SQLModel, UniqueConstraint
 
-from db.columns import json_field, key_field, now_field, project_field
+from db.columns import json_field, key_field, now_field, project_field, time_field
 
 
 class ProposalRow(SQLModel, table=True):
     __tablename__ = "proposals"
-    __table_args__ = (UniqueConstraint("project_key", "id"),)
+    __table_args__ = (
+        UniqueConstraint("project_key", "id"),
+        Index("proposals_by_change", "project_key", "change"),
+    )
 
     key: int = key_field()
     project_key: int = project_field()
     id: str
     kind: str
+    # The number of the revision that stands for it in lists and decisions.
+    current: int = 1
+    # Counts up across the project, so that one look at the highest tells whether anything changed.
+    change: int = 0
 
 
 class RevisionRow(SQLModel, table=True):
     """Its content never changes; only its status does."""
 
     __tablename__ = "revisions"
-    __table_args__ = (UniqueConstraint("proposal_key", "number"),)
+    __table_args__ = (
+        UniqueConstraint("proposal_key", "number"),
+        Index("revisions_by_status", "status", "proposal_key", "number"),
+    )
 
     key: int = key_field()
     proposal_key: int = Field(foreign_key="proposals.key")
     number: int
     status: str
+    title: str = ""
     content: dict[str, Any] = json_field()
     created_at: datetime = now_field()
     created_by: str
+    decided_at: datetime | None = time_field()
+    decided_by: str | None = None
 
 
 class EvidenceRow(SQLModel, table=True):

@@ -99,6 +99,8 @@ def upgrade() -> None:
         sa.Column("project_key", sa.Integer(), nullable=False),
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("current", sa.Integer(), nullable=False),
+        sa.Column("change", sa.Integer(), nullable=False),
         sa.ForeignKeyConstraint(
             ["project_key"],
             ["projects.key"],
@@ -106,6 +108,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("key"),
         sa.UniqueConstraint("project_key", "id"),
     )
+    op.create_index("proposals_by_change", "proposals", ["project_key", "change"], unique=False)
     op.create_table(
         "rubrics",
         sa.Column("key", sa.Integer(), nullable=False),
@@ -254,14 +257,46 @@ def upgrade() -> None:
     op.create_index("audit_items_by_run", "audit_items", ["run_id", "audit_key"], unique=True)
     op.create_index(op.f("ix_audit_items_audit_key"), "audit_items", ["audit_key"], unique=False)
     op.create_table(
+        "guidance",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("project_key", sa.Integer(), nullable=False),
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.Column("version_key", sa.Integer(), nullable=True),
+        sa.Column("conversation_id", sa.String(), nullable=True),
+        sa.Column("given", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_key"],
+            ["projects.key"],
+        ),
+        sa.ForeignKeyConstraint(
+            ["version_key"],
+            ["versions.key"],
+        ),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_index(
+        "guidance_by_conversation",
+        "guidance",
+        ["project_key", "conversation_id", "key"],
+        unique=False,
+        sqlite_where=sa.text("conversation_id IS NOT NULL"),
+        postgresql_where=sa.text("conversation_id IS NOT NULL"),
+    )
+    op.create_index("guidance_by_id", "guidance", ["project_key", "id"], unique=True)
+    op.create_index("guidance_by_project", "guidance", ["project_key", "key"], unique=False)
+    op.create_table(
         "revisions",
         sa.Column("key", sa.Integer(), nullable=False),
         sa.Column("proposal_key", sa.Integer(), nullable=False),
         sa.Column("number", sa.Integer(), nullable=False),
         sa.Column("status", sa.String(), nullable=False),
+        sa.Column("title", sa.String(), nullable=False),
         sa.Column("content", sa.JSON(), nullable=False),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.Column("created_by", sa.String(), nullable=False),
+        sa.Column("decided_at", sa.BigInteger(), nullable=True),
+        sa.Column("decided_by", sa.String(), nullable=True),
         sa.ForeignKeyConstraint(
             ["proposal_key"],
             ["proposals.key"],
@@ -269,6 +304,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("key"),
         sa.UniqueConstraint("proposal_key", "number"),
     )
+    op.create_index("revisions_by_status", "revisions", ["status", "proposal_key", "number"], unique=False)
     op.create_table(
         "run_bodies",
         sa.Column("run_key", sa.Integer(), nullable=False),
@@ -325,6 +361,17 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_evidence_revision_key"), "evidence", ["revision_key"], unique=False)
     op.create_index(op.f("ix_evidence_run_id"), "evidence", ["run_id"], unique=False)
+    op.create_table(
+        "vectors",
+        sa.Column("embedder", sa.String(), nullable=False),
+        sa.Column("revision_key", sa.Integer(), nullable=False),
+        sa.Column("vector", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["revision_key"],
+            ["revisions.key"],
+        ),
+        sa.PrimaryKeyConstraint("embedder", "revision_key"),
+    )
     op.create_table(
         "version_members",
         sa.Column("version_key", sa.Integer(), nullable=False),

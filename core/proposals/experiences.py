@@ -1,0 +1,66 @@
+"""An experience: advice, when it applies, and for whom."""
+
+import unicodedata
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
+
+from core.base.text import opening
+from core.proposals.model import Content
+from core.runs.model import Name
+from core.runs.redaction import Redactor
+
+Layer = Literal["result", "process", "assumption"]
+
+LONGEST_TEXT = 4000
+_TITLE_LENGTH = 80
+_TYPED = ("advice", "trigger_condition", "issue", "limits", "recheck_when", "keywords")
+
+
+def _blank_as_none(value: object) -> object:
+    return value.strip() or None if isinstance(value, str) else value
+
+
+def _visible(text: str) -> str:
+    if all(unicodedata.category(character)[0] in "CZ" for character in text):
+        raise ValueError("must not be empty")
+    return text
+
+
+Note = Annotated[str, StringConstraints(strip_whitespace=True, max_length=LONGEST_TEXT)]
+Text = Annotated[Note, AfterValidator(_visible)]
+Keyword = Annotated[str, StringConstraints(strip_whitespace=True, max_length=100), AfterValidator(_visible)]
+OptionalName = Annotated[Name | None, BeforeValidator(_blank_as_none)]
+Feature = (
+    bool | Annotated[int, Field(ge=-(2**63), lt=2**63)] | Annotated[float, Field(allow_inf_nan=False)] | Name
+)
+
+
+class Experience(Content):
+    """A part of the scope that is left empty puts no limit on it."""
+
+    kind = "experience"
+
+    advice: Text
+    trigger_condition: Text
+    # The task must hold at least one of them.
+    keywords: Annotated[tuple[Keyword, ...], Field(max_length=50)] = ()
+    layer: Layer = "process"
+    issue: Note = ""
+    limits: Note = ""
+    recheck_when: Note = ""
+    mandatory: bool = False
+
+    task_type: OptionalName = None
+    features: Annotated[dict[Name, Feature], Field(max_length=50)] = {}
+    tenant: OptionalName = None
+    user: OptionalName = None
+    stage: OptionalName = None
+
+    @property
+    def title(self) -> str:
+        return opening(self.advice, _TITLE_LENGTH)
+
+    def redacted(self, redactor: Redactor) -> Self:
+        fields: dict[str, Any] = self.model_dump(mode="json")
+        return self.parse(fields | {name: redactor.value(fields[name]) for name in _TYPED})

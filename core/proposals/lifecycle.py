@@ -1,0 +1,214 @@
+"""The life cycle that every kind of proposal shares.
+
+    candidate -> approved -> retired
+        |          | ^          ^
+        v          v |          |
+    rejected     suspended -----+
+
+An edit or a restore adds a candidate revision. These functions leave the draft alone; the decisions in
+`core.workflows.review` change both.
+"""
+
+from collections.abc import Iterable, Sequence
+
+from sqlmodel import col, update
+
+from core.base import history
+from core.base.errors import ConflictError, InvalidError, NotFoundError
+from core.base.figures import moment
+from core.base.text import digest
+from core.base.workspace import Context
+from core.proposals.model import Content, Evidence, Proposal, Revision, Status, Target
+from core.proposals.store import evidence_of, find_proposal, get_proposal, last_change
+from core.runs.bodies import find_rows, get_run
+from core.runs.redaction import Redactor
+from core.runs.tree import nodes
+from db.columns import now
+from db.tables.proposals import EvidenceRow, ProposalRow, RevisionRow
+
+MOST_EVIDENCE = 200
+LONGEST_REASON = 2000
+
+
+def propose(ctx: Context, content: Content, evidence: Sequence[Evidence] = ()) -> Revision:
+    """The content decides the id, so proposing it again only adds to the evidence of the first."""
+    content = content.redacted(Redactor.of(ctx))
+    proposal_id = f"{content.kind[:3]}-{digest(content.model_dump(mode='json', exclude_defaults=True))[:10]}"
+    if known := find_proposal(ctx, proposal_id):
+        return _add_evidence(ctx, known.current, evidence)
+    row = ProposalRow(project_key=ctx.project_key, id=proposal_id, kind=content.kind)
+    ctx.session.add(row)
+    ctx.session.flush()
+    _link(ctx, _add_revision(ctx, row.key, 1, content.title, content.model_dump(mode="json")), evidence)
+    return _conclude(ctx, proposal_id, 1, "proposed", "")
+
+
+def edit(
+    ctx: Context,
+    target: Target,
+    content: Content,
+    evidence: Sequence[Evidence] | None = None,
+    reason: str = "",
+) -> Revision:
+    """The evidence carries over unless it is given. An edit that changes nothing adds no revision."""
+    proposal = as_seen(ctx, target)
+    current = proposal.current
+    content = content.redacted(Redactor.of(ctx))
+    fields, linked = content.model_dump(mode="json"), evidence_of(ctx, [current.key])[current.key]
+    evidence = linked if evidence is None else evidence
+    if fields == current.content and set(evidence) == set(linked):
+        return current
+    _set_status(ctx, proposal.having("candidate"), "rejected")
+    number = len(proposal.revisions) + 1
+    _link(ctx, _add_revision(ctx, current.proposal_key, number, content.title, fields), evidence, linked)
+    return _conclude(ctx, target.id, number, "edited", reason)
+
+
+def restore(ctx: Context, target: Target, reason: str = "") -> Revision:
+    """Put the text of a retired or rejected proposal up for review again."""
+    proposal = as_seen(ctx, target)
+    current = proposal.current
+    if current.status not in ("retired", "rejected"):
+        raise _refusal(ctx, current, "restored")
+    number, linked = len(proposal.revisions) + 1, evidence_of(ctx, [current.key])[current.key]
+    _link(
+        ctx, _add_revision(ctx, current.proposal_key, number, current.title, current.content), linked, linked
+    )
+    return _conclude(ctx, target.id, number, "restored", reason)
+
+
+def approve(ctx: Context, target: Target, reason: str) -> Revision:
+    return _move_current(ctx, target, "candidate", "approved", "approved", _required(reason, "approve"))
+
+
+def reject(ctx: Context, target: Target, reason: str = "") -> Revision:
+    return _move_current(ctx, target, "candidate", "rejected", "rejected", reason)
+
+
+def retire(ctx: Context, target: Target, reason: str) -> Revision:
+    """For good, and for older revisions too, which a rollback could bring back. A pending edit is closed."""
+    reason = _required(reason, "retire")
+    proposal = as_seen(ctx, target)
+    if not proposal.standing:
+        raise _refusal(ctx, proposal.current, "retired")
+    _set_status(ctx, proposal.standing, "retired")
+    _set_status(ctx, proposal.having("candidate"), "rejected")
+    return _conclude(ctx, target.id, proposal.standing[-1].number, "retired", reason)
+
+
+def suspend(ctx: Context, target: Target, reason: str) -> Revision:
+    """Stop serving every approved revision until a recheck."""
+    reason = _required(reason, "suspend")
+    proposal = as_seen(ctx, target)
+    if not (approved := proposal.having("approved")):
+        raise _refusal(ctx, proposal.current, "suspended")
+    _set_status(ctx, approved, "suspended")
+    return _conclude(ctx, target.id, approved[-1].number, "suspended", reason)
+
+
+def reinstate(ctx: Context, target: Target, reason: str) -> Revision:
+    """After a recheck. Older revisions stay suspended, since nobody checked those."""
+    return _move_current(ctx, target, "suspended", "approved", "reinstated", _required(reason, "reinstate"))
+
+
+def as_seen(ctx: Context, target: Target) -> Proposal:
+    """The proposal, unless someone changed it after the caller looked."""
+    proposal = get_proposal(ctx, target.id)
+    current = proposal.current
+    if target.revision not in (None, current.number) or target.status not in (None, current.status):
+        raise ConflictError(f"{_last_act(ctx, current)} Look at it again before you decide.")
+    return proposal
+
+
+def _move_current(
+    ctx: Context, target: Target, start: Status, end: Status, action: str, reason: str
+) -> Revision:
+    current = as_seen(ctx, target).current
+    if current.status != start:
+        raise _refusal(ctx, current, action)
+    _set_status(ctx, [current], end)
+    return _conclude(ctx, target.id, current.number, action, reason)
+
+
+def _required(reason: str, verb: str) -> str:
+    if not reason.strip():
+        raise InvalidError(f"Give a reason to {verb} it. The reason is kept in the history.")
+    return reason
+
+
+def _refusal(ctx: Context, current: Revision, action: str) -> ConflictError:
+    state = "a candidate" if current.status == "candidate" else current.status
+    return ConflictError(f"{_last_act(ctx, current)} It is {state}, so it cannot be {action} now.")
+
+
+def _last_act(ctx: Context, current: Revision) -> str:
+    [last] = history.entries(ctx, history.HistoryFilter(current.kind, current.id), limit=1)
+    return f"{last.actor} {last.action} “{current.title}” at {moment(last.at)} UTC."
+
+
+def _add_revision(
+    ctx: Context, proposal_key: int, number: int, title: str, content: dict[str, object]
+) -> int:
+    row = RevisionRow(
+        proposal_key=proposal_key,
+        number=number,
+        status="candidate",
+        title=title,
+        content=content,
+        created_by=ctx.actor,
+    )
+    ctx.session.add(row)
+    ctx.session.flush()
+    return row.key
+
+
+def _set_status(ctx: Context, revisions: Sequence[Revision], status: Status) -> None:
+    if revisions:
+        chosen = update(RevisionRow).where(col(RevisionRow.key).in_([one.key for one in revisions]))
+        ctx.session.exec(chosen.values(status=status, decided_at=now(), decided_by=ctx.actor))
+
+
+def _add_evidence(ctx: Context, revision: Revision, evidence: Sequence[Evidence]) -> Revision:
+    linked = evidence_of(ctx, [revision.key])[revision.key]
+    if not (added := [one for one in evidence if one not in linked]):
+        return revision
+    _check_count({*linked, *added})
+    _link(ctx, revision.key, added)
+    return _conclude(ctx, revision.id, revision.number, "added evidence to", "")
+
+
+def _link(
+    ctx: Context, revision_key: int, evidence: Sequence[Evidence], checked: Iterable[Evidence] = ()
+) -> None:
+    """Links that were `checked` for an earlier revision hold, even if their run has since been erased."""
+    links = dict.fromkeys(evidence)
+    _check_count(set(links))
+    new = [one for one in links if one not in checked]
+    stored = find_rows(ctx, (one.run_id for one in new))
+    for one in new:
+        if one.run_id not in stored:
+            raise NotFoundError(f"This project has no run {one.run_id} to use as evidence.")
+        if one.step and one.step not in {node.ref for node in nodes(get_run(ctx, one.run_id))}:
+            raise NotFoundError(f"Run {one.run_id} has no step {one.step}.")
+    ctx.session.add_all(EvidenceRow(revision_key=revision_key, **dict(one)) for one in links)
+
+
+def _check_count(evidence: set[Evidence]) -> None:
+    if len(evidence) > MOST_EVIDENCE:
+        raise InvalidError(f"Link at most {MOST_EVIDENCE} runs as evidence.")
+
+
+def _conclude(ctx: Context, proposal_id: str, number: int, action: str, reason: str) -> Revision:
+    """What follows every change: mark the proposal as changed, and write the history."""
+    if len(reason) > LONGEST_REASON:
+        raise InvalidError(f"Keep the reason within {LONGEST_REASON:,} characters.")
+    proposal = get_proposal(ctx, proposal_id)
+    revision = proposal.revisions[number - 1]
+    row = update(ProposalRow).where(col(ProposalRow.key) == revision.proposal_key)
+    ctx.session.exec(row.values(current=proposal.current.number, change=last_change(ctx) + 1))
+    summary = f"{action.capitalize()} “{revision.title}”" + (f", revision {number}" if number > 1 else "")
+    reason = Redactor.of(ctx).text(reason.strip())
+    history.record(
+        ctx, revision.kind, proposal_id, action, summary, reason=reason, detail={"revision": number}
+    )
+    return revision

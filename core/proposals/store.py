@@ -1,0 +1,62 @@
+"""Reading proposals, their revisions and their evidence."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import fields
+from typing import Any
+
+from sqlalchemy import Select, select
+from sqlmodel import col, func
+
+from core.base.errors import NotFoundError
+from core.base.workspace import Context
+from core.proposals.model import Evidence, Proposal, Revision
+from db.bulk import chunks, table_of
+from db.tables.proposals import EvidenceRow, ProposalRow, RevisionRow
+
+
+def select_revisions(ctx: Context) -> Select[Any]:
+    """The project's revisions, to narrow and hand to `fetch`."""
+    revisions, proposals = table_of(RevisionRow), table_of(ProposalRow)
+    columns = (revisions.c.get(field.name, proposals.c.get(field.name)) for field in fields(Revision))
+    return select(*columns).join_from(proposals, revisions).where(proposals.c.project_key == ctx.project_key)
+
+
+def fetch(ctx: Context, query: Select[Any]) -> list[Revision]:
+    ctx.session.flush()
+    return [Revision(*row) for row in ctx.session.connection().execute(query)]
+
+
+def get_proposal(ctx: Context, proposal_id: str) -> Proposal:
+    if found := find_proposal(ctx, proposal_id):
+        return found
+    raise NotFoundError(f"This project has nothing with the id {proposal_id}.")
+
+
+def find_proposal(ctx: Context, proposal_id: str) -> Proposal | None:
+    query = select_revisions(ctx).where(col(ProposalRow.id) == proposal_id).order_by(col(RevisionRow.number))
+    revisions = fetch(ctx, query)
+    return Proposal(tuple(revisions)) if revisions else None
+
+
+def load_revisions(ctx: Context, keys: Iterable[int]) -> dict[int, Revision]:
+    return {
+        revision.key: revision
+        for some in chunks(keys)
+        for revision in fetch(ctx, select_revisions(ctx).where(col(RevisionRow.key).in_(some)))
+    }
+
+
+def evidence_of(ctx: Context, revision_keys: Iterable[int]) -> defaultdict[int, list[Evidence]]:
+    found: defaultdict[int, list[Evidence]] = defaultdict(list)
+    query = select(EvidenceRow).order_by(col(EvidenceRow.key))
+    for keys in chunks(revision_keys):
+        for row in ctx.session.scalars(query.where(col(EvidenceRow.revision_key).in_(keys))):
+            found[row.revision_key].append(Evidence(run_id=row.run_id, step=row.step))
+    return found
+
+
+def last_change(ctx: Context) -> int:
+    """Rises whenever a proposal of the project is written or decided on."""
+    query = select(func.max(ProposalRow.change)).where(col(ProposalRow.project_key) == ctx.project_key)
+    return ctx.session.scalar(query) or 0
