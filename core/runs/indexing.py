@@ -8,6 +8,7 @@ from sqlalchemy import bindparam
 from core.base.text import space_out_cjk
 from core.base.workspace import Context
 from core.runs.model import Run
+from core.runs.signals import find_signals
 from core.runs.tree import all_steps
 from db import fulltext
 from db.bulk import insert_rows, table_of
@@ -31,7 +32,9 @@ def unindex_runs(ctx: Context, runs: Mapping[int, Run]) -> None:
 
 
 def _tags(run: Run) -> set[tuple[str, str]]:
-    return {("tool", step.name[:_LONGEST_TAG]) for step in all_steps(run.steps) if step.kind == "tool"}
+    steps = list(all_steps(run.steps))
+    tools = {("tool", step.name[:_LONGEST_TAG]) for step in steps if step.kind == "tool"}
+    return tools | {("signal", signal.name) for signal in find_signals(run, steps)}
 
 
 def _tag_rows(ctx: Context, runs: Mapping[int, Run]) -> list[dict[str, Any]]:

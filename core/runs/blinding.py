@@ -1,0 +1,34 @@
+"""A run without whatever could give its verdict away."""
+
+from core.runs.model import Run, Step
+from core.runs.tree import nodes
+
+_KIND_KEYS = ("openinference.span.kind", "langfuse.observation.type", "gen_ai.operation.name")
+_HIDDEN = "Hidden until you have scored this run."
+_STEP_FIELDS = Step.model_fields.keys() - {"attributes", "run_fields", "steps"}
+_PLACE_FIELDS = {"id", "parent_id", "started_at", "duration_s"}
+
+
+def blinded(run: Run) -> Run:
+    """Every step keeps its ref. Attributes go altogether, since a verdict may stand under any name."""
+    judging: dict[str | None, int] = {}
+    for node in nodes(run):
+        if node.parent in judging or _is_evaluation(node.step):
+            judging[node.ref] = id(node.step)
+    emptied = set(judging.values())
+
+    def stripped(step: Step) -> Step:
+        kept = {
+            name: getattr(step, name) for name in (_PLACE_FIELDS if id(step) in emptied else _STEP_FIELDS)
+        }
+        children = step.steps and [stripped(child) for child in step.steps]
+        return Step.model_construct(**{"name": "evaluation", "output": _HIDDEN} | kept, steps=children)
+
+    known = {name: getattr(run, name) for name in Run.model_fields}
+    return Run.model_construct(**known | {"outcome": None, "steps": [stripped(step) for step in run.steps]})
+
+
+def _is_evaluation(step: Step) -> bool:
+    attributes = step.attributes or {}
+    named = any(str(attributes.get(key)).lower().startswith("evaluat") for key in _KIND_KEYS)
+    return named or "gen_ai.evaluation.name" in attributes

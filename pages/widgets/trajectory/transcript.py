@@ -1,0 +1,83 @@
+"""A run to read from top to bottom: what was said in full, and each call on a line that unfolds."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+from markupsafe import Markup
+
+from core.base.figures import seconds
+from core.base.text import as_text, counted
+from core.runs.blinding import blinded
+from core.runs.model import Run, Step
+from core.runs.tree import Node, nodes
+from pages.widgets.text import joined
+from pages.widgets.trajectory import steps
+from pages.widgets.trajectory.values import Values, fold, glance
+
+# Characters for a whole transcript, and the most for any one step.
+ROOM = 600_000
+_STEP_ROOM = 30_000
+_MOST_STEPS = 2000
+_DEEPEST_INDENT = 6
+_SHORT = 500
+
+
+def show_trajectory(run: Run, *, key: str, blind: bool = False) -> None:
+    """Task, answer and steps. `blind` leaves out whatever could give the verdict away."""
+    run = blinded(run) if blind else run
+    tree = nodes(run)
+    listed = steps.section(counted(len(tree), "step"), transcript(tree)) if tree else ""
+    with st.container(key=key):
+        st.html(Markup('<div class="tj">{}{}</div>').format(task_and_answer(run), listed))
+
+
+def task_and_answer(run: Run) -> Markup:
+    cards = [("Task", Values(_STEP_ROOM).show(run.task))]
+    if run.output is not None:
+        cards.append(("Answer", Values(_STEP_ROOM).show(run.output)))
+    if run.error:
+        cards.append(("Ended in an error", Values(_STEP_ROOM).text(run.error, "tj-error")))
+    card = Markup('<div class="tj-card"><small>{}</small><div>{}</div></div>')
+    return Markup('<div class="tj-cards">{}</div>').format(joined(card.format(*one) for one in cards))
+
+
+def transcript(tree: Sequence[Node], room: int = ROOM) -> Markup:
+    shown = tree[:_MOST_STEPS]
+    share = min(_STEP_ROOM, room // max(len(shown), 1))
+    line = Markup('<div class="tj-entry" style="--depth:{}">{}</div>')
+    drawn = joined(line.format(min(node.depth, _DEEPEST_INDENT), entry(node.step, share)) for node in shown)
+    if rest := len(tree) - len(shown):
+        drawn += Markup('<div class="vl-note">… {} not shown</div>').format(counted(rest, "more step"))
+    return drawn
+
+
+def entry(step: Step, room: int, *, opened: bool = False) -> Markup:
+    values = Values(room)
+    if step.kind in ("message", "reflection") and not step.error:
+        return _speech(step, values, opened=opened)
+    result = glance(step.error or step.output, 160) if step.kind == "tool" or step.error else ""
+    summary = Markup('{}<b>{}</b><span>{}</span><time>{}</time><em class="{}">{}</em>').format(
+        steps.icon(step),
+        steps.title(step),
+        steps.gist(step, 160),
+        seconds(step.duration_s) if step.duration_s else "",
+        "tj-error" if step.error else "",
+        result,
+    )
+    body = steps.content(step, values, result_first=step.kind == "llm")
+    return Markup('<details class="tj-line"{}><summary>{}</summary>{}</details>').format(
+        " open" if opened else "",
+        summary,
+        body or Markup('<div class="vl-note">No content was logged.</div>'),
+    )
+
+
+def _speech(step: Step, values: Values, *, opened: bool) -> Markup:
+    said = steps.said(step)
+    body = Markup('<div class="vl-note">(empty)</div>') if said is None else values.show(said)
+    if step.role in ("system", "developer") and len(as_text(said)) > _SHORT:
+        body = fold(glance(said), body, opened=opened)
+    thought = values.text(step.reasoning, "tj-thought") if step.reasoning else ""
+    return Markup('<div class="tj-said" data-role="{}"><small>{}</small>{}{}</div>').format(
+        (step.role or step.kind)[:20], steps.title(step), thought, body
+    )
