@@ -126,12 +126,8 @@ class Vetloop:
         self.score(run_id, 0, dimension="correction", source="customer", rater=user, reason=text)
 
     def flush(self, timeout: float = 10.0) -> bool:
-        """Wait until nothing is queued. False if time ran out; the rest stays on disk."""
-        try:
-            return self._sender.flush(timeout)
-        except OSError:
-            log.exception("Cannot read %s", self.folder)
-            return False
+        """Wait for what is queued to be sent. False if time ran out; the rest stays on disk."""
+        return self._sender.flush(timeout, wait_for_server=True)
 
     def refused(self) -> list[Path]:
         """The records that the server refused. Beside each is a .txt file with the reason."""
@@ -140,7 +136,7 @@ class Vetloop:
     def close(self) -> None:
         """Flush for at most `exit_timeout` and stop sending. Called at exit."""
         atexit.unregister(self.close)
-        self.flush(self._exit_timeout)
+        self._sender.flush(self._exit_timeout, wait_for_server=False)
         self._sender.stop()
 
     def __enter__(self) -> Self:
@@ -160,7 +156,7 @@ class Vetloop:
     def _ask(self, task: Task | str, stage: str | None) -> Future[Guidance]:
         # In a thread, because an HTTP timeout bounds each read and neither their sum nor the name look-up.
         request = (task if isinstance(task, Task) else Task(task)).to_json()
-        body = encode(plain(request | {"stage": stage} if stage else request))
+        body = encode(request | {"stage": stage} if stage else request)
         return in_background(lambda: self._fetch(body))
 
     def _fetch(self, request: bytes) -> Guidance:

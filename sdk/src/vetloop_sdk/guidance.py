@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from vetloop_sdk.values import plain
+
 
 @dataclass(frozen=True)
 class Task:
@@ -19,7 +21,8 @@ class Task:
 
     def to_json(self) -> dict[str, Any]:
         """The keys that a run and a request for guidance share."""
-        fields = {key: value for key, value in vars(self).items() if value not in (None, "")}
+        fields = {key: value for key, value in plain(self).items() if value not in (None, "")}
+        fields = {key: value if key == "features" else str(value) for key, value in fields.items()}
         return {"task": fields.pop("text", ""), **fields}
 
 

@@ -190,7 +190,7 @@ class Run:
             log.warning("Run %s has no outcome, as %r is not from 0 to 1", self.id, self.outcome)
         return _present(
             id=_text(self.id),
-            **plain(self.task.to_json()) | {"task": _text(self.task.text) or ""},
+            **self.task.to_json(),
             version=_text(self.version),
             model=_text(self.model),
             guidance_ids=[given.id for given in self._given if given.id] or None,

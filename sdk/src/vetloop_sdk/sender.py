@@ -36,6 +36,7 @@ class Sender:
         self._spool = spool
         self._connection = connection
         self._stopped = False
+        self._unreachable = False
         self._start()
 
     def _start(self) -> None:
@@ -51,12 +52,14 @@ class Sender:
         if not self._backoff:
             self._wake.set()
 
-    def flush(self, timeout: float) -> bool:
-        deadline = time.monotonic() + timeout
+    def flush(self, timeout: float, *, wait_for_server: bool) -> bool:
+        """Wait for the records queued so far. Later ones, from other threads or processes, do not count."""
+        deadline, now = time.monotonic() + timeout, time.time_ns()
+        self._unreachable = False
         self._backoff = min(self._backoff, FIRST_BACKOFF_S)
         self._wake.set()
-        while not self._spool.is_empty():
-            if self._stopped or time.monotonic() >= deadline:
+        while self._spool.holds_any(now):
+            if self._stopped or time.monotonic() >= deadline or (self._unreachable and not wait_for_server):
                 return False
             self.notify()
             time.sleep(0.01)
@@ -75,6 +78,7 @@ class Sender:
             except filelock.Timeout:
                 time.sleep(0.05)  # Another process is sending, and takes our records along.
             except Exception as error:  # This thread must outlive whatever the network or the disk does.
+                self._unreachable = isinstance(error, httpx.ConnectError)
                 if not self._backoff:
                     log.warning("Cannot send to Vetloop (%s). Records wait in %s", error, self._spool.folder)
                 self._backoff = min(MAX_BACKOFF_S, self._backoff * 2 or FIRST_BACKOFF_S)
@@ -82,7 +86,7 @@ class Sender:
         self._connection.close()
 
     def _send_waiting(self) -> None:
-        if self._spool.is_empty():
+        if not self._spool.holds_any(time.time_ns()):
             return
         with self._spool.lock():
             for kind in KINDS:

@@ -1,9 +1,9 @@
 """Records waiting on disk, one file each, shared by every process of a project."""
 
 import logging
-import os
 import time
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -27,19 +27,24 @@ def write_whole(path: Path, content: bytes) -> None:
 
 
 class Spool:
-    """A file is named TIME-RANDOM.ATTEMPTS.json, so names sort oldest first."""
+    """A file is named TIME-RANDOM.ATTEMPTS.json, where TIME is when it was queued."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
     def add(self, kind: Kind, record: bytes) -> None:
-        write_whole(self.folder / kind / _file_name(attempts=0), record)
+        write_whole(self.folder / kind / f"{time.time_ns():020}-{uuid.uuid4().hex[:12]}.0.json", record)
+
+    def _records(self, kind: Kind) -> Iterator[Path]:
+        return (self.folder / kind).glob("*.[0-9].json")
 
     def waiting(self, kind: Kind) -> list[Path]:
-        return sorted((self.folder / kind).glob("*.json"), key=os.fspath)
+        """Oldest first, and those that the server failed on last."""
+        return sorted(self._records(kind), key=lambda record: (_attempts(record), record.name))
 
-    def is_empty(self) -> bool:
-        return not any(any((self.folder / kind).glob("*.json")) for kind in KINDS)
+    def holds_any(self, queued_by_ns: int) -> bool:
+        records = (record for kind in KINDS for record in self._records(kind))
+        return any(record.name[:20] <= f"{queued_by_ns:020}" for record in records)
 
     def lock(self) -> BaseFileLock:
         """Held while sending. The system frees it when its process dies."""
@@ -47,11 +52,11 @@ class Spool:
 
     def postpone(self, record: Path, why: str, max_attempts: int) -> None:
         """Move a record to the back of the queue, or set it aside after its last attempt."""
-        attempts = int(record.suffixes[0][1:]) + 1
+        attempts = _attempts(record) + 1
         if attempts >= max_attempts:
             self.set_aside(record, why)
         else:
-            record.replace(record.with_name(_file_name(attempts)))
+            record.replace(record.with_name(f"{record.name.split('.')[0]}.{attempts}.json"))
 
     def set_aside(self, record: Path, why: str) -> None:
         kept = self.folder / "refused" / f"{record.parent.name}-{record.name}"
@@ -63,5 +68,5 @@ class Spool:
         return sorted((self.folder / "refused").glob("*.json"))
 
 
-def _file_name(attempts: int) -> str:
-    return f"{time.time_ns():020}-{uuid.uuid4().hex[:12]}.{attempts}.json"
+def _attempts(record: Path) -> int:
+    return int(record.name.split(".")[1])

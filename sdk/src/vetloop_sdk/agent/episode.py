@@ -90,7 +90,7 @@ class Episode:
             "task": memory.task.text,
             "plan": memory.stages,
             "history": [self._shown(seen) for seen in memory.observations],
-            "imagined": [action.label for action in imagined],
+            "imagined": imagined and {"not made yet, assume they work": [a.label for a in imagined]},
             "notes": memory.notes,
             "stage": memory.stage,
         }
