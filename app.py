@@ -4,9 +4,11 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 import streamlit as st
+from starlette.middleware import Middleware
 from starlette.routing import Mount
 
 from api import api
+from api.guard import LoopbackOnly
 from core.base.workspace import open_workspace
 from core.workflows.serving import serving
 from pages.shell import show_dashboard
@@ -24,4 +26,4 @@ async def lifespan(_app: st.App) -> AsyncIterator[None]:
         yield
 
 
-app = st.App(main, routes=[Mount("/v1", api)], lifespan=lifespan)
+app = st.App(main, routes=[Mount("/v1", api)], middleware=[Middleware(LoopbackOnly)], lifespan=lifespan)

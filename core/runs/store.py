@@ -12,6 +12,7 @@ from core.base.errors import ConflictError
 from core.base.text import digest
 from core.base.workspace import Context
 from core.runs.bodies import find_rows, load_runs, pack, to_json
+from core.runs.features import TaskFeatures
 from core.runs.formats import trace_run
 from core.runs.indexing import index_runs, unindex_runs
 from core.runs.merging import merge_runs, merge_steps
@@ -68,9 +69,11 @@ class RunBatch:
         self._replaced: dict[int, Run] = {}
 
     def add(self, arrival: Arrival) -> bool:
-        """False if it holds nothing new."""
+        """False if it holds nothing new, or would bring back what was erased."""
         seen = self._changed.get(arrival.id) or self._rows.get(arrival.id)
         if seen and arrival.digest and seen.digest == arrival.digest:
+            return False
+        if isinstance(seen, RunRow) and seen.erased:
             return False
         known = self._known(arrival.id)
         run = self._combine(arrival, known)
@@ -87,8 +90,9 @@ class RunBatch:
 
     def save(self) -> list[Stored]:
         changed = list(self._changed.values())
+        rules = TaskFeatures.load(self._ctx)
         rows = [
-            summarise(stored.run)
+            summarise(stored.run, rules)
             | {"key": stored.key, "project_key": self._ctx.project_key}
             | {"digest": stored.digest, "started_at": stored.started_at}
             for stored in changed

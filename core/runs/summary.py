@@ -3,10 +3,11 @@
 from typing import Any
 
 from core.base.text import as_text, opening
+from core.runs.features import TaskFeatures
 from core.runs.model import Run, Step
 from core.runs.tree import all_steps
 
-_COPIED = ("task_id", "task_type", "tenant", "user", "conversation_id", "version", "model", "origin")
+_COPIED = ("task_id", "tenant", "user", "conversation_id", "version", "model", "origin")
 _TASK_OPENING = 200
 
 
@@ -15,7 +16,8 @@ def is_agent_call(step: Step) -> bool:
     return step.kind == "tool" and step.role != "user"
 
 
-def summarise(run: Run) -> dict[str, Any]:
+def summarise(run: Run, rules: TaskFeatures) -> dict[str, Any]:
+    traits = rules.by_rules(run.task, run.task_type, run.features)
     steps = list(all_steps(run.steps))
     calls = [step for step in steps if is_agent_call(step)]
     parents = {step.parent_id for step in steps}
@@ -23,7 +25,8 @@ def summarise(run: Run) -> dict[str, Any]:
     return {name: getattr(run, name) for name in _COPIED} | {
         "id": run.id,
         "task": opening(run.task, _TASK_OPENING),
-        "features": run.features or {},
+        "task_type": traits.task_type,
+        "features": traits.features,
         "duration_s": run.duration_s,
         "cost_usd": run.cost_usd,
         "crashed": bool(run.error),

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, Field, StringConstraints, model_validator
+from pydantic import BaseModel, Field, StringConstraints, ValidationError, model_validator
 from sqlmodel import col, select
 
 from core.base import history
-from core.base.errors import ConflictError, NotFoundError
+from core.base.errors import ConflictError, InvalidError, NotFoundError, explain
 from core.base.workspace import Context
 from core.scoring.scales import Scale, set_scale
 from db.tables.scoring import RubricRow
@@ -78,6 +78,13 @@ class Rubric(BaseModel, frozen=True):
         return 1 - lost / (sum(dimension.weight for dimension in scored) or 1)
 
 
+def make_rubric(fields: Mapping[str, Any]) -> Rubric:
+    try:
+        return Rubric.model_validate(fields)
+    except ValidationError as error:
+        raise InvalidError(explain(error)) from error
+
+
 @dataclass(frozen=True)
 class RubricVersion:
     key: int
@@ -116,12 +123,16 @@ def rubric_for(rubrics: Mapping[str, RubricVersion], task_type: str | None) -> R
     return next(iter(bound + general), None)
 
 
-def save_rubric(ctx: Context, rubric: Rubric, *, reason: str = "") -> RubricVersion:
-    """Makes the next version, unless nothing changed."""
+def save_rubric(ctx: Context, rubric: Rubric, *, reason: str = "", after: int | None = None) -> RubricVersion:
+    """Makes the next version, unless nothing changed. `after` is the version that was edited; 0 for none."""
     others = current_rubrics(ctx)
     previous = others.pop(rubric.name, None)
     if previous and previous.rubric == rubric:
         return previous
+    if previous and after not in (None, previous.version):
+        raise ConflictError(
+            f"{previous.created_by} has already saved {previous.label}. Edit that one instead."
+        )
     _check_scales(rubric, [other.rubric for other in others.values()])
     row = RubricRow(
         project_key=ctx.project_key,
@@ -131,8 +142,12 @@ def save_rubric(ctx: Context, rubric: Rubric, *, reason: str = "") -> RubricVers
         created_by=ctx.actor,
     )
     ctx.session.add(row)
-    for dimension in rubric.dimensions:
-        set_scale(ctx, dimension.name, dimension.scale, rubric=rubric.name)
+    # A dimension that the rubric drops keeps its scale, which then passes to another rubric or to people.
+    for dimension in previous.rubric.dimensions if previous else []:
+        set_scale(ctx, dimension.name, dimension.scale)
+    for standing in [*(other.rubric for other in others.values()), rubric]:
+        for dimension in standing.dimensions:
+            set_scale(ctx, dimension.name, dimension.scale, rubric=standing.name)
     saved = _version(row)
     history.record(ctx, "rubric", rubric.name, "saved", f"Saved the rubric {saved.label}", reason=reason)
     return saved

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, ValidationError, model_validator
 from sqlmodel import col, select
 
 from core.base import history
+from core.base.errors import ConflictError, InvalidError, explain
 from core.base.sections import Section
 from core.base.workspace import Context
 from db.tables.scoring import DimensionRow
@@ -112,6 +113,17 @@ def set_scale(ctx: Context, name: str, scale: Scale, *, rubric: str | None = Non
     if changed and rubric is None:
         summary = f"Set the scale of {name}: {scale}, passing from {scale.pass_mark:g}"
         history.record(ctx, "dimension", name, "changed", summary, detail=row.declared)
+
+
+def edit_scale(ctx: Context, name: str, *, low: float, high: float, whole: bool, pass_mark: float) -> None:
+    """For a dimension that no rubric describes."""
+    found = dimensions(ctx).get(name)
+    if found and found.rubric:
+        raise ConflictError(f"The rubric {found.rubric} sets the scale of {name}. Edit the rubric instead.")
+    try:
+        set_scale(ctx, name, Scale(low=low, high=high, whole=whole, pass_mark=pass_mark))
+    except ValidationError as error:
+        raise InvalidError(explain(error)) from error
 
 
 def note_values(ctx: Context, values: Iterable[tuple[str, float]]) -> None:

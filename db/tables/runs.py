@@ -49,6 +49,7 @@ class RunRow(SQLModel, table=True):
     started_at: datetime = now_field()
     duration_s: float | None = None
     cost_usd: float | None = None
+    erased: bool = False
     crashed: bool = False
     answer_length: int = 0
     step_count: int = 0

@@ -7,6 +7,7 @@ maths. So words from runs, models and people go through these functions, which e
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Literal
 
 import streamlit as st
@@ -73,9 +74,10 @@ def figures(shown: Iterable[Figure]) -> None:
     html('<div class="vl-figures">{}</div>', joined(tiles))
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, widths: Sequence[str] = ()) -> None:
     """For short tables, whose cells may hold links and badges."""
-    head = joined(Markup("<th>{}</th>").format(name) for name in header)
+    sized = zip_longest(widths, header, fillvalue="auto")
+    head = joined(Markup('<th style="width: {}">{}</th>').format(*column) for column in sized)
     body = joined(
         Markup("<tr>{}</tr>").format(joined(Markup("<td>{}</td>").format(cell) for cell in row))
         for row in rows

@@ -9,6 +9,14 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "model_answer_runs",
+        sa.Column("project_key", sa.Integer(), nullable=False),
+        sa.Column("run_id", sa.String(), nullable=False),
+        sa.Column("request", sa.String(), nullable=False),
+        sa.PrimaryKeyConstraint("project_key", "run_id", "request"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
         "observations",
         sa.Column("run_key", sa.Integer(), nullable=False),
         sa.Column("series_key", sa.Integer(), nullable=False),
@@ -74,6 +82,16 @@ def upgrade() -> None:
         sa.UniqueConstraint("project_key", "name"),
     )
     op.create_table(
+        "drafts",
+        sa.Column("project_key", sa.Integer(), nullable=False),
+        sa.Column("parts", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_key"],
+            ["projects.key"],
+        ),
+        sa.PrimaryKeyConstraint("project_key"),
+    )
+    op.create_table(
         "history",
         sa.Column("key", sa.Integer(), nullable=False),
         sa.Column("project_key", sa.Integer(), nullable=False),
@@ -93,6 +111,18 @@ def upgrade() -> None:
     )
     op.create_index("history_by_project", "history", ["project_key", "key"], unique=False)
     op.create_index("history_by_subject", "history", ["project_key", "subject", "subject_id"], unique=False)
+    op.create_table(
+        "model_answers",
+        sa.Column("project_key", sa.Integer(), nullable=False),
+        sa.Column("request", sa.String(), nullable=False),
+        sa.Column("answer", sa.String(), nullable=False),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_key"],
+            ["projects.key"],
+        ),
+        sa.PrimaryKeyConstraint("project_key", "request"),
+    )
     op.create_table(
         "proposals",
         sa.Column("key", sa.Integer(), nullable=False),
@@ -144,6 +174,7 @@ def upgrade() -> None:
         sa.Column("started_at", sa.BigInteger(), nullable=False),
         sa.Column("duration_s", sa.Float(), nullable=True),
         sa.Column("cost_usd", sa.Float(), nullable=True),
+        sa.Column("erased", sa.Boolean(), nullable=False),
         sa.Column("crashed", sa.Boolean(), nullable=False),
         sa.Column("answer_length", sa.Integer(), nullable=False),
         sa.Column("step_count", sa.Integer(), nullable=False),
@@ -226,6 +257,22 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("project_key", "section"),
     )
     op.create_table(
+        "spending",
+        sa.Column("project_key", sa.Integer(), nullable=False),
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("stage", sa.String(), nullable=False),
+        sa.Column("model", sa.String(), nullable=False),
+        sa.Column("calls", sa.Integer(), nullable=False),
+        sa.Column("cache_hits", sa.Integer(), nullable=False),
+        sa.Column("tokens", sa.Integer(), nullable=False),
+        sa.Column("usd", sa.Float(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_key"],
+            ["projects.key"],
+        ),
+        sa.PrimaryKeyConstraint("project_key", "day", "stage", "model"),
+    )
+    op.create_table(
         "versions",
         sa.Column("key", sa.Integer(), nullable=False),
         sa.Column("project_key", sa.Integer(), nullable=False),
@@ -233,6 +280,12 @@ def upgrade() -> None:
         sa.Column("policy", sa.JSON(), nullable=False),
         sa.Column("released_at", sa.BigInteger(), nullable=False),
         sa.Column("released_by", sa.String(), nullable=False),
+        sa.Column("reason", sa.String(), nullable=False),
+        sa.Column("parent_key", sa.Integer(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["parent_key"],
+            ["versions.key"],
+        ),
         sa.ForeignKeyConstraint(
             ["project_key"],
             ["projects.key"],
@@ -347,6 +400,47 @@ def upgrade() -> None:
     op.create_index("scores_by_id", "scores", ["project_key", "id"], unique=True)
     op.create_index("scores_by_run", "scores", ["project_key", "run_id"], unique=False)
     op.create_index("scores_by_source", "scores", ["project_key", "source", "dimension"], unique=False)
+    op.create_table(
+        "version_switches",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("project_key", sa.Integer(), nullable=False),
+        sa.Column("version_key", sa.Integer(), nullable=True),
+        sa.Column("rolled_back_key", sa.Integer(), nullable=True),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_key"],
+            ["projects.key"],
+        ),
+        sa.ForeignKeyConstraint(
+            ["rolled_back_key"],
+            ["versions.key"],
+        ),
+        sa.ForeignKeyConstraint(
+            ["version_key"],
+            ["versions.key"],
+        ),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_index("version_switches_by_project", "version_switches", ["project_key", "key"], unique=False)
+    op.create_table(
+        "draft_revisions",
+        sa.Column("project_key", sa.Integer(), nullable=False),
+        sa.Column("proposal_key", sa.Integer(), nullable=False),
+        sa.Column("revision_key", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_key"],
+            ["projects.key"],
+        ),
+        sa.ForeignKeyConstraint(
+            ["proposal_key"],
+            ["proposals.key"],
+        ),
+        sa.ForeignKeyConstraint(
+            ["revision_key"],
+            ["revisions.key"],
+        ),
+        sa.PrimaryKeyConstraint("project_key", "proposal_key"),
+    )
     op.create_table(
         "evidence",
         sa.Column("key", sa.Integer(), nullable=False),

@@ -1,0 +1,79 @@
+"""A rubric as a reader sees it."""
+
+import streamlit as st
+from markupsafe import Markup
+
+from core.base.figures import moment
+from core.scoring.rubrics import Rubric, RubricDimension, RubricVersion, save_rubric
+from core.scoring.starters import starter_rubrics
+from pages.widgets import links, text
+from pages.widgets.session import decide
+
+
+def show_starters() -> None:
+    starters = starter_rubrics()
+    for column, rubric in zip(st.columns(len(starters), border=True), starters.values(), strict=True):
+        with column:
+            text.heading(rubric.name)
+            text.html("{}", text.joined(text.badge(dimension.name) for dimension in rubric.dimensions))
+            text.note(rubric.dimensions[0].question)
+            links.link("Start from this", "rubrics", view="New rubric", starter=rubric.name)
+
+
+def show_rubric(names: list[str], versions: list[RubricVersion]) -> None:
+    """`versions` are those of one rubric, oldest first."""
+    newest = versions[-1]
+    asked = st.query_params.get("v")
+    shown = next((version for version in versions if str(version.version) == asked), newest)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = st.selectbox("Rubric", names, names.index(newest.rubric.name), width=300)
+        numbers = [version.version for version in reversed(versions)]
+        number = st.selectbox("Version", numbers, numbers.index(shown.version), width=110)
+        if name != newest.rubric.name:
+            links.go("rubrics", rubric=name)
+        if number != shown.version:
+            links.go("rubrics", rubric=name, v=number)
+        if shown is newest and st.button("Edit", icon=":material/edit:"):
+            links.go("rubrics", rubric=name, edit=1)
+        if shown is not newest and st.button("Bring this version back", icon=":material/history:"):
+            reason = f"Back to version {shown.version}"
+            decide(lambda ctx: save_rubric(ctx, shown.rubric, reason=reason), "Saved as the newest version.")
+    _describe(shown.rubric)
+    text.note(f"Saved by {shown.created_by} on {moment(shown.created_at)} UTC.")
+
+
+def _describe(rubric: Rubric) -> None:
+    covers = ", ".join(rubric.task_types) or "every task type that has no rubric of its own"
+    text.answer(
+        f"A run that fails {rubric.primary} scores 0 overall",
+        f"The other dimensions only deduct, by their weight. This rubric covers {covers}.",
+    )
+    for dimension in rubric.dimensions:
+        with st.container(border=True):
+            _describe_dimension(dimension, primary=dimension.name == rubric.primary)
+    for reference in rubric.references:
+        with st.expander(text.plain(reference.title), icon=":material/description:"):
+            text.paragraph(reference.text)
+
+
+def _describe_dimension(dimension: RubricDimension, *, primary: bool) -> None:
+    badges = [text.badge("primary", "info")] * primary + [text.badge(f"weight {dimension.weight:g}")]
+    text.html(
+        '<span class="vl-heading">{}</span>&ensp;{}<div>{}</div>',
+        dimension.name,
+        text.joined(badges),
+        dimension.question,
+    )
+    scale = dimension.scale
+    text.table(
+        ["Level", "Means", "For example"],
+        (
+            [
+                text.badge(scale.show(level.value), "good" if scale.passes(level.value) else "bad"),
+                level.description,
+                Markup('<span class="vl-note">{}</span>').format(level.example),
+            ]
+            for level in reversed(dimension.levels)
+        ),
+        widths=["5rem", "50%"],
+    )

@@ -1,0 +1,20 @@
+import json
+
+
+def test_import_reports_bad_records_and_missing_files_and_keeps_the_rest(vetloop, tmp_path):
+    runs = tmp_path / "runs.jsonl"
+    runs.write_text('{"id": "r", "task": "多少订单？", "outcome": true}\n{"task": \n', "utf-8")
+    done = vetloop("import", runs, tmp_path / "gone.csv", "--version", "v1", "--json")
+    report = json.loads(done.stdout)
+    assert (done.returncode, report["runs"]) == (1, 1)
+    assert [one["where"] for one in report["rejected"]] == ["runs.jsonl, line 2", str(tmp_path / "gone.csv")]
+    [run] = json.loads(vetloop("export", "runs", "--json").stdout)
+    assert (run["task"], run["version"]) == ("多少订单？", "v1")
+
+
+def test_exported_scores_import_as_duplicates(vetloop, send, tmp_path):
+    send({"run_id": "r", "dimension": "tone", "source": "human", "rater": "a", "value": 3, "reason": "好"})
+    scores = tmp_path / "scores.jsonl"
+    scores.write_text(vetloop("export", "scores").stdout, "utf-8")
+    done = vetloop("import", scores)
+    assert (done.returncode, done.stdout) == (0, "Stored 0 runs and 0 scores. Skipped 1 duplicate.\n")
