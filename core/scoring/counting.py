@@ -11,11 +11,13 @@ from db.tables.scoring import ScoreRow
 
 
 def latest(scores: Iterable[ScoreRow]) -> list[ScoreRow]:
-    """The last for each run, step, dimension, source and rater. An adjudication stands apart."""
+    """The last for each run, step, dimension, source and rater. An adjudication stands apart.
+
+    Where the last is a withdrawal, nothing counts.
+    """
     in_order = sorted(scores, key=lambda score: (score.at, score.key))
-    return list(
-        {(s.run_id, s.step, s.dimension, s.source, s.rater, s.adjudication): s for s in in_order}.values()
-    )
+    last = {(s.run_id, s.step, s.dimension, s.source, s.rater, s.adjudication): s for s in in_order}
+    return [score for score in last.values() if not score.withdrawal]
 
 
 def consensus(scores: Sequence[ScoreRow]) -> float:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
+from sqlalchemy.orm import aliased
 from sqlmodel import col, select
 
 from core.base.errors import ConflictError, InvalidError
@@ -29,6 +30,7 @@ class Provenance:
     audit_key: int | None = None
     blind: bool | None = None
     adjudication: bool = False
+    withdrawal: bool = False
     rubric: str | None = None
     model: str | None = None
 
@@ -66,7 +68,7 @@ class ScoreBatch:
                 raise ConflictError(f"score {score.id} is already stored with different content")
             return False
         scale = self._declared.get(score.dimension)
-        if scale and not scale.holds(score.value):
+        if scale and not scale.holds(score.value) and not self._common["withdrawal"]:
             raise InvalidError(f"{score.value:g} is off the scale of {score.dimension}, which is {scale}")
         self._known[str(score.id)] = content
         reason = score.reason and self._redactor.text(score.reason)
@@ -90,7 +92,12 @@ def add_scores(ctx: Context, scores: Iterable[Score], provenance: Provenance) ->
 
 
 def export_scores(ctx: Context) -> Iterator[bytes]:
-    """One line of JSON for each score, oldest first."""
-    query = select(ScoreRow).where(ScoreRow.project_key == ctx.project_key).order_by(col(ScoreRow.key))
+    """One line of JSON for each score that was not withdrawn, oldest first."""
+    later = aliased(ScoreRow)
+    same = ("project_key", "run_id", "dimension", "source", "rater", "adjudication")
+    withdrawal = select(later).where(*(getattr(later, name) == getattr(ScoreRow, name) for name in same))
+    withdrawal = withdrawal.where(later.withdrawal, later.key >= ScoreRow.key, col(ScoreRow.step).is_(None))
+    query = select(ScoreRow).where(ScoreRow.project_key == ctx.project_key, ~withdrawal.exists())
+    query = query.order_by(col(ScoreRow.key))
     for row in ctx.session.exec(query.execution_options(yield_per=1000)):
         yield row.model_dump_json(include=set(Score.model_fields), exclude_none=True).encode() + b"\n"

@@ -50,14 +50,14 @@ def refresh_observations(ctx: Context, run_ids: Iterable[str]) -> None:
     keys = {(series.dimension, series.source, series.judge): series.key for series in all_series(ctx)}
     for ids in chunks(set(run_ids)):
         groups: defaultdict[tuple[int, Any, int], list[Any]] = defaultdict(list)
-        counting: list[Any] = latest(_run_level_scores(ctx, ids))
+        stored = _run_level_scores(ctx, ids).all()
+        counting: list[Any] = latest(stored)
         for score in counting:
             name = (score.dimension, score.source, score.rater if score.source == "judge" else "")
             if name not in keys:
                 keys[name] = _start_series(ctx, *name)
             groups[score.run_key, score.started_at, keys[name]].append(score)
-        if groups:
-            run_keys = {run_key for run_key, _, _ in groups}
+        if run_keys := {score.run_key for score in stored}:
             ctx.session.exec(delete(ObservationRow).where(col(ObservationRow.run_key).in_(run_keys)))
             rows = [
                 {"run_key": run_key, "series_key": series_key, "value": consensus(scores), "started_at": at}

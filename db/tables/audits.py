@@ -1,10 +1,11 @@
-"""Audits and the runs that they drew."""
+"""Audits, the runs that they drew, and what reviewers answered and saw."""
 
 from datetime import datetime
+from typing import Any
 
 from sqlmodel import Field, Index, SQLModel
 
-from db.columns import key_field, now_field, project_field, time_field
+from db.columns import json_field, key_field, now_field, project_field, time_field
 
 
 class AuditRow(SQLModel, table=True):
@@ -23,6 +24,10 @@ class AuditRow(SQLModel, table=True):
     drawn_at: datetime = now_field()
     drawn_by: str
     closed_at: datetime | None = time_field()
+    weekly: bool = False
+    plan: dict[str, Any] = json_field()
+    # What reviewers are asked, frozen at the draw. Each item names one by its place.
+    forms: list[dict[str, Any]] = json_field(list)
 
 
 class AuditItemRow(SQLModel, table=True):
@@ -35,3 +40,34 @@ class AuditItemRow(SQLModel, table=True):
     position: int
     stratum: str = ""
     chance: float
+    form: int = 0
+    # Without any, the item is for whoever comes first.
+    reviewers: list[str] = json_field(list)
+    # As many people have answered as were asked to.
+    done: bool = False
+
+
+class AuditAnswerRow(SQLModel, table=True):
+    """One submission of the form. Append-only. Its values are in the scores."""
+
+    __tablename__ = "audit_answers"
+    __table_args__ = (Index("audit_answers_by_item", "item_key", "submission", unique=True),)
+
+    key: int = key_field()
+    item_key: int = Field(foreign_key="audit_items.key")
+    submission: str
+    reviewer: str
+    skipped: bool = False
+    not_applicable: list[str] = json_field(list)
+    note: str = ""
+    at: datetime = now_field()
+
+
+class AuditSightingRow(SQLModel, table=True):
+    """A person has seen an item's scores, so what they say of it from then on is not blind."""
+
+    __tablename__ = "audit_sightings"
+
+    item_key: int = Field(foreign_key="audit_items.key", primary_key=True)
+    reviewer: str = Field(primary_key=True)
+    at: datetime = now_field()

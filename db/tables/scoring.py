@@ -33,6 +33,8 @@ class ScoreRow(SQLModel, table=True):
     audit_key: int | None = Field(default=None, foreign_key="audits.key")
     blind: bool | None = None
     adjudication: bool = False
+    # Not a score: it takes back the rater's earlier one, whose value it repeats.
+    withdrawal: bool = False
     rubric: str | None = None
     model: str | None = None
 

@@ -58,6 +58,9 @@ def upgrade() -> None:
         sa.Column("drawn_at", sa.BigInteger(), nullable=False),
         sa.Column("drawn_by", sa.String(), nullable=False),
         sa.Column("closed_at", sa.BigInteger(), nullable=True),
+        sa.Column("weekly", sa.Boolean(), nullable=False),
+        sa.Column("plan", sa.JSON(), nullable=False),
+        sa.Column("forms", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(
             ["project_key"],
             ["projects.key"],
@@ -301,6 +304,9 @@ def upgrade() -> None:
         sa.Column("position", sa.Integer(), nullable=False),
         sa.Column("stratum", sa.String(), nullable=False),
         sa.Column("chance", sa.Float(), nullable=False),
+        sa.Column("form", sa.Integer(), nullable=False),
+        sa.Column("reviewers", sa.JSON(), nullable=False),
+        sa.Column("done", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(
             ["audit_key"],
             ["audits.key"],
@@ -385,6 +391,7 @@ def upgrade() -> None:
         sa.Column("audit_key", sa.Integer(), nullable=True),
         sa.Column("blind", sa.Boolean(), nullable=True),
         sa.Column("adjudication", sa.Boolean(), nullable=False),
+        sa.Column("withdrawal", sa.Boolean(), nullable=False),
         sa.Column("rubric", sa.String(), nullable=True),
         sa.Column("model", sa.String(), nullable=True),
         sa.ForeignKeyConstraint(
@@ -422,6 +429,34 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("key"),
     )
     op.create_index("version_switches_by_project", "version_switches", ["project_key", "key"], unique=False)
+    op.create_table(
+        "audit_answers",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("item_key", sa.Integer(), nullable=False),
+        sa.Column("submission", sa.String(), nullable=False),
+        sa.Column("reviewer", sa.String(), nullable=False),
+        sa.Column("skipped", sa.Boolean(), nullable=False),
+        sa.Column("not_applicable", sa.JSON(), nullable=False),
+        sa.Column("note", sa.String(), nullable=False),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["item_key"],
+            ["audit_items.key"],
+        ),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_index("audit_answers_by_item", "audit_answers", ["item_key", "submission"], unique=True)
+    op.create_table(
+        "audit_sightings",
+        sa.Column("item_key", sa.Integer(), nullable=False),
+        sa.Column("reviewer", sa.String(), nullable=False),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["item_key"],
+            ["audit_items.key"],
+        ),
+        sa.PrimaryKeyConstraint("item_key", "reviewer"),
+    )
     op.create_table(
         "draft_revisions",
         sa.Column("project_key", sa.Integer(), nullable=False),

@@ -1,0 +1,85 @@
+"""Drawing an audit: its runs, their order, their forms and their reviewers are fixed at once."""
+
+import math
+import secrets
+from datetime import datetime
+
+from sqlmodel import col, func, select
+
+from core.audits.faults import suspect_runs
+from core.audits.forms import plain_form, rubric_form
+from core.audits.plans import Plan
+from core.audits.population import random_sample
+from core.base import history
+from core.base.errors import InvalidError
+from core.base.text import counted
+from core.base.workspace import Context
+from core.scoring.rubrics import current_rubrics, rubric_for
+from db.columns import now
+from db.tables.audits import AuditItemRow, AuditRow
+from db.tables.runs import RunRow
+
+_SEEDS = 1_000_000
+
+
+def draw(ctx: Context, plan: Plan, *, at: datetime | None = None, weekly: bool = False) -> AuditRow:
+    """The same seed on the same runs gives the same draw. A period with fewer runs gives them all."""
+    plain = plain_form(ctx, plan.dimensions)
+    seed = secrets.randbelow(_SEEDS) if plan.seed is None else plan.seed
+    selection = (suspect_runs if plan.faults else random_sample)(ctx, plan, seed)
+    if not selection.picks:
+        lacking = "suspect runs that people have yet to score" if plan.faults else "runs to draw from"
+        raise InvalidError(f"This {'period' if plan.since or plan.until else 'project'} has no {lacking}.")
+
+    picked = select(RunRow).where(col(RunRow.key).in_([pick.run_key for pick in selection.picks]))
+    runs = {run.key: run for run in ctx.session.exec(picked)}
+    rubrics = current_rubrics(ctx)
+    forms, places = [], {}
+    for task_type in dict.fromkeys(runs[pick.run_key].task_type for pick in selection.picks):
+        rubric = rubric_for(rubrics, task_type)
+        form = rubric_form(rubric) if rubric else plain
+        if form not in forms:
+            forms.append(form)
+        places[task_type] = forms.index(form)
+
+    audit = AuditRow(
+        project_key=ctx.project_key,
+        random=not plan.faults,
+        seed=seed,
+        since=plan.since,
+        until=plan.until,
+        last_run_key=ctx.session.exec(select(func.max(RunRow.key))).one(),
+        population=selection.population,
+        drawn_at=at or now(),
+        drawn_by=ctx.actor,
+        weekly=weekly,
+        plan=plan.model_dump(mode="json"),
+        forms=[form.model_dump() for form in forms],
+    )
+    ctx.session.add(audit)
+    ctx.session.flush()
+    ctx.session.add_all(
+        AuditItemRow(
+            audit_key=audit.key,
+            run_id=runs[pick.run_key].id,
+            position=position,
+            stratum=pick.stratum,
+            chance=pick.chance,
+            form=places[runs[pick.run_key].task_type],
+            reviewers=_reviewers(plan, position, len(runs)),
+        )
+        for position, pick in enumerate(selection.picks)
+    )
+    pool = counted(selection.population, "suspect run" if plan.faults else "run")
+    summary = f"Drew {len(runs):,} of {pool} for audit {audit.key}, with seed {seed}"
+    history.record(ctx, "audit", str(audit.key), "drew", summary, detail=audit.plan)
+    return audit
+
+
+def _reviewers(plan: Plan, position: int, size: int) -> list[str]:
+    """Seats are dealt in turn, so loads differ by one at most. Shared items are spread through the audit."""
+    if not plan.reviewers:
+        return []
+    shared = math.ceil(round(plan.overlap * size, 6))
+    first, end = (place + place * shared // size for place in (position, position + 1))
+    return [plan.reviewers[seat % len(plan.reviewers)] for seat in range(first, end)]

@@ -1,0 +1,144 @@
+"""Labels: what reviewers submit for an item, their corrections, and a lead's adjudication."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from uuid import uuid4
+
+from sqlmodel import col, select
+
+from core.audits.blindness import has_seen, hidden_runs
+from core.audits.forms import Form, form_of
+from core.audits.store import get_item, require_unclosed
+from core.base import history
+from core.base.errors import ConflictError, InvalidError, TooLargeError
+from core.base.text import digest
+from core.base.workspace import Context
+from core.runs.model import Score
+from core.runs.redaction import Redactor
+from core.scoring.counting import latest, scores_of
+from core.scoring.scores import Provenance, add_scores
+from db.columns import now
+from db.tables.audits import AuditAnswerRow, AuditItemRow, AuditRow
+from db.tables.scoring import ScoreRow
+
+LONGEST_NOTE = 2000
+
+
+@dataclass(frozen=True)
+class Submission:
+    """`values` answers every question of the item's form; None means not applicable. A skip has none."""
+
+    values: Mapping[str, float | None] = field(default_factory=dict)
+    skipped: bool = False
+    note: str = ""
+    id: str = field(default_factory=lambda: uuid4().hex)
+
+
+def submit(ctx: Context, item_key: int, submission: Submission, *, at: datetime | None = None) -> None:
+    """The actor's label, or a correction of it. Sending one submission twice stores it once."""
+    audit, item = get_item(ctx, item_key)
+    answers = answers_to(ctx, item)
+    if any(answer.submission == submission.id for answer in answers):
+        return
+    require_unclosed(audit)
+    form = form_of(audit, item)
+    _check(form, submission)
+    standing = {
+        label.dimension: label
+        for label in labels_in(ctx, audit, [item.run_id])
+        if label.rater == ctx.actor and not label.adjudication
+    }
+    # An imported label may be dated ahead of this clock, and its correction must still come last.
+    at = max([at or now(), *(label.at for label in standing.values())])
+
+    def scores(values: Mapping[str, float]) -> list[Score]:
+        return [
+            _label(ctx, item, digest([item.key, submission.id, name]), name, value, submission.note, at)
+            for name, value in values.items()
+        ]
+
+    # A value that stays as it was is not written again, and so stays as blind as it was.
+    before = {name: label.value for name, label in standing.items()}
+    given = {name: value for name, value in submission.values.items() if value is not None}
+    changed = {name: value for name, value in given.items() if value != before.get(name)}
+    inapplicable = [name for name in submission.values if name not in given]
+    withdrawn = {name: value for name, value in before.items() if submission.skipped or name in inapplicable}
+    provenance = Provenance("audit", audit.key, blind=not has_seen(ctx, item, ctx.actor), rubric=form.rubric)
+    add_scores(ctx, scores(changed), provenance)
+    if withdrawn:
+        add_scores(ctx, scores(withdrawn), replace(provenance, withdrawal=True))
+    if before and (changed or withdrawn):
+        summary = f"Corrected a label of {item.run_id} in audit {audit.key}"
+        history.record(ctx, "audit", str(audit.key), "corrected", summary)
+    answer = AuditAnswerRow(
+        item_key=item.key,
+        submission=submission.id,
+        reviewer=ctx.actor,
+        skipped=submission.skipped,
+        not_applicable=inapplicable,
+        note=Redactor.of(ctx).text(submission.note.strip()),
+        at=at,
+    )
+    add_answer(ctx, item, answer)
+
+
+def adjudicate(
+    ctx: Context, item_key: int, dimension: str, value: float, *, reason: str = "", at: datetime | None = None
+) -> None:
+    """Settle an item on one dimension. The ruling counts in place of the labels, which stay on record."""
+    audit, item = get_item(ctx, item_key)
+    if hidden_runs(ctx, [item.run_id]):
+        raise ConflictError("This run still waits for a blind label. Adjudicate it once that is in.")
+    form = form_of(audit, item)
+    form.check(dimension, value)
+    ruling = _label(ctx, item, uuid4().hex, dimension, value, reason, at)
+    add_scores(
+        ctx, [ruling], Provenance("audit", audit.key, blind=False, adjudication=True, rubric=form.rubric)
+    )
+    summary = f"Adjudicated {dimension} of {item.run_id} in audit {audit.key}"
+    history.record(ctx, "audit", str(audit.key), "adjudicated", summary, reason=Redactor.of(ctx).text(reason))
+
+
+def labels_in(ctx: Context, audit: AuditRow, run_ids: Iterable[str]) -> list[ScoreRow]:
+    """Each person's standing labels and rulings in this audit."""
+    return latest(score for score in scores_of(ctx, run_ids) if score.audit_key == audit.key)
+
+
+def answers_to(ctx: Context, item: AuditItemRow) -> list[AuditAnswerRow]:
+    """Oldest first."""
+    query = select(AuditAnswerRow).where(AuditAnswerRow.item_key == item.key)
+    return list(ctx.session.exec(query.order_by(col(AuditAnswerRow.key))))
+
+
+def standing_answers(ctx: Context, audit: AuditRow) -> dict[int, dict[str, AuditAnswerRow]]:
+    """Each reviewer's last answer, by item key and then by name."""
+    query = select(AuditAnswerRow).join(AuditItemRow).where(AuditItemRow.audit_key == audit.key)
+    answers: dict[int, dict[str, AuditAnswerRow]] = {}
+    for answer in ctx.session.exec(query.order_by(col(AuditAnswerRow.key))):
+        answers.setdefault(answer.item_key, {})[answer.reviewer] = answer
+    return answers
+
+
+def add_answer(ctx: Context, item: AuditItemRow, answer: AuditAnswerRow) -> None:
+    ctx.session.add(answer)
+    item.done = len({one.reviewer for one in answers_to(ctx, item)}) >= len(item.reviewers)
+
+
+def _label(
+    ctx: Context, item: AuditItemRow, id: str, dimension: str, value: float, note: str, at: datetime | None
+) -> Score:
+    said = {"dimension": dimension, "value": value, "reason": note.strip() or None}
+    return Score(id=id, run_id=item.run_id, source="human", rater=ctx.actor, at=at, **said)
+
+
+def _check(form: Form, submission: Submission) -> None:
+    if len(submission.note) > LONGEST_NOTE:
+        raise TooLargeError(f"A note takes at most {LONGEST_NOTE:,} characters.")
+    if submission.skipped and submission.values:
+        raise InvalidError("A skipped item takes no values.")
+    for dimension, value in submission.values.items():
+        form.check(dimension, value)
+    missing = [one.dimension for one in form.questions if one.dimension not in submission.values]
+    if missing and not submission.skipped:
+        raise InvalidError(f"Score {missing[0]} too, or mark it as not applicable.")

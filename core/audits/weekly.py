@@ -1,0 +1,44 @@
+"""The audit that draws itself each week."""
+
+from datetime import UTC, datetime, time, timedelta
+
+from sqlmodel import select
+
+from core.audits.drawing import draw
+from core.audits.labels import standing_answers
+from core.audits.plans import Design, Plan
+from core.audits.population import latest_run_time
+from core.audits.store import open_audits
+from core.base.sections import Section
+from core.base.workspace import Context
+from db.columns import now
+from db.tables.audits import AuditRow
+
+
+class WeeklyAudit(Design, Section):
+    section = "weekly audit"
+
+    enabled: bool = True
+
+
+def draw_weekly(ctx: Context, *, at: datetime | None = None) -> AuditRow | None:
+    """Draw from the last full week, Monday to Sunday in UTC. Call it as often as you like.
+
+    It draws nothing when it is off, that week is drawn or has no runs, or an audit lies untouched.
+    """
+    settings = WeeklyAudit.load(ctx)
+    today = (at or now()).astimezone(UTC).date()
+    until = datetime.combine(today - timedelta(days=today.weekday()), time(), UTC)
+    since = until - timedelta(weeks=1)
+    drawn = select(AuditRow.key).where(AuditRow.project_key == ctx.project_key, AuditRow.weekly)
+    if (
+        not settings.enabled
+        or ctx.session.exec(drawn.where(AuditRow.since == since)).first()
+        or latest_run_time(ctx, since, until) is None
+        or any(one.audit.random and not standing_answers(ctx, one.audit) for one in open_audits(ctx))
+    ):
+        return None
+    plan = Plan(
+        **settings.model_dump(exclude={"enabled"}), seed=int(f"{since:%Y%m%d}"), since=since, until=until
+    )
+    return draw(ctx, plan, at=at, weekly=True)
