@@ -1,0 +1,233 @@
+"""Released versions and the labels on runs: which is live, what each holds, and the way back."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from sqlalchemy import Select, delete
+from sqlalchemy import select as select_columns
+from sqlalchemy.orm.attributes import flag_modified
+from sqlmodel import col, func, select
+
+from core.base import history
+from core.base.errors import ConflictError, InvalidError, NotFoundError
+from core.base.text import opening
+from core.base.workspace import Context
+from core.policies.changes import Changes, Member, edits_between, swaps_between
+from core.policies.model import Policy
+from core.runs.redaction import Redactor
+from db.columns import now
+from db.tables.policies import DraftRevisionRow, DraftRow, SwitchRow, VersionMemberRow, VersionRow
+from db.tables.proposals import ProposalRow, RevisionRow
+from db.tables.runs import RunRow
+
+APPROVED, RETIRED = "approved", "retired"
+MAX_REASON_CHARACTERS = 5000
+_LISTED_IN_ERROR = 30
+
+State = Literal["live", "replaced", "rolled back", "imported"]
+
+
+@dataclass(frozen=True)
+class Version:
+    """A released snapshot. It never changes."""
+
+    key: int
+    label: str
+    policy: Policy
+    released_at: datetime
+    released_by: str
+    reason: str
+    parent_key: int | None
+
+    @classmethod
+    def of(cls, row: VersionRow) -> "Version":
+        policy = Policy.model_validate(row.policy)
+        return cls(row.key, row.label, policy, row.released_at, row.released_by, row.reason, row.parent_key)
+
+
+@dataclass(frozen=True)
+class Listed:
+    """`since` is the release, or the first run of a label that exists only on runs."""
+
+    label: str
+    state: State
+    since: datetime
+    released_by: str | None = None
+    reason: str = ""
+    parent: str | None = None
+
+
+def live_key(ctx: Context) -> int | None:
+    latest = select(SwitchRow.version_key).where(SwitchRow.project_key == ctx.project_key)
+    return ctx.session.exec(latest.order_by(col(SwitchRow.key).desc()).limit(1)).first()
+
+
+def live(ctx: Context) -> Version | None:
+    """None before the first release, and after a rollback of the first version."""
+    return _by_key(ctx, live_key(ctx))
+
+
+def parent(ctx: Context, version: Version) -> Version | None:
+    return _by_key(ctx, version.parent_key)
+
+
+def find(ctx: Context, label: str) -> Version | None:
+    query = select(VersionRow).where(VersionRow.project_key == ctx.project_key, VersionRow.label == label)
+    row = ctx.session.exec(query).first()
+    return Version.of(row) if row else None
+
+
+def released(ctx: Context, label: str) -> Version:
+    if version := find(ctx, label):
+        return version
+    require_known(ctx, label)
+    raise InvalidError(f"{label} is only a label on runs. It can be compared, but holds nothing to serve.")
+
+
+def is_known(ctx: Context, label: str) -> bool:
+    on_runs = select(RunRow.key).where(RunRow.project_key == ctx.project_key, RunRow.version == label)
+    return find(ctx, label) is not None or ctx.session.exec(on_runs.limit(1)).first() is not None
+
+
+def require_known(ctx: Context, label: str) -> None:
+    if is_known(ctx, label):
+        return
+    labels = [entry.label for entry in listing(ctx)]
+    known = ", ".join(labels[:_LISTED_IN_ERROR]) + (", …" if len(labels) > _LISTED_IN_ERROR else "")
+    advice = f"The known versions are: {known}." if labels else "This project has no versions yet."
+    raise NotFoundError(f'There is no version "{opening(label, 100)}". {advice}')
+
+
+def listing(ctx: Context) -> list[Listed]:
+    """Every released version and every label on runs, newest first."""
+    columns = (VersionRow.key, VersionRow.label, VersionRow.released_at, VersionRow.released_by)
+    query = select_columns(*map(col, (*columns, VersionRow.reason, VersionRow.parent_key)))
+    rows = ctx.session.connection().execute(query.where(col(VersionRow.project_key) == ctx.project_key)).all()
+    labels, states = {row.key: row.label for row in rows}, _states(ctx)
+    entries = _labels_on_runs(ctx, but=set(labels.values())) + [
+        Listed(label, states[key], at, by, reason, labels.get(parent_key))
+        for key, label, at, by, reason, parent_key in rows
+    ]
+    return sorted(entries, key=lambda entry: entry.since)[::-1]
+
+
+def members(ctx: Context, version_key: int | None) -> list[Member]:
+    """All that a version holds, whatever their status is now. Only the approved ones may be served."""
+    query = (
+        member_query(ctx)
+        .add_columns(col(VersionMemberRow.weight))
+        .join(VersionMemberRow, col(VersionMemberRow.revision_key) == RevisionRow.key)
+        .where(col(VersionMemberRow.version_key) == version_key)
+    )
+    return read_members(ctx, query)
+
+
+def served(ctx: Context, version_key: int | None) -> list[Member]:
+    return [member for member in members(ctx, version_key) if member.status == APPROVED]
+
+
+def member_query(ctx: Context) -> Select[Any]:
+    """The project's revisions, in the columns of a `Member`."""
+    columns: list[Any] = [RevisionRow.key, ProposalRow.key, ProposalRow.id, ProposalRow.kind]
+    query = select_columns(*columns, col(RevisionRow.number), col(RevisionRow.status), col(RevisionRow.title))
+    return query.join_from(RevisionRow, ProposalRow).where(col(ProposalRow.project_key) == ctx.project_key)
+
+
+def read_members(ctx: Context, query: Select[Any]) -> list[Member]:
+    ctx.session.flush()
+    return [Member(*row) for row in ctx.session.connection().execute(query)]
+
+
+def diff(ctx: Context, before: str | None, after: str) -> Changes:
+    """What changed on the way from one released version, or from nothing, to another."""
+    old, new = None if before is None else released(ctx, before), released(ctx, after)
+    return Changes(
+        edits_between(old.policy if old else Policy(), new.policy),
+        swaps_between(members(ctx, old.key) if old else [], members(ctx, new.key)),
+    )
+
+
+def roll_back(
+    ctx: Context, label: str, reason: str, *, to: str | None = None, at: datetime | None = None
+) -> Version | None:
+    """Stop serving `label`, which must still be live. Returns what is served in its place.
+
+    That is `to`, or else what was live before it: nothing, in the case of the first version.
+    """
+    reason = checked_reason(ctx, reason)
+    leaving, current = released(ctx, label), live(ctx)
+    if current is None or current.key != leaving.key:
+        serving = current.label if current else "no version"
+        raise ConflictError(f"{label} is not live: {serving} is. Look again before you roll back.")
+    target = parent(ctx, leaving) if to is None else released(ctx, to)
+    if target and target.key == leaving.key:
+        raise InvalidError(f"{label} is already live. Choose another version to go back to.")
+    switch(ctx, target, at or now(), rolled_back=leaving)
+    summary = f"Rolled back {label} to {target.label if target else 'no version'}"
+    detail = {"to": target.label if target else None}
+    history.record(ctx, "version", label, "rolled back", summary, reason=reason, detail=detail)
+    return target
+
+
+def switch(ctx: Context, to: Version | None, at: datetime, *, rolled_back: Version | None = None) -> None:
+    """Make a version live, and drop from the draft what that version already has."""
+    key, left = (version.key if version else None for version in (to, rolled_back))
+    ctx.session.add(SwitchRow(project_key=ctx.project_key, version_key=key, rolled_back_key=left, at=at))
+    policy = to.policy if to else Policy()
+    save_edits(ctx, policy, policy.with_parts(pending_parts(ctx)))
+    held = select(VersionMemberRow.revision_key).where(VersionMemberRow.version_key == key)
+    mine = col(DraftRevisionRow.project_key) == ctx.project_key
+    ctx.session.exec(delete(DraftRevisionRow).where(mine, col(DraftRevisionRow.revision_key).in_(held)))
+
+
+def pending_parts(ctx: Context) -> dict[str, Any]:
+    row = ctx.session.get(DraftRow, ctx.project_key)
+    return row.parts if row else {}
+
+
+def save_edits(ctx: Context, base: Policy, wanted: Policy) -> None:
+    """Make the draft's edits exactly those that lead from the live policy to the wanted one."""
+    parts = {edit.id: edit.after for edit in edits_between(base, wanted)}
+    # Written even if Python finds it equal, since true and 1 are different settings.
+    flag_modified(ctx.session.merge(DraftRow(project_key=ctx.project_key, parts=parts)), "parts")
+
+
+def checked_reason(ctx: Context, reason: str) -> str:
+    if not reason.strip() or len(reason) > MAX_REASON_CHARACTERS:
+        raise InvalidError(f"Give a reason for the history, of at most {MAX_REASON_CHARACTERS:,} characters.")
+    return Redactor.of(ctx).text(reason.strip())
+
+
+def _by_key(ctx: Context, key: int | None) -> Version | None:
+    return None if key is None else Version.of(ctx.session.get_one(VersionRow, key))
+
+
+def _states(ctx: Context) -> dict[int | None, State]:
+    query = select(SwitchRow.version_key, SwitchRow.rolled_back_key).order_by(col(SwitchRow.key))
+    states: dict[int | None, State] = {}
+    last = None
+    for key, rolled_back in ctx.session.exec(query.where(SwitchRow.project_key == ctx.project_key)):
+        states[last] = "rolled back" if rolled_back else "replaced"
+        states[key], last = "live", key
+    return states
+
+
+def _labels_on_runs(ctx: Context, but: set[str]) -> list[Listed]:
+    """Hops along the index from label to label, so the number of runs does not matter."""
+    mine = RunRow.project_key == ctx.project_key
+    found, label = [], ""
+    while (
+        label := ctx.session.exec(
+            select(func.min(RunRow.version)).where(mine, col(RunRow.version) > label)
+        ).one()
+        or ""
+    ):
+        if label in but:
+            continue
+        runs = select(RunRow.started_at, RunRow.key).where(
+            mine, RunRow.version == label, RunRow.origin != "trial"
+        )
+        if first := ctx.session.exec(runs.order_by(col(RunRow.started_at)).limit(1)).first():
+            found.append((first, label))
+    return [Listed(label, "imported", since) for (since, _), label in sorted(found)]
