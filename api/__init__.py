@@ -2,12 +2,13 @@
 
 from fastapi import FastAPI
 
-from api import errors, runs
+from api import errors, runs, traces
 
 # The stock documentation pages load their scripts from the internet.
 api = FastAPI(title="Vetloop", docs_url=None, redoc_url=None)
 errors.install(api)
 api.include_router(runs.router)
+api.include_router(traces.router)
 
 
 @api.get("/health")

@@ -1,14 +1,15 @@
 """ATIF, the Agent Trajectory Interchange Format that Harbor writes."""
 
 from core.base.errors import InvalidError
+from core.base.text import as_text
 from core.runs.formats.chat import chat_answer, chat_steps, chat_task
 from core.runs.formats.messages import Message, Result, read_content, read_message
-from core.runs.formats.values import Json, as_list, as_object, as_text, filled, take
-from core.runs.model import Run, check_step_count
+from core.runs.formats.values import Json, as_list, as_object, filled, take
+from core.runs.model import Run
 
 
 def is_atif(record: Json) -> bool:
-    return as_text(record.get("schema_version")).startswith("ATIF")
+    return str(record.get("schema_version")).startswith("ATIF")
 
 
 def read_atif(record: Json) -> Run:
@@ -53,7 +54,6 @@ def _messages(trajectory: Json) -> list[Message]:
     steps = trajectory.get("steps")
     if not isinstance(steps, list) or not all(as_object(step).get("source") for step in steps):
         raise InvalidError("steps: should be an array of objects, each with a source")
-    check_step_count(len(steps))
     return [message for step in steps for message in _turn(step)]
 
 

@@ -6,17 +6,19 @@ from datetime import datetime
 from pydantic import TypeAdapter, ValidationError
 
 from core.base.errors import InvalidError
+from core.base.text import as_text
 from core.runs.formats.messages import Message, Result, is_message, read_message
-from core.runs.formats.values import Json, as_count, as_object, as_text, filled, first, take
-from core.runs.model import Time, check_step_count
+from core.runs.formats.values import Json, as_count, as_object, filled, first, take
+from core.runs.model import Time
 
 _TIME: TypeAdapter[datetime] = TypeAdapter(Time)
+# Older calls stop waiting for a result, so that a log without results is not read in quadratic time.
+_OPEN_CALLS = 200
 
 
 def read_messages(source: object) -> list[Message]:
     if not isinstance(source, list):
         raise InvalidError("messages: should be an array")
-    check_step_count(len(source) // 2)
     for number, item in enumerate(source, 1):
         if not is_message(item):
             raise InvalidError(f"message {number} should be an object with a role")
@@ -50,7 +52,9 @@ def chat_steps(messages: Iterable[Message]) -> list[Json]:
         if calls:
             # A call that its turn left unanswered must not take the result of a later one with the same id.
             ids = {call.id for call in message.calls} - {""}
-            waiting = [step for step in waiting if step["attributes"].get("call_id") not in ids] + calls
+            waiting = [
+                step for step in waiting[-_OPEN_CALLS:] if step["attributes"].get("call_id") not in ids
+            ] + calls
         if new := said + calls:
             # Tokens and reasoning belong to the message as a whole, so only its first step has them.
             new[0] |= details | {"attributes": message.extras | as_object(new[0].get("attributes"))}

@@ -13,7 +13,7 @@ from core.runs.formats.otlp import read_otlp_json
 from core.runs.formats.reading import Read, attempt, read_object, rejection, storable_object, within
 from core.runs.formats.scores import column, read_score
 from core.runs.formats.tau import read_tau2_run, read_tau_run, tau2_tasks
-from core.runs.formats.values import Json, as_list, as_object, as_text, parse_body
+from core.runs.formats.values import Json, as_list, as_object, parse_body
 from core.runs.model import Run
 
 _WRAPPERS = ("runs", "scores", "data")
@@ -84,7 +84,7 @@ def _read_tau2(results: Json, where: str) -> Iterator[Read]:
     tasks = tau2_tasks(results)
 
     def read(simulation: Any) -> Run:
-        task = tasks.get(as_text(as_object(simulation).get("task_id")), {})
+        task = tasks.get(str(as_object(simulation).get("task_id")), {})
         return read_tau2_run(*map(storable_object, (simulation, as_object(results.get("info")), task)))
 
     for number, simulation in enumerate(as_list(results["simulations"]), 1):

@@ -5,9 +5,10 @@ from datetime import timedelta
 from pydantic import ValidationError
 
 from core.base.errors import InvalidError
+from core.base.text import as_text
 from core.runs.formats.attributes import Span
 from core.runs.formats.scores import read_value
-from core.runs.formats.values import Json, as_list, as_object, as_text, first
+from core.runs.formats.values import Json, as_list, as_object, first
 from core.runs.model import Score, Source
 
 _EVENT = "gen_ai.evaluation.result"

@@ -6,13 +6,14 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 
 from core.base.errors import VetloopError
+from core.base.text import as_text
 from core.runs.formats.attributes import Span, gather_lists
 from core.runs.formats.payloads import answer_in, question_in
 from core.runs.formats.reading import Read, attempt, read_object, rejection, storable_object, within
 from core.runs.formats.scores import read_value
 from core.runs.formats.spans import span_step
 from core.runs.formats.traces import trace_run
-from core.runs.formats.values import Json, as_list, as_object, as_text, filled, first, unpacked
+from core.runs.formats.values import Json, as_list, as_object, filled, first, unpacked
 from core.runs.model import Name, Run, Score, Step, Time, check_step_count
 from core.runs.records import Record, Trace
 

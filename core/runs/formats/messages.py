@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from core.runs.formats.values import Json, as_list, as_object, as_text, filled, first, take, unpacked
+from core.base.text import as_text
+from core.runs.formats.values import Json, as_list, as_object, filled, first, take, unpacked
 
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "agent": "assistant", "function": "tool"}
 _LANGCHAIN_ROLES = ("human", "ai", "system", "tool")

@@ -4,7 +4,7 @@ from typing import Any
 
 from core.base.errors import InvalidError
 from core.runs.formats.chat import chat_answer, chat_steps, chat_task, read_messages
-from core.runs.formats.values import NOT_FINITE, Json
+from core.runs.formats.values import Json, NotFinite
 from core.runs.model import Candidate, Run, Step
 
 _TYPED = {*Run.model_fields, *Step.model_fields, *Candidate.model_fields} - {
@@ -35,7 +35,7 @@ def _known(record: Any) -> Any:
     known = {
         key: value
         for key, value in record.items()
-        if value is not None and not (value in NOT_FINITE and key in _TYPED)
+        if value is not None and not (isinstance(value, NotFinite) and key in _TYPED)
     }
     for key in ("steps", "candidates"):
         if isinstance(known.get(key), list):

@@ -12,10 +12,11 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Span as ProtoSpan
 
 from core.base.errors import InvalidError, VetloopError
+from core.base.text import as_text
 from core.runs.formats.attributes import Event, Span
 from core.runs.formats.reading import Read, rejection, storable_object, within
 from core.runs.formats.traces import read_spans
-from core.runs.formats.values import Json, as_object, as_text, first, parse_body, storable, storable_text
+from core.runs.formats.values import Json, as_object, first, parse_body, storable, storable_text
 from core.runs.records import Rejected
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -201,7 +202,7 @@ def _json_integer(value: Any) -> Any:
 
 
 def _json_attributes(holder: Json, key: str = "attributes") -> Json:
-    return {as_text(pair.get("key")): _json_value(pair.get("value")) for pair in _objects(holder, key)}
+    return {str(pair.get("key", "")): _json_value(pair.get("value")) for pair in _objects(holder, key)}
 
 
 def _json_value(value: Any) -> Any:

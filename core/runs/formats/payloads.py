@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from core.base.text import as_text
 from core.runs.formats.messages import Message, is_message, read_message
-from core.runs.formats.values import Json, as_object, as_text, filled
+from core.runs.formats.values import Json, as_object, filled
 
 _HOLDERS = ("messages", "contents", "choices", "new_message", "message", "output", "input", "content")
 _QUESTIONS = ("task", "question", "query", "prompt", "user_input", "input", "inputs", "message", "text")

@@ -6,8 +6,8 @@ from typing import Any, ParamSpec
 from pydantic import ValidationError
 
 from core.base.errors import InvalidError, VetloopError, explain
-from core.runs.formats.values import Json, storable
-from core.runs.model import Run, Score
+from core.runs.formats.values import Json, as_list, storable
+from core.runs.model import Run, Score, check_step_count
 from core.runs.records import Record, Rejected
 
 Read = Record | Rejected
@@ -32,6 +32,8 @@ def read_object(where: str, read: Callable[[Json], Run | Score], value: Any) -> 
 def storable_object(value: Any) -> Json:
     if not isinstance(value, dict):
         raise InvalidError("a record should be a JSON object")
+    # Before the slower walk through every value. Two messages may make one step.
+    check_step_count(len(as_list(value.get("steps"))) or len(as_list(value.get("messages"))) // 2)
     record: Json = storable(value)
     return record
 

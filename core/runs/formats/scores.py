@@ -15,7 +15,7 @@ _WORDS = {
     **dict.fromkeys(("pass", "passed", "yes", "y", "true", "success", "是", "通过", "成功"), 1.0),
     **dict.fromkeys(("fail", "failed", "no", "n", "false", "failure", "否", "不通过", "未通过", "失败"), 0.0),
 }
-_NUMBER = re.compile(r"([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?) ?(%?)")
+_NUMBER = re.compile(r"([-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?) ?(%?)")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?(?:[ T]*(\d\d?)(:.*))?")
 _SHORTENED = re.compile(r"\d[.,]\d+E\+\d\d")

@@ -5,11 +5,12 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from core.base.text import as_text
 from core.runs.formats.attributes import Event, Span
 from core.runs.formats.messages import Message, read_content
 from core.runs.formats.payloads import find_messages
 from core.runs.formats.run_fields import take_run_fields
-from core.runs.formats.values import Json, as_count, as_list, as_object, as_text, first, take, unpacked
+from core.runs.formats.values import Json, as_count, as_list, as_object, first, take, unpacked
 from core.runs.model import Candidate, Step, StepKind
 
 _KIND_KEYS = (

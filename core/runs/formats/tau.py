@@ -2,8 +2,9 @@
 
 import re
 
+from core.base.text import as_text
 from core.runs.formats.chat import chat_answer, chat_steps, chat_task, read_messages
-from core.runs.formats.values import Json, as_list, as_object, as_text, filled, first, take
+from core.runs.formats.values import Json, as_list, as_object, filled, first, take
 from core.runs.model import Run
 
 _DOMAIN = re.compile(r"# (\w+) agent policy", re.IGNORECASE)
@@ -61,7 +62,7 @@ def read_tau2_run(simulation: Json, info: Json, task: Json) -> Run:
 
 
 def tau2_tasks(results: Json) -> dict[str, Json]:
-    return {as_text(task.get("id")): task for task in map(as_object, as_list(results.get("tasks")))}
+    return {str(task.get("id")): task for task in map(as_object, as_list(results.get("tasks")))}
 
 
 def _request(task: Json) -> str:

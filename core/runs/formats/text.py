@@ -9,12 +9,12 @@ from functools import partial
 from itertools import islice
 from typing import BinaryIO, TextIO
 
-from charset_normalizer import from_bytes
+import chardet
 
 from core.base.errors import InvalidError
 from core.runs.limits import MEGABYTE
 
-_LEGACY_ENCODINGS = ["gb18030", "cp950", "cp1252"]
+_EXCEL_ENCODINGS = ["gb18030", "big5", "cp1252"]
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -46,9 +46,15 @@ def _encoding(stream: BinaryIO) -> str:
     # The first Chinese word may come after a million English lines.
     lines = iter(partial(stream.readline, MEGABYTE // 16), b"")
     sample = b"".join(islice((line for line in lines if not line.isascii()), 50))
-    # One damaged character must not turn a UTF-8 file into another encoding.
-    decoded = sample.decode(errors="replace")
-    if decoded.count("\N{REPLACEMENT CHARACTER}") * 3 <= len(re.sub(r"[\0-\x7f]+", "", decoded)):
+    if _is_mostly(sample, "utf-8"):
         return "utf-8"
-    guess = from_bytes(sample, cp_isolation=_LEGACY_ENCODINGS).best()
-    return guess.encoding if guess else "utf-8"
+    # A table may hold only a word or two of Chinese, too little for any detector to go by.
+    if _is_mostly(sample, "gb2312", damaged_share=0):
+        return "gb18030"
+    return chardet.detect(sample, include_encodings=_EXCEL_ENCODINGS)["encoding"] or "utf-8"
+
+
+def _is_mostly(sample: bytes, encoding: str, damaged_share: float = 0.3) -> bool:
+    """One damaged character must not turn a UTF-8 file into another encoding."""
+    beyond_ascii = re.sub(r"[\0-\x7f]+", "", sample.decode(encoding, "surrogateescape"))
+    return len(_UNDECODED.findall(beyond_ascii)) <= damaged_share * len(beyond_ascii)

@@ -6,12 +6,13 @@ from typing import Any
 from pydantic import ValidationError
 
 from core.base.errors import VetloopError
+from core.base.text import as_text
 from core.runs.formats.attributes import Span, gather_lists
 from core.runs.formats.evaluations import take_scores
 from core.runs.formats.payloads import answer_in, find_messages, question_in
 from core.runs.formats.reading import Read, rejection, within
 from core.runs.formats.spans import span_step
-from core.runs.formats.values import Json, as_object, as_text, first, unpacked
+from core.runs.formats.values import Json, as_object, first, unpacked
 from core.runs.model import Run, Step
 from core.runs.records import Record, Rejected, Trace
 

@@ -10,8 +10,6 @@ from core.runs.limits import MAX_NESTING
 
 Json = dict[str, Any]
 
-# How `storable` spells the numbers that JSON lacks.
-NOT_FINITE = ("NaN", "Infinity", "-Infinity")
 TOO_DEEP = f"nested more than {MAX_NESTING} levels deep"
 
 # Unlike orjson, the standard decoder takes NaN, raw control characters, lone surrogates and long integers.
@@ -21,6 +19,10 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 # An escaped backslash is matched too, so that the "u" after it is not taken for the start of an escape.
 _ESCAPES = re.compile(r"\\\\|((?:\\u(?!00[0-7])[0-9a-fA-F]{4})+)")
 _JSON_TEXT = re.compile(r'\s*[\[{"]')
+
+
+class NotFinite(str):
+    """NaN or Infinity, spelled out because JSON has no such numbers."""
 
 
 def parse(text: str) -> Any:
@@ -57,7 +59,7 @@ def storable(value: Any, levels: int = MAX_NESTING) -> Any:
             return [storable(item, levels - 1) for item in value]
         return {storable_text(key): storable(item, levels - 1) for key, item in value.items()}
     if isinstance(value, float) and not math.isfinite(value):
-        return json.dumps(value)
+        return NotFinite(json.dumps(value))
     if isinstance(value, int) and not -(2**63) <= value < 2**63:
         return str(value)
     return value
@@ -82,12 +84,6 @@ def unpacked(value: Any) -> Any:
             return value
         return unpacked(inner)
     return value
-
-
-def as_text(value: Any) -> str:
-    if value is None:
-        return ""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def as_object(value: Any) -> Json:
