@@ -260,6 +260,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("project_key", "section"),
     )
     op.create_table(
+        "shaping_runs",
+        sa.Column("project_key", sa.Integer(), nullable=False),
+        sa.Column("judge", sa.String(), nullable=False),
+        sa.Column("run_id", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_key"],
+            ["projects.key"],
+        ),
+        sa.PrimaryKeyConstraint("project_key", "judge", "run_id"),
+    )
+    op.create_table(
         "spending",
         sa.Column("project_key", sa.Integer(), nullable=False),
         sa.Column("day", sa.Date(), nullable=False),

@@ -1,0 +1,232 @@
+"""The true rate: what people would find if they labelled every run that the audits drew from."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from core.audits.coverage import Coverage, covered_runs
+from core.audits.ledger import Ledger, load_ledger
+from core.audits.pooling import Frame, pooled_weights
+from core.audits.shaping import shaping_runs
+from core.audits.sifting import LeftOut, Sieve, Why
+from core.audits.trust import TrustSettings
+from core.base.errors import InvalidError, NotFoundError
+from core.base.text import counted
+from core.base.workspace import Context
+from core.scoring.scales import Dimension, Scale, dimensions, primary_dimension
+from core.scoring.series import all_series, values_in
+from core.stats.arrays import PASS_FAIL, Bounds
+from core.stats.corrected import CorrectedRate, Label, corrected_rate, labels_for_margin
+from core.stats.intervals import Estimate, mean_estimate
+from db.tables.audits import AuditRow
+
+MOST_RUNS_READ = 10_000
+
+
+@dataclass(frozen=True)
+class Measure:
+    """The mean score, or the share of runs that pass."""
+
+    judge_only: Estimate
+    humans_alone: Estimate
+    corrected: Estimate
+    bounds: Bounds
+    _labels: Sequence[Label] = field(repr=False)
+    _judged: Sequence[float | None] = field(repr=False)
+
+    def labels_for(self, margin: float) -> int:
+        """About how many labels in all make the interval `margin` wide on each side."""
+        if not 0 < margin < math.inf:
+            raise InvalidError("The wanted margin must be a number above zero.")
+        return labels_for_margin(margin, self._labels, self._judged, bounds=self.bounds)
+
+
+@dataclass(frozen=True)
+class TrueRate:
+    dimension: str
+    scale: Scale
+    version: str | None
+    judge: str | None
+    audits: Sequence[int]
+    coverage: Coverage
+    labels: int
+    mean: Measure  # For pass or fail, this is the rate.
+    passing: Measure
+    left_out: Sequence[LeftOut]
+    unanswered: int  # Runs that were drawn, and have no label that counts.
+    why_unknown: str  # Empty when there is an estimate.
+    why_judge_unused: str  # Empty when its scores could help.
+
+    @property
+    def known(self) -> bool:
+        return self.labels > 0
+
+    @property
+    def about(self) -> str:
+        """The runs that the figures describe."""
+        runs = self.coverage
+        words = ("about " if runs.sampled else "") + counted(runs.runs, "run")
+        if self.version is not None:
+            words += f" of version {self.version}"
+        if runs.first and runs.last:
+            days = dict.fromkeys(f"{at:%Y-%m-%d}" for at in (runs.first, runs.last))
+            words += f" ({' to '.join(days)})"
+        if not self.audits:
+            return f"the latest {words}"
+        named = f"audit {self.audits[0]}" if len(self.audits) == 1 else counted(len(self.audits), "audit")
+        return f"{'' if runs.sampled else 'the '}{words} that {named} drew from"
+
+
+def true_rate(
+    ctx: Context,
+    *,
+    dimension: str | None = None,
+    version: str | None = None,
+    audit_key: int | None = None,
+    judge: str | None = None,
+    most_runs: int | None = MOST_RUNS_READ,
+) -> TrueRate:
+    """Pools the audits drawn within the trust period, or all of them for a version or if none is so recent.
+
+    The judge need not be trusted: the labels decide how much it counts. Past `most_runs`, its mean is
+    taken from a sample of the runs, and the interval allows for that.
+    """
+    about = _dimension(ctx, dimension)
+    ledger = load_ledger(ctx, about.name)
+    audit = None if audit_key is None else _audit(ctx, audit_key)
+    labels = ledger.labels if audit is None else [s for s in ledger.labels if s.audit_key == audit.key]
+    sieve = Sieve(ledger, about.scale, labels)
+    sieve.drop(Why.IMPORTED, lambda score: score.audit_key is None)
+    if audit is None and version is None:
+        since = TrustSettings.load(ctx).since()
+        old = {key for key in sieve.by_audit() if ledger.draws[key].drawn_at < since}
+        if len(old) < len(sieve.by_audit()):
+            sieve.drop(Why.OLD, lambda score: score.audit_key in old)
+    sieve.settle()
+
+    def cover() -> Coverage:
+        frames = [Frame.of(audit)] if audit else [ledger.draws[key].frame for key in sieve.by_audit()]
+        return covered_runs(ctx, frames, version, most_runs)
+
+    judge, _ = _judge_scores(ctx, about.name, judge, cover())
+    shaping = frozenset() if judge is None else shaping_runs(ctx, judge)
+    sieve.drop(Why.SHAPED, lambda score: score.run_id in shaping)
+    verdicts, labelled, coverage = sieve.settle(), sieve.by_audit(), cover()
+    judge, judged = _judge_scores(ctx, about.name, judge, coverage)
+
+    judgements = ledger.judged.get(judge, {}) if judge is not None else {}
+    sample = [
+        Label(verdicts[run].value, judgements[run].value if run in judgements else None, 1 / weight)
+        for run, weight in sorted(pooled_weights(ledger.draws, labelled, ledger.runs).items())
+        if version in (None, ledger.runs[run].version)
+    ]
+    unused = _why_judge_unused(judge, sample, len(judged) / max(len(coverage.keys), 1))
+    figures = _Figures(sample, list(judged.values()), coverage, use_judge=not unused)
+    scale = about.scale
+    mean = figures.measure(float, (scale.low, scale.high))
+    return TrueRate(
+        dimension=about.name,
+        scale=scale,
+        version=version,
+        judge=judge,
+        audits=[audit.key] if audit else sorted(labelled),
+        coverage=coverage,
+        labels=len(sample),
+        mean=mean,
+        passing=mean if scale.binary else figures.measure(lambda v: float(scale.passes(v)), PASS_FAIL),
+        left_out=sieve.left_out(),
+        unanswered=_unanswered(ledger, labelled),
+        why_unknown="" if sample else _why_unknown(about.name, audit, version, bool(labelled)),
+        why_judge_unused=unused,
+    )
+
+
+@dataclass(frozen=True)
+class _Figures:
+    labels: Sequence[Label]
+    judged: Sequence[float]
+    coverage: Coverage
+    use_judge: bool
+
+    def measure(self, read: Callable[[float], float], bounds: Bounds) -> Measure:
+        labels = [
+            Label(read(one.human), None if one.judge is None else read(one.judge), one.chance)
+            for one in self.labels
+        ]
+        judged = [*map(read, self.judged)]
+        everyone: list[float | None] = [*judged] if self.use_judge else []
+        everyone += [None] * (max(self.coverage.runs, len(labels)) - len(everyone))
+        rate = corrected_rate(labels, everyone, bounds=bounds)
+        corrected = _widened(rate, bounds) if self.coverage.sampled else rate.corrected
+        judge_only = mean_estimate(judged, bounds=bounds)
+        return Measure(judge_only, rate.humans_alone, corrected, bounds, labels, everyone)
+
+
+def _widened(rate: CorrectedRate, bounds: Bounds) -> Estimate:
+    """The judge's mean came from a sample of the runs, so its error adds to that of the labels."""
+    found, judge = rate.corrected, rate.judge_only.interval
+    if found.value is None or found.interval is None or judge is None:
+        return found
+    extra = (rate.judge_weight or 0) * (judge[1] - judge[0]) / 2
+    below, above = (math.hypot(end - found.value, extra) for end in found.interval)
+    return replace(found, low=max(found.value - below, bounds[0]), high=min(found.value + above, bounds[1]))
+
+
+def _dimension(ctx: Context, name: str | None) -> Dimension:
+    primary = primary_dimension(ctx)
+    known = {primary.name: primary} | dimensions(ctx)
+    if name is not None and name not in known:
+        raise NotFoundError(f"This project has no dimension {name}. It has: {', '.join(known)}.")
+    return known[name or primary.name]
+
+
+def _audit(ctx: Context, key: int) -> AuditRow:
+    audit = ctx.session.get(AuditRow, key) if 0 < key < 2**31 else None
+    if audit is None or audit.project_key != ctx.project_key:
+        raise NotFoundError(f"This project has no audit {key}.")
+    return audit
+
+
+def _judge_scores(
+    ctx: Context, dimension: str, named: str | None, coverage: Coverage
+) -> tuple[str | None, dict[int, float]]:
+    """Unless named, the judge that scored the most of the runs: choosing by agreement would flatter it."""
+    judges = [s for s in all_series(ctx, dimension) if s.source == "judge" and named in (None, s.judge)]
+    if named is not None and not judges:
+        raise NotFoundError(f"No judge named {named} has scored a stored run on {dimension}.")
+    best: tuple[str | None, dict[int, float]] = named, {}
+    for series in reversed(judges):
+        if len(best[1]) < len(coverage.keys):
+            values = values_in(ctx, series, coverage.keys)
+            best = (series.judge, values) if len(values) > len(best[1]) else best
+    return best
+
+
+def _why_judge_unused(judge: str | None, labels: Sequence[Label], share_judged: float) -> str:
+    """A judge that was run on the labelled runs in particular would make the interval falsely narrow."""
+    if judge is None or not share_judged:
+        return "No judge has scored these runs, so this rests on people's labels alone."
+    among_labelled = mean_estimate(
+        [float(label.judge is not None) for label in labels],
+        bounds=PASS_FAIL,
+        weights=[1 / label.chance for label in labels],
+    )
+    if share_judged < (among_labelled.low or 0):
+        return (
+            f"The judge has scored the labelled runs far more often than the rest ({share_judged:.0%} of all), "
+            "so this rests on people's labels alone. Let it score the others to narrow the range."
+        )
+    return ""
+
+
+def _unanswered(ledger: Ledger, labelled: Mapping[int, set[str]]) -> int:
+    drawn = {run_id for key in labelled for run_id in ledger.draws[key].chances}
+    return len(drawn.difference(*labelled.values()))
+
+
+def _why_unknown(dimension: str, audit: AuditRow | None, version: str | None, any_labelled: bool) -> str:
+    if audit and not audit.random:
+        return "This queue holds suspect runs, not a random sample, so it says nothing about the rest."
+    if any_labelled:
+        return f"No audit has a blind label for a run of version {version}."
+    return f"{'This audit has no' if audit else 'No audit has a'} blind label on {dimension} yet."

@@ -1,0 +1,104 @@
+"""People's scores on one dimension, with their runs, their audits and what judges gave the same runs.
+
+Everything is reached from the people's scores, of which there are few, and never from the judges'.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Select, func
+from sqlmodel import col, select
+
+from core.audits.memo import remembered
+from core.audits.pooling import Draw, LabelledRun, load_draws
+from core.base.workspace import Context
+from core.scoring.counting import latest
+from db.bulk import chunks, table_of
+from db.tables.runs import RunRow
+from db.tables.scoring import ScoreRow
+
+MOST_LABELS = 50_000
+
+_SCORES, _RUNS = table_of(ScoreRow), table_of(RunRow)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    value: float
+    reason: str | None
+
+
+@dataclass(frozen=True)
+class Ledger:
+    stamp: object  # Changes whenever the rest does.
+    labels: Sequence[ScoreRow]  # The newest `MOST_LABELS`, superseded ones included.
+    judged: Mapping[str, Mapping[str, Judgement]]  # By judge, then run id.
+    runs: Mapping[str, LabelledRun]  # By id. A score counts even when its run is not stored.
+    draws: Mapping[int, Draw]  # The random audits, by key.
+
+
+def load_ledger(ctx: Context, dimension: str) -> Ledger:
+    # Judges' scores and runs arrive all day, and few concern a labelled run. So an arrival costs one
+    # look at the labelled runs, and only a change among those costs the rest.
+    label, judgement = (_newest_score(ctx, dimension, source) for source in ("human", "judge"))
+    arrivals = label, judgement, ctx.session.exec(select(func.max(RunRow.key))).one()
+    stamp = label, remembered(ctx, ("ledger stamp", dimension), arrivals, lambda: _totals(ctx, dimension))
+    return remembered(ctx, ("ledger", dimension), stamp, lambda: _load(ctx, dimension, stamp))
+
+
+def newest_scores(ctx: Context, dimension: str, source: str) -> Select[Any]:
+    wanted = (_SCORES.c.source == source) & (_SCORES.c.dimension == dimension)
+    query = _SCORES.select().where(_SCORES.c.project_key == ctx.project_key, wanted)
+    return query.order_by(_SCORES.c.key.desc())
+
+
+def same_run(ctx: Context, dimension: str, source: str, run_id: Any) -> Any:
+    """The condition for the scores that `source` gave to the whole of the run in the column `run_id`."""
+    # Adding nothing to the source keeps the planner off its index, which would walk every score of it.
+    by_source = (_SCORES.c.source + "" == source) & (_SCORES.c.dimension == dimension)
+    by_run = (_SCORES.c.project_key == ctx.project_key) & (_SCORES.c.run_id == run_id)
+    return by_run & by_source & _SCORES.c.step.is_(None)
+
+
+def _newest_score(ctx: Context, dimension: str, source: str) -> tuple[int, str, datetime] | None:
+    """With more than its key, which is used again after a transaction was rolled back."""
+    row = ctx.session.connection().execute(newest_scores(ctx, dimension, source).limit(1)).first()
+    return row and (row.key, row.id, row.at)
+
+
+def _labelled_ids(ctx: Context, dimension: str) -> Any:
+    newest = newest_scores(ctx, dimension, "human").limit(MOST_LABELS).subquery()
+    return select(newest.c.run_id).distinct().subquery()
+
+
+def _totals(ctx: Context, dimension: str) -> tuple[Any, ...]:
+    ids = _labelled_ids(ctx, dimension)
+    stored = (_RUNS.c.project_key == ctx.project_key) & (_RUNS.c.id == ids.c.run_id)
+    joined = ids.outerjoin(_SCORES, same_run(ctx, dimension, "judge", ids.c.run_id)).outerjoin(_RUNS, stored)
+    totals = select(func.max(_SCORES.c.key), func.sum(_SCORES.c.value), func.count(_RUNS.c.key))
+    return tuple(ctx.session.exec(totals.select_from(joined)).one())
+
+
+def _load(ctx: Context, dimension: str, stamp: object) -> Ledger:
+    # Plain rows with a score's fields: they load faster, and outlive the session.
+    connection = ctx.session.connection()
+    labels: Any = connection.execute(newest_scores(ctx, dimension, "human").limit(MOST_LABELS)).all()
+    ids = _labelled_ids(ctx, dimension)
+    joined = ids.outerjoin(_SCORES, same_run(ctx, dimension, "judge", ids.c.run_id))
+    judgements: Any = connection.execute(_SCORES.select().select_from(joined))
+    judged: defaultdict[str, dict[str, Judgement]] = defaultdict(dict)
+    for score in latest(row for row in judgements if row.key is not None):
+        judged[score.rater][score.run_id] = Judgement(score.value, score.reason)
+
+    facts = select(*(_RUNS.c[name] for name in ("id", *LabelledRun._fields)))
+    facts = facts.where(RunRow.project_key == ctx.project_key)
+    runs = {
+        row[0]: LabelledRun(*row[1:])
+        for some in chunks({label.run_id for label in labels})
+        for row in connection.execute(facts.where(col(RunRow.id).in_(some)))
+    }
+    draws = load_draws(ctx, {label.audit_key for label in labels if label.audit_key})
+    return Ledger(stamp, labels, dict(judged), runs, draws)

@@ -1,0 +1,113 @@
+"""Which of people's scores may speak about a judge or a rate, and why the others may not."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from core.audits.ledger import Ledger
+from core.audits.pooling import barely_begun
+from core.scoring.counting import consensus, latest
+from core.scoring.scales import Scale
+from db.tables.scoring import ScoreRow
+
+
+class Why(StrEnum):
+    """Each follows a count of scores."""
+
+    STEP = "about one step, not a whole run"
+    TRIAL = "of trial runs"
+    PICKED = "of hand-picked runs"
+    FAULT_QUEUE = "from a queue for finding faults"
+    NOT_BLIND = "not given blind"
+    OFF_SCALE = "off the scale"
+    REPLACED = "replaced by the same person's later score"
+    OLD = "too old"
+    BARELY_BEGUN = "from an audit that has barely begun"
+    SHAPED = "used in making this judge"
+    NOT_JUDGED = "of runs that this judge has not scored"
+    JUDGED_OFF_SCALE = "of runs that this judge scored off the scale"
+    IMPORTED = "imported, so not known to be a random sample"
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    count: int
+    why: Why
+
+    def __str__(self) -> str:
+        return f"{self.count:,} {self.why}"
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """All that people said of one run, which makes one observation."""
+
+    scores: Sequence[ScoreRow]
+
+    @property
+    def value(self) -> float:
+        return consensus(self.scores)
+
+    @property
+    def at(self) -> datetime:
+        return max(score.at for score in self.scores)
+
+
+class Sieve:
+    """Starts from the blind labels of random audits and the imported ones, and counts what it drops."""
+
+    def __init__(self, ledger: Ledger, scale: Scale, labels: Iterable[ScoreRow] | None = None) -> None:
+        self._ledger = ledger
+        self._dropped: Counter[Why] = Counter()
+        self._kept = []
+        for score in ledger.labels if labels is None else labels:
+            if why := _unfit(score, ledger, scale):
+                self._dropped[why] += 1
+            else:
+                self._kept.append(score)
+
+    def drop(self, why: Why, unwanted: Callable[[ScoreRow], bool]) -> None:
+        kept = [score for score in self._kept if not unwanted(score)]
+        self._dropped[why] += len(self._kept) - len(kept)
+        self._kept = kept
+
+    def settle(self) -> dict[str, Verdicts]:
+        """By run id. A blind label is not replaced by a second thought that came after a look at the judge."""
+        waiting = barely_begun(self._ledger.draws, self.by_audit())
+        self.drop(Why.BARELY_BEGUN, lambda score: score.audit_key in waiting)
+        by_run = defaultdict(list)
+        for score in latest(self._kept):
+            by_run[score.run_id].append(score)
+        return {run_id: Verdicts(scores) for run_id, scores in by_run.items()}
+
+    def by_audit(self) -> Mapping[int, set[str]]:
+        """The runs that each audit has labelled."""
+        labelled = defaultdict(set)
+        for score in self._kept:
+            if score.audit_key:
+                labelled[score.audit_key].add(score.run_id)
+        return labelled
+
+    def left_out(self) -> list[LeftOut]:
+        """The commonest reason first."""
+        dropped = self._dropped + Counter({Why.REPLACED: len(self._kept) - len(latest(self._kept))})
+        return [LeftOut(count, why) for why, count in dropped.most_common()]
+
+
+def _unfit(score: ScoreRow, ledger: Ledger, scale: Scale) -> Why | None:
+    run = ledger.runs.get(score.run_id)
+    if score.step is not None:
+        return Why.STEP
+    if run and run.origin == "trial":
+        return Why.TRIAL
+    if not scale.low <= score.value <= scale.high:
+        return Why.OFF_SCALE
+    if score.audit_key is None:
+        return None if score.channel == "sent" else Why.PICKED
+    if score.audit_key not in ledger.draws:
+        return Why.FAULT_QUEUE
+    if score.run_id not in ledger.draws[score.audit_key].chances:
+        return Why.PICKED
+    return None if score.blind else Why.NOT_BLIND

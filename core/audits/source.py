@@ -1,0 +1,72 @@
+"""Whose scores a figure uses: the environment's, else a trusted judge's, else people's."""
+
+from collections.abc import Iterator, Sequence
+
+from sqlalchemy import exists, func
+from sqlmodel import col, select
+
+from core.audits.trust import is_trusted
+from core.base.errors import InvalidError
+from core.base.workspace import Context
+from core.scoring.series import Series, all_series
+from db.tables.runs import RunRow
+from db.tables.scoring import ObservationRow
+
+SOURCES = ("environment", "judge", "human")
+_MOST_LOOKED_AT = 10_000
+
+
+def choose_series(
+    ctx: Context, dimension: str, *, versions: Sequence[str] = (), source: str | None = None
+) -> Series | None:
+    """The first that has scored all of `versions`, else the first that has scored the most of them.
+
+    Only naming the source "judge" can give a judge that is not trusted. Newer judges come first.
+    """
+    if source is not None and source not in SOURCES:
+        raise InvalidError(f"A figure's source is one of {', '.join(SOURCES)}.")
+    best, most = None, 0
+    for series in _in_order_of_preference(ctx, dimension, source):
+        covered = sum(_has_scored(ctx, series, version) for version in versions)
+        if covered == len(versions):
+            return series
+        if covered > most:
+            best, most = series, covered
+    return best
+
+
+def _in_order_of_preference(ctx: Context, dimension: str, named: str | None) -> Iterator[Series]:
+    """Lazily, so that no judge's trust is worked out where the environment will do."""
+    newest_first = all_series(ctx, dimension)[::-1]
+    for source in [named] if named else SOURCES:
+        offered = [series for series in newest_first if series.source == source]
+        untrusted = []
+        for series in offered:
+            if source != "judge" or is_trusted(ctx, series.judge, dimension):
+                yield series
+            else:
+                untrusted.append(series)
+        if named:
+            yield from untrusted
+
+
+def _has_scored(ctx: Context, series: Series, version: str) -> bool:
+    """Either side may have a million rows, so look a bounded way along each."""
+    of_version = (col(RunRow.project_key) == ctx.project_key) & (col(RunRow.version) == version)
+    in_series = col(ObservationRow.series_key) == series.key
+
+    runs = select(RunRow.key).where(of_version).order_by(col(RunRow.started_at).desc())
+    latest_runs = runs.limit(_MOST_LOOKED_AT).subquery()
+    scored = exists().where(in_series, col(ObservationRow.run_key) == latest_runs.c.key)
+    if ctx.session.exec(select(latest_runs.c.key).where(scored).limit(1)).first():
+        return True
+
+    first, last = (
+        select(end(RunRow.started_at)).where(of_version).scalar_subquery() for end in (func.min, func.max)
+    )
+    meanwhile = select(ObservationRow.run_key).where(
+        in_series, col(ObservationRow.started_at).between(first, last)
+    )
+    earliest = meanwhile.order_by(col(ObservationRow.started_at)).limit(_MOST_LOOKED_AT).subquery()
+    its_version = select(RunRow.version).where(RunRow.key == earliest.c.run_key).scalar_subquery()
+    return bool(ctx.session.exec(select(earliest.c.run_key).where(its_version == version).limit(1)).first())

@@ -1,0 +1,111 @@
+"""Signs that a judge needs another look: it favours long answers, it has drifted, or the tasks have changed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Literal
+
+from sqlmodel import col, select
+
+from core.audits.memo import remembered
+from core.audits.pairs import Pair, columns_of
+from core.audits.trust import Evidence
+from core.base.figures import number, percent
+from core.base.workspace import Context
+from core.scoring.scales import Scale
+from core.scoring.series import all_series
+from core.stats.drift import judge_drift
+from core.stats.intervals import Estimate
+from core.stats.length_bias import length_bias
+from core.stats.shift import MIN_LABELS
+from core.stats.task_mix import mix_change
+from db.tables.runs import RunRow
+from db.tables.scoring import ObservationRow
+
+_RECENT = timedelta(days=14)
+_MOST_RECENT_RUNS = 5000
+_NO_TYPE = "(no task type)"
+
+
+@dataclass(frozen=True)
+class Symptom:
+    kind: Literal["length", "drift", "mix"]
+    found: bool | None  # None when it cannot be checked yet.
+    detail: str
+
+
+def symptoms(ctx: Context, evidence: Evidence) -> list[Symptom]:
+    pairs, scale = evidence.pairs, evidence.scale
+    name = "symptoms", evidence.judge, evidence.dimension, evidence.since is None
+    of_labels = remembered(ctx, name, evidence, lambda: [_length(pairs, scale), _drift(pairs, scale)])
+    return [*of_labels, _mix(pairs, _recent_task_types(ctx, evidence.judge, evidence.dimension))]
+
+
+def _length(pairs: Sequence[Pair], scale: Scale) -> Symptom:
+    lengths = {pair.run_id: pair.run.answer_length for pair in pairs if pair.run and not pair.run.erased}
+    judge, people, weights = columns_of([pair for pair in pairs if pair.run_id in lengths])
+    shift = length_bias(judge, people, [*lengths.values()], bounds=(scale.low, scale.high), weights=weights)
+    if shift.size.value is None:
+        return Symptom(
+            "length", None, f"This takes {MIN_LABELS} labelled runs whose answers differ in length."
+        )
+    detail = f"Among runs that people scored alike, it gives longer answers {_change(shift.size, scale)}."
+    return Symptom("length", shift.flagged, detail)
+
+
+def _drift(pairs: Sequence[Pair], scale: Scale) -> Symptom:
+    too_few = f"This takes {MIN_LABELS} labels from the latest {_RECENT.days} days of labelling, and as many before."
+    if not pairs:
+        return Symptom("drift", None, too_few)
+    times = [pair.people.at for pair in pairs]
+    turn = max(times) - _RECENT
+    judge, people, weights = columns_of(pairs)
+    recent = [at > turn for at in times]
+    drift = judge_drift(judge, people, recent, bounds=(scale.low, scale.high), weights=weights)
+    if drift.leniency.size.value is None:
+        return Symptom("drift", None, too_few)
+    if drift.error.flagged:
+        change = f"it misses people's scores by {_change(drift.error.size, scale)}"
+    else:
+        change = f"it gives runs that people scored alike {_change(drift.leniency.size, scale)}"
+    return Symptom("drift", drift.flagged, f"Since {turn:%Y-%m-%d}, {change}.")
+
+
+def _change(size: Estimate, scale: Scale) -> str:
+    """As in "12 points more (+3 to +21)"."""
+    value = size.value or 0
+    factor, digits, unit = (100, 0, " points") if scale.binary else (1, 2, "")
+    amount = f"{abs(value) * factor:.0f}" if scale.binary else number(abs(value))
+    ends = " to ".join(f"{end * factor:+z.{digits}f}" for end in size.interval or ())
+    return f"{amount}{unit} {'less' if value < 0 else 'more'}" + (f" ({ends})" if ends else "")
+
+
+def _mix(pairs: Sequence[Pair], recent: Sequence[str]) -> Symptom:
+    labelled = [(pair.run.task_type or _NO_TYPE, pair.weight) for pair in pairs if pair.run]
+    types = [task_type for task_type, _ in labelled]
+    if min(len(types), len(recent)) < MIN_LABELS or {*types, *recent} == {_NO_TYPE}:
+        return Symptom(
+            "mix", None, f"This takes task types on {MIN_LABELS} labelled and {MIN_LABELS} recent runs."
+        )
+    change = mix_change(types, recent, weights=[weight for _, weight in labelled])
+    if not change.flagged:
+        return Symptom(
+            "mix", False, f"The latest {len(recent):,} runs that it scored resemble the labelled ones."
+        )
+    grown = change.shares[0]
+    return Symptom(
+        "mix",
+        True,
+        f"{grown.task_type} makes up {percent(grown.recent)} of the latest {len(recent):,} runs that it scored, "
+        f"but {percent(grown.labelled)} of the {len(types):,} labelled ones. Audit recent runs.",
+    )
+
+
+def _recent_task_types(ctx: Context, judge: str, dimension: str) -> list[str]:
+    keys = [s.key for s in all_series(ctx, dimension) if (s.source, s.judge) == ("judge", judge)]
+    task_type = select(RunRow.task_type).where(RunRow.key == ObservationRow.run_key).scalar_subquery()
+    query = select(ObservationRow.started_at, task_type).where(col(ObservationRow.series_key).in_(keys))
+    rows = ctx.session.exec(
+        query.order_by(col(ObservationRow.started_at).desc()).limit(_MOST_RECENT_RUNS)
+    ).all()
+    return [name or _NO_TYPE for at, name in rows if rows[0][0] - at < _RECENT]

@@ -1,0 +1,151 @@
+"""Whether a judge version has earned the right to drive anything automatic, on one dimension."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, time, timedelta
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from core.audits.ledger import load_ledger
+from core.audits.memo import remembered
+from core.audits.pairs import Pair, agreement_of, pair_up
+from core.audits.shaping import shaping_runs
+from core.audits.sifting import LeftOut, Why
+from core.base.figures import interval, number
+from core.base.sections import Section
+from core.base.text import counted
+from core.base.workspace import Context
+from core.scoring.scales import Scale, scale_of
+from core.stats.agreement import Agreement
+from core.stats.trust import DEFAULT_RULE, Trust, TrustRule, pairs_to_settle, trust_verdict
+from db.columns import now
+
+Kappa = Annotated[float, Field(ge=0, le=1)]
+
+
+class TrustSettings(Section):
+    section = "trust"
+
+    days: Annotated[int, Field(ge=7, le=3650)] = 90
+    min_pairs: Annotated[int, Field(ge=5, le=100_000)] = DEFAULT_RULE.min_pairs
+    min_outside_commonest: Annotated[int, Field(ge=1, le=100_000)] = DEFAULT_RULE.min_outside_commonest
+    min_kappa: Kappa = DEFAULT_RULE.min_kappa
+    min_lower_bound: Kappa = DEFAULT_RULE.min_lower_bound
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.min_lower_bound > self.min_kappa:
+            raise ValueError("the least lower bound cannot be above the least kappa")
+        return self
+
+    @property
+    def rule(self) -> TrustRule:
+        return TrustRule(**self.model_dump(exclude={"days"}))
+
+    def since(self) -> datetime:
+        """The start of a day, so that a verdict does not change by the minute."""
+        return datetime.combine(now().date() - timedelta(days=self.days), time(), UTC)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """How one judge agrees with people on one dimension, over the labels of a period."""
+
+    judge: str
+    dimension: str
+    scale: Scale
+    since: datetime | None
+    pairs: Sequence[Pair]
+    left_out: Sequence[LeftOut]
+    agreement: Agreement
+
+    @property
+    def audited(self) -> int:
+        return sum(pair.audited for pair in self.pairs)
+
+    @property
+    def imported(self) -> int:
+        return len(self.pairs) - self.audited
+
+
+@dataclass(frozen=True)
+class Standing:
+    trust: Trust
+    reason: str
+    # Zero once settled. None when kappa is so near the bar that it would take thousands.
+    labels_needed: int | None
+    next_step: str
+    evidence: Evidence
+
+
+def is_trusted(ctx: Context, judge: str, dimension: str) -> bool:
+    return standing(ctx, judge, dimension).trust == "trusted"
+
+
+def standing(ctx: Context, judge: str, dimension: str) -> Standing:
+    """The verdict, with its reason and what would change it, in plain words."""
+    settings = TrustSettings.load(ctx)
+    found = evidence(ctx, judge, dimension, since=settings.since())
+    trust = trust_verdict(found.agreement, settings.rule)
+    needed = pairs_to_settle(found.agreement, settings.rule)
+    return Standing(trust, _reason(trust, found, settings), needed, _next_step(trust, found, needed), found)
+
+
+def evidence(ctx: Context, judge: str, dimension: str, *, since: datetime | None) -> Evidence:
+    ledger, scale, shaping = load_ledger(ctx, dimension), scale_of(ctx, dimension), shaping_runs(ctx, judge)
+
+    def measure() -> Evidence:
+        paired = pair_up(ledger, judge, scale, since=since, shaping=shaping)
+        agreement = agreement_of(paired.pairs, scale)
+        return Evidence(judge, dimension, scale, since, paired.pairs, paired.left_out, agreement)
+
+    name = "evidence", judge, dimension, since is None
+    return remembered(ctx, name, (ledger.stamp, scale, shaping, since), measure)
+
+
+def _reason(trust: Trust, found: Evidence, settings: TrustSettings) -> str:
+    agreement, kappa = found.agreement, found.agreement.kappa
+    runs = counted(agreement.n, "labelled run")
+    if not agreement.n:
+        return _why_no_pairs(found, settings.days)
+    if kappa.value is None:
+        return f"On {runs}, it and people only ever gave one and the same score, which proves nothing."
+    measured = f"On {runs}, its agreement with people beyond luck (kappa) is {number(kappa.value)}"
+    measured += f" ({interval(kappa, number)})"
+    if trust == "trusted":
+        return f"{measured}, which clears the bar of {settings.min_kappa:g}."
+    if trust == "distrusted":
+        return f"{measured}, clearly under the bar of {settings.min_kappa:g}."
+    if agreement.n < settings.min_pairs:
+        return f"{measured}. Trust takes at least {settings.min_pairs:,} runs."
+    if agreement.outside_commonest < settings.min_outside_commonest:
+        return (
+            f"{measured}, but people gave nearly all of them the same score. "
+            f"Trust takes {settings.min_outside_commonest:,} with another, and there are "
+            f"{agreement.outside_commonest:,}."
+        )
+    return f"{measured}, which could lie on either side of the bar of {settings.min_kappa:g}."
+
+
+def _why_no_pairs(found: Evidence, days: int) -> str:
+    if any(left.why is Why.OLD for left in found.left_out):
+        return f"Its labels are all older than {days} days, and only newer ones earn trust."
+    if found.left_out:
+        return f"None of people's scores can be used to check it: {'; '.join(map(str, found.left_out))}."
+    return "People have not labelled any run on this dimension."
+
+
+def _next_step(trust: Trust, found: Evidence, needed: int | None) -> str:
+    if trust == "trusted":
+        return ""
+    if trust == "distrusted":
+        return "More labels are unlikely to change that. Read the disagreements, then revise its rubric or model."
+    if needed is None:
+        return (
+            "It is so near the bar that thousands of labels might not settle it. Revise its rubric or model."
+        )
+    step = f"About {counted(needed, 'more label')} would settle it."
+    if any(left.why is Why.NOT_JUDGED and left.count >= needed for left in found.left_out):
+        step += " Having it score the runs that people have already labelled may be enough."
+    return step

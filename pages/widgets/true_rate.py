@@ -1,0 +1,108 @@
+"""The true rate: the judge alone, people alone, and both together."""
+
+from collections.abc import Callable
+
+import streamlit as st
+from markupsafe import Markup
+
+from core.audits.estimate import Measure, TrueRate
+from core.base.figures import UNKNOWN, interval, number, percent
+from core.base.text import counted
+from core.stats.intervals import Estimate
+from pages.widgets import text
+
+_MARGINS = (0.1, 0.05, 0.03)  # As shares of the scale.
+
+Show = Callable[[float | None], str]
+
+
+def show_true_rate(rate: TrueRate) -> None:
+    """It holds no input, so a page may show several."""
+    with st.container(gap="small"):
+        text.answer(*_in_words(rate), "info" if rate.known else "muted")
+        if rate.known or rate.mean.judge_only.n:
+            measures = [] if rate.scale.binary else [_ranges(f"Mean score, {rate.scale}", rate.mean, number)]
+            passing = (
+                "Runs that pass" if rate.scale.binary else f"Runs scored {rate.scale.pass_mark:g} or more"
+            )
+            measures.append(_ranges(passing, rate.passing, percent))
+            text.html('<div class="vl-rates">{}</div>', text.joined(measures))
+        text.note(" ".join(filter(None, [_precision(rate), _left_out(rate)])))
+
+
+def _in_words(rate: TrueRate) -> tuple[str, str]:
+    if not rate.known:
+        return f"The true rate on {rate.dimension} is unknown", rate.why_unknown
+    passing, mean = rate.passing.corrected, rate.mean.corrected
+    headline = f"People would pass {percent(passing.value)} of runs ({interval(passing)}) on {rate.dimension}"
+    if not rate.scale.binary:
+        headline += f", with a mean score of {number(mean.value)} ({interval(mean, number)})"
+    basis = f"From {counted(rate.labels, 'blind label')} among {rate.about}."
+    return headline, f"{basis} {rate.why_judge_unused or _about_judge(rate)}"
+
+
+def _about_judge(rate: TrueRate) -> str:
+    raw, ends = rate.mean.judge_only.value, rate.mean.corrected.interval
+    name = f"the judge {rate.judge}".strip()
+    if raw is None or ends is None or ends[0] <= raw <= ends[1]:
+        return f"Taken alone, {name} lands inside that range."
+    return f"Taken alone, {name} scores too {'high' if raw > ends[1] else 'low'}."
+
+
+def _ranges(title: str, measure: Measure, show: Show) -> Markup:
+    rows = [
+        _range("judge", "Judge alone", measure.judge_only, "score", measure, show),
+        _range("people", "People alone", measure.humans_alone, "label", measure, show),
+        _range("corrected", "Corrected", measure.corrected, "label", measure, show),
+    ]
+    low, high = (show(end).removesuffix(".00") for end in measure.bounds)
+    head = Markup('<small>{}</small><small class="vl-ends"><span>{}</span><span>{}</span></small><i></i>')
+    return Markup('<div class="vl-ranges">{}{}</div>').format(
+        head.format(title, low, high), text.joined(rows)
+    )
+
+
+def _range(kind: str, name: str, found: Estimate, unit: str, measure: Measure, show: Show) -> Markup:
+    row = Markup('<span>{}</span><div class="vl-track vl-by-{}" aria-hidden="true">{}</div><span>{}</span>')
+    if found.value is None or found.interval is None:
+        return row.format(name, kind, "", Markup("<small>{}: no {}s</small>").format(UNKNOWN, unit))
+    start, end = measure.bounds
+    value, low, high = (
+        min(max((point - start) / (end - start), 0), 1) for point in (found.value, *found.interval)
+    )
+    marks = Markup('<i style="left: {:.2%}; right: {:.2%}"></i><b style="left: {:.2%}"></b>')
+    words = Markup("<b>{}</b> <small>{}, {}</small>")
+    return row.format(
+        name,
+        kind,
+        marks.format(low, 1 - high, value),
+        words.format(show(found.value), interval(found, show), counted(found.n, unit)),
+    )
+
+
+def _precision(rate: TrueRate) -> str:
+    if not rate.coverage.runs:
+        return ""
+    totals = {margin: rate.passing.labels_for(margin) for margin in _MARGINS}
+    wanted = [
+        f"{total - rate.labels:,} for ±{margin * 100:g} points"
+        for margin, total in totals.items()
+        if total > rate.labels
+    ]
+    if not wanted:
+        return f"The pass rate is known to within {_MARGINS[-1] * 100:g} points."
+    lead = "More labels needed, roughly" if rate.known else "Labels needed, at most"
+    return f"{lead}: {', '.join(wanted)}."
+
+
+def _left_out(rate: TrueRate) -> str:
+    notes = []
+    if rate.left_out:
+        notes.append(
+            f"Only blind labels of randomly drawn runs count. Left out: {'; '.join(map(str, rate.left_out))}."
+        )
+    if rate.unanswered:
+        notes.append(
+            f"Drawn but without such a label, and taken to be like the rest: {counted(rate.unanswered, 'run')}."
+        )
+    return " ".join(notes)
