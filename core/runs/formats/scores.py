@@ -20,7 +20,7 @@ _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?(?:[ T]*(\d\d?)(:.*))?")
 _SHORTENED = re.compile(r"\d[.,]\d+E\+\d\d")
 # Spreadsheets, and exports meant for them, put an apostrophe before text that would be taken for a formula.
-_GUARD = re.compile(r"^'(?=[-=+@])")
+_GUARD = re.compile(r"^'(?=[-=+@－＝＋＠])")
 # As a Unix time this is in 1973. Smaller numbers are a spreadsheet's day counts, or dates without separators.
 _EARLIEST_UNIX_TIME = 10**8
 
