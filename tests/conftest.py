@@ -13,6 +13,7 @@ from core.base.workspace import Workspace
 from core.runs.model import Run, Score
 from core.runs.records import Record
 from core.workflows.ingest import import_file, ingest
+from tests.endpoint import ScriptedEndpoint
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -62,6 +63,13 @@ def load(access):
                 assert import_file(access, stream, path.name, version=version).rejected == []
 
     return import_all
+
+
+@pytest.fixture
+def endpoint():
+    """A scripted model endpoint. `endpoint.connect(access)` makes it the project's."""
+    with closing(ScriptedEndpoint()) as started:
+        yield started
 
 
 @pytest.fixture

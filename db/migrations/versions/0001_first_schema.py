@@ -167,6 +167,7 @@ def upgrade() -> None:
         sa.Column("origin", sa.String(), nullable=False),
         sa.Column("task", sa.String(), nullable=False),
         sa.Column("task_id", sa.String(), nullable=True),
+        sa.Column("task_digest", sa.BigInteger(), nullable=True),
         sa.Column("task_type", sa.String(), nullable=True),
         sa.Column("features", sa.JSON(), nullable=False),
         sa.Column("tenant", sa.String(), nullable=True),
@@ -184,6 +185,7 @@ def upgrade() -> None:
         sa.Column("slowest_step_s", sa.Float(), nullable=True),
         sa.Column("tool_calls", sa.Integer(), nullable=False),
         sa.Column("tool_errors", sa.Integer(), nullable=False),
+        sa.Column("tool_use", sa.JSON(), nullable=False),
         sa.Column("reflections", sa.Integer(), nullable=False),
         sa.Column("recoveries", sa.Integer(), nullable=False),
         sa.ForeignKeyConstraint(
@@ -285,6 +287,18 @@ def upgrade() -> None:
             ["projects.key"],
         ),
         sa.PrimaryKeyConstraint("project_key", "day", "stage", "model"),
+    )
+    op.create_table(
+        "vectors",
+        sa.Column("project_key", sa.Integer(), nullable=False),
+        sa.Column("space", sa.String(), nullable=False),
+        sa.Column("text_digest", sa.String(), nullable=False),
+        sa.Column("vector", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_key"],
+            ["projects.key"],
+        ),
+        sa.PrimaryKeyConstraint("project_key", "space", "text_digest"),
     )
     op.create_table(
         "versions",
@@ -501,17 +515,6 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_evidence_revision_key"), "evidence", ["revision_key"], unique=False)
     op.create_index(op.f("ix_evidence_run_id"), "evidence", ["run_id"], unique=False)
-    op.create_table(
-        "vectors",
-        sa.Column("embedder", sa.String(), nullable=False),
-        sa.Column("revision_key", sa.Integer(), nullable=False),
-        sa.Column("vector", sa.LargeBinary(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["revision_key"],
-            ["revisions.key"],
-        ),
-        sa.PrimaryKeyConstraint("embedder", "revision_key"),
-    )
     op.create_table(
         "version_members",
         sa.Column("version_key", sa.Integer(), nullable=False),

@@ -1,0 +1,108 @@
+"""The daily budget. A call's highest possible cost is committed before the call is made."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Annotated
+
+from pydantic import Field
+from sqlmodel import col, func, select
+
+from core.base.figures import dollars
+from core.base.sections import Section
+from core.base.text import counted
+from core.base.workspace import Context
+from core.llm.failures import ModelError
+from core.llm.models import Dollars
+from db.columns import now
+from db.tables.base import ProjectRow
+from db.tables.llm import SpendingRow
+
+_WHAT_TO_DO = "Raise it on the Judge page, or wait until midnight UTC."
+
+
+class Budget(Section):
+    section = "budget"
+
+    daily_calls: Annotated[int, Field(ge=0, le=10**9)] = 2000
+    daily_usd: Dollars = 5
+
+
+@dataclass(frozen=True)
+class Spent:
+    """Today's spending, beside its limits."""
+
+    calls: int
+    usd: float
+    budget: Budget
+
+    @property
+    def calls_left(self) -> int:
+        return max(self.budget.daily_calls - self.calls, 0)
+
+    @property
+    def usd_left(self) -> float:
+        return max(self.budget.daily_usd - self.usd, 0)
+
+    @property
+    def share(self) -> float:
+        """Of whichever limit is nearer, from 0 to 1."""
+        of_calls = self.calls / self.budget.daily_calls if self.budget.daily_calls else 1
+        of_money = self.usd / self.budget.daily_usd if self.budget.daily_usd else 0
+        return min(max(of_calls, of_money), 1)
+
+
+@dataclass(frozen=True)
+class Reservation:
+    day: date
+    stage: str
+    model: str
+    usd: float
+
+
+def spent_today(ctx: Context) -> Spent:
+    query = select(func.sum(SpendingRow.calls), func.sum(SpendingRow.usd))
+    query = query.where(SpendingRow.project_key == ctx.project_key, SpendingRow.day == now().date())
+    calls, usd = ctx.session.exec(query).one()
+    return Spent(calls or 0, usd or 0.0, Budget.load(ctx))
+
+
+def spending(ctx: Context, days: int = 30) -> list[SpendingRow]:
+    """By day, stage and model, oldest first."""
+    query = select(SpendingRow).where(SpendingRow.project_key == ctx.project_key)
+    query = query.where(SpendingRow.day > now().date() - timedelta(days))
+    return list(ctx.session.exec(query.order_by(col(SpendingRow.day))))
+
+
+def reserve(ctx: Context, stage: str, model: str, usd: float) -> Reservation:
+    # SQLite's writers already take turns. The lock does the same on other databases.
+    ctx.session.get(ProjectRow, ctx.project_key, with_for_update=True)
+    spent = spent_today(ctx)
+    if not spent.calls_left:
+        limit = counted(spent.budget.daily_calls, "call")
+        raise ModelError("budget spent", f"Today's budget of {limit} is spent. {_WHAT_TO_DO}")
+    if usd > spent.usd_left:
+        left = f"{dollars(spent.usd_left)} is left of today's budget of {dollars(spent.budget.daily_usd)}"
+        raise ModelError("budget spent", f"{left}, and a call may cost {dollars(usd)}. {_WHAT_TO_DO}")
+    row = _row(ctx, now().date(), stage, model)
+    row.calls += 1
+    row.usd += usd
+    return Reservation(row.day, stage, model, usd)
+
+
+def settle(ctx: Context, reserved: Reservation, usd: float, tokens: int = 0) -> None:
+    """Replace the reserved cost with the real one. The call counts either way."""
+    row = _row(ctx, reserved.day, reserved.stage, reserved.model)
+    # Rounding leaves no dust behind a call that turned out to be free.
+    row.usd = max(round(row.usd - reserved.usd + usd, 12), 0)
+    row.tokens += tokens
+
+
+def count_cache_hit(ctx: Context, stage: str, model: str) -> None:
+    _row(ctx, now().date(), stage, model).cache_hits += 1
+
+
+def _row(ctx: Context, day: date, stage: str, model: str) -> SpendingRow:
+    row = ctx.session.get(SpendingRow, (ctx.project_key, day, stage, model), with_for_update=True)
+    row = row or SpendingRow(project_key=ctx.project_key, day=day, stage=stage, model=model)
+    ctx.session.add(row)
+    return row

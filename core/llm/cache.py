@@ -1,0 +1,31 @@
+"""Answers to requests that were made before, and the runs that each may quote."""
+
+from collections.abc import Iterable
+
+from sqlmodel import col, delete, select
+
+from core.base.workspace import Context
+from db.bulk import chunks
+from db.tables.llm import AnswerRow, AnswerRunRow
+
+
+def find(ctx: Context, request: str) -> str | None:
+    row = ctx.session.get(AnswerRow, (ctx.project_key, request))
+    return row.answer if row else None
+
+
+def keep(ctx: Context, request: str, answer: str, run_ids: Iterable[str]) -> None:
+    ctx.session.merge(AnswerRow(project_key=ctx.project_key, request=request, answer=answer))
+    for run_id in set(run_ids):
+        ctx.session.merge(AnswerRunRow(project_key=ctx.project_key, run_id=run_id, request=request))
+
+
+def forget_runs(ctx: Context, run_ids: Iterable[str]) -> None:
+    """Erase every answer to a request that held one of these runs."""
+    answers = delete(AnswerRow).where(col(AnswerRow.project_key) == ctx.project_key)
+    for ids in chunks(run_ids):
+        linked = (col(AnswerRunRow.project_key) == ctx.project_key) & col(AnswerRunRow.run_id).in_(ids)
+        ctx.session.exec(
+            answers.where(col(AnswerRow.request).in_(select(AnswerRunRow.request).where(linked)))
+        )
+        ctx.session.exec(delete(AnswerRunRow).where(linked))

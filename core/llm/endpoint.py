@@ -1,0 +1,117 @@
+"""One request to an OpenAI-compatible endpoint. This is the only code that sees a key."""
+
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+from email.utils import parsedate_to_datetime
+from functools import lru_cache
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx2
+import openai
+import orjson
+from pydantic import SecretStr
+
+from core.base.text import as_text, opening
+from core.llm.failures import Kind, ModelError
+from db.columns import now
+
+Send = Callable[[openai.OpenAI], AbstractContextManager[openai.APIResponse[Any]]]
+
+_LARGEST_REPLY = 64_000_000
+_HEADERS_SENT = {"host", "accept", "accept-encoding", "content-type", "content-length", "user-agent"}
+_HEADERS_SENT |= {"x-stainless-raw-response"}  # The client reads this one back, to stream the reply.
+# A shorter key is the placeholder that local servers ask for, and masking it would mangle answers.
+_SHORTEST_SECRET = 8
+
+
+class Endpoint:
+    def __init__(self, base_url: str, key: SecretStr | None, variable: str, timeout_s: float) -> None:
+        self._base_url = base_url
+        self._key = key.get_secret_value().strip() if key else ""
+        self._variable = variable
+        self._timeout_s = timeout_s
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise ModelError("wrong key", f"{variable} holds a character that no key has. Copy it again.")
+
+    def request(self, send: Send) -> bytes:
+        """The body of a successful reply."""
+        # The client's own errors may quote the key, so they are dropped and not chained.
+        try:
+            with send(_client(self._base_url, self._key, self._timeout_s)) as response:
+                return self._read(response)
+        except openai.APIStatusError as error:
+            failure = self._refused(error)
+        except (openai.APITimeoutError, TimeoutError, httpx2.TimeoutException):
+            failure = ModelError("timeout", f"The endpoint gave no answer within {self._timeout_s:g} s.")
+        except (openai.APIConnectionError, httpx2.HTTPError, httpx2.InvalidURL) as error:
+            if isinstance(error.__cause__ or error, httpx2.ReadError | httpx2.RemoteProtocolError):
+                failure = ModelError("server error", "The endpoint dropped the connection.")
+            else:
+                failure = ModelError(
+                    "unreachable", f"Nothing answers at {self._base_url}. Check the address."
+                )
+        raise failure
+
+    def masked(self, text: str) -> str:
+        """Whatever an endpoint wrote goes through here, since some echo the key."""
+        if len(self._key) < _SHORTEST_SECRET:
+            return text
+        in_json = orjson.dumps(self._key).decode()[1:-1]
+        return text.replace(self._key, "[key]").replace(in_json, "[key]")
+
+    def _read(self, response: openai.APIResponse[Any]) -> bytes:
+        # The client's timeout starts again with each byte, and some endpoints send blanks while they hang.
+        deadline = time.monotonic() + self._timeout_s
+        body = bytearray()
+        for chunk in response.iter_bytes():
+            body += chunk
+            if time.monotonic() > deadline:
+                raise TimeoutError
+            if len(body) > _LARGEST_REPLY:
+                raise ModelError("wrong shape", "The endpoint's reply is too large to be an answer.")
+        return bytes(body)
+
+    def _refused(self, error: openai.APIStatusError) -> ModelError:
+        status = error.status_code
+        if status in (401, 403):
+            # These replies tend to quote part of the key, which masking would miss.
+            problem = "refused the key in" if self._key else "wants a key. Set it in"
+            return ModelError("wrong key", f"The endpoint {problem} {self._variable} (HTTP {status}).")
+        detail = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
+        said = f"HTTP {status}: {opening(self.masked(as_text(detail)), 300)}".removesuffix(": ")
+        if status < 400 or status in (404, 405):
+            return ModelError("not found", f"Check the endpoint's address and the model's name ({said}).")
+        kind: Kind = "rate limit" if status == 429 else "server error" if status >= 500 else "rejected"
+        wait = _retry_after(error.response.headers.get("retry-after", ""))
+        return ModelError(kind, f"The endpoint answered {said}", retry_after_s=wait)
+
+
+def _retry_after(header: str) -> float | None:
+    """The header holds either seconds or a date."""
+    with suppress(ValueError):
+        return max(0.0, float(header))
+    with suppress(ValueError, TypeError):
+        return max(0.0, (parsedate_to_datetime(header) - now()).total_seconds())
+    return None
+
+
+@lru_cache(maxsize=8)
+def _client(base_url: str, key: str, timeout_s: float) -> openai.OpenAI:
+    def sign(request: httpx2.Request) -> None:
+        # The client adds headers from OPENAI_* variables, which were meant for some other endpoint.
+        for name in set(request.headers) - _HEADERS_SENT:
+            del request.headers[name]
+        if key:
+            request.headers["Authorization"] = f"Bearer {key}"
+
+    http = openai.DefaultHttpxClient(
+        event_hooks={"request": [sign]},
+        follow_redirects=False,
+        # A proxy cannot reach this machine's loopback.
+        trust_env=urlsplit(base_url).hostname not in ("127.0.0.1", "localhost", "::1"),
+    )
+    return openai.OpenAI(
+        base_url=base_url, api_key="unused", timeout=timeout_s, max_retries=0, http_client=http
+    )
