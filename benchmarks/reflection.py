@@ -81,7 +81,8 @@ def main() -> None:
     for (fault, arm), row in table.items():
         print(
             f"{fault:12} reflection {arm:3}  right {row.success:.1%} "
-            f"(95% interval {row.interval[0]:.1%} to {row.interval[1]:.1%}); model calls {row.model_calls:.2f}"
+            f"(95% interval {row.interval[0]:.1%} to {row.interval[1]:.1%}); "
+            f"model calls {row.model_calls:.2f}"
         )
 
 

@@ -10,8 +10,8 @@ from scipy.stats import binomtest
 from vetloop_sdk import Guidance, Offline
 from vetloop_sdk.examples.game24 import DEFAULT_BUDGET, PLANNERS, Puzzle, generate_puzzles, solver
 
-# The most that one path from four numbers to one can take: 36 + 18 + 6.
-LEAST_BUDGET = 60
+# With less, a beam could run out before its first finished path, and would search a second time.
+LEAST_BUDGET = 75
 
 
 def solve_all(planner: str, puzzles: list[Puzzle], budget: int) -> Offline:

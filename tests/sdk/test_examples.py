@@ -9,6 +9,7 @@ from fractions import Fraction
 
 import pytest
 
+from benchmarks.search import LEAST_BUDGET, evaluations, solve_all
 from core.runs.model import Run as StoredRun
 from vetloop_sdk import Guidance, Offline
 from vetloop_sdk.agent import Prompt, ToolError
@@ -97,6 +98,13 @@ def test_a_search_is_recorded_as_a_connected_graph(planner):
     paths = {"\n".join(filter(None, (c["state"], c["action"]))) for c in candidates}
     assert {c["state"] for c in candidates} <= paths | {""}
     assert [len(c["state"].splitlines()) for c in candidates if c["chosen"]] == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("planner", game24.PLANNERS)
+def test_each_planner_finishes_a_puzzle_on_the_least_budget(planner):
+    backend = solve_all(planner, game24.generate_puzzles(20), LEAST_BUDGET)
+    assert max(evaluations(backend)) <= LEAST_BUDGET
+    assert not any("error" in run for run in backend.runs)
 
 
 @pytest.mark.filterwarnings("ignore:.*found in sys.modules")

@@ -101,14 +101,15 @@ class Episode:
         call = {"tool": seen.call.tool, "arguments": seen.call.arguments}
         return call | {key: cut(result, self.limits.result_chars)}
 
-    def ask(self, purpose: Purpose, form: type[Form], facts: Mapping[str, Any]) -> Form:
+    def ask(
+        self,
+        purpose: Purpose,
+        form: type[Form],
+        facts: Mapping[str, Any],
+        schema: Mapping[str, Any] | None = None,
+    ) -> Form:
         """Put a question to the model. An unreadable reply goes back once, with what was wrong."""
-        contracts = [tool.contract for tool in self.tools.values()]
-        schema = (
-            prompts.options_schema(contracts, self.choices)
-            if form is prompts.Options
-            else prompts.schema_of(form)
-        )
+        schema = schema or prompts.schema_of(form)
         # The check guards against the guidance too, so it is shown none of it.
         system = "\n\n".join([*([] if purpose == "check" else self._briefing()), prompts.QUESTIONS[purpose]])
         for _ in range(ATTEMPTS_AT_A_READABLE_REPLY):

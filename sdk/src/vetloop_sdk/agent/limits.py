@@ -17,12 +17,16 @@ class StoppedError(Exception):
 
 @dataclass(frozen=True)
 class Limits:
-    """`tools` is the allow-list; None allows every tool that the agent was given."""
+    """`tools` is the allow-list; None allows every tool that the agent was given.
+
+    `max_options` is how many plans or moves the model is asked for at a time.
+    """
 
     tools: frozenset[str] | None = None
     max_steps: int = 20
     max_seconds: float = 300.0
     max_cost_usd: float | None = None
+    max_options: int = 3
     result_chars: int = 2000
 
 

@@ -19,7 +19,9 @@ CASE_WEIGHT = 0.2
 
 
 def model_proposals(episode: Episode, imagined: Path) -> list[Action]:
-    reply = episode.ask("decide", prompts.Options, episode.situation(imagined))
+    contracts = [tool.contract for tool in episode.tools.values()]
+    schema = prompts.options_schema(contracts, episode.choices, episode.limits.max_options)
+    reply = episode.ask("decide", prompts.Options, episode.situation(imagined), schema)
     return [option.to_action() for option in reply.options]
 
 
@@ -58,7 +60,8 @@ class Planning:
             cases = [vars(c) for c in episode.memory.guidance.cases if set(c.tools) <= episode.tools.keys()]
             facts = episode.situation() | ({"similar_cases": cases} if cases else {})
             facts.pop("stage")
-            proposed = episode.ask("plan", prompts.Plans, facts).plans
+            schema = prompts.plans_schema(episode.limits.max_options)
+            proposed = episode.ask("plan", prompts.Plans, facts, schema).plans
             plans += [(plan.stages, plan.score, "") for plan in sorted(proposed, key=lambda p: -p.score)]
         ranked: dict[str, tuple[list[str], float, str]] = {}
         for plan in plans:

@@ -3,6 +3,7 @@
 import argparse
 import os
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 from vetloop_sdk import Task
 from vetloop_sdk.agent import Agent, OpenAIModel
@@ -19,6 +20,8 @@ def parser(description: str | None, project: str, *, needs_model: bool = True) -
     options.add_argument("--tasks", type=int, default=5, help="how many tasks to do")
     options.add_argument("--seed", type=int, default=0)
     options.add_argument("--temperature", type=float)
+    options.add_argument("--options", type=int, default=3, help="moves to weigh at a time; 1 is quickest")
+    options.add_argument("--max-seconds", type=float, default=300, help="the time limit for each task")
     return options
 
 
@@ -34,9 +37,11 @@ def model(arguments: argparse.Namespace) -> OpenAIModel:
     )
 
 
-def work_through(agent: Agent, tasks: Iterable[Graded]) -> None:
+def work_through(agent: Agent, tasks: Iterable[Graded], arguments: argparse.Namespace) -> None:
     from openai import APIError
 
+    limits = replace(agent.limits, max_options=arguments.options, max_seconds=arguments.max_seconds)
+    agent = replace(agent, limits=limits)
     outcomes = []
     for task, grade in tasks:
         try:

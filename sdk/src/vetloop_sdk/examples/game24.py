@@ -187,7 +187,7 @@ def main() -> None:
     with Vetloop(arguments.url, arguments.project) as vetloop:
         value = model_value if model else rule_of_thumb
         agent = solver(vetloop, PLANNERS[arguments.planner], arguments.budget, value, model)
-        command.work_through(agent, [(puzzle.task, puzzle.grade) for puzzle in puzzles])
+        command.work_through(agent, [(puzzle.task, puzzle.grade) for puzzle in puzzles], arguments)
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ def main() -> None:
         tasks = tasks[: arguments.tasks]
     model = command.model(arguments)
     with Vetloop(arguments.url, arguments.project) as vetloop:
-        command.work_through(ticket_router(model, vetloop, list(SAMPLES)), tasks)
+        command.work_through(ticket_router(model, vetloop, list(SAMPLES)), tasks, arguments)
 
 
 if __name__ == "__main__":

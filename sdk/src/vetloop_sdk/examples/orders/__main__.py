@@ -11,7 +11,7 @@ def main() -> None:
     questions = generate_questions(shop, arguments.tasks, arguments.seed)
     with Vetloop(arguments.url, arguments.project) as vetloop:
         agent = order_agent(model, vetloop, order_tools(shop))
-        command.work_through(agent, [(each.task, each.grade) for each in questions])
+        command.work_through(agent, [(each.task, each.grade) for each in questions], arguments)
 
 
 if __name__ == "__main__":
