@@ -2,13 +2,17 @@
 
 from fastapi import FastAPI
 
-from api import errors, runs, traces
+from api import calibration, errors, experiences, guidance, runs, traces, versions
 
 # The stock documentation pages load their scripts from the internet.
 api = FastAPI(title="Vetloop", docs_url=None, redoc_url=None)
 errors.install(api)
+api.include_router(experiences.router)
+api.include_router(guidance.router)
 api.include_router(runs.router)
 api.include_router(traces.router)
+api.include_router(calibration.router)
+api.include_router(versions.router)
 
 
 @api.get("/health")

@@ -9,6 +9,7 @@ from core.audits.ledger import Ledger, load_ledger
 from core.audits.pooling import Frame, pooled_weights
 from core.audits.shaping import shaping_runs
 from core.audits.sifting import LeftOut, Sieve, Why
+from core.audits.store import get_audit
 from core.audits.trust import TrustSettings
 from core.base.errors import InvalidError, NotFoundError
 from core.base.text import counted
@@ -21,6 +22,7 @@ from core.stats.intervals import Estimate, mean_estimate
 from db.tables.audits import AuditRow
 
 MOST_RUNS_READ = 10_000
+DEFAULT_MARGIN = 0.05
 
 
 @dataclass(frozen=True)
@@ -35,10 +37,11 @@ class Measure:
     _judged: Sequence[float | None] = field(repr=False)
 
     def labels_for(self, margin: float) -> int:
-        """About how many labels in all make the interval `margin` wide on each side."""
-        if not 0 < margin < math.inf:
-            raise InvalidError("The wanted margin must be a number above zero.")
-        return labels_for_margin(margin, self._labels, self._judged, bounds=self.bounds)
+        """About how many labels in all bring each side of the interval to `margin`, a share of the scale."""
+        if not 0 < margin <= 0.5:
+            raise InvalidError("The margin is a share of the scale, up to 0.5: for 5 points, give 0.05.")
+        wide = margin * (self.bounds[1] - self.bounds[0])
+        return labels_for_margin(wide, self._labels, self._judged, bounds=self.bounds)
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ class TrueRate:
             days = dict.fromkeys(f"{at:%Y-%m-%d}" for at in (runs.first, runs.last))
             words += f" ({' to '.join(days)})"
         if not self.audits:
-            return f"the latest {words}"
+            return f"the latest {words}" if runs.runs else "no runs"
         named = f"audit {self.audits[0]}" if len(self.audits) == 1 else counted(len(self.audits), "audit")
         return f"{'' if runs.sampled else 'the '}{words} that {named} drew from"
 
@@ -93,7 +96,7 @@ def true_rate(
     """
     about = _dimension(ctx, dimension)
     ledger = load_ledger(ctx, about.name)
-    audit = None if audit_key is None else _audit(ctx, audit_key)
+    audit = None if audit_key is None else get_audit(ctx, audit_key)
     labels = ledger.labels if audit is None else [s for s in ledger.labels if s.audit_key == audit.key]
     sieve = Sieve(ledger, about.scale, labels)
     sieve.drop(Why.IMPORTED, lambda score: score.audit_key is None)
@@ -108,11 +111,15 @@ def true_rate(
         frames = [Frame.of(audit)] if audit else [ledger.draws[key].frame for key in sieve.by_audit()]
         return covered_runs(ctx, frames, version, most_runs)
 
-    judge, _ = _judge_scores(ctx, about.name, judge, cover())
-    shaping = frozenset() if judge is None else shaping_runs(ctx, judge)
-    sieve.drop(Why.SHAPED, lambda score: score.run_id in shaping)
-    verdicts, labelled, coverage = sieve.settle(), sieve.by_audit(), cover()
+    coverage = cover()
     judge, judged = _judge_scores(ctx, about.name, judge, coverage)
+    if judge is not None and (shaping := shaping_runs(ctx, judge)):
+        # An audit may lose all its labels here, and then its runs are no longer covered.
+        sieve.drop(Why.SHAPED, lambda score: score.run_id in shaping)
+        sieve.settle()
+        coverage = cover()
+        judge, judged = _judge_scores(ctx, about.name, judge, coverage)
+    verdicts, labelled = sieve.settle(), sieve.by_audit()
 
     judgements = ledger.judged.get(judge, {}) if judge is not None else {}
     sample = [
@@ -180,20 +187,13 @@ def _dimension(ctx: Context, name: str | None) -> Dimension:
     return known[name or primary.name]
 
 
-def _audit(ctx: Context, key: int) -> AuditRow:
-    audit = ctx.session.get(AuditRow, key) if 0 < key < 2**31 else None
-    if audit is None or audit.project_key != ctx.project_key:
-        raise NotFoundError(f"This project has no audit {key}.")
-    return audit
-
-
 def _judge_scores(
     ctx: Context, dimension: str, named: str | None, coverage: Coverage
 ) -> tuple[str | None, dict[int, float]]:
     """Unless named, the judge that scored the most of the runs: choosing by agreement would flatter it."""
     judges = [s for s in all_series(ctx, dimension) if s.source == "judge" and named in (None, s.judge)]
-    if named is not None and not judges:
-        raise NotFoundError(f"No judge named {named} has scored a stored run on {dimension}.")
+    if named is not None and not judges and named not in load_ledger(ctx, dimension).judged:
+        raise NotFoundError(f"No judge named {named} has scored {dimension}.")
     best: tuple[str | None, dict[int, float]] = named, {}
     for series in reversed(judges):
         if len(best[1]) < len(coverage.keys):
@@ -213,7 +213,7 @@ def _why_judge_unused(judge: str | None, labels: Sequence[Label], share_judged: 
     )
     if share_judged < (among_labelled.low or 0):
         return (
-            f"The judge has scored the labelled runs far more often than the rest ({share_judged:.0%} of all), "
+            f"The judge has scored the labelled runs, but only {share_judged:.0%} of all, "
             "so this rests on people's labels alone. Let it score the others to narrow the range."
         )
     return ""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Select, func
+from sqlalchemy import Select, exists, func
 from sqlmodel import col, select
 
 from core.audits.memo import remembered
@@ -49,13 +49,21 @@ def load_ledger(ctx: Context, dimension: str) -> Ledger:
     return remembered(ctx, ("ledger", dimension), stamp, lambda: _load(ctx, dimension, stamp))
 
 
-def newest_scores(ctx: Context, dimension: str, source: str) -> Select[Any]:
+def count_unlabelled(ctx: Context, dimension: str, judge: str, *, among: int) -> int:
+    """Runs that this judge scored and people did not, among the newest scores of all judges."""
+    newest = _newest_scores(ctx, dimension, "judge").limit(among).subquery()
+    labelled = exists().where(_same_run(ctx, dimension, "human", newest.c.run_id))
+    runs = select(func.count(newest.c.run_id.distinct())).where(newest.c.rater == judge, ~labelled)
+    return ctx.session.exec(runs).one()
+
+
+def _newest_scores(ctx: Context, dimension: str, source: str) -> Select[Any]:
     wanted = (_SCORES.c.source == source) & (_SCORES.c.dimension == dimension)
     query = _SCORES.select().where(_SCORES.c.project_key == ctx.project_key, wanted)
     return query.order_by(_SCORES.c.key.desc())
 
 
-def same_run(ctx: Context, dimension: str, source: str, run_id: Any) -> Any:
+def _same_run(ctx: Context, dimension: str, source: str, run_id: Any) -> Any:
     """The condition for the scores that `source` gave to the whole of the run in the column `run_id`."""
     # Adding nothing to the source keeps the planner off its index, which would walk every score of it.
     by_source = (_SCORES.c.source + "" == source) & (_SCORES.c.dimension == dimension)
@@ -65,19 +73,19 @@ def same_run(ctx: Context, dimension: str, source: str, run_id: Any) -> Any:
 
 def _newest_score(ctx: Context, dimension: str, source: str) -> tuple[int, str, datetime] | None:
     """With more than its key, which is used again after a transaction was rolled back."""
-    row = ctx.session.connection().execute(newest_scores(ctx, dimension, source).limit(1)).first()
+    row = ctx.session.connection().execute(_newest_scores(ctx, dimension, source).limit(1)).first()
     return row and (row.key, row.id, row.at)
 
 
 def _labelled_ids(ctx: Context, dimension: str) -> Any:
-    newest = newest_scores(ctx, dimension, "human").limit(MOST_LABELS).subquery()
+    newest = _newest_scores(ctx, dimension, "human").limit(MOST_LABELS).subquery()
     return select(newest.c.run_id).distinct().subquery()
 
 
 def _totals(ctx: Context, dimension: str) -> tuple[Any, ...]:
     ids = _labelled_ids(ctx, dimension)
     stored = (_RUNS.c.project_key == ctx.project_key) & (_RUNS.c.id == ids.c.run_id)
-    joined = ids.outerjoin(_SCORES, same_run(ctx, dimension, "judge", ids.c.run_id)).outerjoin(_RUNS, stored)
+    joined = ids.outerjoin(_SCORES, _same_run(ctx, dimension, "judge", ids.c.run_id)).outerjoin(_RUNS, stored)
     totals = select(func.max(_SCORES.c.key), func.sum(_SCORES.c.value), func.count(_RUNS.c.key))
     return tuple(ctx.session.exec(totals.select_from(joined)).one())
 
@@ -85,9 +93,9 @@ def _totals(ctx: Context, dimension: str) -> tuple[Any, ...]:
 def _load(ctx: Context, dimension: str, stamp: object) -> Ledger:
     # Plain rows with a score's fields: they load faster, and outlive the session.
     connection = ctx.session.connection()
-    labels: Any = connection.execute(newest_scores(ctx, dimension, "human").limit(MOST_LABELS)).all()
+    labels: Any = connection.execute(_newest_scores(ctx, dimension, "human").limit(MOST_LABELS)).all()
     ids = _labelled_ids(ctx, dimension)
-    joined = ids.outerjoin(_SCORES, same_run(ctx, dimension, "judge", ids.c.run_id))
+    joined = ids.outerjoin(_SCORES, _same_run(ctx, dimension, "judge", ids.c.run_id))
     judgements: Any = connection.execute(_SCORES.select().select_from(joined))
     judged: defaultdict[str, dict[str, Judgement]] = defaultdict(dict)
     for score in latest(row for row in judgements if row.key is not None):

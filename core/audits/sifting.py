@@ -22,7 +22,7 @@ class Why(StrEnum):
     FAULT_QUEUE = "from a queue for finding faults"
     NOT_BLIND = "not given blind"
     OFF_SCALE = "off the scale"
-    REPLACED = "replaced by the same person's later score"
+    REPLACED = "corrected or withdrawn later"
     OLD = "too old"
     BARELY_BEGUN = "from an audit that has barely begun"
     SHAPED = "used in making this judge"
@@ -61,12 +61,23 @@ class Sieve:
     def __init__(self, ledger: Ledger, scale: Scale, labels: Iterable[ScoreRow] | None = None) -> None:
         self._ledger = ledger
         self._dropped: Counter[Why] = Counter()
-        self._kept = []
+        by_item = defaultdict(list)
         for score in ledger.labels if labels is None else labels:
             if why := _unfit(score, ledger, scale):
                 self._dropped[why] += 1
             else:
-                self._kept.append(score)
+                by_item[score.audit_key, score.run_id].append(score)
+        # Only now, so that a second thought after a look at the judge leaves the blind label standing.
+        standing = {item: latest(scores) for item, scores in by_item.items()}
+        self._kept = [score for scores in standing.values() for score in scores]
+        self._dropped[Why.REPLACED] += sum(map(len, by_item.values())) - len(self._kept)
+        # A lead sees the judge's score too, so a ruling counts only where blind labels disagree.
+        disputed = {
+            item
+            for item, scores in standing.items()
+            if len({s.value for s in scores if not s.adjudication}) > 1
+        }
+        self.drop(Why.NOT_BLIND, lambda s: s.adjudication and (s.audit_key, s.run_id) not in disputed)
 
     def drop(self, why: Why, unwanted: Callable[[ScoreRow], bool]) -> None:
         kept = [score for score in self._kept if not unwanted(score)]
@@ -74,7 +85,7 @@ class Sieve:
         self._kept = kept
 
     def settle(self) -> dict[str, Verdicts]:
-        """By run id. A blind label is not replaced by a second thought that came after a look at the judge."""
+        """What is left, by run id."""
         waiting = barely_begun(self._ledger.draws, self.by_audit())
         self.drop(Why.BARELY_BEGUN, lambda score: score.audit_key in waiting)
         by_run = defaultdict(list)
@@ -110,4 +121,4 @@ def _unfit(score: ScoreRow, ledger: Ledger, scale: Scale) -> Why | None:
         return Why.FAULT_QUEUE
     if score.run_id not in ledger.draws[score.audit_key].chances:
         return Why.PICKED
-    return None if score.blind else Why.NOT_BLIND
+    return None if score.blind or score.adjudication else Why.NOT_BLIND

@@ -1,4 +1,4 @@
-"""Signs that a judge needs another look: it favours long answers, it has drifted, or the tasks have changed."""
+"""Signs that a judge needs another look: it favours long answers, has drifted, or meets other tasks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -54,7 +54,7 @@ def _length(pairs: Sequence[Pair], scale: Scale) -> Symptom:
 
 
 def _drift(pairs: Sequence[Pair], scale: Scale) -> Symptom:
-    too_few = f"This takes {MIN_LABELS} labels from the latest {_RECENT.days} days of labelling, and as many before."
+    too_few = f"This takes {MIN_LABELS} labels within {_RECENT.days} days of the newest, and as many before."
     if not pairs:
         return Symptom("drift", None, too_few)
     times = [pair.people.at for pair in pairs]
@@ -96,8 +96,8 @@ def _mix(pairs: Sequence[Pair], recent: Sequence[str]) -> Symptom:
     return Symptom(
         "mix",
         True,
-        f"{grown.task_type} makes up {percent(grown.recent)} of the latest {len(recent):,} runs that it scored, "
-        f"but {percent(grown.labelled)} of the {len(types):,} labelled ones. Audit recent runs.",
+        f"{grown.task_type} makes up {percent(grown.recent)} of the latest {len(recent):,} runs that it "
+        f"scored, but {percent(grown.labelled)} of the {len(types):,} labelled ones. Audit recent runs.",
     )
 
 

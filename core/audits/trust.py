@@ -140,7 +140,7 @@ def _next_step(trust: Trust, found: Evidence, needed: int | None) -> str:
     if trust == "trusted":
         return ""
     if trust == "distrusted":
-        return "More labels are unlikely to change that. Read the disagreements, then revise its rubric or model."
+        return "More labels will hardly change that. Read the disagreements, then revise its rubric or model."
     if needed is None:
         return (
             "It is so near the bar that thousands of labels might not settle it. Revise its rubric or model."

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from core.stats.arrays import PASS_FAIL, Numbers, columns
+from core.stats.arrays import PASS_FAIL, Numbers, columns, finite
 from core.stats.correlation import kendall, pearson, spearman
 from core.stats.intervals import Estimate, mean_estimate
 from core.stats.kappa import cohen_kappa, positions
@@ -30,6 +31,11 @@ class Agreement:
         return self.n - max(sum(row) for row in self.confusion)
 
 
+def nearest_levels(scores: Numbers, levels: Numbers) -> NDArray[np.intp]:
+    """Each score's place among the levels: the nearer one, or the lower if halfway."""
+    return np.ceil(positions(finite(scores), levels) - 0.5).astype(np.intp)
+
+
 def measure_agreement(
     judge: Numbers,
     human: Numbers,
@@ -40,12 +46,12 @@ def measure_agreement(
 ) -> Agreement:
     """Compare paired scores on a scale with these `levels`; a score at or above `pass_mark` passes.
 
-    For exact agreement and the confusion matrix, a score between levels counts at the nearer one (the
-    lower, if halfway). So for a continuous scale, pass evenly spaced levels to serve as bins.
+    For exact agreement and the confusion matrix, a score between levels counts at the nearer one. So for
+    a continuous scale, pass evenly spaced levels to serve as bins.
     """
     judged, labelled, weight = columns(judge, human, weights=weights)
     scale = tuple(sorted({float(level) for level in levels}))
-    column, row = (np.ceil(positions(scores, scale) - 0.5).astype(int) for scores in (judged, labelled))
+    column, row = nearest_levels(judged, scale), nearest_levels(labelled, scale)
     confusion = np.zeros((len(scale), len(scale)), dtype=int)
     np.add.at(confusion, (row, column), 1)
 

@@ -99,10 +99,10 @@ def _left_out(rate: TrueRate) -> str:
     notes = []
     if rate.left_out:
         notes.append(
-            f"Only blind labels of randomly drawn runs count. Left out: {'; '.join(map(str, rate.left_out))}."
+            f"Only blind labels of random draws count. Left out: {'; '.join(map(str, rate.left_out))}."
         )
     if rate.unanswered:
         notes.append(
-            f"Drawn but without such a label, and taken to be like the rest: {counted(rate.unanswered, 'run')}."
+            f"Drawn but not counted, and taken to be like the rest: {counted(rate.unanswered, 'run')}."
         )
     return " ".join(notes)

@@ -1,0 +1,133 @@
+"""Agreement and the true rate as JSON, the same from the command and from the API."""
+
+from typing import Literal, Self, TypeAlias
+
+from pydantic import BaseModel
+
+from core.audits.calibration import Calibration
+from core.audits.estimate import Measure, TrueRate
+from core.audits.sifting import LeftOut
+from core.stats.trust import Trust
+
+Interval: TypeAlias = tuple[float, float] | None
+
+
+class AgreementReadout(BaseModel, frozen=True):
+    judge: str
+    dimension: str
+    n: int
+    agreement: float | None
+    agreement_interval: Interval
+    kappa: float | None
+    kappa_interval: Interval
+    pearson: float | None
+    spearman: float | None
+    kendall: float | None
+    bias: float | None
+    bias_interval: Interval
+    true_positive_rate: float | None
+    true_positive_rate_interval: Interval
+    true_negative_rate: float | None
+    true_negative_rate_interval: Interval
+    levels: tuple[float, ...]
+    confusion: tuple[tuple[int, ...], ...]
+    alpha: float | None
+    trust: Trust
+    reason: str
+    labels_needed: int | None
+    period: Literal["recent", "all"]
+    audited: int
+    imported: int
+    left_out: list[LeftOut]
+
+    @classmethod
+    def of(cls, found: Calibration) -> Self:
+        shown, measured = found.shown, found.shown.agreement
+        return cls(
+            judge=shown.judge,
+            dimension=shown.dimension,
+            n=measured.n,
+            agreement=measured.exact.value,
+            agreement_interval=measured.exact.interval,
+            kappa=measured.kappa.value,
+            kappa_interval=measured.kappa.interval,
+            pearson=measured.pearson,
+            spearman=measured.spearman,
+            kendall=measured.kendall,
+            bias=measured.bias.value,
+            bias_interval=measured.bias.interval,
+            true_positive_rate=measured.true_positive_rate.value,
+            true_positive_rate_interval=measured.true_positive_rate.interval,
+            true_negative_rate=measured.true_negative_rate.value,
+            true_negative_rate_interval=measured.true_negative_rate.interval,
+            levels=measured.levels,
+            confusion=measured.confusion,
+            alpha=found.people.alpha,
+            trust=found.standing.trust,
+            reason=found.standing.reason,
+            labels_needed=found.standing.labels_needed,
+            period="recent" if shown.since else "all",
+            audited=shown.audited,
+            imported=shown.imported,
+            left_out=list(shown.left_out),
+        )
+
+
+class MeasureReadout(BaseModel, frozen=True):
+    estimate: float | None
+    interval: Interval
+    judge_only: float | None
+    judge_only_interval: Interval
+    humans_alone: float | None
+    humans_alone_interval: Interval
+    labels_for_margin: int
+
+    @classmethod
+    def of(cls, measure: Measure, margin: float) -> "MeasureReadout":
+        return MeasureReadout(
+            estimate=measure.corrected.value,
+            interval=measure.corrected.interval,
+            judge_only=measure.judge_only.value,
+            judge_only_interval=measure.judge_only.interval,
+            humans_alone=measure.humans_alone.value,
+            humans_alone_interval=measure.humans_alone.interval,
+            labels_for_margin=measure.labels_for(margin),
+        )
+
+
+class EstimateReadout(MeasureReadout, frozen=True):
+    """Its own figures are of the mean score, which for pass or fail is the rate."""
+
+    labels: int
+    pass_rate: MeasureReadout
+    dimension: str
+    version: str | None
+    judge: str | None
+    audits: list[int]
+    runs: int
+    judged_runs: int
+    about: str
+    left_out: list[LeftOut]
+    unanswered: int
+    margin: float
+    note: str | None
+
+
+def estimate_readout(rate: TrueRate, margin: float) -> EstimateReadout:
+    """`margin` is the wanted precision on each side, as a share of the scale."""
+    return EstimateReadout(
+        **dict(MeasureReadout.of(rate.mean, margin)),
+        labels=rate.labels,
+        pass_rate=MeasureReadout.of(rate.passing, margin),
+        dimension=rate.dimension,
+        version=rate.version,
+        judge=rate.judge,
+        audits=list(rate.audits),
+        runs=rate.coverage.runs,
+        judged_runs=rate.mean.judge_only.n,
+        about=rate.about,
+        left_out=list(rate.left_out),
+        unanswered=rate.unanswered,
+        margin=margin,
+        note=rate.why_unknown or rate.why_judge_unused or None,
+    )
