@@ -3,15 +3,18 @@
 import gzip
 import io
 import zlib
-from typing import Annotated
+from typing import Annotated, TypeVar
 from urllib.parse import unquote
 
 from fastapi import Depends, Request
+from pydantic import BaseModel, ValidationError
 from starlette.concurrency import run_in_threadpool
 
-from core.base.errors import InvalidError, TooLargeError
+from core.base.errors import InvalidError, TooLargeError, explain
 from core.base.workspace import DEFAULT_PROJECT, Access, Workspace
 from core.runs.limits import MAX_BODY_BYTES
+
+Shape = TypeVar("Shape", bound=BaseModel)
 
 
 async def caller(request: Request) -> Access:
@@ -36,6 +39,13 @@ async def body(request: Request) -> bytes:
     if encoding != "identity":
         raise InvalidError("Send the body plain, or with Content-Encoding: gzip.")
     return bytes(received)
+
+
+def parsed(body: bytes, shape: type[Shape]) -> Shape:
+    try:
+        return shape.model_validate_json(body)
+    except ValidationError as error:
+        raise InvalidError(explain(error)) from error
 
 
 def _unzip(packed: bytes) -> bytes:

@@ -32,7 +32,7 @@ class PolicySettings(BaseModel):
     __pydantic_extra__: dict[str, JsonValue]
 
     top_k: Annotated[int, Field(ge=0, le=100)] = 5
-    similarity_threshold: Share = 0.35
+    similarity_threshold: Share = 0.3
     size_budget: Annotated[int, Field(ge=0, le=200_000)] = 4000  # In characters.
     past_cases: Annotated[int, Field(ge=0, le=20)] = 0
     exploration: Share = 0.1

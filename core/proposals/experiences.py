@@ -3,7 +3,7 @@
 import unicodedata
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
 from core.base.text import opening
 from core.proposals.model import Content
@@ -56,6 +56,14 @@ class Experience(Content):
     tenant: OptionalName = None
     user: OptionalName = None
     stage: OptionalName = None
+
+    @model_validator(mode="after")
+    def _mandatory_means_always(self) -> Self:
+        if self.mandatory and self.keywords:
+            raise ValueError(
+                "A mandatory experience is served for every task in its scope, so it takes no keywords."
+            )
+        return self
 
     @property
     def title(self) -> str:

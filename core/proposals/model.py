@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from core.base.errors import InvalidError, explain
 from core.runs.model import Name
@@ -40,6 +40,11 @@ class Evidence(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=Tru
 
     run_id: Name
     step: Name | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _id_alone(cls, given: object) -> object:
+        return {"run_id": given} if isinstance(given, str) else given
 
 
 @dataclass(frozen=True)

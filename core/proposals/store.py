@@ -9,22 +9,25 @@ from sqlalchemy import Select, select
 from sqlmodel import col, func
 
 from core.base.errors import NotFoundError
-from core.base.workspace import Context
+from core.base.workspace import Context, Workspace
 from core.proposals.model import Evidence, Proposal, Revision
 from db.bulk import chunks, table_of
+from db.tables.base import ProjectRow
 from db.tables.proposals import EvidenceRow, ProposalRow, RevisionRow
 
 
 def select_revisions(ctx: Context) -> Select[Any]:
     """The project's revisions, to narrow and hand to `fetch`."""
     revisions, proposals = table_of(RevisionRow), table_of(ProposalRow)
-    columns = (revisions.c.get(field.name, proposals.c.get(field.name)) for field in fields(Revision))
+    named = dict(proposals.c.items()) | dict(revisions.c.items())
+    columns: list[Any] = [named[field.name] for field in fields(Revision)]
     return select(*columns).join_from(proposals, revisions).where(proposals.c.project_key == ctx.project_key)
 
 
 def fetch(ctx: Context, query: Select[Any]) -> list[Revision]:
     ctx.session.flush()
-    return [Revision(*row) for row in ctx.session.connection().execute(query)]
+    rows: Iterable[Any] = ctx.session.connection().execute(query)
+    return [Revision(*row) for row in rows]
 
 
 def get_proposal(ctx: Context, proposal_id: str) -> Proposal:
@@ -54,6 +57,13 @@ def evidence_of(ctx: Context, revision_keys: Iterable[int]) -> defaultdict[int, 
         for row in ctx.session.scalars(query.where(col(EvidenceRow.revision_key).in_(keys))):
             found[row.revision_key].append(Evidence(run_id=row.run_id, step=row.step))
     return found
+
+
+def projects_with_approved(workspace: Workspace) -> list[str]:
+    approved = select(ProposalRow).join(RevisionRow).where(col(RevisionRow.status) == "approved")
+    has_any = approved.where(col(ProposalRow.project_key) == ProjectRow.key).exists()
+    with workspace.database.read() as session:
+        return list(session.scalars(select(col(ProjectRow.name)).where(has_any)))
 
 
 def last_change(ctx: Context) -> int:

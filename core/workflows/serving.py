@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
 from core.base.workspace import Workspace
+from core.guidance.warming import keep_index_warm
 
 _log = logging.getLogger(__name__)
 
 # Each is slow to import, so they run after the server has begun to answer.
-_STARTERS: list[Callable[[Workspace], object]] = []
+_STARTERS: list[Callable[[Workspace], object]] = [keep_index_warm]
 
 
 @contextmanager

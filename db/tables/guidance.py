@@ -41,6 +41,7 @@ class VectorRow(SQLModel, table=True):
 
     __tablename__ = "vectors"
 
-    embedder: str = Field(primary_key=True)
-    revision_key: int = Field(foreign_key="revisions.key", primary_key=True)
+    project_key: int = project_field(primary_key=True)
+    space: str = Field(primary_key=True)  # Which embedder made it.
+    text_digest: str = Field(primary_key=True)
     vector: bytes  # Little-endian 32-bit floats.

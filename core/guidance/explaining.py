@@ -1,0 +1,100 @@
+"""What a task would be given, and why each near miss was left out. Nothing here is logged as a call."""
+
+from dataclasses import dataclass
+
+from core.base.errors import UnavailableError
+from core.base.workspace import Access
+from core.guidance import log
+from core.guidance.matching import Entry, Task
+from core.guidance.selection import Ranked, Selection, beyond_top, select
+from core.guidance.served import served_by, texts_of
+from core.guidance.similarity import Similarity
+from core.policies.model import Policy, PolicySettings
+from core.proposals.library import LibraryFilter, find_experiences
+from core.proposals.model import Revision, Status
+
+_UNSERVED_LOOKED_AT = 200
+_NEAR_MISSES = 10
+# How far below the threshold a miss is still near.
+_MARGIN = 0.1
+_NOT_SERVED: dict[Status, str] = {
+    "candidate": "It waits for approval.",
+    "approved": "It is approved, but this version does not hold it. Release it on the Versions page.",
+    "suspended": "It is suspended until a recheck.",
+    "retired": "It was retired.",
+    "rejected": "It was rejected.",
+}
+
+
+@dataclass(frozen=True)
+class Match:
+    id: str
+    revision: int
+    title: str
+    similarity: float | None
+    why_not: str | None
+
+
+@dataclass(frozen=True)
+class Explanation:
+    version: str | None
+    threshold: float
+    served: list[Match]
+    near_misses: list[Match]
+    text: str
+    warning: str | None
+
+
+def explain(access: Access, task: Task) -> Explanation:
+    with access.read() as ctx:
+        version_key = log.version_for(ctx, task.conversation_id)
+        served = served_by(ctx, version_key) if version_key else None
+        similarity = Similarity.of(ctx)
+        task = task.as_matched(ctx)
+        recent = find_experiences(ctx, LibraryFilter(), limit=_UNSERVED_LOOKED_AT)
+    settings = (served.version.policy if served else Policy()).settings
+    selection = select(served, task, similarity) if served else Selection()
+    given = [one for one in selection.ranked if not one.left_out]
+    warning, misses = selection.warning, []
+    try:
+        misses = _near_misses(served.entries if served else [], recent, selection, task, settings, similarity)
+    except UnavailableError as error:
+        warning = warning or str(error)
+    return Explanation(
+        served.version.label if served else None,
+        settings.similarity_threshold,
+        [*map(_match, given)],
+        [*map(_match, misses)],
+        selection.text,
+        warning,
+    )
+
+
+def _near_misses(
+    members: list[Entry],
+    recent: list[Revision],
+    selection: Selection,
+    task: Task,
+    settings: PolicySettings,
+    similarity: Similarity,
+) -> list[Ranked]:
+    in_version = {entry.key for entry in members}
+    unserved = {one.key: one for one in recent if one.key not in in_version}
+    ranked = {one.entry.key for one in selection.ranked}
+    others = [entry for entry in [*members, *map(Entry.of, unserved.values())] if entry.key not in ranked]
+    nearest = similarity.nearest(task.task, texts_of(others), _NEAR_MISSES)
+    misses = [one for one in selection.ranked if one.left_out]
+    for entry in others:
+        if (value := nearest.get(entry.digest)) is not None:
+            status = _NOT_SERVED[unserved[entry.key].status] if entry.key in unserved else None
+            why = " ".join(
+                filter(None, [status, entry.unfit_for(task, value, settings.similarity_threshold)])
+            )
+            misses.append(Ranked(entry, value, why or beyond_top(settings.top_k)))
+    misses.sort(key=lambda one: -(one.similarity or 0))
+    floor = settings.similarity_threshold - _MARGIN
+    return [one for one in misses[:_NEAR_MISSES] if (one.similarity or 0) >= floor]
+
+
+def _match(one: Ranked) -> Match:
+    return Match(one.entry.id, one.entry.number, one.entry.experience.title, one.similarity, one.left_out)

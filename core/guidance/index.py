@@ -1,0 +1,155 @@
+"""The Chroma index. It holds only copies, so whenever it is in doubt it is thrown away."""
+
+import shutil
+import threading
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from core.base.errors import UnavailableError
+from core.base.text import digest
+from core.base.workspace import Workspace
+from core.llm.embedding_ngrams import Vectors
+
+if TYPE_CHECKING:
+    import chromadb
+    from chromadb.api.client import Client
+
+# Naming this many ids costs more than a wider search without them.
+_MANY = 1000
+_WIDEST_SEARCH = 400
+
+
+class DamagedIndexError(UnavailableError):
+    """The index has been emptied, and can be filled again."""
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """One project's vectors from one embedder."""
+
+    project_key: int
+    space: str
+
+
+@dataclass(frozen=True)
+class _Open:
+    collection: "chromadb.Collection"
+    held: set[str]
+
+
+class Index:
+    """Two processes would damage one folder, so the first takes a lock and the others work in memory."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._folder = workspace.home / "chroma"
+        # Written at a clean stop. After a kill, Chroma can lose vectors and still count them.
+        self._seal = workspace.home / "chroma.seal"
+        self._ownership = FileLock(workspace.home / "chroma.lock", thread_local=False)
+        with suppress(Timeout):
+            self._ownership.acquire(blocking=False)
+        self._turn = threading.Lock()
+        self._client: Client | None = None
+        self._shelves: dict[Shelf, _Open] = {}
+
+    @property
+    def on_disk(self) -> bool:
+        return self._ownership.is_locked
+
+    def missing(self, shelf: Shelf, ids: Iterable[str]) -> set[str]:
+        with self._using(shelf) as opened:
+            return set(ids) - opened.held
+
+    def add(self, shelf: Shelf, vectors: Mapping[str, Vectors]) -> None:
+        with self._using(shelf) as opened:
+            opened.collection.upsert(list(vectors), np.array(list(vectors.values())))
+            opened.held.update(vectors)
+
+    def nearest(self, shelf: Shelf, vector: Vectors, among: Collection[str], count: int) -> dict[str, float]:
+        """Similarities by id, highest first."""
+        count = min(count, len(among))
+        with self._using(shelf) as opened:
+            width = 2 * count * len(opened.held) // len(among)
+            if len(among) > _MANY and width <= _WIDEST_SEARCH:
+                found = _search(opened.collection, vector, None, width)
+                if len(kept := [pair for pair in found if pair[0] in among]) >= count:
+                    return dict(kept[:count])
+            return dict(_search(opened.collection, vector, list(among), count))
+
+    def close(self) -> None:
+        with self._turn:
+            if self._disconnect() and self.on_disk:
+                self._seal.write_text(self._fingerprint())
+            self._ownership.release()
+
+    @contextmanager
+    def _using(self, shelf: Shelf) -> Iterator[_Open]:
+        from chromadb.errors import ChromaError
+
+        with self._turn:
+            try:
+                if shelf not in self._shelves:
+                    self._open(shelf)
+                yield self._shelves[shelf]
+            except ChromaError as error:
+                self._disconnect()
+                raise DamagedIndexError(f"The search index failed: {error}") from error
+
+    def _open(self, shelf: Shelf) -> None:
+        client = self._client = self._client or self._connect()
+        # In memory, all the workspaces of a process share one Chroma.
+        prefix = (
+            f"project-{shelf.project_key}-" if self.on_disk else f"memory-{id(self)}-{shelf.project_key}-"
+        )
+        name = prefix + shelf.space
+        for other in client.list_collections():
+            if other.name.startswith(prefix) and (other.name != name or not self.on_disk):
+                client.delete_collection(other.name)
+        self._shelves = {
+            at: kept for at, kept in self._shelves.items() if at.project_key != shelf.project_key
+        }
+        collection = client.get_or_create_collection(
+            name, configuration={"hnsw": {"space": "ip", "ef_search": 200}}, embedding_function=None
+        )
+        self._shelves[shelf] = _Open(collection, set(collection.get(include=[])["ids"]))
+
+    def _connect(self) -> "Client":
+        from chromadb.api.client import Client
+        from chromadb.config import Settings
+
+        if self.on_disk:
+            if not self._seal.is_file() or self._seal.read_bytes() != self._fingerprint().encode():
+                shutil.rmtree(self._folder, ignore_errors=True)
+            self._seal.unlink(missing_ok=True)
+        # Spelled out, since CHROMA_* variables meant for the agent would send vectors elsewhere.
+        settings = Settings(
+            chroma_api_impl="chromadb.api.rust.RustBindingsAPI",
+            chroma_otel_granularity=None,
+            anonymized_telemetry=False,
+            is_persistent=self.on_disk,
+            persist_directory=str(self._folder) if self.on_disk else "",
+        )
+        return Client(settings=settings)
+
+    def _disconnect(self) -> bool:
+        client, self._client, self._shelves = self._client, None, {}
+        if client:
+            client.close()
+        return client is not None
+
+    def _fingerprint(self) -> str:
+        """Changes if any file is deleted or written to while no process owns the folder."""
+        files = {path: path.stat() for path in self._folder.rglob("*") if path.is_file()}
+        return digest({str(path): [stat.st_size, stat.st_mtime_ns] for path, stat in files.items()})
+
+
+def _search(
+    collection: "chromadb.Collection", vector: Vectors, ids: list[str] | None, count: int
+) -> list[tuple[str, float]]:
+    result = collection.query(vector, ids=ids, n_results=count, include=["distances"])
+    [found], [distances] = result["ids"], result["distances"] or [[]]
+    return [(name, 1 - distance) for name, distance in zip(found, distances, strict=True)]

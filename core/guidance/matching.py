@@ -1,0 +1,113 @@
+"""The hard filters: whose task it is, and what it must say."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from core.base.text import as_text, digest, opening
+from core.base.workspace import Context
+from core.proposals.experiences import Experience, OptionalName
+from core.proposals.model import Revision
+from core.runs.redaction import Redactor
+
+SCOPE = ("tenant", "task_type", "user", "stage")
+_ADVICE_MATCHED = 200
+
+
+class Task(BaseModel):
+    """What an agent asks guidance for. It may send a whole run's fields, so other keys are ignored."""
+
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+    task: str
+    task_id: OptionalName = None
+    task_type: OptionalName = None
+    tenant: OptionalName = None
+    user: OptionalName = None
+    conversation_id: OptionalName = None
+    features: dict[str, Any] | None = None
+    stage: OptionalName = None
+
+    @cached_property
+    def words(self) -> str:
+        return folded(self.task)
+
+    def as_matched(self, ctx: Context) -> "Task":
+        """Redacted, as stored runs are, before any embedder sees it."""
+        return Task(**self.model_dump() | {"task": Redactor.of(ctx).text(self.task)})
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A revision of an experience, ready to be matched."""
+
+    key: int
+    id: str
+    number: int
+    experience: Experience
+    keywords: tuple[str, ...]
+    # What tasks are compared with, and its fingerprint.
+    text: str
+    digest: str
+
+    @classmethod
+    def of(cls, revision: Revision) -> Self:
+        experience = Experience.model_validate(revision.content)
+        text, keywords = matched_text(experience), tuple(map(folded, experience.keywords))
+        return cls(revision.key, revision.id, revision.number, experience, keywords, text, digest(text))
+
+    def out_of_scope(self, task: Task) -> str | None:
+        """Why it is not for this task, if it is not."""
+        for name in SCOPE:
+            if getattr(self.experience, name) not in (None, getattr(task, name)):
+                return f"It is only for the {name.replace('_', ' ')} {getattr(self.experience, name)}."
+        given = task.features or {}
+        for name, value in self.experience.features.items():
+            if not _same(value, given.get(name)):
+                return f"It needs the feature {name} = {as_text(value)}."
+        return None
+
+    def unfit_for(self, task: Task, similarity: float, threshold: float) -> str | None:
+        """The first filter that the task fails, in words."""
+        if not self.triggered_by(task):
+            missing = f"The task has none of its keywords: {', '.join(self.experience.keywords)}."
+            return self.out_of_scope(task) or missing
+        distant = similarity < threshold and not self.experience.mandatory
+        return self.out_of_scope(task) or (too_distant(threshold) if distant else None)
+
+    def triggered_by(self, task: Task) -> bool:
+        return not self.keywords or any(_mentions(task.words, keyword) for keyword in self.keywords)
+
+
+def matched_text(experience: Experience) -> str:
+    """The trigger says when, so it counts twice. The advice's opening helps where the trigger is vague."""
+    trigger = experience.trigger_condition
+    return "\n".join([trigger, trigger, opening(experience.advice, _ADVICE_MATCHED)])
+
+
+def too_distant(threshold: float) -> str:
+    return f"It is less similar than the threshold of {threshold:.2f}."
+
+
+def folded(text: str) -> str:
+    """Blind to case, to full-width forms and to line breaks."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def _mentions(words: str, keyword: str) -> bool:
+    """A Latin keyword must begin a word: "tax" is in "taxes", but not in "syntax"."""
+    if keyword not in words:
+        return False
+    at_start = "(?<![a-z0-9])" if re.match("[a-z0-9]", keyword) else ""
+    return re.search(at_start + re.escape(keyword), words) is not None
+
+
+def _same(wanted: object, given: object) -> bool:
+    """A form cannot tell 3 from "3", so neither does this. True is not 1, though."""
+    if isinstance(wanted, str) or isinstance(given, str):
+        return isinstance(given, str | int | float) and as_text(wanted) == as_text(given)
+    return wanted == given and isinstance(wanted, bool) == isinstance(given, bool)

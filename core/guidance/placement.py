@@ -1,0 +1,67 @@
+"""Where approved revisions stand: served by the live version, or waiting in the draft."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Exists, Select
+from sqlmodel import col, func, select
+
+from core.base.workspace import Context
+from core.policies import versions
+from core.proposals.experiences import Experience
+from core.proposals.library import count_candidates
+from core.proposals.store import fetch, select_revisions
+from db.tables.policies import DraftRevisionRow, VersionMemberRow
+from db.tables.proposals import ProposalRow, RevisionRow
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Revision numbers of one proposal."""
+
+    served: int | None = None
+    in_draft: int | None = None
+
+
+@dataclass(frozen=True)
+class Totals:
+    candidates: int
+    served: int
+    in_draft: int
+    live: str | None
+
+
+def placements(ctx: Context, proposal_ids: Collection[str]) -> dict[str, Placement]:
+    approved = _approved(ctx).where(col(ProposalRow.id).in_(proposal_ids))
+    served, waiting = (
+        {revision.id: revision.number for revision in fetch(ctx, approved.where(place))}
+        for place in _places(ctx)
+    )
+    return {name: Placement(served.get(name), waiting.get(name)) for name in proposal_ids}
+
+
+def totals(ctx: Context) -> Totals:
+    counting = _approved(ctx).with_only_columns(func.count())
+    served, waiting = (ctx.session.scalar(counting.where(place)) or 0 for place in _places(ctx))
+    live = versions.live(ctx)
+    return Totals(count_candidates(ctx), served, waiting, live.label if live else None)
+
+
+def _approved(ctx: Context) -> Select[Any]:
+    return select_revisions(ctx).where(
+        col(RevisionRow.status) == "approved", col(ProposalRow.kind) == Experience.kind
+    )
+
+
+def _places(ctx: Context) -> tuple[Exists, Exists]:
+    live = select(VersionMemberRow).where(
+        VersionMemberRow.version_key == versions.live_key(ctx),
+        VersionMemberRow.revision_key == RevisionRow.key,
+    )
+    draft = select(DraftRevisionRow).where(
+        DraftRevisionRow.project_key == ctx.project_key,
+        DraftRevisionRow.proposal_key == RevisionRow.proposal_key,
+        DraftRevisionRow.revision_key == RevisionRow.key,
+    )
+    return live.exists(), draft.exists()

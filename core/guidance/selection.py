@@ -1,0 +1,76 @@
+"""From the experiences that pass the filters to those that are handed over."""
+
+from dataclasses import dataclass, field
+
+from core.base.errors import UnavailableError
+from core.guidance.matching import Entry, Task, too_distant
+from core.guidance.served import Served
+from core.guidance.similarity import Similarity
+
+_HEADING = "Approved advice from earlier runs. Follow each where its condition holds."
+# Weights and the size budget can lift an experience from beyond the first k.
+_SPARE = 20
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """`similarity` is None for a mandatory experience. `left_out` says why it is not served."""
+
+    entry: Entry
+    similarity: float | None = None
+    left_out: str | None = None
+
+
+@dataclass(frozen=True)
+class Selection:
+    ranked: list[Ranked] = field(default_factory=list)
+    warning: str | None = None
+
+    @property
+    def given(self) -> list[Entry]:
+        return [one.entry for one in self.ranked if not one.left_out]
+
+    @property
+    def text(self) -> str:
+        given = self.given
+        return _HEADING + "".join(map(_paragraph, given)) if given else ""
+
+
+def select(served: Served, task: Task, similarity: Similarity) -> Selection:
+    """Mandatory experiences come first, and no limit removes them."""
+    settings = served.version.policy.settings
+    ranked = [Ranked(entry) for entry in served.mandatory(task)]
+    try:
+        count = settings.top_k + _SPARE if task.task.strip() else 0
+        nearest = similarity.nearest(task.task, served.texts(task), count)
+    except UnavailableError as error:
+        return Selection(ranked, f"Only mandatory experiences are served. {error}")
+    scored = [(entry, value) for key, value in nearest.items() for entry in served.having(key, task)]
+    scored.sort(key=lambda pair: (-pair[1] * served.weights[pair[0].key], pair[0].key))
+    room = settings.size_budget - len(_HEADING) - sum(len(_paragraph(one.entry)) for one in ranked)
+    places = settings.top_k
+    for entry, value in scored:
+        size, left_out = len(_paragraph(entry)), None
+        if value < settings.similarity_threshold:
+            left_out = too_distant(settings.similarity_threshold)
+        elif not places:
+            left_out = beyond_top(settings.top_k)
+        elif size > room:
+            left_out = (
+                f"It does not fit in what is left of the size budget of {settings.size_budget:,} characters."
+            )
+        else:
+            room, places = room - size, places - 1
+        ranked.append(Ranked(entry, value, left_out))
+    return Selection(ranked)
+
+
+def beyond_top(top_k: int) -> str:
+    return f"Only the closest {top_k} are served."
+
+
+def _paragraph(entry: Entry) -> str:
+    experience = entry.experience
+    label = "Rule" if experience.mandatory else "Advice"
+    limits = f"\nLimits: {experience.limits}" if experience.limits else ""
+    return f"\n\nCondition: {experience.trigger_condition}\n{label}: {experience.advice}{limits}"

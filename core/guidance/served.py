@@ -1,0 +1,133 @@
+"""What a version may serve right now. It is kept in memory, and checked against SQL on every call."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from itertools import product
+
+from sqlmodel import col, select
+
+from core.base.workspace import Context, Workspace
+from core.guidance.matching import SCOPE, Entry, Task
+from core.policies.versions import Version
+from core.proposals.experiences import Experience
+from core.proposals.store import fetch, last_change, select_revisions
+from db.tables.policies import VersionMemberRow, VersionRow
+from db.tables.proposals import ProposalRow, RevisionRow
+
+# Conversations keep older versions in use for a while.
+_VERSIONS_KEPT = 8
+
+
+class Served:
+    """The approved members of one version, grouped by scope so that a call never looks at the others."""
+
+    def __init__(self, version: Version, weights: Mapping[int, float], approved: Mapping[int, Entry]) -> None:
+        self.version = version
+        self.weights = weights
+        self.approved = approved
+        self.entries = [approved[key] for key in sorted(weights) if key in approved]
+        self._groups: defaultdict[tuple[str | None, ...], _Group] = defaultdict(_Group)
+        self._by_digest: defaultdict[str, list[Entry]] = defaultdict(list)
+        for entry in self.entries:
+            self._groups[tuple(getattr(entry.experience, name) for name in SCOPE)].add(entry)
+            self._by_digest[entry.digest].append(entry)
+
+    def mandatory(self, task: Task) -> list[Entry]:
+        found = (entry for group in self._groups_of(task) for entry in group.mandatory)
+        return sorted((entry for entry in found if _applies(entry, task)), key=lambda entry: entry.key)
+
+    def texts(self, task: Task) -> dict[str, str]:
+        """Of the experiences that pass every filter and are left to rank, by fingerprint."""
+        texts: dict[str, str] = {}
+        for group in self._groups_of(task):
+            texts |= group.unconditional
+            texts |= {entry.digest: entry.text for entry in group.conditional if _applies(entry, task)}
+        return texts
+
+    def having(self, text_digest: str, task: Task) -> list[Entry]:
+        """Experiences of different scopes may share a text, so each is checked again."""
+        alike = self._by_digest[text_digest]
+        return [entry for entry in alike if not entry.experience.mandatory and _applies(entry, task)]
+
+    def _groups_of(self, task: Task) -> list["_Group"]:
+        scopes = product(*({None, getattr(task, name)} for name in SCOPE))
+        return [self._groups[scope] for scope in scopes if scope in self._groups]
+
+
+class _Group:
+    def __init__(self) -> None:
+        self.mandatory: list[Entry] = []
+        self.conditional: list[Entry] = []
+        self.unconditional: dict[str, str] = {}
+
+    def add(self, entry: Entry) -> None:
+        if entry.experience.mandatory:
+            self.mandatory.append(entry)
+        elif entry.keywords or entry.experience.features:
+            self.conditional.append(entry)
+        else:
+            self.unconditional[entry.digest] = entry.text
+
+
+def _applies(entry: Entry, task: Task) -> bool:
+    return entry.triggered_by(task) and not entry.out_of_scope(task)
+
+
+class _Cache:
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.change = 0
+        self.approved: Mapping[int, Entry] = {}
+        self.versions: dict[int, Served] = {}
+
+
+def approved_entries(ctx: Context) -> Mapping[int, Entry]:
+    """By revision key; the same object until one of them changes.
+
+    `ctx` must be a read: what a write has not committed must never get into the cache.
+    """
+    cache = ctx.workspace.service(_caches)[ctx.project_key]
+    change = last_change(ctx)
+    with cache.lock:
+        if change > cache.change:
+            cache.approved, cache.change = _caught_up(ctx, cache.approved, cache.change), change
+        return cache.approved
+
+
+def served_by(ctx: Context, version_key: int) -> Served:
+    cache = ctx.workspace.service(_caches)[ctx.project_key]
+    with cache.lock:
+        approved = approved_entries(ctx)
+        served = cache.versions.pop(version_key, None)
+        if served is None:
+            version = Version.of(ctx.session.get_one(VersionRow, version_key))
+            members = select(VersionMemberRow.revision_key, VersionMemberRow.weight)
+            weights = dict(ctx.session.exec(members.where(VersionMemberRow.version_key == version_key)).all())
+            served = Served(version, weights, approved)
+        elif served.approved is not approved:
+            served = Served(served.version, served.weights, approved)
+        cache.versions[version_key] = served
+        if len(cache.versions) > _VERSIONS_KEPT:
+            del cache.versions[next(iter(cache.versions))]
+        return served
+
+
+def texts_of(entries: Iterable[Entry]) -> dict[str, str]:
+    return {entry.digest: entry.text for entry in entries}
+
+
+def _caught_up(ctx: Context, approved: Mapping[int, Entry], since: int) -> Mapping[int, Entry]:
+    query = select_revisions(ctx).where(
+        col(ProposalRow.change) > since, col(ProposalRow.kind) == Experience.kind
+    )
+    changed = fetch(ctx, query.where(col(RevisionRow.decided_at).is_not(None)))
+    coming = {one.key: Entry.of(one) for one in changed if one.status == "approved"}
+    going = {one.key for one in changed if one.status != "approved" and one.key in approved}
+    if not (coming or going):
+        return approved
+    return {key: entry for key, entry in approved.items() if key not in going} | coming
+
+
+def _caches(_workspace: Workspace) -> defaultdict[int, _Cache]:
+    return defaultdict(_Cache)

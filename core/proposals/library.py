@@ -1,0 +1,74 @@
+"""Finding experiences: the review queue and the library."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Select, Text, cast
+from sqlalchemy.orm import aliased
+from sqlmodel import col, func, or_, select
+
+from core.base.workspace import Context
+from core.proposals.experiences import Experience
+from core.proposals.model import Revision, Status
+from core.proposals.store import fetch, select_revisions
+from db.tables.proposals import ProposalRow, RevisionRow
+
+_SEARCHED = ("advice", "trigger_condition", "issue", "limits", "task_type", "tenant", "user", "stage")
+
+
+@dataclass(frozen=True)
+class LibraryFilter:
+    """An approved experience still counts as approved while an edit of it is a candidate."""
+
+    status: Status | None = None
+    text: str = ""
+    tenant: str | None = None
+    task_type: str | None = None
+
+
+def find_experiences(
+    ctx: Context, wanted: LibraryFilter, *, limit: int = 100, offset: int = 0
+) -> list[Revision]:
+    """The current revision of each, the most recently changed first."""
+    query = _matching(ctx, wanted).order_by(col(ProposalRow.change).desc())
+    return fetch(ctx, query.limit(limit).offset(offset))
+
+
+def count_experiences(ctx: Context, wanted: LibraryFilter) -> int:
+    return ctx.session.scalar(_matching(ctx, wanted).with_only_columns(func.count())) or 0
+
+
+def count_candidates(ctx: Context) -> int:
+    return count_experiences(ctx, LibraryFilter("candidate"))
+
+
+def review_queue(ctx: Context, limit: int = 100) -> list[Revision]:
+    """Those that have waited longest come first."""
+    return fetch(ctx, _matching(ctx, LibraryFilter("candidate")).order_by(col(RevisionRow.key)).limit(limit))
+
+
+def _matching(ctx: Context, wanted: LibraryFilter) -> Select[Any]:
+    query = select_revisions(ctx).where(
+        col(ProposalRow.kind) == Experience.kind, col(RevisionRow.number) == ProposalRow.current
+    )
+    content = col(RevisionRow.content)
+    if wanted.status == "approved":
+        other = aliased(RevisionRow)
+        approved = select(other).where(other.proposal_key == ProposalRow.key, other.status == "approved")
+        query = query.where(
+            or_(col(RevisionRow.status) == "candidate", col(RevisionRow.status) == "approved")
+        )
+        query = query.where(approved.exists())
+    elif wanted.status:
+        query = query.where(col(RevisionRow.status) == wanted.status)
+    for name in ("tenant", "task_type"):
+        if value := getattr(wanted, name):
+            query = query.where(content[name].as_string() == value)
+    searched = [
+        col(ProposalRow.id),
+        cast(content["keywords"], Text),
+        *(content[n].as_string() for n in _SEARCHED),
+    ]
+    for word in wanted.text.split()[:20]:
+        query = query.where(or_(*(part.icontains(word, autoescape=True) for part in searched)))
+    return query
