@@ -9,8 +9,7 @@ from sqlmodel import col, select
 from core.audits.source import choose_series
 from core.base.workspace import Context
 from core.guidance.matching import Task
-from core.guidance.similarity import Similarity
-from core.policies.model import PolicySettings
+from core.guidance.situation import Situation
 from core.runs.bodies import load_runs
 from core.runs.model import Run
 from core.runs.tree import is_agent_call, nodes
@@ -65,10 +64,9 @@ def recent_outcomes(ctx: Context, task: Task) -> list[Past]:
     ]
 
 
-def closest_cases(
-    similarity: Similarity, task: Task, past: list[Past], settings: PolicySettings
-) -> list[Case]:
+def closest_cases(situation: Situation, past: list[Past]) -> list[Case]:
     """Good and bad by turns, the closest of each first."""
+    similarity, task, settings = situation.similarity, situation.task, situation.policy.settings
     values = similarity.between(task.task, [one.task for one in past])
     ranked = sorted(zip(values, past, strict=True), key=lambda pair: -pair[0])
     close = [one for value, one in ranked if value >= settings.similarity_threshold]

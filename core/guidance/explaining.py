@@ -4,19 +4,17 @@ from dataclasses import dataclass
 
 from core.base.errors import UnavailableError
 from core.base.workspace import Access
-from core.guidance import log
 from core.guidance.matching import Entry, Task
 from core.guidance.selection import Ranked, Selection, beyond_top, select
-from core.guidance.served import served_by, texts_of
-from core.guidance.similarity import Similarity
-from core.policies.model import Policy, PolicySettings
+from core.guidance.served import texts_of
+from core.guidance.situation import Situation, situation_of
 from core.proposals.library import LibraryFilter, find_experiences
 from core.proposals.model import Revision, Status
 
 _UNSERVED_LOOKED_AT = 200
 _NEAR_MISSES = 10
 # How far below the threshold a miss is still near.
-_MARGIN = 0.1
+_MARGIN = 0.07
 _NOT_SERVED: dict[Status, str] = {
     "candidate": "It waits for approval.",
     "approved": "It is approved, but this version does not hold it. Release it on the Versions page.",
@@ -47,22 +45,18 @@ class Explanation:
 
 def explain(access: Access, task: Task) -> Explanation:
     with access.read() as ctx:
-        version_key = log.version_for(ctx, task.conversation_id)
-        served = served_by(ctx, version_key) if version_key else None
-        similarity = Similarity.of(ctx)
-        task = task.as_matched(ctx)
+        situation = situation_of(ctx, task)
         recent = find_experiences(ctx, LibraryFilter(), limit=_UNSERVED_LOOKED_AT)
-    settings = (served.version.policy if served else Policy()).settings
-    selection = select(served, task, similarity) if served else Selection()
+    selection = select(situation)
     given = [one for one in selection.ranked if not one.left_out]
     warning, misses = selection.warning, []
     try:
-        misses = _near_misses(served.entries if served else [], recent, selection, task, settings, similarity)
+        misses = _near_misses(situation, selection, recent)
     except UnavailableError as error:
         warning = warning or str(error)
     return Explanation(
-        served.version.label if served else None,
-        settings.similarity_threshold,
+        situation.version,
+        situation.policy.settings.similarity_threshold,
         [*map(_match, given)],
         [*map(_match, misses)],
         selection.text,
@@ -70,14 +64,9 @@ def explain(access: Access, task: Task) -> Explanation:
     )
 
 
-def _near_misses(
-    members: list[Entry],
-    recent: list[Revision],
-    selection: Selection,
-    task: Task,
-    settings: PolicySettings,
-    similarity: Similarity,
-) -> list[Ranked]:
+def _near_misses(situation: Situation, selection: Selection, recent: list[Revision]) -> list[Ranked]:
+    task, settings, similarity = situation.task, situation.policy.settings, situation.similarity
+    members = situation.served.entries if situation.served else []
     in_version = {entry.key for entry in members}
     unserved = {one.key: one for one in recent if one.key not in in_version}
     ranked = {one.entry.key for one in selection.ranked}

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
+from sqlalchemy import bindparam
 from sqlmodel import col, or_, select
 
 from core.base.errors import NotFoundError
 from core.base.workspace import Context
-from core.policies import versions
 from core.proposals.store import load_revisions
 from db.bulk import insert_rows
 from db.columns import now
@@ -17,6 +17,15 @@ from db.tables.guidance import GuidanceRow
 from db.tables.policies import SwitchRow, VersionRow
 
 USAGE_WINDOW = 10_000
+_LAST_IN_CONVERSATION = (
+    select(GuidanceRow.version_key)
+    .where(
+        GuidanceRow.project_key == bindparam("project"),
+        GuidanceRow.conversation_id == bindparam("conversation"),
+    )
+    .order_by(col(GuidanceRow.key).desc())
+    .limit(1)
+)
 
 
 @dataclass(frozen=True)
@@ -67,15 +76,10 @@ def usage(ctx: Context, revision_keys: Iterable[int]) -> Usage:
     return Usage(sum(not keys.isdisjoint(given) for given in calls), len(calls))
 
 
-def version_for(ctx: Context, conversation_id: str | None) -> int | None:
-    """The live version, unless the conversation began on another that still stands."""
-    live = versions.live_key(ctx)
-    if live is None or conversation_id is None:
-        return live
-    query = select(GuidanceRow.version_key).where(
-        GuidanceRow.project_key == ctx.project_key, GuidanceRow.conversation_id == conversation_id
-    )
-    begun = ctx.session.exec(query.order_by(col(GuidanceRow.key).desc()).limit(1)).first()
+def version_of_conversation(ctx: Context, conversation_id: str, live: int) -> int:
+    """The one that it began on, as long as that still stands."""
+    parameters = {"project": ctx.project_key, "conversation": conversation_id}
+    begun: int | None = ctx.session.connection().scalar(_LAST_IN_CONVERSATION, parameters)
     return begun if begun and begun != live and _stands(ctx, begun, live) else live
 
 

@@ -9,10 +9,8 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict
 
 from core.base.text import as_text, digest, opening
-from core.base.workspace import Context
 from core.proposals.experiences import Experience, OptionalName
 from core.proposals.model import Revision
-from core.runs.redaction import Redactor
 
 SCOPE = ("tenant", "task_type", "user", "stage")
 _ADVICE_MATCHED = 200
@@ -35,10 +33,6 @@ class Task(BaseModel):
     @cached_property
     def words(self) -> str:
         return folded(self.task)
-
-    def as_matched(self, ctx: Context) -> "Task":
-        """Redacted, as stored runs are, before any embedder sees it."""
-        return Task(**self.model_dump() | {"task": Redactor.of(ctx).text(self.task)})
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,10 +8,8 @@ from core.base.workspace import Access
 from core.guidance import log
 from core.guidance.cases import Case, closest_cases, recent_outcomes
 from core.guidance.matching import Task
-from core.guidance.selection import Selection, select
-from core.guidance.served import served_by
-from core.guidance.similarity import Similarity
-from core.policies.model import Policy
+from core.guidance.selection import select
+from core.guidance.situation import situation_of
 
 
 @dataclass(frozen=True)
@@ -42,24 +40,22 @@ class Guidance:
 def guide(access: Access, task: Task) -> Guidance:
     """Logs the call, so never call it inside a write."""
     with access.read() as ctx:
-        version_key = log.version_for(ctx, task.conversation_id)
-        served = served_by(ctx, version_key) if version_key else None
-        policy = served.version.policy if served else Policy()
-        similarity = Similarity.of(ctx)
-        task = task.as_matched(ctx)
-        past = recent_outcomes(ctx, task) if policy.settings.past_cases else []
-    selection = select(served, task, similarity) if served else Selection()
+        situation = situation_of(ctx, task)
+        policy = situation.policy
+        past = recent_outcomes(ctx, situation.task) if policy.settings.past_cases else []
+    selection = select(situation)
     cases, warning = [], selection.warning
     try:
-        cases = closest_cases(similarity, task, past, policy.settings)
+        cases = closest_cases(situation, past)
     except UnavailableError as error:
         warning = warning or f"Past cases are left out. {error}"
     given = selection.given
+    version_key = situation.served.version.key if situation.served else None
     with access.write() as ctx:
         call_id = log.record(ctx, version_key, task.conversation_id, [entry.key for entry in given])
     return Guidance(
         id=call_id,
-        version=served.version.label if served else None,
+        version=situation.version,
         prompt=policy.prompt,
         settings=policy.settings.model_dump(),
         tools=policy.tools,

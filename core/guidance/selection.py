@@ -3,9 +3,8 @@
 from dataclasses import dataclass, field
 
 from core.base.errors import UnavailableError
-from core.guidance.matching import Entry, Task, too_distant
-from core.guidance.served import Served
-from core.guidance.similarity import Similarity
+from core.guidance.matching import Entry, too_distant
+from core.guidance.situation import Situation
 
 _HEADING = "Approved advice from earlier runs. Follow each where its condition holds."
 # Weights and the size budget can lift an experience from beyond the first k.
@@ -36,13 +35,15 @@ class Selection:
         return _HEADING + "".join(map(_paragraph, given)) if given else ""
 
 
-def select(served: Served, task: Task, similarity: Similarity) -> Selection:
+def select(situation: Situation) -> Selection:
     """Mandatory experiences come first, and no limit removes them."""
-    settings = served.version.policy.settings
+    served, task, settings = situation.served, situation.task, situation.policy.settings
+    if served is None:
+        return Selection()
     ranked = [Ranked(entry) for entry in served.mandatory(task)]
     try:
         count = settings.top_k + _SPARE if task.task.strip() else 0
-        nearest = similarity.nearest(task.task, served.texts(task), count)
+        nearest = situation.similarity.nearest(task.task, served.texts(task), count)
     except UnavailableError as error:
         return Selection(ranked, f"Only mandatory experiences are served. {error}")
     scored = [(entry, value) for key, value in nearest.items() for entry in served.having(key, task)]

@@ -1,4 +1,4 @@
-"""What a version may serve right now. It is kept in memory, and checked against SQL on every call."""
+"""What a version may serve right now. It is kept in memory, and catches up with SQL by what has changed."""
 
 import threading
 from collections import defaultdict

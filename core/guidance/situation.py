@@ -1,0 +1,68 @@
+"""What one call works from: its task, its version, and the project's embedder."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import bindparam, func, select
+from sqlmodel import col
+
+from core.base.workspace import Context, Workspace
+from core.guidance import log
+from core.guidance.matching import Task
+from core.guidance.served import Served, served_by
+from core.guidance.similarity import Similarity
+from core.policies import versions
+from core.policies.model import Policy
+from db.tables.base import HistoryRow
+
+# Built once, since building a statement costs more than running this one.
+_LAST_DECISION = select(func.max(HistoryRow.key)).where(col(HistoryRow.project_key) == bindparam("project"))
+_NO_POLICY = Policy()
+
+
+@dataclass(frozen=True)
+class Situation:
+    task: Task  # Redacted, as stored runs are.
+    served: Served | None
+    similarity: Similarity
+
+    @property
+    def policy(self) -> Policy:
+        return self.served.version.policy if self.served else _NO_POLICY
+
+    @property
+    def version(self) -> str | None:
+        return self.served.version.label if self.served else None
+
+
+@dataclass(frozen=True)
+class _Live:
+    as_of: tuple[int, int | None]
+    served: Served | None
+    similarity: Similarity
+
+
+def situation_of(ctx: Context, task: Task) -> Situation:
+    live = _live(ctx)
+    served = live.served
+    if served and task.conversation_id:
+        kept = log.version_of_conversation(ctx, task.conversation_id, served.version.key)
+        served = served if kept == served.version.key else served_by(ctx, kept)
+    redacted = Task(**task.model_dump() | {"task": live.similarity.redactor.text(task.task)})
+    return Situation(redacted, served, live.similarity)
+
+
+def _live(ctx: Context) -> _Live:
+    """Every decision commits with a history row, so while there is no new row, nothing here has changed."""
+    known = ctx.workspace.service(_by_project)
+    as_of = ctx.project_key, ctx.session.connection().scalar(_LAST_DECISION, {"project": ctx.project_key})
+    live = known.get(ctx.access.project)
+    if live is None or live.as_of != as_of:
+        key = versions.live_key(ctx)
+        live = known[ctx.access.project] = _Live(
+            as_of, served_by(ctx, key) if key else None, Similarity.of(ctx)
+        )
+    return live
+
+
+def _by_project(_workspace: Workspace) -> dict[str, _Live]:
+    return {}
