@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import delete, insert, literal
@@ -63,6 +63,12 @@ class PolicyEdit(BaseModel):
     prompt: str = ""
     settings: dict[str, Any] = {}
     tools: list[str] | None = None
+
+    @classmethod
+    def between(cls, before: Policy, after: Policy) -> Self:
+        edits = edits_between(before, after)
+        settings = {each.name: each.after for each in edits if each.id.startswith(SETTING)}
+        return cls(settings=settings, **{each.id: each.after for each in edits if each.id in (PROMPT, TOOLS)})
 
     def parts(self) -> dict[str, Any]:
         given = self.model_dump(include={PROMPT, TOOLS} & self.model_fields_set)

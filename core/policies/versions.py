@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from sqlalchemy import Select, delete
 from sqlalchemy import select as select_columns
+from sqlalchemy.orm import defer
 from sqlalchemy.orm.attributes import flag_modified
-from sqlmodel import col, func, select
+from sqlmodel import col, select
 
 from core.base import history
 from core.base.errors import ConflictError, InvalidError, NotFoundError
@@ -16,6 +17,7 @@ from core.base.workspace import Context
 from core.policies.changes import Changes, Member, edits_between, swaps_between
 from core.policies.model import Policy
 from core.runs.redaction import Redactor
+from core.runs.search import facet_values
 from db.columns import now
 from db.tables.policies import DraftRevisionRow, DraftRow, SwitchRow, VersionMemberRow, VersionRow
 from db.tables.proposals import ProposalRow, RevisionRow
@@ -101,13 +103,20 @@ def require_known(ctx: Context, label: str) -> None:
 
 def listing(ctx: Context) -> list[Listed]:
     """Every released version and every label on runs, newest first."""
-    columns = (VersionRow.key, VersionRow.label, VersionRow.released_at, VersionRow.released_by)
-    query = select_columns(*map(col, (*columns, VersionRow.reason, VersionRow.parent_key)))
-    rows = ctx.session.connection().execute(query.where(col(VersionRow.project_key) == ctx.project_key)).all()
-    labels, states = {row.key: row.label for row in rows}, _states(ctx)
+    query = select(VersionRow).where(VersionRow.project_key == ctx.project_key).order_by(col(VersionRow.key))
+    rows = ctx.session.exec(query.options(defer(cast(Any, VersionRow.policy)))).all()
+    labels: dict[int | None, str] = {row.key: row.label for row in rows}
+    states = _states(ctx)
     entries = _labels_on_runs(ctx, but=set(labels.values())) + [
-        Listed(label, states[key], at, by, reason, labels.get(parent_key))
-        for key, label, at, by, reason, parent_key in rows
+        Listed(
+            row.label,
+            states[row.key],
+            row.released_at,
+            row.released_by,
+            row.reason,
+            labels.get(row.parent_key),
+        )
+        for row in rows
     ]
     return sorted(entries, key=lambda entry: entry.since)[::-1]
 
@@ -127,14 +136,14 @@ def served(ctx: Context, version_key: int | None) -> list[Member]:
     return [member for member in members(ctx, version_key) if member.status == APPROVED]
 
 
-def member_query(ctx: Context) -> Select[Any]:
+def member_query(ctx: Context) -> Select[*tuple[Any, ...]]:
     """The project's revisions, in the columns of a `Member`."""
     columns: list[Any] = [RevisionRow.key, ProposalRow.key, ProposalRow.id, ProposalRow.kind]
     query = select_columns(*columns, col(RevisionRow.number), col(RevisionRow.status), col(RevisionRow.title))
     return query.join_from(RevisionRow, ProposalRow).where(col(ProposalRow.project_key) == ctx.project_key)
 
 
-def read_members(ctx: Context, query: Select[Any]) -> list[Member]:
+def read_members(ctx: Context, query: Select[*tuple[Any, ...]]) -> list[Member]:
     ctx.session.flush()
     return [Member(*row) for row in ctx.session.connection().execute(query)]
 
@@ -214,20 +223,11 @@ def _states(ctx: Context) -> dict[int | None, State]:
 
 
 def _labels_on_runs(ctx: Context, but: set[str]) -> list[Listed]:
-    """Hops along the index from label to label, so the number of runs does not matter."""
-    mine = RunRow.project_key == ctx.project_key
-    found, label = [], ""
-    while (
-        label := ctx.session.exec(
-            select(func.min(RunRow.version)).where(mine, col(RunRow.version) > label)
-        ).one()
-        or ""
-    ):
-        if label in but:
-            continue
-        runs = select(RunRow.started_at, RunRow.key).where(
-            mine, RunRow.version == label, RunRow.origin != "trial"
-        )
-        if first := ctx.session.exec(runs.order_by(col(RunRow.started_at)).limit(1)).first():
-            found.append((first, label))
+    runs = select(RunRow.started_at, RunRow.key).order_by(col(RunRow.started_at)).limit(1)
+    runs = runs.where(RunRow.project_key == ctx.project_key, RunRow.origin != "trial")
+    found = [
+        (first, label)
+        for label in facet_values(ctx, "version")
+        if label not in but and (first := ctx.session.exec(runs.where(RunRow.version == label)).first())
+    ]
     return [Listed(label, "imported", since) for (since, _), label in sorted(found)]

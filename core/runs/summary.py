@@ -1,19 +1,18 @@
 """The figures that stand in a run's row, so that lists and metrics never open its body."""
 
+import hashlib
 from typing import Any
 
 from core.base.text import as_text, opening
 from core.runs.features import TaskFeatures
 from core.runs.model import Run, Step
-from core.runs.tree import all_steps
+from core.runs.signals import error_kind
+from core.runs.tree import all_steps, is_agent_call
 
 _COPIED = ("task_id", "tenant", "user", "conversation_id", "version", "model", "origin")
 _TASK_OPENING = 200
-
-
-def is_agent_call(step: Step) -> bool:
-    """A simulated user may call tools too, and those say nothing about the agent."""
-    return step.kind == "tool" and step.role != "user"
+_LONGEST_TOOL = 200
+WORKED = "ok"
 
 
 def summarise(run: Run, rules: TaskFeatures) -> dict[str, Any]:
@@ -25,6 +24,7 @@ def summarise(run: Run, rules: TaskFeatures) -> dict[str, Any]:
     return {name: getattr(run, name) for name in _COPIED} | {
         "id": run.id,
         "task": opening(run.task, _TASK_OPENING),
+        "task_digest": None if run.task_id else _task_digest(run),
         "task_type": traits.task_type,
         "features": traits.features,
         "duration_s": run.duration_s,
@@ -35,16 +35,37 @@ def summarise(run: Run, rules: TaskFeatures) -> dict[str, Any]:
         "slowest_step_s": max((step.duration_s for step in leaves if step.duration_s), default=None),
         "tool_calls": len(calls),
         "tool_errors": sum(bool(call.error) for call in calls),
-        "reflections": sum(step.kind == "reflection" for step in steps),
+        "tool_use": _tool_use(calls),
+        "reflections": sum(map(_seeks_recovery, steps)),
         "recoveries": _recoveries(run, steps),
     }
+
+
+def _task_digest(run: Run) -> int | None:
+    """The same words from another tenant are another task."""
+    text = f"{run.tenant or ''}\n{run.task.strip()}".encode(errors="replace")
+    return int.from_bytes(hashlib.blake2b(text, digest_size=7).digest()) if run.task.strip() else None
+
+
+def _tool_use(calls: list[Step]) -> dict[str, dict[str, int]]:
+    use: dict[str, dict[str, int]] = {}
+    for call in calls:
+        endings = use.setdefault(call.name[:_LONGEST_TOOL], {})
+        ending = error_kind(call) if call.error else WORKED
+        endings[ending] = endings.get(ending, 0) + 1
+    return use
+
+
+def _seeks_recovery(step: Step) -> bool:
+    """A reflection that finds all well has nothing to recover from."""
+    return step.kind == "reflection" and (step.attributes or {}).get("action") != "continue"
 
 
 def _recoveries(run: Run, steps: list[Step]) -> int:
     """Reflections after which the next tool call worked, in a run that did not crash."""
     recovered = waiting = 0
     for step in steps:
-        if step.kind == "reflection":
+        if _seeks_recovery(step):
             waiting += 1
         elif is_agent_call(step):
             recovered += 0 if step.error else waiting

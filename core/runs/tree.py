@@ -16,6 +16,11 @@ class Node:
     depth: int
 
 
+def is_agent_call(step: Step) -> bool:
+    """A simulated user may call tools too, and those say nothing about the agent."""
+    return step.kind == "tool" and step.role != "user"
+
+
 def all_steps(steps: list[Step]) -> Iterator[Step]:
     """In the order of the record."""
     for step in steps:

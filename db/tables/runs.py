@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import text
+from sqlalchemy import BigInteger, text
 from sqlmodel import Field, Index, SQLModel
 
 from db.columns import json_field, key_field, now_field, project_field
@@ -38,6 +38,8 @@ class RunRow(SQLModel, table=True):
     origin: str
     task: str  # Only its opening, for lists.
     task_id: str | None = None
+    # Of the whole text, where there is no task id: runs of the same task can then be paired.
+    task_digest: int | None = Field(default=None, sa_type=BigInteger)
     task_type: str | None = None
     features: dict[str, Any] = json_field()
     tenant: str | None = None
@@ -56,6 +58,8 @@ class RunRow(SQLModel, table=True):
     slowest_step_s: float | None = None
     tool_calls: int = 0
     tool_errors: int = 0
+    # For each tool, how many calls worked and how many failed in each way.
+    tool_use: dict[str, Any] = json_field()
     reflections: int = 0
     recoveries: int = 0
 

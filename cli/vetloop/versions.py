@@ -1,0 +1,61 @@
+"""`vetloop compare` and `vetloop versions`."""
+
+from typing import Annotated
+
+import typer
+
+from vetloop.common import AsJson, Project, open_project, print_json, print_table, printable
+
+commands = typer.Typer()
+
+
+@commands.command()
+def compare(
+    a: Annotated[str, typer.Argument(help="The label of the baseline version.")],
+    b: Annotated[str, typer.Argument(help="The label of the version that the verdict is about.")],
+    dimension: Annotated[str | None, typer.Option(help="Default: the project's primary dimension.")] = None,
+    source: Annotated[
+        str | None,
+        typer.Option(help="environment, judge or human. Default: in that order, and only a trusted judge."),
+    ] = None,
+    project: Project = "default",
+    as_json: AsJson = False,
+) -> None:
+    """Say whether version B is better or worse than version A, on all their runs."""
+    from core.base.figures import interval
+    from core.policies import comparison, report
+
+    with open_project(project).read() as ctx:
+        found = comparison.compare(ctx, a, b, dimension=dimension, source=source)
+    if warning := report.warning(found):
+        typer.echo(printable(f"Warning: {warning}"), err=True)
+    if as_json:
+        print_json(report.as_json(found))
+        return
+    show = report.shown_as(found.yardstick.scale)
+    typer.echo(printable(f"{report.headline(found)}.") + "\n")
+    print_table(
+        ["Version", "Scored runs", "Mean", "95% range"],
+        (
+            [side.label, f"{side.mean.n:,}", show(side.mean.value), interval(side.mean, show)]
+            for side in (found.a, found.b)
+        ),
+    )
+    typer.echo("\n" + "\n".join(map(printable, report.notes(found))))
+
+
+@commands.command("versions")
+def list_versions(project: Project = "default", as_json: AsJson = False) -> None:
+    """List the released versions and the labels on runs, newest first."""
+    from core.base.figures import moment
+    from core.policies import versions
+
+    with open_project(project).read() as ctx:
+        listed = versions.listing(ctx)
+    if as_json:
+        print_json(listed)
+    elif listed:
+        rows = ([each.label, each.state, moment(each.since), each.reason] for each in listed)
+        print_table(["Version", "State", "Since (UTC)", "Reason"], rows)
+    else:
+        typer.echo("This project has no versions yet. Import runs with --version, or release the draft.")

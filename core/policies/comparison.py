@@ -1,0 +1,133 @@
+"""Is version B better than version A: overall, over time, by task type, and in what it spends?"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from core.base.workspace import Context
+from core.policies import versions
+from core.policies.measures import EFFORTS, Effort, Measured
+from core.policies.pairing import SCORE, Pairing, clusters, estimate, pair, values
+from core.policies.samples import Attempt, Sample, Yardstick, choose_yardstick, load_sample
+from core.stats.comparison import Comparison
+from core.stats.intervals import Estimate
+from core.stats.windows import sliding_means
+
+DEFAULT_WINDOW = 50
+_CHART_POINTS = 120
+
+
+@dataclass(frozen=True)
+class Side:
+    label: str
+    sample: Sample
+    scored: list[Attempt]
+    mean: Estimate
+
+    @property
+    def unscored(self) -> int:
+        return len(self.sample.runs) - len(self.scored)
+
+
+@dataclass(frozen=True)
+class Point:
+    """A sliding window that ends at the version's `run`th scored run."""
+
+    run: int
+    at: datetime
+    mean: Estimate
+
+
+@dataclass(frozen=True)
+class Spending:
+    effort: Effort
+    a: Measured
+    b: Measured
+    result: Comparison
+
+
+@dataclass(frozen=True)
+class TypeSplit:
+    task_type: str | None
+    a: Estimate
+    b: Estimate
+    result: Comparison
+
+
+@dataclass(frozen=True)
+class VersionComparison:
+    """Each side's mean is of all its scored runs; `result` is of those that `pairing` uses."""
+
+    yardstick: Yardstick
+    a: Side
+    b: Side
+    pairing: Pairing
+    result: Comparison
+
+    @property
+    def unmatched(self) -> tuple[int, int]:
+        return len(self.a.scored) - len(self.pairing.a), len(self.b.scored) - len(self.pairing.b)
+
+    def windows(self, side: Side, size: int = DEFAULT_WINDOW) -> list[Point]:
+        runs, bounds = side.scored, self.yardstick.bounds
+        found = sliding_means(
+            values(runs, SCORE), size, bounds=bounds, clusters=clusters(runs), max_points=_CHART_POINTS
+        )
+        return [Point(window.last + 1, runs[window.last].started_at, window.mean) for window in found]
+
+    def spending(self) -> list[Spending]:
+        """Of scored and unscored runs alike."""
+        everything = self.a.unscored == self.b.unscored == 0
+        pairing = self.pairing if everything else pair(self.a.sample.runs, self.b.sample.runs)
+        found = []
+        for effort in EFFORTS:
+            a, b = effort.of(pairing.a), effort.of(pairing.b)
+            known = not (a.why_unknown or b.why_unknown)
+            result = (
+                pairing.compare(effort.read, None, higher_is_better=False) if known else Comparison("welch")
+            )
+            found.append(Spending(effort, a, b, result))
+        return found
+
+    def by_task_type(self, most: int) -> list[TypeSplit]:
+        """The `most` commonest types, each compared as if it were all there is."""
+        a, b, bounds = by_type(self.a.scored), by_type(self.b.scored), self.yardstick.bounds
+        commonest = sorted({*a, *b}, key=lambda name: (-len(a[name]) - len(b[name]), name or ""))
+        splits = []
+        for name in commonest[:most]:
+            pairing = pair(a[name], b[name])
+            before, after = (estimate(runs, SCORE, bounds) for runs in (pairing.a, pairing.b))
+            splits.append(TypeSplit(name, before, after, pairing.compare(SCORE, bounds)))
+        return splits
+
+
+def compare(
+    ctx: Context,
+    a: str,
+    b: str,
+    *,
+    dimension: str | None = None,
+    source: str | None = None,
+    latest: int | None = None,
+) -> VersionComparison:
+    """On all the runs of both versions, or on the `latest` of each."""
+    for label in (a, b):
+        versions.require_known(ctx, label)
+    yardstick = choose_yardstick(ctx, [a, b], dimension, source)
+    before, after = (_side(ctx, label, yardstick, latest) for label in (a, b))
+    pairing = pair(before.scored, after.scored)
+    return VersionComparison(yardstick, before, after, pairing, pairing.compare(SCORE, yardstick.bounds))
+
+
+def by_type(runs: Sequence[Attempt]) -> defaultdict[str | None, list[Attempt]]:
+    types: defaultdict[str | None, list[Attempt]] = defaultdict(list)
+    for run in runs:
+        types[run.task_type].append(run)
+    return types
+
+
+def _side(ctx: Context, label: str, yardstick: Yardstick, latest: int | None) -> Side:
+    sample = load_sample(ctx, label, yardstick.series, latest)
+    scored = [run for run in sample.runs if run.score is not None]
+    return Side(label, sample, scored, estimate(scored, SCORE, yardstick.bounds))

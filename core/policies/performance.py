@@ -1,0 +1,96 @@
+"""How each version does on each task type, and how its tools fail."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from core.base.workspace import Context
+from core.policies import measures, versions
+from core.policies.comparison import by_type
+from core.policies.measures import Measured
+from core.policies.samples import RECENT_RUNS, Attempt, Yardstick, choose_yardstick, latest_runs, load_sample
+from core.runs.summary import WORKED
+from core.stats.intervals import Estimate, wilson
+
+MOST_TASK_TYPES = 20
+
+
+@dataclass(frozen=True)
+class Scorecard:
+    """`figures` has the same names as the targets."""
+
+    runs: int
+    figures: dict[str, Measured]
+
+
+@dataclass(frozen=True)
+class VersionPerformance:
+    """`task_types` holds the commonest ones first."""
+
+    label: str | None
+    capped: bool
+    overall: Scorecard
+    task_types: dict[str | None, Scorecard]
+    more_task_types: int
+    reliability: list[Estimate]
+
+
+@dataclass(frozen=True)
+class Performance:
+    yardstick: Yardstick
+    versions: list[VersionPerformance]
+
+
+@dataclass(frozen=True)
+class ToolUse:
+    name: str
+    failures: Counter[str]
+    failure_rate: Estimate
+
+
+def performance(
+    ctx: Context, labels: Sequence[str | None], *, latest: int | None = RECENT_RUNS
+) -> Performance:
+    """None stands for the runs without a label. One source scores them all."""
+    named = [label for label in labels if label is not None]
+    for label in named:
+        versions.require_known(ctx, label)
+    yardstick = choose_yardstick(ctx, named)
+    return Performance(yardstick, [_of_version(ctx, label, yardstick, latest) for label in labels])
+
+
+def tool_use(ctx: Context, label: str | None, *, latest: int | None = RECENT_RUNS) -> list[ToolUse]:
+    """Those that failed most often come first."""
+    tools: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for use in ctx.session.connection().scalars(latest_runs(ctx, label, latest, "tool_use")):
+        for name, endings in use.items():
+            for ending, calls in endings.items():
+                tools[name][ending] += calls
+    found = []
+    for name, failures in tools.items():
+        worked = failures.pop(WORKED, 0)
+        found.append(ToolUse(name, failures, wilson(failures.total(), worked + failures.total())))
+    return sorted(found, key=lambda tool: (-tool.failures.total(), -tool.failure_rate.n, tool.name))
+
+
+def _of_version(
+    ctx: Context, label: str | None, yardstick: Yardstick, latest: int | None
+) -> VersionPerformance:
+    sample = load_sample(ctx, label, yardstick.series, latest)
+    types = sorted(by_type(sample.runs).items(), key=lambda each: (-len(each[1]), each[0] or ""))
+    overall = _scorecard(sample.runs, yardstick)
+    cards = {
+        name: overall if len(types) == 1 else _scorecard(runs, yardstick)
+        for name, runs in types[:MOST_TASK_TYPES]
+    }
+    chances = measures.reliability(sample.runs, yardstick.scale)
+    return VersionPerformance(label, sample.capped, overall, cards, len(types) - len(cards), chances)
+
+
+def _scorecard(runs: Sequence[Attempt], yardstick: Yardstick) -> Scorecard:
+    rates = {
+        "success": measures.success_rate(runs, yardstick),
+        "tool_accuracy": measures.tool_accuracy(runs),
+        "recovery": measures.recovery_rate(runs),
+    }
+    return Scorecard(len(runs), rates | {effort.name: effort.of(runs) for effort in measures.EFFORTS})

@@ -1,0 +1,160 @@
+"""A comparison in plain words and as JSON, the same on the page, in the terminal and over HTTP."""
+
+from collections.abc import Callable
+from typing import Any
+
+from core.base.figures import UNKNOWN, number, percent
+from core.base.text import counted
+from core.policies.comparison import Side, VersionComparison
+from core.policies.measures import reliability
+from core.scoring.scales import Scale
+from core.stats.comparison import Comparison
+
+Show = Callable[[float | None], str]
+
+_TESTS = {"mcnemar": "exact McNemar test", "paired_t": "paired t-test", "welch": "Welch's t-test"}
+_BASES = {"task_id": "task id", "task_text": "identical task text"}
+
+
+def shown_as(scale: Scale) -> Show:
+    return percent if scale.binary else number
+
+
+def change(value: float | None, show: Show) -> str:
+    """With its sign. Shares differ by percentage points."""
+    if value is None:
+        return UNKNOWN
+    size = _points(abs(value)) if show is percent else show(abs(value))
+    return size if value == 0 else f"{'+' if value > 0 else '−'}{size}"
+
+
+def difference(result: Comparison, show: Show) -> str:
+    return change(result.difference, show) + (
+        " points" if show is percent and result.difference is not None else ""
+    )
+
+
+def likely_range(result: Comparison, show: Show) -> str:
+    return " to ".join(change(end, show) for end in result.interval) if result.interval else UNKNOWN
+
+
+def headline(found: VersionComparison) -> str:
+    a, b, verdict = found.a.label, found.b.label, found.result.verdict
+    if found.result.difference is None:
+        return f"{a} and {b} cannot be compared yet"
+    return (
+        f"No clear difference between {a} and {b}" if verdict == "unclear" else f"{b} is {verdict} than {a}"
+    )
+
+
+def finding(found: VersionComparison) -> str:
+    """What the verdict rests on, or why there is none."""
+    yardstick, result = found.yardstick, found.result
+    if result.difference is None:
+        return _why_unknown(found)
+    show = shown_as(yardstick.scale)
+    words = f"On {yardstick.dimension}, scored by {yardstick.series}, "
+    words += f"{found.b.label} differs by {difference(result, show)}"
+    if result.interval is None:
+        return f"{words}. There are too few independent runs to say how much of that is chance."
+    words += f" (95% range: {likely_range(result, show)})."
+    if result.verdict == "unclear":
+        words += " That could be chance. It does not show that they are equal: more tasks narrow the range."
+    return words
+
+
+def method(found: VersionComparison) -> str:
+    pairing, result = found.pairing, found.result
+    if result.difference is None:
+        return ""
+    test = _TESTS[result.method]
+    if result.p_value is not None:
+        test += ", p < 0.001" if result.p_value < 0.001 else f", p = {result.p_value:.3f}"
+    if pairing.basis == "unpaired":
+        why = (
+            f"too few of the runs match ({counted(pairing.shared, 'task')})"
+            if pairing.shared
+            else "no tasks match"
+        )
+        return f"Not paired, since {why}. Runs of one conversation or one task id count as one ({test})."
+    tasks = len(pairing.matches)
+    words = f"Paired by {_BASES[pairing.basis]} on {counted(tasks, 'task')}"
+    if result.pairs < tasks:
+        words += f", which count as {result.pairs:,} since some share a conversation"
+    words += f": {result.gained:,} gained and {result.lost:,} lost ({test})."
+    if max(len(pairing.a), len(pairing.b)) > tasks:
+        words += " The trials of one task count as one."
+    return words
+
+
+def left_out(found: VersionComparison) -> list[str]:
+    lines = []
+    for side, unmatched in zip((found.a, found.b), found.unmatched, strict=True):
+        if side.sample.capped:
+            lines.append(f"Only the latest {len(side.sample.runs):,} runs of {side.label} are used.")
+        if side.unscored and side.scored:
+            runs = counted(side.unscored, "run")
+            lines.append(f"Left out {runs} of {side.label} with no score from {found.yardstick.series}.")
+        if unmatched:
+            runs = counted(unmatched, "run")
+            lines.append(
+                f"The difference leaves out {runs} of {side.label} with no scored match in the other."
+            )
+    return lines
+
+
+def notes(found: VersionComparison) -> list[str]:
+    return [note for note in (finding(found), method(found), *left_out(found)) if note]
+
+
+def warning(found: VersionComparison) -> str:
+    return found.yardstick.caveat if found.yardstick.series else ""
+
+
+def as_json(found: VersionComparison) -> dict[str, Any]:
+    result, series, scale = found.result, found.yardstick.series, found.yardstick.scale
+    return {
+        "a": _side_json(found.a, found.unmatched[0], scale),
+        "b": _side_json(found.b, found.unmatched[1], scale),
+        "pairs": len(found.pairing.matches),
+        "difference": result.difference,
+        "interval": result.interval,
+        "p_value": result.p_value,
+        "verdict": result.verdict,
+        "gained": result.gained,
+        "lost": result.lost,
+        "pairing": found.pairing.basis,
+        "test": None if result.p_value is None else result.method,
+        "dimension": found.yardstick.dimension,
+        "source": series.source if series else None,
+        "judge": (series.judge or None) if series else None,
+        "warning": warning(found) or None,
+        "notes": notes(found),
+    }
+
+
+def _side_json(side: Side, unmatched: int, scale: Scale) -> dict[str, Any]:
+    return {
+        "label": side.label,
+        "runs": len(side.scored),
+        "mean": side.mean.value,
+        "interval": side.mean.interval,
+        "unscored": side.unscored,
+        "unmatched": unmatched,
+        "pass_k": [chance.value for chance in reliability(side.scored, scale)],
+    }
+
+
+def _why_unknown(found: VersionComparison) -> str:
+    yardstick = found.yardstick
+    if idle := [side.label for side in (found.a, found.b) if not side.sample.runs]:
+        return f"No run carries the label {' or '.join(idle)} yet."
+    if yardstick.series is None:
+        return yardstick.caveat
+    unscored = " or ".join(side.label for side in (found.a, found.b) if not side.scored)
+    return f"No run of {unscored} was scored on {yardstick.dimension} by {yardstick.series}."
+
+
+def _points(share: float) -> str:
+    """A decimal is kept where rounding would hide which side of zero it is on."""
+    return f"{share * 100:.{1 if 0 < share < 0.02 else 0}f}"

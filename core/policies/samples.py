@@ -1,0 +1,132 @@
+"""A version's runs with their scores, read from the narrow rows alone."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import Select, func, null, select
+
+from core.audits.source import choose_series
+from core.audits.trust import is_trusted
+from core.base.errors import NotFoundError
+from core.base.text import opening
+from core.base.workspace import Context
+from core.scoring.scales import Scale, dimensions, primary_dimension
+from core.scoring.series import Series, all_series
+from core.stats.arrays import Bounds
+from db.bulk import table_of
+from db.tables.runs import RunRow
+from db.tables.scoring import ObservationRow
+
+# How many of each version's latest runs a page reads.
+RECENT_RUNS = 5000
+
+
+class Attempt(NamedTuple):
+    """One run. A tuple, since a comparison may hold a million."""
+
+    key: int
+    started_at: datetime
+    task_id: str | None
+    task_digest: int | None
+    task_type: str | None
+    conversation_id: str | None
+    step_count: int
+    duration_s: float | None
+    cost_usd: float | None
+    tool_calls: int
+    tool_errors: int
+    reflections: int
+    recoveries: int
+    score: float | None
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Oldest first. `label` is None for the runs that name no version."""
+
+    label: str | None
+    runs: list[Attempt]
+    capped: bool
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """One dimension from one source, for all the runs of a figure. Without a series, `caveat` says why."""
+
+    dimension: str
+    scale: Scale
+    series: Series | None
+    caveat: str = ""
+
+    @property
+    def bounds(self) -> Bounds:
+        return self.scale.low, self.scale.high
+
+
+def choose_yardstick(
+    ctx: Context, labels: list[str], dimension: str | None = None, source: str | None = None
+) -> Yardstick:
+    primary = primary_dimension(ctx)
+    known = {primary.name: primary} | dimensions(ctx)
+    name = dimension or primary.name
+    if name not in known:
+        raise NotFoundError(f'There is no dimension "{opening(name, 100)}". There are: {", ".join(known)}.')
+    series = choose_series(ctx, name, versions=labels, source=source)
+    return Yardstick(name, known[name].scale, series, _caveat(ctx, name, series, source))
+
+
+def load_sample(ctx: Context, label: str | None, series: Series | None, latest: int | None) -> Sample:
+    observations = table_of(ObservationRow).c
+    score = select(observations.value).where(observations.run_key == table_of(RunRow).c.key)
+    value = score.where(observations.series_key == series.key).scalar_subquery() if series else null()
+    query = latest_runs(ctx, label, latest, *Attempt._fields[:-1]).add_columns(value)
+    runs = [*map(Attempt._make, ctx.session.connection().execute(query))]
+    return Sample(label, runs[::-1], capped=len(runs) == latest)
+
+
+def latest_runs(
+    ctx: Context, label: str | None, latest: int | None, *columns: str
+) -> Select[*tuple[Any, ...]]:
+    """Newest first, without trials."""
+    runs = table_of(RunRow).c
+    mine, newest_first = runs.project_key == ctx.project_key, (runs.started_at.desc(), runs.key.desc())
+    query = select(*(runs[name] for name in columns)).where(
+        mine, runs.version == label, runs.origin != "trial"
+    )
+    if label is None and latest:
+        # No index leads to runs without a label, so look no further back than the project's latest.
+        recent = (
+            select(runs.started_at)
+            .where(mine)
+            .order_by(*newest_first)
+            .limit(latest)
+            .correlate(None)
+            .subquery()
+        )
+        query = query.where(runs.started_at >= select(func.min(recent.c.started_at)).scalar_subquery())
+    return query.order_by(*newest_first).limit(latest)
+
+
+def has_unlabelled_runs(ctx: Context) -> bool:
+    return (
+        ctx.session.connection().execute(latest_runs(ctx, None, RECENT_RUNS, "key").limit(1)).first()
+        is not None
+    )
+
+
+def _caveat(ctx: Context, dimension: str, series: Series | None, source: str | None) -> str:
+    if series:
+        if series.source != "judge" or is_trusted(ctx, series.judge, dimension):
+            return ""
+        return (
+            f"These scores are from {series}, which is not trusted on {dimension}. Do not act on them alone."
+        )
+    if source:
+        return f"These runs have no score on {dimension} from the source {source}."
+    if any(other.source == "judge" for other in all_series(ctx, dimension)):
+        return (
+            f"These runs have no score on {dimension} from the environment, people or a trusted judge. "
+            "Audit the judge, or choose the source judge to use its scores anyway."
+        )
+    return f"These runs have no score on {dimension} from the environment, people or a trusted judge."
