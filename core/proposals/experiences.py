@@ -1,11 +1,13 @@
 """An experience: advice, when it applies, and for whom."""
 
 import unicodedata
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
-from core.base.text import opening
+from core.base.errors import InvalidError
+from core.base.text import as_text, opening
 from core.proposals.model import Content
 from core.runs.model import Name
 from core.runs.redaction import Redactor
@@ -72,3 +74,15 @@ class Experience(Content):
     def redacted(self, redactor: Redactor) -> Self:
         fields: dict[str, Any] = self.model_dump(mode="json")
         return self.parse(fields | {name: redactor.value(fields[name]) for name in _TYPED})
+
+
+def read_features(text: str, known: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """Lines of `name = value`. A value that reads as it did in `known` keeps its type."""
+    features: dict[str, Any] = {}
+    for line in filter(str.strip, text.splitlines()):
+        name, _, value = (part.strip() for part in line.replace("＝", "=").partition("="))
+        if not (name and value):
+            raise InvalidError(f'Write each feature as name = value, not as "{opening(line, 60)}".')
+        before = (known or {}).get(name)
+        features[name] = before if as_text(before) == value else value
+    return features

@@ -1,0 +1,76 @@
+"""Experiences: review what the agent is to learn, and take it back."""
+
+import streamlit as st
+
+from core.base.text import counted
+from core.guidance.placement import totals
+from core.llm.embedder import Embedder
+from core.proposals.library import LibraryFilter, find_experiences
+from core.proposals.store import find_proposal
+from pages.widgets import links, text
+from pages.widgets.experiences import editor
+from pages.widgets.experiences.card import show_card
+from pages.widgets.experiences.deciding import carry_out_click
+from pages.widgets.experiences.library import show_library, show_queue
+from pages.widgets.experiences.trying import show_retrieval
+from pages.widgets.session import reading
+from pages.widgets.views import choose_view
+
+_VIEWS = {"Queue": show_queue, "Library": show_library, "Try a task": show_retrieval}
+
+
+def show() -> None:
+    st.title("Experiences")
+    carry_out_click()
+    asked = st.query_params
+    if asked.get("new"):
+        links.link("All experiences", "experiences")
+        editor.write_new(asked.get("run"), asked.get("step"))
+    elif asked.get("experience"):
+        links.link("All experiences", "experiences")
+        _show_one(asked["experience"], editing=bool(asked.get("edit")))
+    else:
+        _show_all()
+
+
+def _show_one(experience_id: str, *, editing: bool) -> None:
+    with reading() as ctx:
+        proposal = find_proposal(ctx, experience_id)
+    if proposal is None:
+        text.empty("No such experience", f"This project has none with the id {experience_id}.")
+    elif editing:
+        editor.edit(proposal.current)
+    else:
+        show_card(proposal)
+
+
+def _show_all() -> None:
+    with reading() as ctx:
+        any_written = find_experiences(ctx, LibraryFilter(), limit=1)
+        count, failure = totals(ctx), Embedder.of(ctx).failure
+    if not any_written:
+        text.empty(
+            "No experiences yet",
+            "An experience is advice that your agent gets before a matching task, once you have approved it.",
+        )
+        with st.container(horizontal=True):
+            links.link("Write an experience", "experiences", new=1)
+            links.link("Find a failed run to learn from", "trajectories")
+        return
+    if failure:
+        text.answer("The embedder does not work, so only mandatory experiences are served", failure, "bad")
+    served = (
+        f"{count.live} serves {counted(count.served, 'experience')}." if count.live else "No version is live."
+    )
+    in_draft = (
+        f" The draft holds {count.in_draft:,} that the agent does not get yet." if count.in_draft else ""
+    )
+    headline = (
+        f"{counted(count.candidates, 'candidate')} to review" if count.candidates else "Nothing to review"
+    )
+    text.answer(headline, served + in_draft, "info" if count.candidates or count.in_draft else "good")
+    with st.container(horizontal=True, horizontal_alignment="distribute"):
+        view = choose_view(list(_VIEWS))
+        if st.button("Write an experience", icon=":material/add:"):
+            links.go("experiences", new=1)
+    _VIEWS[view]()

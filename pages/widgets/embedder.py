@@ -1,0 +1,80 @@
+"""Choosing the embedder that guidance ranks with."""
+
+from contextlib import suppress
+from typing import Any
+
+import streamlit as st
+
+from core.base.errors import UnavailableError
+from core.llm.embedder import Embedder, EmbedderSettings, Source, choose_embedder
+from core.llm.embedding_local import model_names
+from pages.widgets import text
+from pages.widgets.session import decide, reading
+
+_SOURCES: dict[Source, tuple[str, str]] = {
+    "default": ("Built in", "English and Chinese. Runs here, after one small download."),
+    "fastembed": ("Another fastembed model", "Runs here, after one download."),
+    "endpoint": ("An OpenAI-compatible endpoint", "Tasks and experiences are sent there, after redaction."),
+}
+
+
+def show_embedder_settings() -> None:
+    with reading() as ctx:
+        embedder = Embedder.of(ctx)
+    saved, status = embedder.settings, st.container()
+    source = st.radio(
+        "Embedder",
+        list(_SOURCES),
+        list(_SOURCES).index(saved.source),
+        lambda name: _SOURCES[name][0],
+        captions=[caption for _, caption in _SOURCES.values()],
+    )
+    fields = _ask_details(source, saved if source == saved.source else EmbedderSettings())
+    text.note(
+        "A change rebuilds the index by itself. Each model has its own scale of similarity, so afterwards "
+        "try a few tasks on the Experiences page, and set the threshold on the Versions page."
+    )
+    with st.container(horizontal=True):
+        saving, testing = st.button("Save", type="primary"), st.button("Test the saved embedder")
+    if saving:
+        decide(lambda ctx: choose_embedder(ctx, source, **fields), "Saved the embedder.")
+    with status:
+        _show_status(embedder, testing=testing)
+
+
+def _ask_details(source: Source, start: EmbedderSettings) -> dict[str, Any]:
+    if source == "fastembed":
+        names = model_names()
+        return {
+            "model": st.selectbox("Model", names, names.index(start.model) if start.model in names else None)
+            or ""
+        }
+    if source == "default":
+        return {}
+    address, model, price = st.columns([3, 2, 2])
+    text.note(
+        "The key is read from the environment variable VETLOOP_EMBEDDING_API_KEY, and never stored. "
+        "Each new task is one call, and counts toward the daily budget on the Judge page."
+    )
+    return {
+        "base_url": address.text_input("Address", start.base_url, placeholder="https://api.example.com/v1"),
+        "model": model.text_input("Model", start.model),
+        "price": price.number_input(
+            "Dollars for a million tokens", 0.0, value=float(start.price), format="%.3f"
+        ),
+    }
+
+
+def _show_status(embedder: Embedder, *, testing: bool) -> None:
+    if testing:
+        with suppress(UnavailableError), st.spinner("Testing"):
+            embedder.check()
+    name = embedder.settings.model or "the built-in embedder"
+    if embedder.failure:
+        text.answer(
+            "The embedder does not work, so only mandatory experiences are served", embedder.failure, "bad"
+        )
+    elif testing:
+        text.answer("The embedder works", f"Experiences are matched to tasks with {name}.", "good")
+    else:
+        text.answer(f"Experiences are matched to tasks with {name}")

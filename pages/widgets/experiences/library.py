@@ -1,0 +1,105 @@
+"""The review queue, one candidate at a time, and the library, where several are decided at once."""
+
+from typing import get_args
+
+import streamlit as st
+
+from core.base.text import counted, digest, opening
+from core.guidance.placement import placements
+from core.proposals.experiences import Experience
+from core.proposals.library import LibraryFilter, count_experiences, find_experiences, review_queue
+from core.proposals.model import Status, Target
+from core.proposals.store import evidence_of, get_proposal
+from pages.widgets import links, text
+from pages.widgets.experiences import labels
+from pages.widgets.experiences.card import show_card
+from pages.widgets.experiences.deciding import ask_reason, show_choices
+from pages.widgets.session import reading
+
+_PAGE_SIZE = 20
+_ADVICE_SHOWN = 400
+
+
+def show_queue() -> None:
+    with reading() as ctx:
+        waiting = review_queue(ctx)
+    if not waiting:
+        text.empty(
+            "Nothing waits for review",
+            "When a run goes wrong, mark the step and write an experience from it.",
+        )
+        links.link("Read trajectories", "trajectories")
+        return
+    place = 1
+    if len(waiting) > 1:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            place = st.pagination(len(waiting), key="_queue place")
+            links.link("Decide on several at once", "experiences", view="Library", status="candidate")
+    with reading() as ctx:
+        proposal = get_proposal(ctx, waiting[place - 1].id)
+    show_card(proposal)
+
+
+def show_library() -> None:
+    wanted = _filters()
+    with reading() as ctx:
+        count = count_experiences(ctx, wanted)
+    if not count:
+        text.empty("No experience matches", "Clear a filter to see more.")
+        return
+    listing = st.container()
+    pages = -(-count // _PAGE_SIZE)
+    page = st.pagination(pages, key="page", bind="query-params") if pages > 1 else 1
+    with listing:
+        _show_rows(wanted, page, count)
+
+
+def _filters() -> LibraryFilter:
+    search, status, task_type, tenant = st.columns([2, 1, 1, 1])
+    return LibraryFilter(
+        text=search.text_input("Search", key="q", bind="query-params", placeholder="In English or Chinese"),
+        status=status.selectbox(
+            "Status", get_args(Status), None, key="status", bind="query-params", placeholder="Any"
+        ),
+        task_type=task_type.text_input(
+            "Task type", key="task_type", bind="query-params", placeholder="Any"
+        ).strip(),
+        tenant=tenant.text_input("Tenant", key="tenant", bind="query-params", placeholder="Any").strip(),
+    )
+
+
+def _show_rows(wanted: LibraryFilter, page: int, count: int) -> None:
+    with reading() as ctx:
+        shown = find_experiences(ctx, wanted, limit=_PAGE_SIZE, offset=(page - 1) * _PAGE_SIZE)
+        evidence = evidence_of(ctx, [revision.key for revision in shown])
+        placed = placements(ctx, [revision.id for revision in shown])
+    # A tick belongs to one state of one experience, and is gone once that changes.
+    ticks = {f"_tick {one.id} {one.number} {one.status}": one.target for one in shown}
+    key = f"_library {digest(list(ticks))}"
+
+    def ticked() -> list[Target]:
+        return [
+            target
+            for tick, target in ticks.items()
+            if st.session_state[f"{key} all"] or st.session_state[tick]
+        ]
+
+    with st.form(key, enter_to_submit=False, border=False):
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            ask_reason(key)
+            show_choices(key, {revision.status for revision in shown}, ticked)
+        st.checkbox(f"All {len(shown)} on this page, of {counted(count, 'experience')}", key=f"{key} all")
+        for tick, revision in zip(ticks, shown, strict=True):
+            experience = Experience.model_validate(revision.content)
+            with st.container(horizontal=True, wrap=False, key=f"vl-row-{revision.id}"):
+                st.checkbox(text.plain(revision.title), key=tick, label_visibility="collapsed")
+                text.html(
+                    '<div class="vl-listed">{}<div class="vl-note">Applies when: {}</div>'
+                    "<div>{}{}</div></div>",
+                    links.anchor(
+                        opening(experience.advice, _ADVICE_SHOWN), "experiences", experience=revision.id
+                    ),
+                    opening(experience.trigger_condition, _ADVICE_SHOWN),
+                    labels.state_badges(revision, placed[revision.id], len(evidence[revision.key])),
+                    labels.scope_badges(experience),
+                )
