@@ -1,4 +1,5 @@
 import asyncio
+import json
 import subprocess
 import sys
 import threading
@@ -177,3 +178,22 @@ def test_a_url_without_a_scheme_is_refused_at_once():
 def test_the_recorder_imports_without_the_agent_extra():
     code = "import sys, vetloop_sdk; assert not {'openai', 'pydantic', 'core'} & sys.modules.keys()"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_real_server_guides_and_refuses_as_the_stand_in_does(connect, server, project):
+    advice = "Read the definition of valid orders before you count them."
+    with server.client(project) as api:
+        experience = {"advice": advice, "trigger_condition": "How many valid orders", "task_type": "count"}
+        made = api.post("/experiences", json=experience).json()
+        api.post(f"/experiences/{made['id']}/approve", json={"reason": "Tried.", "release": True})
+    client = connect(server.url, project, guidance_timeout=60)
+    with client.run("How many valid orders today?", task_type="count") as run:
+        guidance = run.guidance("plan")
+    client.record({"task": "bad", "outcome": 7})
+
+    assert (guidance.stale, [each.advice for each in guidance.experiences]) == (False, [advice])
+    assert client.flush(60)
+    [refused] = client.refused()
+    assert "outcome" in refused.with_suffix(".txt").read_text()
+    stored = json.loads(server.run("export", "runs", "--project", project).stdout)
+    assert (stored["version"], stored["guidance_ids"]) == (guidance.version, [guidance.id])
