@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from vetloop import APP_FOLDER, audits, calibration, serving, transfer, versions
+from vetloop import APP_FOLDER, audits, calibration, judging, serving, transfer, versions
 
 cli = typer.Typer(
     help="Control how your LLM agent learns. Data lives in $VETLOOP_HOME.",
@@ -16,6 +16,7 @@ cli.add_typer(serving.commands)
 cli.add_typer(transfer.commands)
 cli.add_typer(calibration.commands)
 cli.add_typer(audits.commands)
+cli.add_typer(judging.commands)
 cli.add_typer(versions.commands)
 
 

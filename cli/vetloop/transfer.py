@@ -24,6 +24,7 @@ _REJECTIONS_SHOWN = 20
 def import_files(
     files: Annotated[list[Path], typer.Argument(help="Runs, traces or score tables, in any known format.")],
     version: Annotated[str | None, typer.Option(help="Label every run with this version.")] = None,
+    audit: Annotated[int | None, typer.Option(help="File the scores as this audit's blind labels.")] = None,
     project: Project = "default",
     as_json: AsJson = False,
 ) -> None:
@@ -33,7 +34,7 @@ def import_files(
     access = open_project(project)
     report = Report()
     for path in files:
-        report.add(_import(access, path, version))
+        report.add(_import(access, path, version, audit))
     if as_json:
         print_json(report)
     else:
@@ -45,7 +46,7 @@ def import_files(
     raise typer.Exit(1 if report.rejected else 0)
 
 
-def _import(access: "Access", path: Path, version: str | None) -> "Report":
+def _import(access: "Access", path: Path, version: str | None, audit: int | None) -> "Report":
     from rich.console import Console
     from rich.progress import Progress
 
@@ -60,7 +61,12 @@ def _import(access: "Access", path: Path, version: str | None) -> "Report":
     with stream, Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("Importing", total=path.stat().st_size)
         return import_file(
-            access, stream, path.name, version=version, progress=lambda read: bar.update(task, completed=read)
+            access,
+            stream,
+            path.name,
+            version=version,
+            audit=audit,
+            progress=lambda read: bar.update(task, completed=read),
         )
 
 

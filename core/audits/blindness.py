@@ -19,7 +19,8 @@ def hidden_runs(ctx: Context, run_ids: Iterable[str]) -> set[str]:
     answered = select(AuditAnswerRow).where(
         AuditAnswerRow.item_key == AuditItemRow.key, AuditAnswerRow.reviewer == ctx.actor
     )
-    return {item.run_id for item in _unseen(ctx, run_ids, ~col(AuditItemRow.done), ~answered.exists())}
+    waiting = col(AuditRow.closed_at).is_(None), ~col(AuditItemRow.done), ~answered.exists()
+    return {item.run_id for item in _unseen(ctx, run_ids, *waiting)}
 
 
 def reveal(ctx: Context, run_id: str) -> None:
@@ -30,7 +31,7 @@ def reveal(ctx: Context, run_id: str) -> None:
 
 
 def note_shown(access: Access, run_ids: Iterable[str]) -> None:
-    """For a page that shows these runs' scores unless they are hidden: a later correction is not blind."""
+    """For a page that shows these runs' scores, unless hidden. A later label or ruling is not blind."""
     with access.read() as ctx:
         drawn = {item.run_id for item in _unseen(ctx, run_ids)}
         shown = drawn - hidden_runs(ctx, drawn)
@@ -50,12 +51,12 @@ def _mark_seen(ctx: Context, run_ids: Iterable[str]) -> None:
 
 
 def _unseen(ctx: Context, run_ids: Iterable[str], *conditions: Any) -> list[AuditItemRow]:
-    """These runs' items in audits that are not closed, unless the actor has seen their scores."""
+    """These runs' items in any audit, unless the actor has seen their scores."""
     seen = select(AuditSightingRow).where(
         AuditSightingRow.item_key == AuditItemRow.key, AuditSightingRow.reviewer == ctx.actor
     )
     query = select(AuditItemRow).join(AuditRow).where(AuditRow.project_key == ctx.project_key)
-    query = query.where(col(AuditRow.closed_at).is_(None), ~seen.exists(), *conditions)
+    query = query.where(~seen.exists(), *conditions)
     return [
         item
         for ids in chunks(run_ids)

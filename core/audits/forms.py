@@ -32,6 +32,10 @@ class Form(BaseModel, frozen=True):
             raise InvalidError(f"{value:g} is off the scale of {dimension}, which is {scale}.")
 
 
+def forms_of(audit: AuditRow) -> list[Form]:
+    return [Form.model_validate(form) for form in audit.forms]
+
+
 def form_of(audit: AuditRow, item: AuditItemRow) -> Form:
     return Form.model_validate(audit.forms[item.form])
 

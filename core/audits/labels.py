@@ -67,7 +67,8 @@ def submit(ctx: Context, item_key: int, submission: Submission, *, at: datetime 
     provenance = Provenance("audit", audit.key, blind=not has_seen(ctx, item, ctx.actor), rubric=form.rubric)
     add_scores(ctx, scores(changed), provenance)
     if withdrawn:
-        add_scores(ctx, scores(withdrawn), replace(provenance, withdrawal=True))
+        # It gives no value that could have been swayed, and must reach figures that read blind rows only.
+        add_scores(ctx, scores(withdrawn), replace(provenance, blind=True, withdrawal=True))
     if before and (changed or withdrawn):
         summary = f"Corrected a label of {item.run_id} in audit {audit.key}"
         history.record(ctx, "audit", str(audit.key), "corrected", summary)
@@ -86,16 +87,18 @@ def submit(ctx: Context, item_key: int, submission: Submission, *, at: datetime 
 def adjudicate(
     ctx: Context, item_key: int, dimension: str, value: float, *, reason: str = "", at: datetime | None = None
 ) -> None:
-    """Settle an item on one dimension. The ruling counts in place of the labels, which stay on record."""
+    """Settle an item on one dimension. The ruling counts in place of the labels, which stay on record.
+
+    It is blind if the actor has seen no more than people's labels.
+    """
     audit, item = get_item(ctx, item_key)
     if hidden_runs(ctx, [item.run_id]):
         raise ConflictError("This run still waits for a blind label. Adjudicate it once that is in.")
     form = form_of(audit, item)
     form.check(dimension, value)
     ruling = _label(ctx, item, uuid4().hex, dimension, value, reason, at)
-    add_scores(
-        ctx, [ruling], Provenance("audit", audit.key, blind=False, adjudication=True, rubric=form.rubric)
-    )
+    blind = not has_seen(ctx, item, ctx.actor)
+    add_scores(ctx, [ruling], Provenance("audit", audit.key, blind, adjudication=True, rubric=form.rubric))
     summary = f"Adjudicated {dimension} of {item.run_id} in audit {audit.key}"
     history.record(ctx, "audit", str(audit.key), "adjudicated", summary, reason=Redactor.of(ctx).text(reason))
 

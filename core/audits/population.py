@@ -1,7 +1,7 @@
 """The runs that an audit draws from, and their strata."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime, timedelta
 from typing import Any
 
 from sqlalchemy import ColumnElement, Select, case, or_
@@ -9,7 +9,7 @@ from sqlalchemy import select as select_columns
 from sqlalchemy.orm import aliased
 from sqlmodel import col, select
 
-from core.audits.plans import STRATIFIERS, Plan
+from core.audits.plans import DEFAULT_SIZE, STRATIFIERS, Plan
 from core.base.workspace import Context
 from core.scoring.scales import Dimension, primary_dimension
 from core.scoring.series import all_series
@@ -50,6 +50,13 @@ def latest_run_time(
 ) -> datetime | None:
     query = select(RunRow.started_at).where(*eligible(ctx, since, until))
     return ctx.session.exec(query.order_by(col(RunRow.started_at).desc()).limit(1)).first()
+
+
+def default_period(ctx: Context) -> tuple[date, date] | None:
+    """The week up to the latest run, reaching further back if that holds too few for an audit."""
+    query = select(RunRow.started_at).where(*eligible(ctx, None, None))
+    times = ctx.session.exec(query.order_by(col(RunRow.started_at).desc()).limit(DEFAULT_SIZE)).all()
+    return (min(times[-1], times[0] - timedelta(days=6)).date(), times[0].date()) if times else None
 
 
 def random_sample(ctx: Context, plan: Plan, seed: int) -> Selection:

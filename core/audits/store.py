@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Literal
 
 from sqlmodel import case, col, func, select
 
@@ -13,6 +14,9 @@ from db.tables.audits import AuditItemRow, AuditRow
 
 _LARGEST_KEY = 2**31
 _MOST_LISTED = 100
+
+# For pages, which do not import tables.
+Audit = AuditRow
 
 
 @dataclass(frozen=True)
@@ -30,9 +34,9 @@ class Progress:
         return title_of(self.audit)
 
     @property
-    def is_open(self) -> bool:
-        """It still waits for labels."""
-        return self.audit.closed_at is None and self.done < self.items
+    def status(self) -> Literal["open", "complete", "closed"]:
+        """A complete audit still takes corrections."""
+        return "closed" if self.audit.closed_at else "open" if self.done < self.items else "complete"
 
 
 def title_of(audit: AuditRow) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import BinaryIO, TypeVar
 
+from core.audits import importing
 from core.base import history
 from core.base.errors import VetloopError
 from core.base.text import counted
@@ -51,7 +52,11 @@ class Report:
 
 
 def ingest(
-    ctx: Context, records: Iterable[Record | Rejected], origin: Origin, version: str | None = None
+    ctx: Context,
+    records: Iterable[Record | Rejected],
+    origin: Origin,
+    version: str | None = None,
+    provenance: Provenance = _SENT,
 ) -> Report:
     """Store the good records and name the bad ones. `version` relabels every run."""
     report = Report()
@@ -61,21 +66,32 @@ def ingest(
         if isinstance(record, Rejected):
             report.rejected.append(record)
         elif isinstance(record.item, Score):
-            scores.append((record.where, with_id(record.item, _SENT)))
+            scores.append((record.where, with_id(record.item, provenance)))
         else:
             arrivals.append((record.where, Arrival.of(record.item, version)))
 
     redactor = Redactor.of(ctx)
     runs = RunBatch(ctx, (arrival.id for _, arrival in arrivals), origin, redactor)
-    report.runs, report.duplicates = _offer(runs.add, arrivals, report)
+    _, report.duplicates = _offer(runs.add, arrivals, report)
     changed = [stored.run for stored in runs.save()]
+    report.runs = len(changed)
 
     outcomes = [(f"run {run.id}, outcome", _outcome(run)) for run in changed if run.outcome is not None]
-    batch = ScoreBatch(ctx, (str(score.id) for _, score in outcomes + scores), _SENT, redactor)
+    batch = ScoreBatch(ctx, (str(score.id) for _, score in outcomes + scores), provenance, redactor)
     _offer(batch.add, outcomes, report)
     report.scores, repeated = _offer(batch.add, scores, report)
     report.duplicates += repeated
     batch.save(str(run.id) for run in changed)
+    return report
+
+
+def ingest_labels(ctx: Context, records: Iterable[Record | Rejected], audit: int) -> Report:
+    """File people's scores of an audit's runs as its labels, and name every other record."""
+    found = importing.sort_labels(ctx, audit, records)
+    report = Report(rejected=found.rejected)
+    for provenance, labels in found.labels.items():
+        report.add(ingest(ctx, labels, "import", provenance=provenance))
+    importing.count_as_progress(ctx, audit)
     return report
 
 
@@ -85,13 +101,19 @@ def import_file(
     name: str,
     *,
     version: str | None = None,
+    audit: int | None = None,
     progress: Callable[[int], object] = lambda position: None,
 ) -> Report:
-    """`progress` gets the number of bytes read so far."""
+    """`progress` gets the number of bytes read so far. With `audit`, the file holds that audit's labels."""
     report = Report()
+    if audit is not None:
+        with access.read() as ctx:
+            importing.check_takes_labels(ctx, audit)
     for batch in _batches(read_file(stream, name), stream):
         with access.write() as ctx:
-            report.add(ingest(ctx, batch, "import", version))
+            report.add(
+                ingest(ctx, batch, "import", version) if audit is None else ingest_labels(ctx, batch, audit)
+            )
         progress(stream.tell())
     if report.runs or report.scores:
         with access.write() as ctx:

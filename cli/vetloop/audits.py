@@ -1,0 +1,131 @@
+"""`vetloop audit`."""
+
+import sys
+from datetime import datetime, timedelta
+from typing import Annotated
+
+import typer
+
+from vetloop.common import AsJson, Project, open_project, print_json, print_table, printable
+
+commands = typer.Typer()
+audit = typer.Typer(help="Draw samples of runs for people to score blind.", no_args_is_help=True)
+commands.add_typer(audit, name="audit")
+
+_DAY = ["%Y-%m-%d"]
+Id = Annotated[int, typer.Argument(help="The audit's id.")]
+
+
+@audit.command()
+def draw(
+    size: Annotated[int, typer.Option(help="How many runs to draw.")] = 30,
+    seed: Annotated[int | None, typer.Option(help="The same seed on the same runs draws the same.")] = None,
+    since: Annotated[datetime | None, typer.Option(formats=_DAY, help="The first day, in UTC.")] = None,
+    until: Annotated[datetime | None, typer.Option(formats=_DAY, help="The last day, in UTC.")] = None,
+    stratify: Annotated[
+        list[str] | None, typer.Option(help="version, task_type or judge_score. Repeatable.")
+    ] = None,
+    oversample: Annotated[float, typer.Option(help="Draw likely failures this many times as often.")] = 1,
+    reviewer: Annotated[list[str] | None, typer.Option(help="A reviewer's name. Repeatable.")] = None,
+    overlap: Annotated[float, typer.Option(help="The share of runs, 0 to 1, that two reviewers score.")] = 0,
+    dimension: Annotated[
+        list[str] | None, typer.Option(help="What to score without a rubric. Repeatable.")
+    ] = None,
+    faults: Annotated[
+        bool, typer.Option("--faults", help="Queue suspect runs, not a random sample.")
+    ] = False,
+    project: Project = "default",
+    as_json: AsJson = False,
+) -> None:
+    """Draw an audit. Without a period, it draws from all runs."""
+    from core.audits import drawing, store
+    from core.audits.plans import make_plan
+
+    plan = make_plan(
+        size=size,
+        seed=seed,
+        since=since,
+        until=until and _end_of(until),
+        strata=stratify or [],
+        oversample=oversample,
+        reviewers=reviewer or [],
+        overlap=overlap,
+        dimensions=dimension or [],
+        faults=faults,
+    )
+    with open_project(project).write() as ctx:
+        drawn = drawing.draw(ctx, plan)
+        items = store.items_of(ctx, drawn)
+    if as_json:
+        # Strata and chances stay out: whoever labels from this list must not learn what the judge said.
+        listed = {"run_ids": [item.run_id for item in items], "reviewers": [item.reviewers for item in items]}
+        print_json({"id": drawn.key, "seed": drawn.seed, "population": drawn.population} | listed)
+        return
+    typer.echo(
+        f"{store.title_of(drawn)}: drew {len(items):,} of {drawn.population:,} with seed {drawn.seed}."
+    )
+    for item in items:
+        typer.echo("\t".join(map(printable, [item.run_id, *item.reviewers])))
+
+
+@audit.command("list")
+def list_audits(project: Project = "default", as_json: AsJson = False) -> None:
+    """The latest audits, with their progress."""
+    from core.audits import store
+
+    with open_project(project).read() as ctx:
+        audits = store.list_audits(ctx)
+    if as_json:
+        print_json(
+            [
+                {
+                    "id": one.id,
+                    "random": one.audit.random,
+                    "items": one.items,
+                    "done": one.done,
+                    "status": one.status,
+                }
+                for one in audits
+            ]
+        )
+    else:
+        rows = (
+            [one.title, store.period_of(one.audit), f"{one.done} of {one.items}", one.status]
+            for one in audits
+        )
+        print_table(["Audit", "Period", "Done", "Status"], rows)
+
+
+@audit.command()
+def report(
+    audit_id: Id,
+    csv: Annotated[bool, typer.Option("--csv", help="One row for each label, in place of HTML.")] = False,
+    project: Project = "default",
+) -> None:
+    """Write an audit's report to standard output, as one HTML file."""
+    from core.audits.downloads import as_csv, as_html
+    from core.audits.report import open_report
+
+    access = open_project(project)
+    opened = open_report(access, audit_id)
+    sys.stdout.buffer.write(as_csv(opened) if csv else as_html(access, opened))
+
+
+@audit.command()
+def close(audit_id: Id, project: Project = "default", as_json: AsJson = False) -> None:
+    """Take no more labels, and stop hiding the scores of the audit's runs."""
+    from core.audits.store import close_audit
+
+    with open_project(project).write() as ctx:
+        close_audit(ctx, audit_id)
+    if as_json:
+        print_json({"id": audit_id, "status": "closed"})
+    else:
+        typer.echo(f"Closed audit {audit_id}.")
+
+
+def _end_of(day: datetime) -> datetime:
+    try:
+        return day + timedelta(days=1)
+    except OverflowError as error:
+        raise typer.BadParameter("the year is out of range", param_hint="--until") from error

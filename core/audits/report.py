@@ -1,0 +1,171 @@
+"""An audit's findings in words and tables, the same on the page and in the file."""
+
+from dataclasses import dataclass
+
+from core.audits.blindness import note_shown
+from core.audits.estimate import TrueRate, true_rate
+from core.audits.forms import forms_of
+from core.audits.plans import STRATIFIERS, Plan
+from core.audits.store import get_audit, period_of
+from core.audits.summary import Summary, rater_name, summarise
+from core.base.figures import moment
+from core.base.text import counted, opening
+from core.base.workspace import Access
+from core.scoring.scales import primary_dimension
+
+_TASK = 90
+_REASON = 300
+
+
+@dataclass(frozen=True)
+class Table:
+    """A column named Run holds run ids."""
+
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+@dataclass(frozen=True)
+class Report:
+    project: str
+    summary: Summary
+    # Those that the audit asks about, the primary one first.
+    dimensions: list[str]
+
+    @property
+    def why_no_rate(self) -> str:
+        """Empty when the rate may be shown."""
+        if not self.summary.progress.audit.random:
+            return "These runs are suspects, so their labels stay out of trust and the corrected rate."
+        if self.summary.hidden_with_answers:
+            return "The corrected rate is held back: it would give away labels of runs hidden from you."
+        return "" if self.summary.progress.done else "The corrected rate shows once there are labels."
+
+    @property
+    def headline(self) -> str:
+        progress = self.summary.progress
+        early = progress.audit.closed_at and progress.done < progress.items
+        ending = ", then closed" if early else ""
+        return f"{progress.done:,} of {counted(progress.items, 'run')} reviewed{ending}"
+
+    @property
+    def detail(self) -> str:
+        summary = self.summary
+        unsettled = sum(finding.unsettled for _, finding in summary.disputes)
+        facts = [
+            ("Reviewers skipped {}.", len(summary.skips), "item"),
+            ("Scores were seen before labelling on {}.", summary.not_blind, "run"),
+            ("Reviewers disagree on {}.", len(summary.disputes), "score"),
+            ("That leaves {} to adjudicate.", unsettled, "disagreement"),
+            ("The judge and people disagree on pass or fail for {}.", len(summary.judge_disputes), "score"),
+            ("Hidden from you until labelled: {}.", summary.hidden, "run"),
+        ]
+        told = [fact.format(counted(count, noun)) for fact, count, noun in facts if count]
+        return " ".join(told) or "No skips and no disagreements."
+
+    @property
+    def method(self) -> str:
+        audit = self.summary.progress.audit
+        plan = Plan.model_validate(audit.plan)
+        ways = [f"stratified by {' and '.join(STRATIFIERS[name].lower() for name in plan.strata)}"] * bool(
+            plan.strata
+        )
+        ways += [f"with likely failures {plan.oversample:g} times as often"] * (plan.oversample > 1)
+        how = f"at random, {', '.join(ways) or 'all equally likely'}" if audit.random else "as suspects"
+        rubrics = ", ".join(form.rubric for form in forms_of(audit) if form.rubric)
+        return (
+            f"{self.summary.progress.items:,} of {counted(audit.population, 'run')} ({period_of(audit)}), "
+            f"drawn {how}, by {audit.drawn_by} on {moment(audit.drawn_at)} UTC with seed {audit.seed}."
+        ) + (f" Scored on {rubrics}." if rubrics else "")
+
+    @property
+    def tables(self) -> list[Table]:
+        """Those that have rows."""
+        tables = [self._disputes(), self._judge_disputes(), self._skips(), self._shares(), self._results()]
+        return [table for table in tables if table.rows]
+
+    def _disputes(self) -> Table:
+        rows = [
+            [
+                result.item.run_id,
+                one.question.dimension,
+                one.said,
+                f"{one.show(one.ruling)}, by {one.ruling.rater}" if one.ruling else "not yet",
+                one.ruling.reason or "" if one.ruling else "",
+            ]
+            for result, one in self.summary.disputes
+        ]
+        return Table("Where reviewers disagree", ["Run", "Dimension", "Labels", "Adjudicated", "Why"], rows)
+
+    def _judge_disputes(self) -> Table:
+        rows = [
+            [
+                result.item.run_id,
+                one.question.dimension,
+                one.verdict,
+                one.show(one.judge),
+                opening(one.judge.reason or "", _REASON),
+            ]
+            for result, one in self.summary.judge_disputes
+            if one.judge
+        ]
+        return Table(
+            "Where the judge disagrees", ["Run", "Dimension", "People", "Judge", "The judge's reason"], rows
+        )
+
+    def _skips(self) -> Table:
+        rows = [[result.item.run_id, one.reviewer, one.note] for result, one in self.summary.skips]
+        return Table("Skips", ["Run", "Reviewer", "Note"], rows)
+
+    def _shares(self) -> Table:
+        rows = [
+            [
+                rater_name(name),
+                f"{share.assigned or 'any'}",
+                f"{share.answered - share.skipped}",
+                f"{share.skipped}",
+            ]
+            for name, share in sorted(self.summary.shares.items())
+        ]
+        return Table("Reviewers", ["Reviewer", "Assigned", "Scored", "Skipped"], rows)
+
+    def _results(self) -> Table:
+        random = self.summary.progress.audit.random
+        rows = []
+        for result in self.summary.results:
+            named = len(result.findings) > 1
+            scores = [
+                f"{one.question.dimension}: " * named + one.verdict for one in result.findings if one.verdict
+            ]
+            status = "skipped" if all(one.skipped for one in result.answers) else "not applicable"
+            verdict = ", ".join(scores) or (status if result.answers else "not labelled")
+            drawn = (
+                ["", ""]
+                if result.sealed
+                else [result.item.stratum, f"{result.item.chance * 100:.3g}%" * random]
+            )
+            blind = "" if result.blind else " (not blind)"
+            rows.append(
+                [result.item.run_id, opening(result.task, _TASK), verdict + blind, result.notes, *drawn]
+            )
+        return Table("Runs", ["Run", "Task", "People", "Notes", "Drawn as", "Chance"], rows)
+
+
+def open_report(access: Access, audit_id: int) -> Report:
+    """Also notes that the actor has now seen the scores in it."""
+    with access.read() as ctx:
+        audit = get_audit(ctx, audit_id)
+        summary = summarise(ctx, audit)
+        primary = primary_dimension(ctx).name
+    note_shown(access, [result.item.run_id for result in summary.results if not result.sealed])
+    asked = dict.fromkeys(question.dimension for form in forms_of(audit) for question in form.questions)
+    return Report(access.project, summary, sorted(asked, key=lambda name: name != primary))
+
+
+def rate_in(access: Access, report: Report, dimension: str) -> TrueRate | None:
+    """None where `why_no_rate` has a reason."""
+    if report.why_no_rate:
+        return None
+    with access.read() as ctx:
+        return true_rate(ctx, dimension=dimension, audit_key=report.summary.progress.id)

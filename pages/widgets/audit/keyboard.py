@@ -1,0 +1,111 @@
+"""The keyboard form: what the browser is given, and the one message that it sends back for an item."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal
+
+import streamlit as st
+from pydantic import BaseModel
+
+from core.audits.forms import Question
+from core.audits.labels import LONGEST_NOTE
+from core.audits.queue import Entry, Sheet
+from core.base.errors import VetloopError
+
+_KEY = "audit_form"
+_ACKNOWLEDGED = "_audit_acknowledged"
+_MOST_MARKS = 100
+_HINTS = "↑ ↓ dimension · ← → item · J K scroll · O unfold steps"
+
+
+class Message(BaseModel, frozen=True):
+    id: str
+    # The audit and the reviewer that the form was drawn for.
+    scope: str
+    action: Literal["submit", "skip", "go", "finish"]
+    item: int | None
+    target: int | None = None
+    values: dict[str, float | None] = {}
+    note: str = ""
+
+
+def show_form(
+    queue: list[Entry], current: tuple[Entry, Sheet] | None, *, scope: str, receive: Callable[[Message], None]
+) -> None:
+    """Without a current item, it says that the queue is done. `receive` runs before the page is redrawn."""
+
+    def on_sent() -> None:
+        message, error = Message.model_validate(st.session_state[_KEY]["sent"]), None
+        try:
+            receive(message)
+        except VetloopError as refusal:
+            error = str(refusal)
+        st.session_state[_ACKNOWLEDGED] = {"id": message.id, "error": error}
+
+    data = _place(queue, current) | {
+        "scope": scope,
+        "acknowledged": st.session_state.get(_ACKNOWLEDGED),
+        "longest_note": LONGEST_NOTE,
+    }
+    # Registering the same definition again changes nothing, and keeps the work out of import time.
+    mount = st.components.v2.component(
+        _KEY,
+        html='<section class="au-form" tabindex="-1" aria-label="Scoring form"></section>',
+        js=Path(__file__).with_suffix(".js").read_text("utf-8"),
+        isolate_styles=False,
+    )
+    mount(key=_KEY, data=data, on_sent_change=on_sent)
+
+
+def _place(queue: list[Entry], current: tuple[Entry, Sheet] | None) -> dict[str, Any]:
+    place = queue.index(current[0]) if current else len(queue)
+    first = max(0, min(place - _MOST_MARKS // 2, len(queue) - _MOST_MARKS))
+    states = [entry.state for entry in queue]
+    counts = [f"{states.count(state):,} {state}" for state in ("labelled", "skipped") if state in states]
+    return {
+        "title": f"Item {place + 1:,} of {len(queue):,}" if current else "Your part is done",
+        "detail": " · ".join(counts),
+        "marks": [
+            {"key": entry.item.key, "state": entry.state, "name": f"Item {number}: {entry.state}"}
+            for number, entry in enumerate(queue[first : first + _MOST_MARKS], first + 1)
+        ],
+        "previous": queue[place - 1].item.key if place else None,
+        "next": queue[place + 1].item.key if place + 1 < len(queue) else None,
+        "item": current and _item(*current),
+        "hints": _HINTS + (" · D documents" if current and current[1].form.rubric else ""),
+    }
+
+
+def _item(entry: Entry, sheet: Sheet) -> dict[str, Any]:
+    typed = {name: "n/a" if value is None else f"{value:.15g}" for name, value in sheet.values.items()}
+    return {
+        "key": entry.item.key,
+        "questions": [_question(question) for question in sheet.form.questions],
+        "typed": [typed.get(question.dimension, "") for question in sheet.form.questions],
+        "note": sheet.note,
+    }
+
+
+def _question(question: Question) -> dict[str, Any]:
+    """A scale whose levels do not fit on the digit keys takes a typed number, like a continuous one."""
+    scale = question.scale
+    described = {level.value: level for level in question.levels}
+    levels = [
+        {
+            "keys": [str(value), "fp"[value]] if scale.binary else [str(value)],
+            "text": described[value].description if described else scale.show(value).title() * scale.binary,
+            "example": described[value].example if described else "",
+            "described": bool(described),
+        }
+        for value in scale.levels
+        if scale.low >= 0 and scale.high <= 9
+    ]
+    passing = "" if scale.binary else f"{scale.pass_mark:g} or more passes."
+    return {
+        "name": question.dimension,
+        "text": f"{question.text} {passing}".strip(),
+        "scale": "1 for pass, 0 for fail" if scale.binary else str(scale),
+        "low": scale.low,
+        "high": scale.high,
+        "levels": levels,
+    }
