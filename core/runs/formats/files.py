@@ -44,6 +44,8 @@ def _read(stream: BinaryIO, name: str) -> Iterator[Read]:
     for start, what in _OTHER_FILES.items():
         if signature.startswith(start):
             raise InvalidError(what)
+    if b"\0" in signature[:2]:
+        raise InvalidError("binary, or UTF-16 without a byte order mark; save the file as UTF-8")
     if signature == b"PK\x03\x04":
         yield from read_workbook(stream, name)
         return

@@ -16,7 +16,7 @@ TEXT = "\n".join(LINES) + "\n"
 @pytest.mark.parametrize(
     "content",
     [
-        *(TEXT.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gbk")),
+        *(TEXT.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "gbk")),
         TEXT.replace("\n", "\r\n"),
         TEXT.replace("\n", "\r"),
         "\n\n" + "\n \n".join(LINES),
@@ -59,6 +59,7 @@ def test_a_character_cut_in_half_costs_only_its_line(read):
     ("content", "cause"),
     [
         (b"", "empty"),
+        (TEXT.encode("utf-16-le"), "without a byte order mark"),
         (b"Dear team,\nhello", "neither JSON nor a score table"),
         (gzip.compress(TEXT.encode()), "gzip"),
         (b"\xd0\xcf\x11\xe0....", "save it as xlsx"),
