@@ -1,5 +1,8 @@
 """Column types that mean the same on every database."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -8,10 +11,21 @@ from sqlmodel import Field
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
+_set_time: ContextVar[datetime | None] = ContextVar("set_time", default=None)
 
 
 def now() -> datetime:
-    return datetime.now(UTC)
+    return _set_time.get() or datetime.now(UTC)
+
+
+@contextmanager
+def clock_set_to(moment: datetime) -> Iterator[None]:
+    """For the demo and for tests, which live through weeks in seconds. Other threads keep the real time."""
+    token = _set_time.set(moment)
+    try:
+        yield
+    finally:
+        _set_time.reset(token)
 
 
 class Moment(TypeDecorator[datetime]):

@@ -6,9 +6,10 @@ from urllib.parse import quote, unquote
 import streamlit as st
 
 from core.base.errors import VetloopError
+from core.base.sections import About
 from core.base.workspace import DEFAULT_PROJECT, local_user, open_workspace
 from pages.widgets import links, session
-from pages.widgets.text import answer
+from pages.widgets.text import answer, html
 
 _ASSETS = Path(__file__).parents[1] / "assets"
 _NAME_COOKIE = "vetloop_reviewer"
@@ -19,7 +20,7 @@ def show_dashboard() -> None:
     current = st.navigation(
         {title: [*map(links.page, names)] for title, names in links.MENU.items()}, expanded=True
     )
-    st.set_page_config(f"{current.title} · Vetloop", _ASSETS / "icon.svg", "wide", initial_sidebar_state=220)
+    st.set_page_config(f"{current.title} · Vetloop", _ASSETS / "icon.svg", "wide")
     st.logo(_ASSETS / "logo.svg", icon_image=_ASSETS / "icon.svg", size="large")
     styles = "".join(sheet.read_text("utf-8") for sheet in sorted(_ASSETS.glob("styles/*.css")))
     st.html(f"<style>{styles}</style>")
@@ -27,10 +28,19 @@ def show_dashboard() -> None:
         with st.sidebar:
             _choose_project(current.url_path)
             _ask_name()
+        _show_notice()
         session.show_announcements()
         current.run()
     except VetloopError as error:
         answer("This page cannot be shown", str(error), "bad")
+
+
+def _show_notice() -> None:
+    with session.reading() as ctx:
+        notice = About.load(ctx).notice
+    if notice:
+        with st.sidebar:
+            html('<div class="vl-notice vl-warn">{}</div>', notice)
 
 
 def _choose_project(page: str) -> None:

@@ -35,3 +35,10 @@ class Section(BaseModel):
             summary = f"Changed the {cls.section} settings: {', '.join(detail).replace('_', ' ')}"
             history.record(ctx, "settings", cls.section, "changed", summary, detail=detail)
         return changed
+
+
+class About(Section):
+    section = "about"
+
+    # Stands on every page of the project.
+    notice: str = ""

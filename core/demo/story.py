@@ -1,0 +1,119 @@
+"""Five weeks of a team and its agent. Every figure comes out of the engine.
+
+v1 guesses what a valid order is. v2 is told to read the definition, and does better. v3 takes away the
+tool for reading it, to save a step, and waits for someone to notice.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, time, timedelta
+
+from core.audits.drawing import draw
+from core.audits.labels import Submission, submit
+from core.audits.plans import Plan
+from core.audits.store import close_audit, items_of
+from core.base.errors import ConflictError
+from core.base.sections import About
+from core.base.workspace import Access, Context
+from core.demo import experiences
+from core.demo.scoring import REVIEWERS, label_for
+from core.demo.traffic import Traffic
+from core.policies import draft
+from core.policies.draft import PolicyEdit
+from core.policies.targets import set_targets
+from core.proposals import lifecycle
+from core.runs.arrivals import newest_run
+from core.runs.features import TaskFeatures
+from core.runs.marks import mark_step
+from core.runs.model import Run
+from core.scoring.rubrics import Reference, save_rubric
+from core.scoring.starters import starter_rubrics
+from core.workflows.review import approve
+from db.columns import clock_set_to, now
+from vetloop_sdk.examples.orders import INSTRUCTIONS, METRICS
+
+NOTICE = "Simulated: the agent's model, the judge, the customers and earlier reviewers. The SQL really ran."
+_DAYS = 35
+_WEEK = timedelta(days=7)
+_KEYWORDS = {
+    "valid_orders": ["valid", "有效"],
+    "revenue": ["revenue", "营收"],
+    "refunds": ["refund", "退款"],
+    "orders_created": ["created", "创建"],
+}
+
+
+def fill_demo(access: Access, announce: Callable[[str], object] = lambda message: None) -> None:
+    """A demo that is already there stays as its reviewers left it."""
+    with access.read() as ctx:
+        if About.load(ctx).notice == NOTICE:
+            return
+        if newest_run(ctx):
+            raise ConflictError(
+                f"The project {access.project} has runs already. Name another with --project."
+            )
+    announce("Running five weeks of the demo agent…")
+    lead = replace(access, actor=REVIEWERS[0])
+    today = datetime.combine(now().date(), time(), UTC)
+    start = today - timedelta(_DAYS)
+    traffic = Traffic(replace(access, actor="demo-agent"), start)
+    decisions = {0: _set_up, 14: _learn_from_failures, 27: _cut_a_tool}
+    for number in range(_DAYS):
+        day = start + timedelta(number)
+        with clock_set_to(day + timedelta(hours=7)), lead.write() as ctx:
+            if number and number % _WEEK.days == 0:
+                _audit(ctx, traffic.runs, day)
+            if number in decisions:
+                decisions[number](ctx, traffic.runs)
+        traffic.work(day)
+    with lead.write() as ctx:
+        _leave_work(ctx, traffic.runs, today)
+
+
+def _set_up(ctx: Context, _runs: Sequence[Run]) -> None:
+    definitions = "\n".join(f"{metric.name}: {metric.definition}" for metric in METRICS)
+    references = [Reference(title="Metric definitions", text=definitions)]
+    save_rubric(ctx, starter_rubrics()["SQL"].model_copy(update={"references": references}))
+    TaskFeatures.change(
+        ctx, rules=[{"keywords": words, "task_type": name} for name, words in _KEYWORDS.items()]
+    )
+    set_targets(ctx, None, {"success": 0.9})
+    draft.edit(ctx, PolicyEdit(prompt=INSTRUCTIONS))
+    draft.release(ctx, "The first prompt")
+
+
+def _audit(ctx: Context, runs: Sequence[Run], day: datetime) -> None:
+    plan = Plan(seed=len(runs), since=day - _WEEK, until=day, reviewers=list(REVIEWERS), overlap=0.3)
+    audit = draw(ctx, plan, weekly=True)
+    by_id = {run.id: run for run in runs}
+    for item in items_of(ctx, audit):
+        for reviewer in item.reviewers:
+            as_reviewer = replace(ctx, access=replace(ctx.access, actor=reviewer))
+            submit(as_reviewer, item.key, Submission(label_for(by_id[item.run_id], reviewer)))
+    close_audit(ctx, audit.key)
+
+
+def _learn_from_failures(ctx: Context, runs: Sequence[Run]) -> None:
+    for evidence in experiences.READ_THE_DEFINITION.evidence(runs):
+        mark_step(ctx, evidence.run_id, evidence.step)
+    shortcut = experiences.SUBTRACT_A_THIRD.propose(ctx, runs)
+    lifecycle.reject(ctx, shortcut, "It fits last week's figures, and does not mend the cause")
+    lesson = experiences.READ_THE_DEFINITION.propose(ctx, runs)
+    approve(ctx, [lesson], "Each of these failed runs skipped the definition", release=True)
+
+
+def _cut_a_tool(ctx: Context, _runs: Sequence[Run]) -> None:
+    draft.edit(ctx, PolicyEdit(tools=["run_sql", "run_sql_replica"]))
+    draft.release(ctx, "Allow only the SQL tools, to save a step")
+
+
+def _leave_work(ctx: Context, runs: Sequence[Run], today: datetime) -> None:
+    approve(ctx, [experiences.USE_THE_DAY_COLUMN.propose(ctx, runs)], "It saves a failed query")
+    for lesson in (
+        experiences.KEEP_THE_REGION,
+        experiences.KEEP_THE_REGION_IN_CHINESE,
+        experiences.ASK_THE_REPLICA,
+    ):
+        lesson.propose(ctx, runs)
+    draw(ctx, Plan(size=12, seed=len(runs), since=today - _WEEK, until=today), weekly=True)
+    About.change(ctx, notice=NOTICE)
