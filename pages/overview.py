@@ -1,0 +1,51 @@
+"""Overview: what needs a person this week, over the success trend."""
+
+import streamlit as st
+
+from core.audits.estimate import true_rate
+from core.base.text import counted
+from core.runs.arrivals import newest_run
+from core.workflows.agenda import Chore, agenda
+from core.workflows.trend import success_trend
+from pages.widgets import links, text
+from pages.widgets.session import reading
+from pages.widgets.trend import show_trend
+from pages.widgets.true_rate import show_true_rate
+
+
+def show() -> None:
+    st.title("Overview")
+    with reading() as ctx:
+        chores = agenda(ctx)
+        if newest_run(ctx) is None and not chores:
+            _welcome()
+            return
+        _show_chores(chores)
+        st.subheader("Success", anchor=False)
+        show_trend(success_trend(ctx))
+        st.subheader("The true rate", anchor=False)
+        show_true_rate(true_rate(ctx))
+
+
+def _welcome() -> None:
+    text.empty(
+        "This project has no runs yet", "Bring in some of your agent's runs to start the first review."
+    )
+    with st.container(horizontal=True, horizontal_alignment="center"):
+        links.link("Import a file", "import")
+        links.link("Connect a live agent", "settings")
+
+
+def _show_chores(chores: list[Chore]) -> None:
+    if not chores:
+        text.answer(
+            "Nothing needs you this week", "No open audit, no candidates, and no sign of trouble.", "good"
+        )
+        return
+    st.subheader(f"{counted(len(chores), 'thing needs', 'things need')} you this week", anchor=False)
+    with st.container(border=True, key="chores"):
+        for chore in chores:
+            with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+                template = '<div class="vl-chore vl-{}"><b>{}</b><span class="vl-note">{}</span></div>'
+                text.html(template, chore.urgency, chore.headline, chore.detail)
+                links.link(chore.action, chore.page, **chore.view)

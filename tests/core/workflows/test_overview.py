@@ -1,0 +1,50 @@
+import pytest
+from scipy.stats import binomtest
+
+from core.workflows.agenda import agenda
+from core.workflows.trend import success_trend
+
+
+def runs(day, *outcomes):
+    started = f"2026-03-{day:02}T12:00:00Z"
+    return [
+        {"id": f"{day}-{n}", "task": "t", "started_at": started, "outcome": one}
+        for n, one in enumerate(outcomes)
+    ]
+
+
+def trend_of(access):
+    with access.read() as ctx:
+        return success_trend(ctx)
+
+
+def test_days_count_only_their_scored_runs(access, send):
+    send(*runs(1, 0, 0), *runs(9, 1, 0, None), *runs(10, 1, 1, 1, 0))
+    trend = trend_of(access)
+    assert [(point.at.day, point.rate.value, point.rate.n) for point in trend.points] == [
+        (1, 0, 2),
+        (9, 0.5, 2),
+        (10, 0.75, 4),
+    ]
+    assert trend.points[-1].rate.interval == pytest.approx(binomtest(3, 4).proportion_ci(method="wilson"))
+    assert (trend.this_week.n, trend.week_before.n, str(trend.series)) == (6, 2, "the environment")
+
+
+def test_runs_of_one_moment_are_drawn_in_the_order_they_came(access, send):
+    send(*runs(1, *[1] * 50, *[0] * 50))
+    trend = trend_of(access)
+    assert (trend.daily, trend.points[0].rate.value, trend.points[-1].rate.value) == (False, 1, 0)
+
+
+def test_a_judge_that_is_not_trusted_gives_no_trend_and_pauses_learning(access, send):
+    send(
+        *runs(1, None), {"run_id": "1-0", "dimension": "success", "source": "judge", "rater": "j", "value": 1}
+    )
+    assert trend_of(access) is None
+    with access.read() as ctx:
+        paused, audit = agenda(ctx)
+    assert (paused.headline.startswith("Learning is paused"), paused.page, audit.page) == (
+        True,
+        "calibration",
+        "audit",
+    )
