@@ -35,9 +35,25 @@ class FeatureRule(BaseModel, frozen=True):
             raise ValueError("a rule needs keywords, and a task type or a feature")
         return self
 
+    def as_cells(self) -> dict[str, str]:
+        """As a row of the table that people edit."""
+        value = "" if self.value is True else "false" if self.value is False else self.value
+        cells = {"task_type": self.task_type or "", "feature": self.feature or "", "value": value}
+        return {"keywords": ", ".join(self.keywords)} | cells
+
+    @staticmethod
+    def fields_of_cells(cells: Mapping[str, str]) -> dict[str, Any]:
+        value = cells["value"].strip()
+        return {
+            "keywords": [word for word in re.split("[,，、]", cells["keywords"]) if word.strip()],
+            "task_type": cells["task_type"].strip() or None,
+            "feature": cells["feature"].strip() or None,
+            "value": {"": True, "true": True, "false": False}.get(value.lower(), value),
+        }
+
     @cached_property
     def pattern(self) -> re.Pattern[str]:
-        # From the start of a word, so "refund" finds "refunded" but "pay" not "repay". Chinese has no such start.
+        # From a word's start, which Chinese lacks: "refund" finds "refunded", but "pay" not "repay".
         starts = ("(?<![a-z0-9])" * word[0].isascii() + re.escape(word) for word in self.keywords)
         return re.compile("|".join(starts), re.IGNORECASE)
 

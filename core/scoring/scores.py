@@ -68,7 +68,9 @@ class ScoreBatch:
                 raise ConflictError(f"score {score.id} is already stored with different content")
             return False
         scale = self._declared.get(score.dimension)
-        if scale and not scale.holds(score.value) and not self._common["withdrawal"]:
+        # An outcome may lie between levels, and customers rate on scales of their own.
+        bound = score.source in ("human", "judge") and not self._common["withdrawal"]
+        if scale and bound and not scale.holds(score.value):
             raise InvalidError(f"{score.value:g} is off the scale of {score.dimension}, which is {scale}")
         self._known[str(score.id)] = content
         reason = score.reason and self._redactor.text(score.reason)

@@ -81,3 +81,13 @@ class RunTagRow(SQLModel, table=True):
     kind: str = Field(primary_key=True)
     name: str = Field(primary_key=True)
     run_key: int = Field(primary_key=True)
+
+
+class CursorRow(SQLModel, table=True):
+    """The last run that some periodic work has looked at."""
+
+    __tablename__ = "cursors"
+
+    project_key: int = project_field(primary_key=True)
+    purpose: str = Field(primary_key=True)
+    run_key: int

@@ -68,6 +68,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("key"),
     )
     op.create_table(
+        "cursors",
+        sa.Column("project_key", sa.Integer(), nullable=False),
+        sa.Column("purpose", sa.String(), nullable=False),
+        sa.Column("run_key", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_key"],
+            ["projects.key"],
+        ),
+        sa.PrimaryKeyConstraint("project_key", "purpose"),
+    )
+    op.create_table(
         "dimensions",
         sa.Column("key", sa.Integer(), nullable=False),
         sa.Column("project_key", sa.Integer(), nullable=False),
@@ -114,6 +125,64 @@ def upgrade() -> None:
     )
     op.create_index("history_by_project", "history", ["project_key", "key"], unique=False)
     op.create_index("history_by_subject", "history", ["project_key", "subject", "subject_id"], unique=False)
+    op.create_table(
+        "jobs",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("project_key", sa.Integer(), nullable=False),
+        sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("title", sa.String(), nullable=False),
+        sa.Column("arguments", sa.JSON(), nullable=False),
+        sa.Column("automatic", sa.Boolean(), nullable=False),
+        sa.Column("status", sa.String(), nullable=False),
+        sa.Column("workflow_id", sa.String(), nullable=False),
+        sa.Column("total", sa.Integer(), nullable=False),
+        sa.Column("done", sa.Integer(), nullable=False),
+        sa.Column("failed", sa.Integer(), nullable=False),
+        sa.Column("failures_in_a_row", sa.Integer(), nullable=False),
+        sa.Column("error_kind", sa.String(), nullable=False),
+        sa.Column("error", sa.String(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("created_by", sa.String(), nullable=False),
+        sa.Column("changed_at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_key"],
+            ["projects.key"],
+        ),
+        sa.PrimaryKeyConstraint("key"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_jobs_status"), "jobs", ["status"], unique=False)
+    op.create_index("jobs_by_project", "jobs", ["project_key", "key"], unique=False)
+    op.create_table(
+        "judge_cursors",
+        sa.Column("project_key", sa.Integer(), nullable=False),
+        sa.Column("run_key", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_key"],
+            ["projects.key"],
+        ),
+        sa.PrimaryKeyConstraint("project_key"),
+    )
+    op.create_table(
+        "judge_drafts",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("project_key", sa.Integer(), nullable=False),
+        sa.Column("rubric", sa.String(), nullable=False),
+        sa.Column("dimension", sa.String(), nullable=False),
+        sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("base", sa.String(), nullable=False),
+        sa.Column("status", sa.String(), nullable=False),
+        sa.Column("shaping", sa.JSON(), nullable=False),
+        sa.Column("shown", sa.JSON(), nullable=False),
+        sa.Column("revision", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("created_by", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_key"],
+            ["projects.key"],
+        ),
+        sa.PrimaryKeyConstraint("key"),
+    )
     op.create_table(
         "model_answers",
         sa.Column("project_key", sa.Integer(), nullable=False),
@@ -262,6 +331,18 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("project_key", "section"),
     )
     op.create_table(
+        "settling_runs",
+        sa.Column("project_key", sa.Integer(), nullable=False),
+        sa.Column("run_key", sa.Integer(), nullable=False),
+        sa.Column("step_count", sa.Integer(), nullable=False),
+        sa.Column("since", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_key"],
+            ["projects.key"],
+        ),
+        sa.PrimaryKeyConstraint("project_key", "run_key"),
+    )
+    op.create_table(
         "shaping_runs",
         sa.Column("project_key", sa.Integer(), nullable=False),
         sa.Column("judge", sa.String(), nullable=False),
@@ -369,6 +450,51 @@ def upgrade() -> None:
     )
     op.create_index("guidance_by_id", "guidance", ["project_key", "id"], unique=True)
     op.create_index("guidance_by_project", "guidance", ["project_key", "key"], unique=False)
+    op.create_table(
+        "job_items",
+        sa.Column("key", sa.Integer(), nullable=False),
+        sa.Column("job_key", sa.Integer(), nullable=False),
+        sa.Column("run_keys", sa.JSON(), nullable=False),
+        sa.Column("error_kind", sa.String(), nullable=False),
+        sa.Column("error", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["job_key"],
+            ["jobs.key"],
+        ),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_index("job_items_by_job", "job_items", ["job_key", "error_kind", "key"], unique=False)
+    op.create_table(
+        "judge_draft_checks",
+        sa.Column("draft_key", sa.Integer(), nullable=False),
+        sa.Column("run_key", sa.Integer(), nullable=False),
+        sa.Column("weight", sa.Float(), nullable=False),
+        sa.Column("human", sa.Float(), nullable=False),
+        sa.Column("old", sa.Float(), nullable=False),
+        sa.Column("new", sa.Float(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["draft_key"],
+            ["judge_drafts.key"],
+        ),
+        sa.PrimaryKeyConstraint("draft_key", "run_key"),
+    )
+    op.create_table(
+        "judges",
+        sa.Column("project_key", sa.Integer(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("rubric_key", sa.Integer(), nullable=False),
+        sa.Column("recipe", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_key"],
+            ["projects.key"],
+        ),
+        sa.ForeignKeyConstraint(
+            ["rubric_key"],
+            ["rubrics.key"],
+        ),
+        sa.PrimaryKeyConstraint("project_key", "name"),
+    )
     op.create_table(
         "revisions",
         sa.Column("key", sa.Integer(), nullable=False),

@@ -45,7 +45,7 @@ def show_rubric(names: list[str], versions: list[RubricVersion]) -> None:
 def _describe(rubric: Rubric) -> None:
     covers = ", ".join(rubric.task_types) or "every task type that has no rubric of its own"
     text.answer(
-        f"A run that fails {rubric.primary} scores 0 overall",
+        f"A run that fails on “{rubric.primary}” scores 0 overall",
         f"The other dimensions only deduct, by their weight. This rubric covers {covers}.",
     )
     for dimension in rubric.dimensions:

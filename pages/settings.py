@@ -1,0 +1,21 @@
+"""Settings: connecting an agent, privacy, task features and retrieval."""
+
+import streamlit as st
+
+from pages.widgets.embedder import show_embedder_settings
+from pages.widgets.settings.connect import show_connect
+from pages.widgets.settings.features import show_features
+from pages.widgets.settings.privacy import show_privacy
+from pages.widgets.views import choose_view
+
+_VIEWS = {
+    "Connect": show_connect,
+    "Privacy": show_privacy,
+    "Task features": show_features,
+    "Retrieval": show_embedder_settings,
+}
+
+
+def show() -> None:
+    st.title("Settings")
+    _VIEWS[choose_view(list(_VIEWS))]()
