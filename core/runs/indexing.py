@@ -34,7 +34,9 @@ def unindex_runs(ctx: Context, runs: Mapping[int, Run]) -> None:
 def _tags(run: Run) -> set[tuple[str, str]]:
     steps = list(all_steps(run.steps))
     tools = {("tool", step.name[:_LONGEST_TAG]) for step in steps if step.kind == "tool"}
-    return tools | {("signal", signal.name) for signal in find_signals(run, steps)}
+    names = {signal.name for signal in find_signals(run, steps)}
+    # "error:permission" is found under "error" too.
+    return tools | {("signal", tag) for name in names for tag in (name, name.partition(":")[0])}
 
 
 def _tag_rows(ctx: Context, runs: Mapping[int, Run]) -> list[dict[str, Any]]:

@@ -8,7 +8,7 @@ from typing import Literal, cast, get_args
 import orjson
 
 from core.runs.model import Run, Step
-from core.runs.summary import is_agent_call
+from core.runs.tree import is_agent_call
 
 ErrorKind = Literal["arguments", "permission", "unavailable", "transient", "other"]
 ERROR_KINDS: tuple[ErrorKind, ...] = get_args(ErrorKind)
@@ -40,6 +40,13 @@ _ERROR_WORDS: dict[ErrorKind, str] = {
     "arguments": _STATUS + r"(?:40[04]|422)\b|invalid|validation|argument|parameter|missing|required|syntax"
     r"|malformed|bad.?request|not.?found|no such|does not (?:exist|add up)|must be|should be|not enough"
     r"|(?:type|value|key|jsondecode)error|参数|无效|缺少|格式|不存在|找不到|未找到",
+}
+_ERROR_MEANINGS = {
+    "arguments": "The tool refused what it was given.",
+    "permission": "The agent was not allowed to do this.",
+    "unavailable": "The tool is missing or switched off.",
+    "transient": "It might have worked a moment later.",
+    "other": "The message does not fit a known kind.",
 }
 _ERROR_OPENING = 300
 _CUT_ENDINGS = {"length", "max_tokens", "max_output_tokens", "model_context_window_exceeded"}
@@ -91,7 +98,8 @@ def _in_calls(steps: list[Step]) -> Iterator[Signal]:
             yield Signal("retry", "The previous call to this tool failed.", step)
         if step.error:
             failing.add(step.name)
-            yield Signal(f"error:{error_kind(step)}", "The tool call failed.", step)
+            kind = error_kind(step)
+            yield Signal(f"error:{kind}", _ERROR_MEANINGS[kind], step)
 
 
 def _truncation(step: Step) -> str | None:

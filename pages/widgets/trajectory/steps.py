@@ -5,7 +5,7 @@ from markupsafe import Markup
 from core.base.text import as_text, counted, opening
 from core.runs.model import Step
 from pages.widgets.text import joined
-from pages.widgets.trajectory.values import Values, glance
+from pages.widgets.trajectory.values import Values, glance, left_out
 
 _KINDS = {"llm": "Model call", "tool": "Tool call", "span": "Step"}
 _MOST_CANDIDATES = 200
@@ -48,17 +48,19 @@ def section(name: str, body: Markup) -> Markup:
     return Markup('<div class="tj-section"><small>{}</small>{}</div>').format(name, body)
 
 
-def content(step: Step, values: Values, *, result_first: bool = False) -> Markup:
-    """The result has the first claim on the room, since a long prompt would use it all."""
+def content(step: Step, values: Values) -> Markup:
+    """A model's reply stands before its prompt, which is long and mostly repeats the steps before."""
     error = section("Error", values.text(step.error, "tj-error")) if step.error else ""
     names = ("Arguments", "Result") if step.kind == "tool" else ("Input", "Output")
     only_the_error = step.error and as_text(step.output) == step.error
+    # The result has the first claim on the room.
     output = "" if step.output is None or only_the_error else section(names[1], values.show(step.output))
     thought = section("Reasoning", values.text(step.reasoning, "tj-thought")) if step.reasoning else ""
     candidates = section("Candidates", _candidates(step)) if step.candidates else ""
     given = "" if step.input is None else section(names[0], values.show(step.input))
     result = [thought, candidates, output]
-    return joined([error, *result, given] if result_first else [error, given, *result])
+    parts = [error, *result, given] if step.kind == "llm" else [error, given, *result]
+    return joined(parts) or section("", Markup('<div class="vl-note">No content was logged.</div>'))
 
 
 def _candidates(step: Step) -> Markup:
@@ -74,6 +76,5 @@ def _candidates(step: Step) -> Markup:
         )
         for one in ranked[:_MOST_CANDIDATES]
     )
-    rest = len(ranked) - _MOST_CANDIDATES
-    more = Markup('<div class="vl-note">… {:,} more not shown</div>').format(rest) if rest > 0 else ""
+    more = left_out(len(ranked) - _MOST_CANDIDATES, "more candidate")
     return Markup('<table class="tj-candidates">{}</table>{}').format(joined(rows), more)

@@ -12,12 +12,12 @@ from core.runs.model import Run, Step
 from core.runs.tree import Node, nodes
 from pages.widgets.text import joined
 from pages.widgets.trajectory import steps
-from pages.widgets.trajectory.values import Values, fold, glance
+from pages.widgets.trajectory.values import Values, fold, glance, left_out
 
 # Characters for a whole transcript, and the most for any one step.
-ROOM = 600_000
+_ROOM = 600_000
 _STEP_ROOM = 30_000
-_MOST_STEPS = 2000
+MOST_STEPS = 2000
 _DEEPEST_INDENT = 6
 _SHORT = 500
 
@@ -41,14 +41,21 @@ def task_and_answer(run: Run) -> Markup:
     return Markup('<div class="tj-cards">{}</div>').format(joined(card.format(*one) for one in cards))
 
 
-def transcript(tree: Sequence[Node], room: int = ROOM) -> Markup:
-    shown = tree[:_MOST_STEPS]
-    share = min(_STEP_ROOM, room // max(len(shown), 1))
-    line = Markup('<div class="tj-entry" style="--depth:{}">{}</div>')
-    drawn = joined(line.format(min(node.depth, _DEEPEST_INDENT), entry(node.step, share)) for node in shown)
-    if rest := len(tree) - len(shown):
-        drawn += Markup('<div class="vl-note">… {} not shown</div>').format(counted(rest, "more step"))
-    return drawn
+def room_for_each(step_count: int) -> int:
+    return min(_STEP_ROOM, _ROOM // max(step_count, 1))
+
+
+def transcript(tree: Sequence[Node], room: int | None = None, most: int = MOST_STEPS) -> Markup:
+    """`room` is for each step. Past `most` steps, the middle is left out."""
+    omitted = max(len(tree) - most, 0)
+    start, end = (tree[: most // 2], tree[most // 2 + omitted :]) if omitted else (tree, ())
+    share = room or room_for_each(len(tree) - omitted)
+
+    def lines(some: Sequence[Node]) -> Markup:
+        line = Markup('<div class="tj-entry" style="--depth:{}">{}</div>')
+        return joined(line.format(min(node.depth, _DEEPEST_INDENT), entry(node.step, share)) for node in some)
+
+    return lines(start) + left_out(omitted, "step") + lines(end)
 
 
 def entry(step: Step, room: int, *, opened: bool = False) -> Markup:
@@ -64,11 +71,10 @@ def entry(step: Step, room: int, *, opened: bool = False) -> Markup:
         "tj-error" if step.error else "",
         result,
     )
-    body = steps.content(step, values, result_first=step.kind == "llm")
     return Markup('<details class="tj-line"{}><summary>{}</summary>{}</details>').format(
         " open" if opened else "",
         summary,
-        body or Markup('<div class="vl-note">No content was logged.</div>'),
+        steps.content(step, values),
     )
 
 

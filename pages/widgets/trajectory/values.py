@@ -10,7 +10,8 @@ from pages.widgets.text import joined
 
 # Only pictures that need no request and can hold no script.
 _INLINE_IMAGE = re.compile(r"data:image/(?:png|jpe?g|gif|webp|avif|bmp);base64,[A-Za-z0-9+/=\s]+")
-_LARGEST_IMAGE = 8_000_000
+# A browser draws an image far quicker than text of its size.
+_IMAGE_DISCOUNT = 150
 _LONGEST_UNFOLDED = 1200
 _MESSAGE_KEYS = ("name", "content", "error", "reasoning", "tool_calls")
 _DEEPEST = 4
@@ -87,15 +88,21 @@ class Values:
         )
 
     def _image(self, url: str) -> Markup:
-        if len(url) > _LARGEST_IMAGE or not _INLINE_IMAGE.fullmatch(url):
-            return Markup('<div class="vl-note">[image, not shown: {}]</div>').format(opening(url, 60))
+        if not _INLINE_IMAGE.fullmatch(url):
+            return Markup('<div class="vl-note">[image: {}]</div>').format(opening(url, 200))
+        if len(url) > self._room * _IMAGE_DISCOUNT:
+            return self._left_out(1, "large image")
+        self._room -= len(url) // _IMAGE_DISCOUNT
         return Markup('<img class="tj-image" alt="An image from the run" src="{}">').format(url)
 
     def _left_out(self, count: int, noun: str) -> Markup:
-        if not count:
-            return Markup()
-        self.clipped = True
-        return Markup('<div class="vl-note">… {} not shown</div>').format(counted(count, noun))
+        self.clipped |= count > 0
+        return left_out(count, noun)
+
+
+def left_out(count: int, noun: str) -> Markup:
+    note = Markup('<div class="vl-note">… {} not shown</div>')
+    return note.format(counted(count, noun)) if count > 0 else Markup()
 
 
 def fold(summary: object, body: Markup, *, opened: bool = False) -> Markup:

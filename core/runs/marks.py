@@ -1,0 +1,31 @@
+"""Where a reviewer says a run went wrong. Marks are rows of the history, so no figure can count them."""
+
+from core.base import history
+from core.base.errors import NotFoundError
+from core.base.workspace import Context
+from core.runs.bodies import get_run
+from core.runs.tree import nodes
+
+_MARKED = "marked"
+_MOST_READ = 1000
+
+
+def mark_step(ctx: Context, run_id: str, ref: str | None) -> None:
+    """Replaces this reviewer's mark on the run. Without a step, it takes the mark back."""
+    if ref is not None:
+        check_step(ctx, run_id, ref)
+    if marks(ctx, run_id).get(ctx.actor) != ref:
+        summary = f"Marked step {ref} of run {run_id}" if ref else f"Took back the mark on run {run_id}"
+        history.record(ctx, "run", run_id, _MARKED, summary, detail={"step": ref})
+
+
+def marks(ctx: Context, run_id: str) -> dict[str, str]:
+    """The step that each reviewer last marked."""
+    rows = history.entries(ctx, history.HistoryFilter("run", run_id, _MARKED), limit=_MOST_READ)
+    latest = {row.actor: row.detail["step"] for row in reversed(rows)}
+    return {reviewer: ref for reviewer, ref in latest.items() if ref}
+
+
+def check_step(ctx: Context, run_id: str, ref: str) -> None:
+    if all(node.ref != ref for node in nodes(get_run(ctx, run_id))):
+        raise NotFoundError(f"Run {run_id} has no step {ref}.")
