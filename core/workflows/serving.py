@@ -7,11 +7,12 @@ from contextlib import closing, contextmanager
 
 from core.base.workspace import Workspace
 from core.guidance.warming import keep_index_warm
+from core.workflows.worker import start_jobs
 
 _log = logging.getLogger(__name__)
 
 # Each is slow to import, so they run after the server has begun to answer.
-_STARTERS: list[Callable[[Workspace], object]] = [keep_index_warm]
+_STARTERS: list[Callable[[Workspace], object]] = [start_jobs, keep_index_warm]
 
 
 @contextmanager

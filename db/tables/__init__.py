@@ -1,5 +1,16 @@
 """Every table, one module for each part of the engine. Importing this package registers them all."""
 
-from db.tables import audits, base, calibration, guidance, llm, policies, proposals, runs, scoring
+from db.tables import audits, base, calibration, guidance, judging, llm, policies, proposals, runs, scoring
 
-__all__ = ["audits", "base", "calibration", "guidance", "llm", "policies", "proposals", "runs", "scoring"]
+__all__ = [
+    "audits",
+    "base",
+    "calibration",
+    "guidance",
+    "judging",
+    "llm",
+    "policies",
+    "proposals",
+    "runs",
+    "scoring",
+]

@@ -1,0 +1,144 @@
+"""`vetloop judge` and `vetloop models`."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from vetloop.common import AsJson, Project, open_project, print_json, print_table, printable
+
+if TYPE_CHECKING:
+    from core.base.workspace import Access
+    from core.judging.batches import Batch
+
+commands = typer.Typer()
+
+_FAILURES_SHOWN = 20
+Prices = tuple[float, float] | None
+
+
+@commands.command()
+def judge(
+    labelled: Annotated[
+        bool, typer.Option("--labelled", help="Score the runs that people have labelled, to earn trust.")
+    ] = False,
+    last: Annotated[int, typer.Option(help="Look at this many runs, newest first.")] = 1000,
+    version: Annotated[str | None, typer.Option(help="Only the runs of this version.")] = None,
+    estimate: Annotated[bool, typer.Option("--estimate", help="Show the estimate, and stop.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before starting.")] = False,
+    project: Project = "default",
+    as_json: AsJson = False,
+) -> None:
+    """Score the runs that the judge has not scored yet. Exits with 1 if any is left unscored."""
+    from core.judging.batches import Selection, plan_batch
+    from core.workflows.judging import start_scoring
+
+    access = open_project(project)
+    with access.read() as ctx:
+        batch = plan_batch(ctx, Selection(labelled, last, version))
+    _show_estimate(batch, err=as_json)
+    result: dict[str, Any] = {
+        "judges": batch.judges,
+        "runs": len(batch.run_keys),
+        "already_scored": batch.already_scored,
+        "without_rubric": batch.without_rubric,
+        "estimate": batch.cost,
+        "warnings": batch.warnings,
+    } | {"job": None, "status": None, "scored": 0, "failed": 0, "error": None, "failures": []}
+    if batch.run_keys and not estimate:
+        if not yes and sys.stdin.isatty():
+            typer.confirm("Start?", abort=True, err=True)
+        with access.write() as ctx:
+            key = start_scoring(ctx, batch).key
+        result |= _see_through(access, key, err=as_json)
+    if as_json:
+        print_json(result)
+    raise typer.Exit(1 if result["job"] and result["scored"] < result["runs"] else 0)
+
+
+@commands.command()
+def models(
+    endpoint: Annotated[str | None, typer.Option(help="The base URL of an OpenAI-compatible API.")] = None,
+    cheap: Annotated[str | None, typer.Option(help="The model that reads every run.")] = None,
+    cheap_prices: Annotated[Prices, typer.Option(help="Dollars for a million tokens, in and out.")] = None,
+    strong: Annotated[str | None, typer.Option(help='The model for doubtful runs, or "" for none.')] = None,
+    strong_prices: Annotated[Prices, typer.Option(help="Dollars for a million tokens, in and out.")] = None,
+    daily_calls: Annotated[int | None, typer.Option(help="The most calls in a day.")] = None,
+    daily_usd: Annotated[float | None, typer.Option(help="The most dollars in a day.")] = None,
+    project: Project = "default",
+    as_json: AsJson = False,
+) -> None:
+    """Show or set the endpoint, models and budget. The key is read from VETLOOP_MODEL_API_KEY."""
+    from core.base.figures import dollars
+    from core.llm.budget import Budget, spent_today
+    from core.llm.models import Models
+
+    access = open_project(project)
+    with access.read() as ctx:
+        known = Models.load(ctx).model_dump()
+    changes: dict[str, Any] = {} if endpoint is None else {"base_url": endpoint}
+    for tier, name, prices in (("cheap", cheap, cheap_prices), ("strong", strong, strong_prices)):
+        if name is not None or prices:
+            model = known[tier] if known[tier] and name in (None, known[tier]["name"]) else {"name": name}
+            priced = {"input_price": prices[0], "output_price": prices[1]} if prices else {}
+            changes[tier] = None if name == "" else model | priced
+    limits = {"daily_calls": daily_calls, "daily_usd": daily_usd}
+    limits = {name: limit for name, limit in limits.items() if limit is not None}
+    with access.write() if changes or limits else access.read() as ctx:
+        settings, budget = Models.change(ctx, **changes), Budget.change(ctx, **limits)
+        spent = spent_today(ctx)
+    if as_json:
+        print_json(settings.model_dump() | budget.model_dump() | {"calls": spent.calls, "usd": spent.usd})
+        return
+    rows = [["Endpoint", settings.base_url or "not set"]]
+    for tier, one in (("Cheap model", settings.cheap), ("Strong model", settings.strong)):
+        rows.append(
+            [tier, f"{one.name} (${one.input_price:g} in, ${one.output_price:g} out)" if one else "not set"]
+        )
+    rows.append(["Calls today", f"{spent.calls:,} of {budget.daily_calls:,}"])
+    rows.append(["Spent today", f"{dollars(spent.usd)} of {dollars(budget.daily_usd)}"])
+    print_table(["Setting", "Value"], rows)
+
+
+def _show_estimate(batch: "Batch", *, err: bool) -> None:
+    from core.base.text import counted
+
+    work = f"{counted(len(batch.run_keys), 'run')} to score with {', '.join(batch.judges)}. {batch.cost}"
+    lines = [work if batch.run_keys else "Nothing to score.", batch.skipped]
+    for line in filter(None, [*lines, *(f"Warning: {warning}" for warning in batch.warnings)]):
+        typer.echo(printable(line), err=err)
+
+
+def _see_through(access: "Access", key: int, *, err: bool) -> dict[str, Any]:
+    from contextlib import closing, suppress
+
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from core.base.errors import ConflictError
+    from core.workflows import jobs
+    from core.workflows.worker import follow
+
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    with bar, closing(follow(access, key)) as states:
+        task = bar.add_task("Scoring")
+        try:
+            for job in states:
+                bar.update(task, total=job.total, completed=job.done + job.failed)
+        except KeyboardInterrupt:
+            with suppress(ConflictError), access.write() as ctx:
+                jobs.cancel(ctx, key)
+    with access.read() as ctx:
+        job, failures = jobs.get_job(ctx, key), jobs.failures(ctx, key, _FAILURES_SHOWN)
+    lines = [
+        f"Job {key} {job.status}: {job.done:,} of {job.total:,} scored, {job.failed:,} failed.",
+        job.error,
+    ]
+    lines += [f"  {failure.run_id}: {failure.message}" for failure in failures]
+    lines += ["Run the command again to retry the rest."] if job.done < job.total else []
+    for line in filter(None, lines):
+        typer.echo(printable(line), err=err)
+    counts = {"scored": job.done, "failed": job.failed, "failures": failures}
+    return {"job": key, "status": job.status, "error": job.error or None} | counts

@@ -1,0 +1,185 @@
+"""Which runs a batch would score, and what it would cost."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+from sqlmodel import col, select
+
+from core.audits.ledger import load_ledger
+from core.base.errors import InvalidError
+from core.base.figures import dollars
+from core.base.text import counted
+from core.base.workspace import Context
+from core.judging.judges import OVERALL, Judge, Panel, current_panel
+from core.judging.prompt import answer_tokens
+from core.judging.verdicts import prepare, scored_by
+from core.llm.budget import spent_today
+from core.llm.models import likely_tokens
+from db.bulk import chunks
+from db.tables.runs import RunRow
+from db.tables.scoring import ScoreRow
+
+MOST_RUNS = 100_000
+_RUNS_MEASURED = 8
+_SCORES_LOOKED_AT = 200
+_FEWEST_FOR_A_SHARE = 20
+_ASSUMED_DOUBTFUL = 0.25
+_SNAPSHOT_SUFFIX = re.compile(r"(-\d{4}-\d\d-\d\d|[-@]\d{8}|-\d{4}|[-:]latest)$")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Either the runs that people have labelled, or the latest ones. Each stops at `last`."""
+
+    labelled: bool = False
+    last: int = 200
+    version: str | None = None
+
+    def __str__(self) -> str:
+        runs = "labelled runs" if self.labelled else "the latest runs"
+        return f"{runs} of version {self.version}" if self.version else runs
+
+
+@dataclass(frozen=True)
+class Cost:
+    """The likely figures, and those if every run needed a second look. Retries are extra."""
+
+    calls: int = 0
+    usd: float = 0
+    most_calls: int = 0
+    most_usd: float = 0
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(
+            self.calls + other.calls,
+            self.usd + other.usd,
+            self.most_calls + other.most_calls,
+            self.most_usd + other.most_usd,
+        )
+
+    def __str__(self) -> str:
+        calls = counted(self.calls, "call")
+        likely = f"About {calls} and {dollars(self.usd)}" if self.usd else f"About {calls}, with no price set"
+        most = f"{self.most_calls:,} calls" + (f" and {dollars(self.most_usd)}" if self.most_usd else "")
+        return likely + (f"; {most} if every run is doubtful." if self.most_calls > self.calls else ".")
+
+
+@dataclass(frozen=True)
+class Batch:
+    selection: Selection
+    run_keys: list[int]
+    already_scored: int
+    without_rubric: int
+    judges: list[str]
+    cost: Cost
+    warnings: list[str]
+
+    @property
+    def skipped(self) -> str:
+        reasons = {"already scored": self.already_scored, "that no rubric covers": self.without_rubric}
+        parts = [f"{counted(count, 'run')} {why}" for why, count in reasons.items() if count]
+        return f"Skips {' and '.join(parts)}." if parts else ""
+
+
+def plan_batch(ctx: Context, selection: Selection) -> Batch:
+    """Calls no model and writes nothing."""
+    if not 1 <= selection.last <= MOST_RUNS:
+        raise InvalidError(f"A batch takes 1 to {MOST_RUNS:,} runs.")
+    panel = current_panel(ctx)
+    rows = _labelled(ctx, panel, selection) if selection.labelled else _latest(ctx, selection)
+    covering = {task_type: panel.for_task_type(task_type) for task_type in {row.task_type for row in rows}}
+    by_rubric = defaultdict(list)
+    for row in rows:
+        if judge := covering[row.task_type]:
+            by_rubric[judge.rubric.rubric.name].append(row.key)
+    waiting: set[int] = set()
+    cost, judges = Cost(), []
+    for name, keys in by_rubric.items():
+        judge = panel.judges[name]
+        unscored = sorted(set(keys) - scored_by(ctx, judge, keys))
+        waiting.update(unscored)
+        cost += estimate(ctx, judge, unscored)
+        judges.append(judge.name)
+    covered = sum(map(len, by_rubric.values()))
+    warnings = [*_own_model(panel, {row.model for row in rows if row.model}), *over_budget(ctx, cost)]
+    in_order = [row.key for row in rows if row.key in waiting]
+    return Batch(selection, in_order, covered - len(waiting), len(rows) - covered, judges, cost, warnings)
+
+
+def estimate(ctx: Context, judge: Judge, run_keys: Sequence[int]) -> Cost:
+    """From the real requests for a few of the runs."""
+    if not run_keys:
+        return Cost()
+    runs = len(run_keys)
+    rows = [ctx.session.get_one(RunRow, key) for key in run_keys[:: -(-runs // _RUNS_MEASURED)]]
+    read = fmean(sum(likely_tokens(one.content) for one in prepare(ctx, judge, row).messages) for row in rows)
+    written = answer_tokens(judge.rubric.rubric, judge.settings.reason_words)
+    first = runs * judge.screener.cost(read, written)
+    if judge.strong is None:
+        return Cost(runs, first, runs, first)
+    second, share = runs * judge.strong.cost(read, written), _doubtful_share(ctx, judge)
+    return Cost(runs + round(runs * share), first + second * share, 2 * runs, first + second)
+
+
+def over_budget(ctx: Context, cost: Cost) -> list[str]:
+    spent = spent_today(ctx)
+    if cost.calls <= spent.calls_left and cost.usd <= spent.usd_left:
+        return []
+    left = f"{counted(spent.calls_left, 'call')} and {dollars(spent.usd_left)}"
+    return [
+        f"Today's budget has only {left} left. The job will stop there, and a server resumes it tomorrow."
+    ]
+
+
+def _doubtful_share(ctx: Context, judge: Judge) -> float:
+    query = select(ScoreRow.rater, ScoreRow.model).where(ScoreRow.project_key == ctx.project_key)
+    query = query.where(ScoreRow.source == "judge", ScoreRow.dimension == OVERALL)
+    latest = ctx.session.exec(query.order_by(col(ScoreRow.key).desc()).limit(_SCORES_LOOKED_AT))
+    doubtful = [model != judge.screener.name for rater, model in latest if rater == judge.name]
+    return fmean(doubtful) if len(doubtful) >= _FEWEST_FOR_A_SHARE else _ASSUMED_DOUBTFUL
+
+
+def _candidates(ctx: Context, selection: Selection) -> Any:
+    query = select(RunRow.key, RunRow.id, RunRow.task_type, RunRow.model)
+    query = query.where(RunRow.project_key == ctx.project_key, RunRow.origin != "trial", ~col(RunRow.erased))
+    return query.where(RunRow.version == selection.version) if selection.version else query
+
+
+def _latest(ctx: Context, selection: Selection) -> list[Any]:
+    query = _candidates(ctx, selection).order_by(col(RunRow.started_at).desc())
+    return list(ctx.session.exec(query.limit(selection.last)))
+
+
+def _labelled(ctx: Context, panel: Panel, selection: Selection) -> list[Any]:
+    """The most lately labelled first, since only recent labels earn trust."""
+    newest: dict[str, int] = {}
+    for name in {one.name for judge in panel.judges.values() for one in judge.rubric.rubric.dimensions}:
+        for label in load_ledger(ctx, name).labels:
+            if label.step is None:
+                newest[label.run_id] = max(label.key, newest.get(label.run_id, 0))
+    rows: list[Any] = []
+    for ids in chunks(sorted(newest, key=newest.__getitem__, reverse=True), min(selection.last * 2, 5000)):
+        rows += ctx.session.exec(_candidates(ctx, selection).where(col(RunRow.id).in_(ids)))
+        if len(rows) >= selection.last:
+            break
+    return sorted(rows, key=lambda row: -newest[row.id])[: selection.last]
+
+
+def _own_model(panel: Panel, agent_models: Iterable[str]) -> list[str]:
+    agents = set(map(_family, agent_models))
+    names = {model.name for judge in panel.judges.values() for model in judge.models}
+    return [
+        f"{name} is also the agent's model. Models favour their own answers, so pick another if you can."
+        for name in sorted(names)
+        if _family(name) in agents
+    ]
+
+
+def _family(model: str) -> str:
+    """Without a provider's prefix or a snapshot's date. A fine-tune counts as the model it came from."""
+    name = model.lower().rpartition("/")[2]
+    return _SNAPSHOT_SUFFIX.sub("", name.split(":")[1] if name.startswith("ft:") else name)
