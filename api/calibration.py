@@ -4,7 +4,7 @@ from fastapi import APIRouter
 
 from api.requests import Caller
 from core.audits.calibration import calibrations
-from core.audits.estimate import DEFAULT_MARGIN, true_rate
+from core.audits.estimate import DEFAULT_MARGIN, RUNS_READ_FOR_REPORTS, true_rate
 from core.audits.readouts import AgreementReadout, EstimateReadout, estimate_readout
 
 router = APIRouter()
@@ -27,6 +27,11 @@ def get_estimate(
 ) -> EstimateReadout:
     with caller.read() as ctx:
         rate = true_rate(
-            ctx, dimension=dimension, version=version, audit_key=audit, judge=judge, most_runs=None
+            ctx,
+            dimension=dimension,
+            version=version,
+            audit_key=audit,
+            judge=judge,
+            most_runs=RUNS_READ_FOR_REPORTS,
         )
     return estimate_readout(rate, margin)

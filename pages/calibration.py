@@ -71,19 +71,24 @@ def _choose(judges: dict[str, list[str]], rule: TrustSettings) -> tuple[str, str
     first, second, third = st.columns([2, 3, 2], vertical_alignment="bottom")
     chosen = first.selectbox("Dimension", list(judges), list(judges).index(name))
     if chosen != name:
-        _go(dimension=chosen, judge=judge if judge in judges[chosen] else None)
+        _go(chosen, judge if judge in judges[chosen] else None)
     if judges[name]:
         place = 0 if judge is None else judges[name].index(judge)
         judge = second.selectbox("Judge", judges[name], place, verdict.judge_name)
         if judge != judges[name][place]:
-            _go(dimension=name, judge=judge)
+            _go(name, judge)
     with third:
         period = choose_view([f"Last {rule.days} days", _ALL_TIME], "period")
     return name, judge, period == _ALL_TIME
 
 
-def _go(**subject: str | None) -> None:
-    links.go("calibration", **{key: st.query_params.get(key) for key in ("view", "period")}, **subject)
+def _go(dimension: str, judge: str | None) -> None:
+    st.query_params["dimension"] = dimension
+    if judge is None:
+        st.query_params.pop("judge", None)
+    else:
+        st.query_params["judge"] = judge
+    st.rerun()
 
 
 def _show_agreement(found: Calibration, dimension: Dimension, rule: TrustSettings) -> None:

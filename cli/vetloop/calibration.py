@@ -78,12 +78,17 @@ def estimate(
     as_json: AsJson = False,
 ) -> None:
     """The true rate: the judge's scores, corrected by the blind labels of random audits."""
-    from core.audits.estimate import true_rate
+    from core.audits.estimate import RUNS_READ_FOR_REPORTS, true_rate
     from core.audits.readouts import estimate_readout
 
     with open_project(project).read() as ctx:
         rate = true_rate(
-            ctx, dimension=dimension, version=version, audit_key=audit, judge=judge, most_runs=None
+            ctx,
+            dimension=dimension,
+            version=version,
+            audit_key=audit,
+            judge=judge,
+            most_runs=RUNS_READ_FOR_REPORTS,
         )
     if as_json:
         print_json(estimate_readout(rate, margin).model_dump())

@@ -1,11 +1,12 @@
 """The runs that an estimate is about: all that its audits could have drawn, each once."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import pairwise
 from typing import Any
 
-from sqlalchemy import BigInteger, and_, cast, func, or_
+from sqlalchemy import BigInteger, cast, func
 from sqlmodel import col, select
 
 from core.audits.memo import remembered
@@ -30,34 +31,42 @@ class Coverage:
         return len(self.keys) < self.runs
 
 
-def covered_runs(ctx: Context, frames: Collection[Frame], version: str | None, most: int | None) -> Coverage:
+def covered_runs(ctx: Context, frames: Collection[Frame], version: str | None, most: int) -> Coverage:
     """Past `most` runs, a sample of about that many stands in. Without frames, the latest runs do."""
     wanted = [col(RunRow.project_key) == ctx.project_key]
     if version is not None:
         wanted.append(col(RunRow.version) == version)
     if not frames:
         return _coverage(_runs(ctx, wanted, most))
-    starts, ends = [frame.since for frame in frames], [frame.until for frame in frames]
-    # One range around them all lets the index be walked once, in order.
-    hull = Frame(
-        min(filter(None, starts)) if all(starts) else None,
-        max(filter(None, ends)) if all(ends) else None,
-        max(frame.last_run_key for frame in frames),
-    )
-    wanted += [_within(hull), or_(*map(_within, set(frames)))]
-    return remembered(
-        ctx, ("coverage", frozenset(frames), version, most), None, lambda: _find(ctx, wanted, most)
-    )
+
+    def find() -> Coverage:
+        return _find(ctx, [[*wanted, *_within(piece)] for piece in _disjoint(frames)], most)
+
+    return remembered(ctx, ("coverage", frozenset(frames), version, most), None, find)
 
 
-def _find(ctx: Context, wanted: list[Any], most: int | None) -> Coverage:
+def _disjoint(frames: Collection[Frame]) -> Iterator[Frame]:
+    """The same runs, in periods that do not overlap. Each is one stretch of the index by time."""
+    cuts = sorted({at for frame in frames for at in (frame.since, frame.until) if at})
+    for since, until in pairwise([None, *cuts, None]):
+        spanning = [
+            frame.last_run_key
+            for frame in frames
+            if (frame.since is None or (since and frame.since <= since))
+            and (frame.until is None or (until and until <= frame.until))
+        ]
+        if spanning:
+            yield Frame(since, until, max(spanning))
+
+
+def _find(ctx: Context, pieces: list[list[Any]], most: int) -> Coverage:
     # This count reads only the index, so it still includes trial runs.
-    count = ctx.session.exec(select(func.count()).select_from(RunRow).where(*wanted)).one()
-    if most is None or count <= most:
-        return _coverage(_runs(ctx, wanted, None))
+    count = sum(ctx.session.exec(select(func.count(col(RunRow.key))).where(*piece)).one() for piece in pieces)
+    if count <= most:
+        return _coverage([run for piece in pieces for run in _runs(ctx, piece, None)])
     chosen = cast(RunRow.key, BigInteger) * _HASH_FACTOR % _HASH_RANGE < _HASH_RANGE * most // count
-    query = select(RunRow.key, RunRow.started_at, RunRow.origin).where(*wanted, chosen)
-    sample = ctx.session.exec(query).all()
+    query = select(RunRow.key, RunRow.started_at, RunRow.origin)
+    sample = [run for piece in pieces for run in ctx.session.exec(query.where(chosen, *piece)).all()]
     real = [(key, at) for key, at, origin in sample if origin != "trial"]
     return _coverage(real, round(count * len(real) / max(len(sample), 1)))
 
@@ -73,11 +82,11 @@ def _coverage(runs: Sequence[tuple[int, datetime]], count: int = 0) -> Coverage:
     return Coverage(max(count, len(keys)), keys, min(times, default=None), max(times, default=None))
 
 
-def _within(frame: Frame) -> Any:
+def _within(frame: Frame) -> list[Any]:
     # Adding nothing to the key keeps the planner on the index by time.
     conditions = [col(RunRow.key) + 0 <= frame.last_run_key]
     if frame.since:
         conditions.append(col(RunRow.started_at) >= frame.since)
     if frame.until:
         conditions.append(col(RunRow.started_at) < frame.until)
-    return and_(*conditions)
+    return conditions

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from core.audits.coverage import Coverage, covered_runs
 from core.audits.ledger import Ledger, load_ledger
 from core.audits.pooling import Frame, pooled_weights
+from core.audits.predictor import choose_predictor
 from core.audits.shaping import shaping_runs
 from core.audits.sifting import LeftOut, Sieve, Why
 from core.audits.store import get_audit
@@ -15,13 +16,12 @@ from core.base.errors import InvalidError, NotFoundError
 from core.base.text import counted
 from core.base.workspace import Context
 from core.scoring.scales import Dimension, Scale, dimensions, primary_dimension
-from core.scoring.series import all_series, values_in
 from core.stats.arrays import PASS_FAIL, Bounds
 from core.stats.corrected import CorrectedRate, Label, corrected_rate, labels_for_margin
 from core.stats.intervals import Estimate, mean_estimate
 from db.tables.audits import AuditRow
 
-MOST_RUNS_READ = 10_000
+RUNS_READ_FOR_PAGES, RUNS_READ_FOR_REPORTS = 5000, 100_000
 DEFAULT_MARGIN = 0.05
 
 
@@ -87,7 +87,7 @@ def true_rate(
     version: str | None = None,
     audit_key: int | None = None,
     judge: str | None = None,
-    most_runs: int | None = MOST_RUNS_READ,
+    most_runs: int = RUNS_READ_FOR_PAGES,
 ) -> TrueRate:
     """Pools the audits drawn within the trust period, or all of them for a version or if none is so recent.
 
@@ -112,30 +112,31 @@ def true_rate(
         return covered_runs(ctx, frames, version, most_runs)
 
     coverage = cover()
-    judge, judged = _judge_scores(ctx, about.name, judge, coverage)
-    if judge is not None and (shaping := shaping_runs(ctx, judge)):
+    predictor = choose_predictor(ctx, about.name, judge, coverage)
+    passed_over = predictor.share_passed_over(ctx, sieve.by_audit())
+    if predictor.judge is not None and (shaping := shaping_runs(ctx, predictor.judge)):
         # An audit may lose all its labels here, and then its runs are no longer covered.
         sieve.drop(Why.SHAPED, lambda score: score.run_id in shaping)
         sieve.settle()
         coverage = cover()
-        judge, judged = _judge_scores(ctx, about.name, judge, coverage)
+        predictor = choose_predictor(ctx, about.name, predictor.judge, coverage)
     verdicts, labelled = sieve.settle(), sieve.by_audit()
 
-    judgements = ledger.judged.get(judge, {}) if judge is not None else {}
+    judgements = ledger.judged.get(predictor.judge, {}) if predictor.judge is not None else {}
     sample = [
         Label(verdicts[run].value, judgements[run].value if run in judgements else None, 1 / weight)
         for run, weight in sorted(pooled_weights(ledger.draws, labelled, ledger.runs).items())
         if version in (None, ledger.runs[run].version)
     ]
-    unused = _why_judge_unused(judge, sample, len(judged) / max(len(coverage.keys), 1))
-    figures = _Figures(sample, list(judged.values()), coverage, use_judge=not unused)
+    unused = predictor.why_unfit(sample, passed_over)
+    figures = _Figures(sample, predictor.values, coverage, use_judge=not unused)
     scale = about.scale
     mean = figures.measure(float, (scale.low, scale.high))
     return TrueRate(
         dimension=about.name,
         scale=scale,
         version=version,
-        judge=judge,
+        judge=predictor.judge,
         audits=[audit.key] if audit else sorted(labelled),
         coverage=coverage,
         labels=len(sample),
@@ -185,38 +186,6 @@ def _dimension(ctx: Context, name: str | None) -> Dimension:
     if name is not None and name not in known:
         raise NotFoundError(f"This project has no dimension {name}. It has: {', '.join(known)}.")
     return known[name or primary.name]
-
-
-def _judge_scores(
-    ctx: Context, dimension: str, named: str | None, coverage: Coverage
-) -> tuple[str | None, dict[int, float]]:
-    """Unless named, the judge that scored the most of the runs: choosing by agreement would flatter it."""
-    judges = [s for s in all_series(ctx, dimension) if s.source == "judge" and named in (None, s.judge)]
-    if named is not None and not judges and named not in load_ledger(ctx, dimension).judged:
-        raise NotFoundError(f"No judge named {named} has scored {dimension}.")
-    best: tuple[str | None, dict[int, float]] = named, {}
-    for series in reversed(judges):
-        if len(best[1]) < len(coverage.keys):
-            values = values_in(ctx, series, coverage.keys)
-            best = (series.judge, values) if len(values) > len(best[1]) else best
-    return best
-
-
-def _why_judge_unused(judge: str | None, labels: Sequence[Label], share_judged: float) -> str:
-    """A judge that was run on the labelled runs in particular would make the interval falsely narrow."""
-    if judge is None or not share_judged:
-        return "No judge has scored these runs, so this rests on people's labels alone."
-    among_labelled = mean_estimate(
-        [float(label.judge is not None) for label in labels],
-        bounds=PASS_FAIL,
-        weights=[1 / label.chance for label in labels],
-    )
-    if share_judged < (among_labelled.low or 0):
-        return (
-            f"The judge has scored the labelled runs, but only {share_judged:.0%} of all, "
-            "so this rests on people's labels alone. Let it score the others to narrow the range."
-        )
-    return ""
 
 
 def _unanswered(ledger: Ledger, labelled: Mapping[int, set[str]]) -> int:

@@ -8,6 +8,7 @@ from enum import StrEnum
 
 from core.audits.ledger import Ledger
 from core.audits.pooling import barely_begun
+from core.base.text import counted
 from core.scoring.counting import consensus, latest
 from core.scoring.scales import Scale
 from db.tables.scoring import ScoreRow
@@ -23,12 +24,12 @@ class Why(StrEnum):
     NOT_BLIND = "not given blind"
     OFF_SCALE = "off the scale"
     REPLACED = "corrected or withdrawn later"
-    OLD = "too old"
+    OLD = "from before the trust period"
     BARELY_BEGUN = "from an audit that has barely begun"
     SHAPED = "used in making this judge"
     NOT_JUDGED = "of runs that this judge has not scored"
     JUDGED_OFF_SCALE = "of runs that this judge scored off the scale"
-    IMPORTED = "imported, so not known to be a random sample"
+    IMPORTED = "imported without an audit"
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class LeftOut:
     why: Why
 
     def __str__(self) -> str:
-        return f"{self.count:,} {self.why}"
+        return f"{counted(self.count, 'score')} {self.why}"
 
 
 @dataclass(frozen=True)

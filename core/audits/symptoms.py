@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Literal
 
 from sqlmodel import col, select
@@ -18,12 +18,13 @@ from core.stats.drift import judge_drift
 from core.stats.intervals import Estimate
 from core.stats.length_bias import length_bias
 from core.stats.shift import MIN_LABELS
-from core.stats.task_mix import mix_change
+from core.stats.task_mix import MixChange, mix_change
 from db.tables.runs import RunRow
 from db.tables.scoring import ObservationRow
 
 _RECENT = timedelta(days=14)
 _MOST_RECENT_RUNS = 5000
+_LABELS_FOR_NEW_MIX = 30
 _NO_TYPE = "(no task type)"
 
 
@@ -38,7 +39,7 @@ def symptoms(ctx: Context, evidence: Evidence) -> list[Symptom]:
     pairs, scale = evidence.pairs, evidence.scale
     name = "symptoms", evidence.judge, evidence.dimension, evidence.since is None
     of_labels = remembered(ctx, name, evidence, lambda: [_length(pairs, scale), _drift(pairs, scale)])
-    return [*of_labels, _mix(pairs, _recent_task_types(ctx, evidence.judge, evidence.dimension))]
+    return [*of_labels, _mix(pairs, _recent_runs(ctx, evidence.judge, evidence.dimension))]
 
 
 def _length(pairs: Sequence[Pair], scale: Scale) -> Symptom:
@@ -80,32 +81,35 @@ def _change(size: Estimate, scale: Scale) -> str:
     return f"{amount}{unit} {'less' if value < 0 else 'more'}" + (f" ({ends})" if ends else "")
 
 
-def _mix(pairs: Sequence[Pair], recent: Sequence[str]) -> Symptom:
-    labelled = [(pair.run.task_type or _NO_TYPE, pair.weight) for pair in pairs if pair.run]
-    types = [task_type for task_type, _ in labelled]
-    if min(len(types), len(recent)) < MIN_LABELS or {*types, *recent} == {_NO_TYPE}:
+def _mix(pairs: Sequence[Pair], recent: Sequence[tuple[datetime, str]]) -> Symptom:
+    labelled = [(p.run.started_at, p.run.task_type or _NO_TYPE, p.weight) for p in pairs if p.run]
+    types = [task_type for _, task_type in recent]
+    if min(len(labelled), len(recent)) < MIN_LABELS or {*types, *(one[1] for one in labelled)} == {_NO_TYPE}:
         return Symptom(
-            "mix", None, f"This takes task types on {MIN_LABELS} labelled and {MIN_LABELS} recent runs."
+            "mix", None, f"This takes task types on {MIN_LABELS} labelled and as many recent runs."
         )
-    change = mix_change(types, recent, weights=[weight for _, weight in labelled])
-    if not change.flagged:
-        return Symptom(
-            "mix", False, f"The latest {len(recent):,} runs that it scored resemble the labelled ones."
-        )
+
+    def change_from(runs: Sequence[tuple[datetime, str, float]]) -> MixChange:
+        return mix_change([run[1] for run in runs], types, weights=[run[2] for run in runs])
+
+    latest = f"the latest {len(recent):,} runs that it scored"
+    if not (change := change_from(labelled)).flagged:
+        return Symptom("mix", False, f"The labelled runs resemble {latest}.")
+    # Else the warning would outlast the audit that it asked for, until the old labels expired.
+    fresh = [run for run in labelled if recent[0][0] - run[0] < _RECENT]
+    if len(fresh) >= _LABELS_FOR_NEW_MIX and not change_from(fresh).flagged:
+        return Symptom("mix", False, f"The mix has moved, and {len(fresh):,} labels cover the new one.")
     grown = change.shares[0]
-    return Symptom(
-        "mix",
-        True,
-        f"{grown.task_type} makes up {percent(grown.recent)} of the latest {len(recent):,} runs that it "
-        f"scored, but {percent(grown.labelled)} of the {len(types):,} labelled ones. Audit recent runs.",
-    )
+    detail = f"The type {grown.task_type} makes up {percent(grown.recent)} of {latest}"
+    detail += f", but {percent(grown.labelled)} of the {len(labelled):,} labelled ones. Audit recent runs."
+    return Symptom("mix", True, detail)
 
 
-def _recent_task_types(ctx: Context, judge: str, dimension: str) -> list[str]:
+def _recent_runs(ctx: Context, judge: str, dimension: str) -> list[tuple[datetime, str]]:
+    """The start and task type of those that the judge scored, newest first."""
     keys = [s.key for s in all_series(ctx, dimension) if (s.source, s.judge) == ("judge", judge)]
     task_type = select(RunRow.task_type).where(RunRow.key == ObservationRow.run_key).scalar_subquery()
     query = select(ObservationRow.started_at, task_type).where(col(ObservationRow.series_key).in_(keys))
-    rows = ctx.session.exec(
-        query.order_by(col(ObservationRow.started_at).desc()).limit(_MOST_RECENT_RUNS)
-    ).all()
-    return [name or _NO_TYPE for at, name in rows if rows[0][0] - at < _RECENT]
+    query = query.order_by(col(ObservationRow.started_at).desc()).limit(_MOST_RECENT_RUNS)
+    rows = ctx.session.exec(query).all()
+    return [(at, name or _NO_TYPE) for at, name in rows if rows[0][0] - at < _RECENT]

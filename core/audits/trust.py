@@ -109,6 +109,8 @@ def _reason(trust: Trust, found: Evidence, settings: TrustSettings) -> str:
     runs = counted(agreement.n, "labelled run")
     if not agreement.n:
         return _why_no_pairs(found, settings.days)
+    if found.imported:
+        runs += f" ({f'{found.imported:,}' if found.audited else 'all'} imported, of unknown sampling)"
     if kappa.value is None:
         return f"On {runs}, it and people only ever gave one and the same score, which proves nothing."
     measured = f"On {runs}, its agreement with people beyond luck (kappa) is {number(kappa.value)}"

@@ -42,11 +42,15 @@ def _in_words(rate: TrueRate) -> tuple[str, str]:
 
 
 def _about_judge(rate: TrueRate) -> str:
-    raw, ends = rate.mean.judge_only.value, rate.mean.corrected.interval
     name = f"the judge {rate.judge}".strip()
-    if raw is None or ends is None or ends[0] <= raw <= ends[1]:
-        return f"Taken alone, {name} lands inside that range."
-    return f"Taken alone, {name} scores too {'high' if raw > ends[1] else 'low'}."
+    for measure, high, low in [
+        (rate.passing, "passes too many", "passes too few"),
+        (rate.mean, "scores too high", "scores too low"),
+    ]:
+        raw, ends = measure.judge_only.value, measure.corrected.interval
+        if raw is not None and ends and not ends[0] <= raw <= ends[1]:
+            return f"Taken alone, {name} {high if raw > ends[1] else low}."
+    return f"Taken alone, {name} lands inside the range."
 
 
 def _ranges(title: str, measure: Measure, show: Show) -> Markup:

@@ -78,14 +78,14 @@ def show_trend(weeks: Sequence[Week], bar: float) -> None:
     figure.add_scatter(
         x=days,
         y=[week.agreement.exact.value for week in weeks],
-        name="Share with the same score",
+        name="Same score",
         mode="markers",
         marker={"color": charts.GREY, "symbol": "diamond-open", "size": 8},
         hovertext=[*map(_hover, weeks)],
         hoverinfo="text",
     )
     figure.add_hline(
-        bar, line={"color": charts.AMBER, "dash": "dot", "width": 1.5}, annotation_text="Bar for kappa"
+        bar, line={"color": charts.AMBER, "dash": "dot", "width": 1.5}, name="Bar for kappa", showlegend=True
     )
     lowest = min([0, *(kappa.low or 0 for _, kappa in known)])
     figure.update_yaxes(range=[lowest - 0.05, 1.05])

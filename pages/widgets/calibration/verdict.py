@@ -15,6 +15,7 @@ from core.stats.trust import Trust
 from pages.widgets import links, text
 from pages.widgets.text import Figure, Tone
 
+_LOW_ALPHA, _ENOUGH_FOR_ALPHA = 0.4, 10
 _TONES: dict[Trust, Tone] = {"trusted": "good", "distrusted": "bad", "unknown": "warn"}
 _VERDICTS: dict[Trust, str] = {"trusted": "trusted", "distrusted": "distrusted", "unknown": "not trusted yet"}
 
@@ -54,6 +55,9 @@ def show_figures(found: Calibration) -> None:
             alpha_figure(found.people),
         ]
     )
+    alpha = found.people.alpha
+    if alpha is not None and alpha < _LOW_ALPHA and found.people.runs >= _ENOUGH_FOR_ALPHA:
+        text.note("People disagree with each other too. Clarify the rubric before you work on the judge.")
 
 
 def _figure(label: str, found: Estimate, show: Callable[[float | None], str], lacking: str = "") -> Figure:
@@ -64,7 +68,7 @@ def _figure(label: str, found: Estimate, show: Callable[[float | None], str], la
 
 def _bias(bias: Estimate, scale: Scale) -> Figure:
     def signed(value: float | None) -> str:
-        return f"{(value or 0) * 100:+z.0f}" if scale.binary else f"{value or 0:+z.2f}"
+        return f"{(value or 0) * 100:+z.1f}" if scale.binary else f"{value or 0:+z.2f}"
 
     low, high = bias.interval or (0, 0)
     leaning = "too generous" if low > 0 else "too harsh" if high < 0 else "no clear lean"
@@ -87,9 +91,9 @@ def show_basis(found: Evidence, dimension: Dimension, *, unlabelled: int) -> Non
     if found.imported:
         mark = text.badge("unknown sampling", "warn")
         rows.append([f"{found.imported:,}", text.joined(["runs with imported labels ", mark])])
-    rows += [[f"{left.count:,}", f"people's scores left out: {left.why}"] for left in found.left_out]
+    rows += [[f"{left.count:,}", f"left out: people's scores {left.why}"] for left in found.left_out]
     if unlabelled:
-        why = f"judged runs left out: no label (among the latest {JUDGE_SCORES_COUNTED:,} scores)"
+        why = f"left out: judged runs with no label, among the latest {JUDGE_SCORES_COUNTED:,}"
         rows.append([f"{unlabelled:,}", why])
     text.heading("What this rests on")
     if rows:
