@@ -1,4 +1,4 @@
-from tests.judged import alternating, audited, judged, runs
+from tests.calibrating import alternating, audited, judged, runs
 
 TRUTH = alternating(100)
 

@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from core.base.settings import Settings
 from core.base.workspace import Workspace
-from tests.judged import alternating, audited, judged, labelled, runs
+from tests.calibrating import alternating, audited, judged, labelled, runs
 
 HOSTILE = "![x](http://127.0.0.1:9/x) $1 and $2 <b>"
 TRUTH = alternating(60)

@@ -1,6 +1,6 @@
 import json
 
-from tests.judged import alternating, audited, judged, labelled, runs
+from tests.calibrating import alternating, audited, judged, labelled, runs
 
 TRUTH = {run_id: 1 + 3 * value for run_id, value in alternating(100).items()}
 

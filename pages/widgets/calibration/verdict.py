@@ -71,7 +71,7 @@ def _bias(bias: Estimate, scale: Scale) -> Figure:
         return f"{(value or 0) * 100:+z.1f}" if scale.binary else f"{value or 0:+z.2f}"
 
     low, high = bias.interval or (0, 0)
-    leaning = "too generous" if low > 0 else "too harsh" if high < 0 else "no clear lean"
+    leaning = "generous" if low > 0 else "harsh" if high < 0 else "no clear lean"
     value = signed(bias.value) + (" points" if scale.binary else "")
     return Figure("Judge minus people (bias)", value, f"{interval(bias, signed)}, {leaning}")
 

@@ -4,7 +4,7 @@ from core.audits import calibration
 from core.audits.concerns import judge_concerns
 from core.audits.sifting import Why
 from core.scoring.scales import edit_scale
-from tests.judged import alternating, audited, days_ago, judged, labelled, runs, scores
+from tests.calibrating import alternating, audited, days_ago, judged, labelled, runs, scores
 
 TRUTH = alternating(40)
 WRONG = {run_id: 1 - value for run_id, value in TRUTH.items()}

@@ -10,7 +10,7 @@ from core.audits.sifting import Why
 from core.base.errors import InvalidError, NotFoundError
 from core.stats.corrected import Label, corrected_rate
 from core.stats.sampling import draw_stratified
-from tests.judged import alternating, audited, days_ago, judged, labelled, runs
+from tests.calibrating import alternating, audited, days_ago, judged, labelled, runs
 
 TRUTH = alternating(400)
 # It also passes a fifth of the failures, so it says 60% where the truth is 50%.

@@ -11,7 +11,7 @@ from core.audits.trust import TrustSettings, is_trusted, standing
 from core.base.errors import InvalidError
 from core.runs.model import Score
 from core.scoring.scores import Provenance, add_scores
-from tests.judged import alternating, audited, days_ago, judged, labelled, runs, scores
+from tests.calibrating import alternating, audited, days_ago, judged, labelled, runs, scores
 
 TRUTH = alternating(40)
 WRONG = {run_id: 1 - value for run_id, value in TRUTH.items()}
