@@ -1,42 +1,31 @@
 """Is version B better than version A: overall, over time, by task type, and in what it spends?"""
 
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
 
 from core.base.workspace import Context
 from core.policies import versions
+from core.policies.columns import Runs, clusters_of
 from core.policies.measures import EFFORTS, Effort, Measured
-from core.policies.pairing import SCORE, Pairing, clusters, estimate, pair, values
-from core.policies.samples import Attempt, Sample, Yardstick, choose_yardstick, load_sample
+from core.policies.pairing import SCORE, Pairing, estimate, pair
+from core.policies.samples import Sample, Yardstick, choose_yardstick, load_sample
 from core.stats.comparison import Comparison
 from core.stats.intervals import Estimate
-from core.stats.windows import sliding_means
+from core.stats.windows import Window, sliding_means
 
 DEFAULT_WINDOW = 50
-_CHART_POINTS = 120
+_CHART_POINTS = 100
 
 
 @dataclass(frozen=True)
 class Side:
     label: str
     sample: Sample
-    scored: list[Attempt]
+    scored: Runs
     mean: Estimate
 
     @property
     def unscored(self) -> int:
         return len(self.sample.runs) - len(self.scored)
-
-
-@dataclass(frozen=True)
-class Point:
-    """A sliding window that ends at the version's `run`th scored run."""
-
-    run: int
-    at: datetime
-    mean: Estimate
 
 
 @dataclass(frozen=True)
@@ -69,12 +58,11 @@ class VersionComparison:
     def unmatched(self) -> tuple[int, int]:
         return len(self.a.scored) - len(self.pairing.a), len(self.b.scored) - len(self.pairing.b)
 
-    def windows(self, side: Side, size: int = DEFAULT_WINDOW) -> list[Point]:
-        runs, bounds = side.scored, self.yardstick.bounds
-        found = sliding_means(
-            values(runs, SCORE), size, bounds=bounds, clusters=clusters(runs), max_points=_CHART_POINTS
+    def windows(self, side: Side, size: int = DEFAULT_WINDOW) -> list[Window]:
+        scores, clusters = side.scored.score, clusters_of(side.scored.cluster)
+        return sliding_means(
+            scores, size, bounds=self.yardstick.bounds, clusters=clusters, max_points=_CHART_POINTS
         )
-        return [Point(window.last + 1, runs[window.last].started_at, window.mean) for window in found]
 
     def spending(self) -> list[Spending]:
         """Of scored and unscored runs alike."""
@@ -92,11 +80,10 @@ class VersionComparison:
 
     def by_task_type(self, most: int) -> list[TypeSplit]:
         """The `most` commonest types, each compared as if it were all there is."""
-        a, b, bounds = by_type(self.a.scored), by_type(self.b.scored), self.yardstick.bounds
-        commonest = sorted({*a, *b}, key=lambda name: (-len(a[name]) - len(b[name]), name or ""))
+        a, b, bounds = self.a.scored, self.b.scored, self.yardstick.bounds
         splits = []
-        for name in commonest[:most]:
-            pairing = pair(a[name], b[name])
+        for name, _ in (a.task_types() + b.task_types()).most_common(most):
+            pairing = pair(a.of_type(name), b.of_type(name))
             before, after = (estimate(runs, SCORE, bounds) for runs in (pairing.a, pairing.b))
             splits.append(TypeSplit(name, before, after, pairing.compare(SCORE, bounds)))
         return splits
@@ -120,14 +107,7 @@ def compare(
     return VersionComparison(yardstick, before, after, pairing, pairing.compare(SCORE, yardstick.bounds))
 
 
-def by_type(runs: Sequence[Attempt]) -> defaultdict[str | None, list[Attempt]]:
-    types: defaultdict[str | None, list[Attempt]] = defaultdict(list)
-    for run in runs:
-        types[run.task_type].append(run)
-    return types
-
-
 def _side(ctx: Context, label: str, yardstick: Yardstick, latest: int | None) -> Side:
     sample = load_sample(ctx, label, yardstick.series, latest)
-    scored = [run for run in sample.runs if run.score is not None]
+    scored = sample.runs.scored()
     return Side(label, sample, scored, estimate(scored, SCORE, yardstick.bounds))

@@ -1,16 +1,17 @@
 """The tasks on which two versions scored differently."""
 
 from dataclasses import dataclass
-from math import isclose
 from statistics import fmean
 
+import numpy as np
 from sqlmodel import col, select
 
 from core.audits.blindness import hidden_runs
 from core.base.workspace import Context
-from core.policies.pairing import SCORE, Match, Pairing, values
-from core.policies.samples import Attempt
+from core.policies.columns import Runs
+from core.policies.pairing import SCORE, Pairing
 from db.bulk import chunks
+from db.tables.audits import AuditItemRow, AuditRow
 from db.tables.runs import RunRow
 
 
@@ -43,36 +44,42 @@ class Flips:
 
 def flipped_tasks(ctx: Context, pairing: Pairing, most: int) -> Flips:
     """At most `most` in each direction: the largest losses first, then the largest gains."""
-    query = select(RunRow.key, RunRow.id)
-    keys = (run.key for run in (*pairing.a, *pairing.b)) if pairing.matches else ()
-    ids = {
-        key: run_id
-        for some in chunks(keys)
-        for key, run_id in ctx.session.exec(query.where(col(RunRow.key).in_(some)))
-    }
-    hidden = hidden_runs(ctx, ids.values())
-    visible = [
-        m for m in pairing.matches if not hidden or hidden.isdisjoint(ids[run.key] for run in m.a + m.b)
+    matches = pairing.matches
+    if matches is None:
+        return Flips([], 0, 0)
+    hidden = _hidden_keys(ctx)
+    withheld = np.union1d(
+        matches.a[np.isin(pairing.a.key, hidden)], matches.b[np.isin(pairing.b.key, hidden)]
+    )
+    before, after = pairing.task_means(SCORE)
+    change = np.where(np.isclose(after, before, rtol=1e-12, atol=0), 0, after - before)
+    change[withheld] = 0
+    largest_first = np.argsort(-abs(change), kind="stable")
+    shown = [
+        _flip(ctx, pairing.a[matches.a == task], pairing.b[matches.b == task], sign)
+        for sign in (-1, 1)
+        for task in largest_first[sign * change[largest_first] > 0][:most]
     ]
-    changed = sorted(((by, m) for m in visible if (by := _change(m))), key=lambda each: -abs(each[0]))
-    lost, gained = [m for by, m in changed if by < 0][:most], [m for by, m in changed if by > 0][:most]
-    shown = [_flip(ctx, match, ids) for match in lost + gained]
-    return Flips(shown, len(changed) - len(shown), len(pairing.matches) - len(visible))
+    return Flips(shown, int(np.count_nonzero(change)) - len(shown), len(withheld))
 
 
-def _change(match: Match) -> float:
-    before, after = fmean(values(match.a, SCORE)), fmean(values(match.b, SCORE))
-    return 0 if isclose(before, after, rel_tol=1e-12) else after - before
+def _hidden_keys(ctx: Context) -> list[int]:
+    """Starts from the open audits, which hold far fewer runs than a comparison does."""
+    drawn = select(AuditItemRow.run_id).join(AuditRow)
+    drawn = drawn.where(AuditRow.project_key == ctx.project_key, col(AuditRow.closed_at).is_(None))
+    keys = select(RunRow.key).where(RunRow.project_key == ctx.project_key)
+    hidden = hidden_runs(ctx, ctx.session.exec(drawn).all())
+    return [key for ids in chunks(hidden) for key in ctx.session.exec(keys.where(col(RunRow.id).in_(ids)))]
 
 
-def _flip(ctx: Context, match: Match, ids: dict[int, str]) -> Flip:
-    sign = 1 if _change(match) > 0 else -1
-
-    def leaning(run: Attempt) -> float:
-        return sign * (run.score or 0)
-
-    a, b = min(match.a, key=leaning), max(match.b, key=leaning)
-    task = ctx.session.exec(select(RunRow.task).where(RunRow.key == a.key)).one()
-    scores = values(match.a, SCORE), values(match.b, SCORE)
-    everyone = [ids[run.key] for run in match.a + match.b]
-    return Flip(task, a.task_id, a.task_type, *scores, ids[a.key], ids[b.key], everyone)
+def _flip(ctx: Context, a: Runs, b: Runs, sign: int) -> Flip:
+    query = select(RunRow.key, RunRow.id, RunRow.task, RunRow.task_id)
+    rows = {
+        row[0]: row[1:]
+        for keys in chunks(a.key.tolist() + b.key.tolist())
+        for row in ctx.session.exec(query.where(col(RunRow.key).in_(keys)))
+    }
+    run_a, task, task_id = rows[a.key[np.argmin(sign * a.score)]]
+    run_b = rows[b.key[np.argmax(sign * b.score)]][0]
+    everyone = [row[0] for row in rows.values()]
+    return Flip(task, task_id, a.task_type[0], a.score.tolist(), b.score.tolist(), run_a, run_b, everyone)

@@ -1,14 +1,17 @@
 """What is measured of a set of runs besides their score, and why a figure may be unknown."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from operator import attrgetter
 
+import numpy as np
+
 from core.base import figures
-from core.policies.pairing import SCORE, Reading, by_task, clusters, estimate, values
-from core.policies.samples import Attempt, Yardstick
+from core.policies.columns import Runs, clusters_of
+from core.policies.pairing import Reading, estimate
+from core.policies.samples import Yardstick
 from core.scoring.scales import Scale
-from core.stats.arrays import PASS_FAIL
+from core.stats.arrays import PASS_FAIL, Floats
 from core.stats.intervals import Estimate, mean_estimate
 from core.stats.pass_k import pass_k
 
@@ -37,12 +40,15 @@ class Effort:
     # What it means when every run reports zero.
     all_zero: str
 
-    def of(self, runs: Sequence[Attempt]) -> Measured:
-        found = values(runs, self.read)
-        if not any(found):
-            return Measured.unknown(self.all_zero if found else self.missing)
+    def of(self, runs: Runs) -> Measured:
         mean = estimate(runs, self.read, None)
+        if not mean.value:
+            return Measured.unknown(self.all_zero if mean.n else self.missing)
         return Measured(replace(mean, low=mean.low and max(mean.low, 0)))
+
+
+def _logged_steps(runs: Runs) -> Floats:
+    return np.where(runs.step_count, runs.step_count, np.nan)
 
 
 def _steps(value: float | None) -> str:
@@ -50,7 +56,7 @@ def _steps(value: float | None) -> str:
 
 
 _NO_STEPS = "No run logs its steps."
-STEPS = Effort("steps", "Steps", lambda run: run.step_count or None, _steps, _NO_STEPS, _NO_STEPS)
+STEPS = Effort("steps", "Steps", _logged_steps, _steps, _NO_STEPS, _NO_STEPS)
 LATENCY = Effort(
     "latency_s",
     "Latency",
@@ -70,10 +76,10 @@ COST = Effort(
 EFFORTS = (STEPS, LATENCY, COST)
 
 
-def success_rate(runs: Sequence[Attempt], yardstick: Yardstick) -> Measured:
+def success_rate(runs: Runs, yardstick: Yardstick) -> Measured:
     """The share of scored runs that reach the pass mark."""
     mark = yardstick.scale.pass_mark
-    rate = estimate(runs, lambda run: None if run.score is None else float(run.score >= mark), PASS_FAIL)
+    rate = estimate(runs.scored(), lambda scored: (scored.score >= mark).astype(float), PASS_FAIL)
     if rate.n:
         return Measured(rate)
     return Measured.unknown(
@@ -81,34 +87,33 @@ def success_rate(runs: Sequence[Attempt], yardstick: Yardstick) -> Measured:
     )
 
 
-def tool_accuracy(runs: Sequence[Attempt]) -> Measured:
+def tool_accuracy(runs: Runs) -> Measured:
     """The share of the agent's tool calls that did not fail."""
-    calling = [run for run in runs if run.tool_calls]
-    counts = [(run.tool_calls - run.tool_errors, run.tool_calls) for run in calling]
-    return _share(calling, counts) if calling else Measured.unknown("No run logs a tool call.")
+    return _share(runs, runs.tool_calls - runs.tool_errors, runs.tool_calls, "No run logs a tool call.")
 
 
-def recovery_rate(runs: Sequence[Attempt]) -> Measured:
-    reflecting = [run for run in runs if run.reflections]
-    counts = [(run.recoveries, run.reflections) for run in reflecting]
-    return (
-        _share(reflecting, counts)
-        if reflecting
-        else Measured.unknown("No run logs a reflection on a problem.")
-    )
+def recovery_rate(runs: Runs) -> Measured:
+    return _share(runs, runs.recoveries, runs.reflections, "No run logs a reflection on a problem.")
 
 
-def reliability(runs: Sequence[Attempt], scale: Scale) -> list[Estimate]:
+def reliability(runs: Runs, scale: Scale) -> list[Estimate]:
     """pass^1, pass^2 and so on, as far as at least half of the tasks have that many scored trials."""
-    tasks = [[*map(scale.passes, values(trials, SCORE))] for trials in by_task(runs).values()]
-    sizes = sorted(len(trials) for trials in tasks if trials)
-    most = min(sizes[len(sizes) // 2], _MOST_TRIALS) if sizes else 0
-    return [pass_k(tasks, k) for k in range(1, most + 1)] if most > 1 else []
+    trials = runs[(runs.task != 0) & ~np.isnan(runs.score)]
+    _, task, sizes = np.unique(trials.task, return_inverse=True, return_counts=True)
+    most = min(np.sort(sizes)[len(sizes) // 2], _MOST_TRIALS) if len(sizes) else 0
+    if most < 2:
+        return []
+    passes = np.bincount(task, trials.score >= scale.pass_mark).astype(int)
+    counts = sorted(zip(passes.tolist(), sizes.tolist(), strict=True))
+    tasks = [[True] * passed + [False] * (size - passed) for passed, size in counts]
+    return [pass_k(tasks, k) for k in range(1, most + 1)]
 
 
-def _share(runs: Sequence[Attempt], counts: list[tuple[int, int]]) -> Measured:
-    """From each run's (hits, tries). The tries of one run are not independent."""
-    tries = [total for _, total in counts]
-    shares = [hits / total for hits, total in counts]
-    rate = mean_estimate(shares, bounds=PASS_FAIL, clusters=clusters(runs), weights=tries)
-    return Measured(replace(rate, n=sum(tries)))
+def _share(runs: Runs, hits: Floats, tries: Floats, missing: str) -> Measured:
+    """The tries of one run are not independent, so each run is one value, weighted by its tries."""
+    tried = tries > 0
+    if not tried.any():
+        return Measured.unknown(missing)
+    clusters, weights = clusters_of(runs.cluster[tried]), tries[tried]
+    rate = mean_estimate(hits[tried] / weights, bounds=PASS_FAIL, clusters=clusters, weights=weights)
+    return Measured(replace(rate, n=int(weights.sum())))

@@ -42,10 +42,12 @@ class PolicySettings(BaseModel):
     @model_validator(mode="after")
     def _storable(self) -> Self:
         try:
-            size = len(orjson.dumps(self.model_dump()))
+            stored = orjson.dumps(self.model_dump())
         except orjson.JSONEncodeError as error:
             raise ValueError(str(error)) from error
-        if size > MAX_SETTINGS_BYTES:
+        if orjson.loads(stored) != self.model_dump():
+            raise ValueError("numbers must be finite")
+        if len(stored) > MAX_SETTINGS_BYTES:
             raise ValueError(f"they may take at most {MAX_SETTINGS_BYTES:,} bytes as JSON")
         return self
 

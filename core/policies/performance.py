@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from core.base.workspace import Context
 from core.policies import measures, versions
-from core.policies.comparison import by_type
+from core.policies.columns import Runs
 from core.policies.measures import Measured
-from core.policies.samples import RECENT_RUNS, Attempt, Yardstick, choose_yardstick, latest_runs, load_sample
+from core.policies.samples import RECENT_RUNS, Yardstick, choose_yardstick, latest_runs, load_sample
 from core.runs.summary import WORKED
 from core.stats.intervals import Estimate, wilson
 
@@ -25,7 +25,7 @@ class Scorecard:
 
 @dataclass(frozen=True)
 class VersionPerformance:
-    """`task_types` holds the commonest ones first."""
+    """`task_types` holds the commonest ones, by name."""
 
     label: str | None
     capped: bool
@@ -77,17 +77,17 @@ def _of_version(
     ctx: Context, label: str | None, yardstick: Yardstick, latest: int | None
 ) -> VersionPerformance:
     sample = load_sample(ctx, label, yardstick.series, latest)
-    types = sorted(by_type(sample.runs).items(), key=lambda each: (-len(each[1]), each[0] or ""))
-    overall = _scorecard(sample.runs, yardstick)
+    types, overall = sample.runs.task_types(), _scorecard(sample.runs, yardstick)
+    names = sorted((name for name, _ in types.most_common(MOST_TASK_TYPES)), key=lambda name: name or "")
     cards = {
-        name: overall if len(types) == 1 else _scorecard(runs, yardstick)
-        for name, runs in types[:MOST_TASK_TYPES]
+        name: overall if len(types) == 1 else _scorecard(sample.runs.of_type(name), yardstick)
+        for name in names
     }
     chances = measures.reliability(sample.runs, yardstick.scale)
     return VersionPerformance(label, sample.capped, overall, cards, len(types) - len(cards), chances)
 
 
-def _scorecard(runs: Sequence[Attempt], yardstick: Yardstick) -> Scorecard:
+def _scorecard(runs: Runs, yardstick: Yardstick) -> Scorecard:
     rates = {
         "success": measures.success_rate(runs, yardstick),
         "tool_accuracy": measures.tool_accuracy(runs),

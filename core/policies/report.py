@@ -54,12 +54,13 @@ def finding(found: VersionComparison) -> str:
         return _why_unknown(found)
     show = shown_as(yardstick.scale)
     words = f"On {yardstick.dimension}, scored by {yardstick.series}, "
-    words += f"{found.b.label} differs by {difference(result, show)}"
+    size, way = difference(result, show).lstrip("+−"), "higher" if result.difference > 0 else "lower"
+    words += f"{found.b.label} is {size} {way}" if result.difference else "both score the same"
     if result.interval is None:
         return f"{words}. There are too few independent runs to say how much of that is chance."
     words += f" (95% range: {likely_range(result, show)})."
     if result.verdict == "unclear":
-        words += " That could be chance. It does not show that they are equal: more tasks narrow the range."
+        words += " Either could still be the better one. More tasks would narrow the range."
     return words
 
 
@@ -74,10 +75,10 @@ def method(found: VersionComparison) -> str:
         why = (
             f"too few of the runs match ({counted(pairing.shared, 'task')})"
             if pairing.shared
-            else "no tasks match"
+            else "no tasks can be matched"
         )
         return f"Not paired, since {why}. Runs of one conversation or one task id count as one ({test})."
-    tasks = len(pairing.matches)
+    tasks = pairing.pairs
     words = f"Paired by {_BASES[pairing.basis]} on {counted(tasks, 'task')}"
     if result.pairs < tasks:
         words += f", which count as {result.pairs:,} since some share a conversation"
@@ -116,7 +117,7 @@ def as_json(found: VersionComparison) -> dict[str, Any]:
     return {
         "a": _side_json(found.a, found.unmatched[0], scale),
         "b": _side_json(found.b, found.unmatched[1], scale),
-        "pairs": len(found.pairing.matches),
+        "pairs": found.pairing.pairs,
         "difference": result.difference,
         "interval": result.interval,
         "p_value": result.p_value,

@@ -1,8 +1,7 @@
 """A version's runs with their scores, read from the narrow rows alone."""
 
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 from sqlalchemy import Select, func, null, select
 
@@ -11,6 +10,7 @@ from core.audits.trust import is_trusted
 from core.base.errors import NotFoundError
 from core.base.text import opening
 from core.base.workspace import Context
+from core.policies.columns import AMOUNTS, IDENTITY, Runs
 from core.scoring.scales import Scale, dimensions, primary_dimension
 from core.scoring.series import Series, all_series
 from core.stats.arrays import Bounds
@@ -22,31 +22,12 @@ from db.tables.scoring import ObservationRow
 RECENT_RUNS = 5000
 
 
-class Attempt(NamedTuple):
-    """One run. A tuple, since a comparison may hold a million."""
-
-    key: int
-    started_at: datetime
-    task_id: str | None
-    task_digest: int | None
-    task_type: str | None
-    conversation_id: str | None
-    step_count: int
-    duration_s: float | None
-    cost_usd: float | None
-    tool_calls: int
-    tool_errors: int
-    reflections: int
-    recoveries: int
-    score: float | None
-
-
 @dataclass(frozen=True)
 class Sample:
     """Oldest first. `label` is None for the runs that name no version."""
 
     label: str | None
-    runs: list[Attempt]
+    runs: Runs
     capped: bool
 
 
@@ -80,9 +61,9 @@ def load_sample(ctx: Context, label: str | None, series: Series | None, latest: 
     observations = table_of(ObservationRow).c
     score = select(observations.value).where(observations.run_key == table_of(RunRow).c.key)
     value = score.where(observations.series_key == series.key).scalar_subquery() if series else null()
-    query = latest_runs(ctx, label, latest, *Attempt._fields[:-1]).add_columns(value)
-    runs = [*map(Attempt._make, ctx.session.connection().execute(query))]
-    return Sample(label, runs[::-1], capped=len(runs) == latest)
+    query = latest_runs(ctx, label, latest, *IDENTITY, *AMOUNTS).add_columns(value)
+    rows = ctx.session.connection().execute(query).all()
+    return Sample(label, Runs.of(rows[::-1]), capped=len(rows) == latest)
 
 
 def latest_runs(

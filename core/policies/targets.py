@@ -10,7 +10,7 @@ from core.base.workspace import Context
 from core.policies.model import Share
 from core.stats.intervals import Estimate
 
-Standing = Literal["met", "missed", "too close to call"]
+Standing = Literal["met", "missed", "unclear"]
 Limit = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 # These targets are floors, and the others are ceilings.
@@ -56,5 +56,5 @@ def standing(name: str, found: Estimate, target: float | None) -> Standing | Non
     ends = found.interval or (found.value, found.value)
     good = {end >= target if name in RATES else end <= target for end in ends}
     if len(good) > 1 or found.n < 2:
-        return "too close to call"
+        return "unclear"
     return "met" if True in good else "missed"

@@ -52,15 +52,24 @@ def compare_paired(
     `bounds` are the scale's ends: (0, 1) for pass or fail, None for cost, latency and the like.
     """
     trials = [(a[task], b[task]) for task in a if len(a[task]) and len(b.get(task, ()))]
-    if not trials:
-        return Comparison("paired_t", higher_is_better=higher_is_better)
     means = finite([math.fsum(side) / len(side) for pair in trials for side in pair])
-    before, after = means[::2], means[1::2]
+    single = all(len(first) == len(second) == 1 for first, second in trials)
+    return compare_task_means(
+        means[::2], means[1::2], single=single, bounds=bounds, higher_is_better=higher_is_better
+    )
+
+
+def compare_task_means(
+    before: Floats, after: Floats, *, single: bool, bounds: Bounds | None, higher_is_better: bool = True
+) -> Comparison:
+    """Like `compare_paired`, from each task's two means. `single` says that each is of one trial."""
+    if not len(before):
+        return Comparison("paired_t", higher_is_better=higher_is_better)
+    means = np.concatenate([before, after])
     changes = np.where(np.isclose(after, before, rtol=1e-12, atol=0), 0.0, after - before)
-    pairs, gained, lost = len(trials), int((changes > 0).sum()), int((changes < 0).sum())
+    pairs, gained, lost = len(changes), int((changes > 0).sum()), int((changes < 0).sum())
     span = _span(bounds, means)
 
-    single = all(len(first) == len(second) == 1 for first, second in trials)
     if bounds and span and single and np.isin(means, bounds).all():
         low, high = mcnemar_interval(gained, lost, pairs)
         difference = span * (gained - lost) / pairs

@@ -7,7 +7,7 @@ import streamlit as st
 
 from core.audits.estimate import true_rate
 from core.audits.source import SOURCES
-from core.base.figures import interval, moment
+from core.base.figures import interval
 from core.base.text import counted
 from core.policies import report
 from core.policies.comparison import DEFAULT_WINDOW, Side, VersionComparison, compare
@@ -22,11 +22,12 @@ from pages.widgets.versions import details
 from pages.widgets.versions.parts import VERDICT_TONES, choose, spread
 
 _BEST_SOURCE = "best available"
+_LEAST_WINDOW = 10
 
 
 def show_comparison(listed: Sequence[Listed]) -> None:
     labels = [entry.label for entry in listed]
-    if len(labels) < 2 and not ("a" in st.query_params and "b" in st.query_params):
+    if len(labels) < 2:
         text.empty(
             "A comparison needs two versions",
             "Import each version's runs under a label of its own, or edit the draft and release it.",
@@ -35,8 +36,11 @@ def show_comparison(listed: Sequence[Listed]) -> None:
             links.link("Import runs", "import")
             links.link("Open the draft", "versions", view="Draft")
         return
-    found, window = _compare_chosen(labels, current_pair(listed) or (*labels[:2][::-1], "", "")[:2])
+    found, window = _compare_chosen(labels, current_pair(listed) or (labels[1], labels[0]))
     text.answer(report.headline(found), report.finding(found), VERDICT_TONES[found.result.verdict])
+    is_live = any(entry.state == "live" and entry.label == found.b.label for entry in listed)
+    if is_live and found.result.verdict == "worse":
+        links.link(f"See what {found.b.label} changed, or roll it back", "versions", version=found.b.label)
     if warning := report.warning(found):
         text.answer("The judge is not trusted", warning, "warn")
     if found.a.scored or found.b.scored:
@@ -49,21 +53,25 @@ def show_comparison(listed: Sequence[Listed]) -> None:
 
 
 def _compare_chosen(labels: list[str], default: Sequence[str]) -> tuple[VersionComparison, int]:
-    first, second, dimensions_at, sources_at, windows_at = st.columns([3, 3, 2, 2, 1.5])
+    first, swap, second, dimensions_at, sources_at, windows_at = st.columns(
+        [3, 1, 3, 2, 2, 1.7], vertical_alignment="bottom"
+    )
     with reading() as ctx:
         with first:
             a = choose("Baseline (A)", "a", labels, default[0])
         with second:
             b = choose("Compared with it (B)", "b", labels, default[1])
+        swap.button("Swap", on_click=lambda: st.query_params.update(a=b, b=a), width="stretch")
         with dimensions_at:
             dimension = choose("Dimension", "dimension", [*dimensions(ctx)], primary_dimension(ctx).name)
         with sources_at:
             source = choose("Scores from", "source", [_BEST_SOURCE, *SOURCES], _BEST_SOURCE)
         window = windows_at.number_input(
-            "Window (runs)", 10, 1000, DEFAULT_WINDOW, 10, key="window", bind="query-params"
+            "Window (runs)", _LEAST_WINDOW, 1000, DEFAULT_WINDOW, 10, key="window", bind="query-params"
         )
         # A shared link must keep its pair when a later release changes the default.
-        st.query_params.update(a=a, b=b)
+        if "a" not in st.query_params or "b" not in st.query_params:
+            st.query_params.update(a=a, b=b)
         asked = None if source == _BEST_SOURCE else source
         return compare(ctx, a, b, dimension=dimension, source=asked, latest=RECENT_RUNS), window
 
@@ -78,7 +86,7 @@ def _figures(found: VersionComparison) -> None:
         )
         for name, side in (("A", found.a), ("B", found.b))
     ]
-    on = f", on {counted(len(found.pairing.matches), 'shared task')}" if found.pairing.matches else ""
+    on = f", on {counted(found.pairing.pairs, 'shared task')}" if found.pairing.matches else ""
     tone = None if result.verdict == "unclear" else VERDICT_TONES[result.verdict]
     likely = f"95% range: {report.likely_range(result, show)}"
     text.figures([*tiles, text.Figure(f"B minus A{on}", report.difference(result, show), likely, tone)])
@@ -86,9 +94,10 @@ def _figures(found: VersionComparison) -> None:
 
 def _chart(found: VersionComparison, window: int) -> None:
     longest = max(len(found.a.scored), len(found.b.scored))
-    if longest <= window:
-        text.note(f"The chart appears once a version has more scored runs than the window of {window}.")
+    if longest <= _LEAST_WINDOW:
         return
+    if longest <= window:
+        window = max(longest // 2, _LEAST_WINDOW)
     figure = go.Figure()
     for name, side, colour in (("A", found.a, charts.INDIGO), ("B", found.b, charts.TEAL)):
         _add_windows(figure, found, side, window, f"{name}: {side.label}", colour)
@@ -97,9 +106,7 @@ def _chart(found: VersionComparison, window: int) -> None:
     figure.update_yaxes(
         range=[scale.low - margin, scale.high + margin], tickformat=".0%" if scale.binary else ""
     )
-    figure.update_xaxes(
-        title=f"Scored runs, in order. Each point is the last {window}, with its 95% range."
-    )
+    figure.update_xaxes(title=f"Scored runs, in order. Each point is the last {window}, with its 95% range.")
     charts.show(figure, f"Sliding mean of {found.yardstick.dimension} for both versions")
 
 
@@ -108,11 +115,11 @@ def _add_windows(
 ) -> None:
     show, points = report.shown_as(found.yardstick.scale), found.windows(side, window)
     hover = [
-        f"{show(point.mean.value)} ({interval(point.mean, show)}) in {point.mean.n} runs, to {moment(point.at)}"
+        f"{name}: {show(point.mean.value)} ({interval(point.mean, show)}) in {point.mean.n} runs"
         for point in points
     ]
     bands = [(point.mean.value, point.mean.low, point.mean.high) for point in points]
-    charts.add_band(figure, [point.run for point in points], bands, name, colour, hover)
+    charts.add_band(figure, [point.last + 1 for point in points], bands, name, colour, hover)
 
 
 def _corrected(found: VersionComparison) -> None:

@@ -2,7 +2,6 @@
 
 from statistics import fmean
 
-import streamlit as st
 from markupsafe import Markup
 
 from core.audits.blindness import note_shown
@@ -49,7 +48,7 @@ def _spending(found: VersionComparison) -> None:
 
 
 def _task_types(found: VersionComparison) -> None:
-    if len({run.task_type for run in found.a.scored + found.b.scored}) < 2:
+    if len(found.a.scored.task_types() | found.b.scored.task_types()) < 2:
         return
     show, splits = report.shown_as(found.yardstick.scale), found.by_task_type(MOST_TASK_TYPES)
     text.heading("By task type")
@@ -88,23 +87,20 @@ def _flips(found: VersionComparison) -> None:
     note_shown(access(), [run_id for flip in flips.shown for run_id in flip.run_ids])
     text.heading("Tasks that flipped")
     if flips.shown:
-        with st.container(key="flips"):
-            rows = (_flip_row(flip, found.yardstick.scale) for flip in flips.shown)
-            text.table(["", "Task", "A", "B", ""], rows, widths=["5rem", "auto", "7rem", "7rem", "7rem"])
+        rows = (_flip_row(flip, found.yardstick.scale) for flip in flips.shown)
+        text.table(["", "Task", "A", "B", ""], rows, widths=["5rem", "auto", "7rem", "7rem", "7rem"])
     elif not flips.withheld:
         text.note("Every shared task has the same score in both versions.")
     if flips.more:
         text.note(f"Not listed: {counted(flips.more, 'more task')} with no larger a change.")
     if flips.withheld:
-        text.note(
-            f"Held back, flipped or not: {counted(flips.withheld, 'task')} awaiting an audit label."
-        )
+        text.note(f"Held back, flipped or not: {counted(flips.withheld, 'task')} awaiting an audit label.")
 
 
 def _flip_row(flip: Flip, scale: Scale) -> list[object]:
     return [
         text.badge("gained", "good") if flip.gained else text.badge("lost", "bad"),
-        cell(opening(flip.task, 130), opening(" · ".join(filter(None, [flip.task_type, flip.task_id])), 130)),
+        cell(opening(flip.task, 100), opening(" · ".join(filter(None, [flip.task_type, flip.task_id])), 130)),
         _trials(flip.a, scale),
         _trials(flip.b, scale),
         links.anchor("Side by side", "trajectories", run=flip.run_a, other=flip.run_b),

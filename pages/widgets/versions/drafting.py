@@ -40,10 +40,10 @@ def show_draft() -> None:
 def _release(current: Draft, seen: str, next_label: str) -> None:
     names = {edit.id: title(edit) for edit in current.changes.edits}
     names |= {swap.id: _name(swap.member) for swap in current.changes.swaps[:_MOST_OFFERED]}
-    # A choice that vanished from the options would read as "all of them".
-    offered = last_shown("draft changes", names) if st.session_state.get("release draft") else {}
-    st.session_state["draft changes"] = names
-    names = offered | names
+    offered = last_shown("draft changes", names)
+    if st.session_state.get("release draft"):
+        # A choice that vanished from the options would read as "all of them".
+        names = offered | names
     with st.form("release"):
         which, why, labelled = st.columns([3, 4, 1.5])
         chosen = which.multiselect(

@@ -59,7 +59,7 @@ def edit_policy(current: Policy, seen: str) -> None:
             placeholder="Choose or type tool names",
         )
         rest = as_text({name: value for name, value in settings.items() if name not in _NUMBERS}, indent=True)
-        others = right.text_area("Other settings, as JSON", rest, 130, key=f"others {key}", help=_OTHERS_HELP)
+        others = right.text_area("Other settings, as JSON", rest, 150, key=f"others {key}", help=_OTHERS_HELP)
 
         def save(ctx: Context) -> None:
             if tools and not limited and base.tools is None:

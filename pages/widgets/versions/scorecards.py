@@ -22,7 +22,7 @@ from pages.widgets.versions.parts import NO_TYPE, cell, choose, spread, unknown
 _NO_LABEL = "(runs without a label)"
 _ALL_TYPES = "(all task types)"
 _MOST_VERSIONS, _SHOWN_AT_FIRST, _MOST_TOOLS = 6, 2, 50
-_TONES: dict[Standing, text.Tone] = {"met": "good", "missed": "bad", "too close to call": "warn"}
+_TONES: dict[Standing, text.Tone] = {"met": "good", "missed": "bad", "unclear": "warn"}
 
 
 @dataclass(frozen=True)
@@ -140,16 +140,15 @@ def _figure(column: Column, found: Measured, target: float | None) -> Markup:
     estimate, show = found.estimate, column.show
     shown = cell(show(estimate.value), spread(estimate, show, counted(estimate.n, column.counts)))
     if verdict := standing(column.name, estimate, target):
-        return shown + text.badge(f"{show(target)}: {verdict}", _TONES[verdict])
+        return shown + text.badge(f"target {show(target)}: {verdict}", _TONES[verdict])
     return shown
 
 
 def _footnotes(found: Performance) -> list[str]:
     yardstick = found.yardstick
-    passing = "a pass" if yardstick.scale.binary else f"{yardstick.scale.pass_mark:g} or more"
-    lines = [f"Success is {passing} on {yardstick.dimension}, scored by {yardstick.series}."] * bool(
-        yardstick.series
-    )
+    passing = "pass" if yardstick.scale.binary else f"score {yardstick.scale.pass_mark:g} or more"
+    success = f"Success is the share of runs that {passing} on “{yardstick.dimension}”"
+    lines = [f"{success}, scored by {yardstick.series}."] if yardstick.series else []
     lines.append(
         "Tool-call accuracy is the share of calls without a logged error. A reflection recovers when the "
         "next tool call works and the run does not crash. Steps, latency and cost are means. Ranges are 95%."

@@ -1,0 +1,101 @@
+"""Many runs as columns of numbers, so that a page can work through thousands of them at once."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from core.stats.arrays import Floats
+
+Whole: TypeAlias = NDArray[np.int64]
+
+IDENTITY = ("key", "task_id", "task_digest", "task_type", "conversation_id")
+AMOUNTS = ("step_count", "duration_s", "cost_usd", "tool_calls", "tool_errors", "reflections", "recoveries")
+# A text that is more of a version's runs than this is a stock question, asked anew each time.
+_COMMONEST_TEXT = 0.1
+
+
+@dataclass(frozen=True)
+class Runs:
+    """An amount or a score that a run lacks is NaN here, and is left out of every figure."""
+
+    key: Whole
+    task: Whole  # The same for attempts at one task, in any version. Zero if that cannot be told.
+    has_task_id: NDArray[np.bool_]
+    task_type: NDArray[np.object_]
+    conversation: Whole  # Zero for none.
+    cluster: Whole  # The same for runs that share a task id or a conversation.
+    step_count: Floats
+    duration_s: Floats
+    cost_usd: Floats
+    tool_calls: Floats
+    tool_errors: Floats
+    reflections: Floats
+    recoveries: Floats
+    score: Floats
+
+    @classmethod
+    def of(cls, rows: Sequence[Sequence[Any]]) -> "Runs":
+        """Each row holds `IDENTITY`, then `AMOUNTS`, then the score."""
+        columns = [*zip(*rows, strict=True)] or [()] * (len(IDENTITY) + len(AMOUNTS) + 1)
+        keys, ids, texts, types, talks, *amounts = columns
+        has_id, conversation = np.array([*map(bool, ids)], bool), _numbered(talks)
+        names = (name or text for name, text in zip(ids, _whole_tasks(texts, talks), strict=True))
+        task = _numbered(name and (kind, name) for kind, name in zip(types, names, strict=True))
+        key = np.array(keys, np.int64)
+        same_id = np.unique(np.where(has_id, task, key), return_inverse=True)[1]
+        cluster = linked(len(key), same_id, conversation)[same_id]
+        floats = (np.array(column, float) for column in amounts)
+        return cls(key, task, has_id, np.array(types, object), conversation, cluster, *floats)
+
+    def __len__(self) -> int:
+        return len(self.key)
+
+    def __getitem__(self, chosen: NDArray[Any]) -> "Runs":
+        return Runs(*(column[chosen] for column in vars(self).values()))
+
+    def scored(self) -> "Runs":
+        return self[~np.isnan(self.score)]
+
+    def task_types(self) -> Counter[str | None]:
+        return Counter(self.task_type.tolist())
+
+    def of_type(self, task_type: str | None) -> "Runs":
+        return self[np.flatnonzero(self.task_type == np.array(task_type, object))]
+
+
+def clusters_of(cluster: Whole) -> list[int] | None:
+    """None where every run stands alone, which is quicker for the statistics."""
+    return cluster.tolist() if len(cluster) and np.bincount(cluster).max() > 1 else None
+
+
+def linked(count: int, items: Whole, ties: Whole) -> Whole:
+    """A number for each of `count` items, the same for those that a chain of non-zero ties joins."""
+    items, ties = items[ties != 0], ties[ties != 0]
+    _, first, tie = np.unique(ties, return_index=True, return_inverse=True)
+    others = items[first][tie]
+    if (items == others).all():
+        return np.arange(count)
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    graph = coo_array((np.ones(len(items)), (items, others)), shape=(count, count))
+    return np.asarray(connected_components(graph, directed=False)[1], np.int64)
+
+
+def _whole_tasks(texts: Sequence[int | None], talks: Sequence[str | None]) -> Sequence[int | None]:
+    """The texts that can stand for a task: not those of turns, which lean on their conversation."""
+    turns = Counter(talks)
+    alone = [
+        text if talk is None or turns[talk] == 1 else None for text, talk in zip(texts, talks, strict=True)
+    ]
+    commonest = max(Counter(filter(None, alone)).values(), default=0)
+    return [None] * len(texts) if commonest > max(1, _COMMONEST_TEXT * len(texts)) else alone
+
+
+def _numbered(names: Iterable[Hashable]) -> Whole:
+    """Hashes, so that two versions agree on the numbers without a shared list."""
+    return np.fromiter((0 if name is None else hash(name) for name in names), np.int64)
