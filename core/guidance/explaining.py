@@ -8,6 +8,7 @@ from core.guidance.matching import Entry, Task
 from core.guidance.selection import Ranked, Selection, beyond_top, select
 from core.guidance.served import texts_of
 from core.guidance.situation import Situation, situation_of
+from core.guidance.traits import with_traits
 from core.proposals.library import LibraryFilter, find_experiences
 from core.proposals.model import Revision, Status
 
@@ -44,12 +45,13 @@ class Explanation:
 
 
 def explain(access: Access, task: Task) -> Explanation:
+    task, untyped = with_traits(access, task)
     with access.read() as ctx:
         situation = situation_of(ctx, task)
         recent = find_experiences(ctx, LibraryFilter(), limit=_UNSERVED_LOOKED_AT)
     selection = select(situation)
     given = [one for one in selection.ranked if not one.left_out]
-    warning, misses = selection.warning, []
+    warning, misses = selection.warning or untyped, []
     try:
         misses = _near_misses(situation, selection, recent)
     except UnavailableError as error:

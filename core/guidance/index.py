@@ -5,6 +5,7 @@ import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import filterfalse
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -62,7 +63,7 @@ class Index:
 
     def missing(self, shelf: Shelf, ids: Iterable[str]) -> set[str]:
         with self._using(shelf) as opened:
-            return set(ids) - opened.held
+            return set(filterfalse(opened.held.__contains__, ids))
 
     def add(self, shelf: Shelf, vectors: Mapping[str, Vectors]) -> None:
         with self._using(shelf) as opened:

@@ -10,6 +10,7 @@ from core.guidance.cases import Case, closest_cases, recent_outcomes
 from core.guidance.matching import Task
 from core.guidance.selection import select
 from core.guidance.situation import situation_of
+from core.guidance.traits import with_traits
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,13 @@ class Guidance:
 
 def guide(access: Access, task: Task) -> Guidance:
     """Logs the call, so never call it inside a write."""
+    task, untyped = with_traits(access, task)
     with access.read() as ctx:
         situation = situation_of(ctx, task)
         policy = situation.policy
         past = recent_outcomes(ctx, situation.task) if policy.settings.past_cases else []
     selection = select(situation)
-    cases, warning = [], selection.warning
+    cases, warning = [], selection.warning or untyped
     try:
         cases = closest_cases(situation, past)
     except UnavailableError as error:

@@ -7,6 +7,7 @@ from itertools import product
 
 from sqlmodel import col, select
 
+from core.base.text import as_text
 from core.base.workspace import Context, Workspace
 from core.guidance.matching import SCOPE, Entry, Task
 from core.policies.versions import Version
@@ -41,8 +42,9 @@ class Served:
         """Of the experiences that pass every filter and are left to rank, by fingerprint."""
         texts: dict[str, str] = {}
         for group in self._groups_of(task):
-            texts |= group.unconditional
-            texts |= {entry.digest: entry.text for entry in group.conditional if _applies(entry, task)}
+            for first, alike in group.by_condition.values():
+                if _applies(first, task):
+                    texts |= alike
         return texts
 
     def having(self, text_digest: str, task: Task) -> list[Entry]:
@@ -58,16 +60,15 @@ class Served:
 class _Group:
     def __init__(self) -> None:
         self.mandatory: list[Entry] = []
-        self.conditional: list[Entry] = []
-        self.unconditional: dict[str, str] = {}
+        # Those with the same keywords and features pass or fail together, so the first stands for all.
+        self.by_condition: dict[object, tuple[Entry, dict[str, str]]] = {}
 
     def add(self, entry: Entry) -> None:
         if entry.experience.mandatory:
             self.mandatory.append(entry)
-        elif entry.keywords or entry.experience.features:
-            self.conditional.append(entry)
         else:
-            self.unconditional[entry.digest] = entry.text
+            condition = entry.keywords, as_text(entry.experience.features)
+            self.by_condition.setdefault(condition, (entry, {}))[1][entry.digest] = entry.text
 
 
 def _applies(entry: Entry, task: Task) -> bool:

@@ -2,7 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 from core.base.errors import UnavailableError
 from core.base.workspace import Access, Workspace
@@ -43,13 +44,10 @@ class Warmer:
 
     def _watch(self) -> None:
         while not self._stopping.is_set():
-            for project in projects_with_approved(self._workspace):
-                try:
-                    self._warm(self._workspace.access(project, "vetloop"))
-                except UnavailableError as error:
-                    _log.debug("The index of %s waits: %s", project, error)
-                except Exception:
-                    _log.exception("Could not index the experiences of %s", project)
+            with _logged("any project"):
+                for project in projects_with_approved(self._workspace):
+                    with _logged(project):
+                        self._warm(self._workspace.access(project, "vetloop"))
             self._stopping.wait(_LOOK_EVERY_S)
 
     def _warm(self, access: Access) -> None:
@@ -66,3 +64,13 @@ class Warmer:
                 return
             similarity.prepare(dict(some))
         self._done[access.project] = (similarity.embedder.space, approved)
+
+
+@contextmanager
+def _logged(project: str) -> Iterator[None]:
+    try:
+        yield
+    except UnavailableError as error:  # The pages and the API already say so.
+        _log.debug("The index of %s waits: %s", project, error)
+    except Exception:
+        _log.exception("Could not index the experiences of %s", project)

@@ -4,7 +4,15 @@ import unicodedata
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    FiniteFloat,
+    StrictBool,
+    StringConstraints,
+    model_validator,
+)
 
 from core.base.errors import InvalidError
 from core.base.text import as_text, opening
@@ -33,9 +41,8 @@ Note = Annotated[str, StringConstraints(strip_whitespace=True, max_length=LONGES
 Text = Annotated[Note, AfterValidator(_visible)]
 Keyword = Annotated[str, StringConstraints(strip_whitespace=True, max_length=100), AfterValidator(_visible)]
 OptionalName = Annotated[Name | None, BeforeValidator(_blank_as_none)]
-Feature = (
-    bool | Annotated[int, Field(ge=-(2**63), lt=2**63)] | Annotated[float, Field(allow_inf_nan=False)] | Name
-)
+_Whole = Annotated[int, Field(ge=-(2**63), lt=2**63)]
+Feature = StrictBool | _Whole | FiniteFloat | Annotated[Name, Field(strict=True)]
 
 
 class Experience(Content):

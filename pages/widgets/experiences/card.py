@@ -149,8 +149,9 @@ def _show_decision(proposal: Proposal) -> None:
         # While an edit waits, the revision that is being served can still be stopped.
         statuses = {current.status, *(revision.status for revision in proposal.standing[-1:])}
         show_choices(key, statuses - {"suspended"} or statuses, lambda: [current.target])
-    with st.container(horizontal=True):
-        links.link("Edit", "experiences", experience=current.id, edit=1)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if st.button("Edit", icon=":material/edit:", key=f"{key} edit"):
+            links.go("experiences", experience=current.id, edit=1)
         if current.status == "approved":
             links.link("See versions and the draft", "versions")
 

@@ -1,0 +1,76 @@
+import pytest
+
+from tests.experiences import ORDERS, ORDERS_TASK
+from vetloop_sdk.guidance import Guidance
+
+
+@pytest.fixture
+def url(client):
+    return f"/experiences/{client.post('/experiences', json=ORDERS).json()['id']}"
+
+
+def advice(client, **headers):
+    reply = client.post("/guidance", json={"task": ORDERS_TASK, "outcome": 1}, headers=headers).json()
+    return [experience.advice for experience in Guidance.from_json(reply).experiences]
+
+
+def test_from_candidate_to_retired_and_back(client, url):
+    assert advice(client) == []
+    approved = client.post(f"{url}/approve", json={"reason": "Helps", "release": True}).json()
+    assert (approved["status"], approved["version"]) == ("approved", "v1")
+    assert advice(client, **{"X-Vetloop-Project": "other"}) == []
+
+    assert client.patch(url, json={"advice": "Newer"}).json()["revision"] == 2
+    assert client.post(f"{url}/approve", json={"reason": "Better"}).json()["version"] is None
+    assert advice(client) == [ORDERS["advice"]]
+    found = client.get(url).json()
+    assert (found["advice"], found["served_revision"], len(found["revisions"])) == ("Newer", 1, 2)
+
+    for verb, status in [
+        ("suspend", "suspended"),
+        ("reinstate", "approved"),
+        ("retire", "retired"),
+        ("restore", "candidate"),
+        ("reject", "rejected"),
+    ]:
+        assert client.post(f"{url}/{verb}", json={"reason": "Because"}).json()["status"] == status
+        assert advice(client) == []
+
+
+def test_a_stale_decision_is_a_conflict_that_names_who_decided(client, url):
+    client.post(f"{url}/reject", headers={"X-Vetloop-Actor": "reviewer-2"})
+    reply = client.post(f"{url}/approve", json={"reason": "Fine", "revision": 1, "status": "candidate"})
+    assert reply.status_code == 409
+    assert "reviewer-2 rejected" in reply.json()["detail"]
+
+
+def test_listing_evidence_the_log_and_the_explanation(client, send, url):
+    send({"id": "r-1", "task": "t"})
+    client.post("/experiences", json=ORDERS | {"tenant": "acme", "evidence": ["r-1"]})
+    [listed] = client.get("/experiences", params={"tenant": "acme", "status": "candidate"}).json()
+    assert listed["evidence"] == [{"run_id": "r-1", "step": None}]
+    client.post(f"{url}/approve", json={"reason": "Helps", "release": True})
+    call = client.post("/guidance", json={"task": ORDERS_TASK}).json()
+    assert client.get(f"/guidance/{call['id']}").json()["given"] == [
+        {"id": url.split("/")[-1], "revision": 1}
+    ]
+    [miss] = client.post("/guidance/explain", json={"task": ORDERS_TASK}).json()["near_misses"]
+    assert miss["why_not"] == "It waits for approval. It is only for the tenant acme."
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "status", "said"),
+    [
+        ("/experiences", '{"advice": "a"}', 400, "trigger_condition"),
+        ("/experiences", '{"advice": "a", "trigger_condition": "b", "status": "approved"}', 400, "status"),
+        ("/experiences", '{"advice": "\\ud800", "trigger_condition": "b"}', 400, "JSON"),
+        ("/experiences/none/retire", '{"reason": "r"}', 404, "none"),
+        ("{url}/approve", "", 400, "reason"),
+        ("{url}/retire", '{"reason": "r"}', 409, "candidate"),
+        ("/guidance", "[]", 400, "object"),
+        ("/guidance", '{"tenant": "acme"}', 400, "task"),
+    ],
+)
+def test_bad_requests_name_the_cause(client, url, path, body, status, said):
+    reply = client.post(path.format(url=url), content=body)
+    assert (reply.status_code, said in reply.json()["detail"]) == (status, True)

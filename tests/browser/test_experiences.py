@@ -1,0 +1,77 @@
+from playwright.sync_api import expect
+
+from benchmarks.browser import settle
+from tests.experiences import ORDERS, ORDERS_TASK
+
+HOSTILE = "Count valid orders ![x](http://127.0.0.1:9/x) $1 and $2 <b>bold</b>"
+
+
+def press(page, label):
+    page.get_by_role("button", name=label, exact=True).filter(visible=True).click()
+    settle(page)
+
+
+def test_write_from_a_run_release_and_retire(server, project, visit):
+    with server.client(project) as client:
+
+        def served():
+            reply = client.post("/guidance", json={"task": ORDERS_TASK, "tenant": "acme"}).json()
+            return [one["advice"] for one in reply["experiences"]]
+
+        client.post(
+            "/runs", json={"id": "r-1", "task": ORDERS_TASK, "tenant": "acme", "steps": [{"name": "sql"}]}
+        )
+        page = visit("experiences", new=1, run="r-1", step="1")
+        page.get_by_label("Advice", exact=True).fill(HOSTILE)
+        press(page, "Save for review")
+        expect(page.get_by_text("trigger_condition: must not be empty")).to_be_visible()
+        page.get_by_label("Applies when").fill(ORDERS["trigger_condition"])
+        press(page, "Save for review")
+        expect(page.locator(".vl-advice")).to_have_text(HOSTILE)
+        expect(page.locator(".vl-experience")).to_contain_text("Tenant: acme")
+        expect(page.get_by_text("It matches 1 of the latest 1 run in its scope.")).to_be_visible()
+
+        page.get_by_label("Reason").fill("Seen in the run")
+        press(page, "Approve and release")
+        expect(page.get_by_text("Served", exact=True)).to_be_visible()
+        assert served() == [HOSTILE]
+
+        press(page, "Edit")
+        page.get_by_label("Tenant", exact=True).fill("")
+        press(page, "Save for review")
+        expect(page.get_by_text("Other tenants will see it")).to_be_visible()
+        page.get_by_label("Reason").fill("Wrong after all")
+        press(page, "Retire")
+        expect(page.get_by_text("Retired", exact=True)).to_be_visible()
+        assert served() == []
+
+    page = visit("experiences", view="Try a task", task=ORDERS_TASK, tenant="acme")
+    expect(page.get_by_role("row").filter(has_text=HOSTILE)).to_contain_text("It was retired.")
+    expect(page.locator('[data-testid="stMain"] img')).to_have_count(0)
+
+
+def test_a_late_reviewer_is_told_and_several_are_decided_at_once(server, project, visit):
+    with server.client(project) as client:
+        ids = [
+            client.post("/experiences", json=ORDERS | {"advice": f"Advice {n}"}).json()["id"]
+            for n in range(4)
+        ]
+        page = visit("experiences")
+        expect(page.locator(".vl-experience")).to_contain_text("No evidence")
+        client.patch(
+            f"/experiences/{ids[0]}", json={"advice": "Unseen"}, headers={"X-Vetloop-Actor": "reviewer-2"}
+        )
+        page.get_by_label("Reason").fill("Fine")
+        press(page, "Approve")
+        expect(page.get_by_role("status").filter(has_text="Nothing was changed")).to_contain_text(
+            "reviewer-2 edited"
+        )
+
+        page = visit("experiences", view="Library")
+        for name in ids[1:3]:
+            page.locator(f".st-key-vl-row-{name} label").click()
+        page.get_by_label("Reason").fill("Both are fine")
+        press(page, "Approve")
+        expect(page.get_by_text("In the draft", exact=True)).to_have_count(2)
+        statuses = [client.get(f"/experiences/{name}").json()["status"] for name in ids]
+        assert statuses == ["candidate", "approved", "approved", "candidate"]
