@@ -7,6 +7,7 @@ import argparse
 import json
 import random
 import tempfile
+import threading
 import time
 from collections import Counter
 from contextlib import closing
@@ -18,6 +19,7 @@ from core.base.figures import interval, number
 from core.base.settings import Settings
 from core.base.workspace import Access, Workspace
 from core.judging.judges import JudgeSettings
+from core.llm.budget import Budget
 from core.llm.models import Model, Models
 from core.scoring.rubrics import Level, Rubric, RubricDimension, save_rubric
 from core.workflows.ingest import import_file
@@ -50,6 +52,11 @@ def set_up(access: Access, options: argparse.Namespace) -> None:
         Models.change(ctx, base_url=options.endpoint, cheap=model, parallel_calls=1, timeout_s=120)
 
 
+def end_spending(access: Access) -> None:
+    with access.write() as ctx:
+        Budget.change(ctx, daily_calls=0)
+
+
 def report(access: Access, judge: str) -> None:
     with access.read() as ctx:
         found = standing(ctx, judge, "overall")
@@ -68,13 +75,17 @@ def main() -> None:
     parser.add_argument("endpoint")
     parser.add_argument("model")
     parser.add_argument("--runs", type=int, default=30)
-    parser.add_argument("--run-tokens", type=int, default=400)
+    parser.add_argument("--run-tokens", type=int, default=300)
+    parser.add_argument("--minutes", type=float, default=60, help="Start no call after this long.")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as home, closing(Workspace(Settings(home=Path(home)))) as workspace:
         access = workspace.access("default", "benchmark")
         set_up(access, options)
         started = time.monotonic()
+        limit = threading.Timer(options.minutes * 60, end_spending, [access])
+        limit.start()
         finished = run_command(workspace.home, "judge", "--labelled", "--yes", "--json")
+        limit.cancel()
         print(f"{finished.stderr}Took {time.monotonic() - started:.0f} s")
         report(access, json.loads(finished.stdout)["judges"][0])
 

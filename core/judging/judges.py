@@ -119,10 +119,8 @@ def register(ctx: Context, judge: Judge) -> None:
         set_scale(ctx, OVERALL, Scale(low=0, high=1, whole=False, pass_mark=0.5))
 
 
-def used_judges(ctx: Context, limit: int = 20) -> list[JudgeRow]:
-    """Newest first."""
-    query = select(JudgeRow).where(JudgeRow.project_key == ctx.project_key)
-    return list(ctx.session.exec(query.order_by(col(JudgeRow.created_at).desc()).limit(limit)))
+def used_judges(ctx: Context) -> list[JudgeRow]:
+    return list(ctx.session.exec(select(JudgeRow).where(JudgeRow.project_key == ctx.project_key)))
 
 
 def _examples(ctx: Context, version: RubricVersion) -> tuple[Example, ...]:

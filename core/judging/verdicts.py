@@ -17,8 +17,7 @@ from core.llm.models import Model
 from core.runs.bodies import find_rows, load_runs
 from core.runs.model import Run, Score
 from core.runs.redaction import Redactor
-from core.runs.summary import is_agent_call
-from core.runs.tree import nodes
+from core.runs.tree import is_agent_call, nodes
 from core.scoring.scores import Provenance, add_scores
 from core.scoring.series import all_series, values_in
 from db.tables.runs import RunRow

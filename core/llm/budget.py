@@ -17,6 +17,8 @@ from db.columns import now
 from db.tables.base import ProjectRow
 from db.tables.llm import SpendingRow
 
+Spending = SpendingRow  # For pages, which may not import the tables.
+
 _WHAT_TO_DO = "Raise it on the Judge page, or wait until midnight UTC."
 
 

@@ -18,6 +18,7 @@ from db.tables.judging import JobItemRow, JobRow
 from db.tables.runs import RunRow
 
 Arguments = Mapping[str, Any]
+Job = JobRow  # For pages, which may not import the tables.
 
 # A job then ends as "done", "cancelled", or "stopped" by an error that every further run would meet.
 ACTIVE = ("queued", "running")

@@ -1,0 +1,27 @@
+"""Trying a project's models, before a batch depends on them."""
+
+from uuid import uuid4
+
+from pydantic import BaseModel
+
+from core.base.workspace import Access
+from core.llm.failures import ModelError
+from core.llm.gateway import Message, ask
+from core.llm.models import Model
+
+
+class _Readiness(BaseModel):
+    ready: bool
+
+
+def check_model(access: Access, model: Model) -> ModelError | None:
+    """One small call, which counts against the budget. None if the model answered as asked."""
+    # The number keeps the cache from answering.
+    question = Message(
+        "user", f'This is connection test {uuid4().hex[:8]}. Answer in JSON: {{"ready": true}}'
+    )
+    try:
+        ask(access, "connection test", model, [question], _Readiness, redact=str, max_tokens=30)
+    except ModelError as error:
+        return error
+    return None

@@ -1,0 +1,66 @@
+from contextlib import closing
+
+import pytest
+from playwright.sync_api import expect
+
+from core.base.settings import Settings
+from core.base.workspace import Workspace
+from core.scoring.rubrics import save_rubric
+from tests.endpoint import fails
+from tests.judged import RUBRIC, labelled_runs, set_up, teachable
+
+HOSTILE = "![x](http://127.0.0.1:9/x) $1 and $2 <b>"
+
+
+@pytest.fixture
+def workspace(server):
+    with closing(Workspace(Settings(home=server.home))) as opened:
+        yield opened
+
+
+@pytest.fixture
+def access(workspace, project):
+    return workspace.access(project, "reviewer-1")
+
+
+def test_from_no_endpoint_to_a_retried_job(access, endpoint, send, visit):
+    send(*labelled_runs(3))
+    with access.write() as ctx:
+        save_rubric(ctx, RUBRIC)
+    endpoint.default = teachable
+    endpoint.script.append(fails(400, HOSTILE))
+
+    page = visit("judge")
+    expect(page.get_by_text("No model is set up")).to_be_visible()
+    page.get_by_role("link", name="Set the endpoint").click()
+    page.get_by_role("textbox", name="Endpoint").fill(endpoint.url)
+    page.get_by_role("textbox", name="Cheap model").fill("small")
+    page.get_by_role("button", name="Save the models").click()
+    expect(page.get_by_text(f"Model calls go to {endpoint.url}")).to_be_visible()
+
+    visit("judge")
+    expect(page.get_by_text("About 3 calls").first).to_be_visible()
+    assert endpoint.requests == []
+    page.get_by_role("button", name="Score 3 labelled runs").click()
+    expect(page.get_by_text("1 job left runs undone")).to_be_visible()
+    page.get_by_text("Failures").click()
+    expect(page.get_by_text(HOSTILE)).to_be_visible()
+    page.get_by_role("button", name="Retry").click()
+    expect(page.get_by_text("3 of 3 runs done")).to_be_visible()
+    assert len(endpoint.requests) == 4
+
+
+def test_a_draft_is_compared_and_adopted(access, endpoint, send, visit):
+    set_up(access, endpoint)
+    endpoint.default = lambda request: teachable(request) | {"diagnosis": HOSTILE}
+    send(*labelled_runs(40))
+    page = visit("judge")
+    page.get_by_role("button", name="Score 40 labelled runs").click()
+    expect(page.get_by_text("40 of 40 runs done")).to_be_visible()
+
+    visit("judge", view="Improve")
+    page.get_by_role("button", name="Draft and check").click()
+    expect(page.get_by_text("agrees with people better")).to_be_visible()
+    expect(page.get_by_text(HOSTILE)).to_be_visible()
+    page.get_by_role("button", name="Adopt").click()
+    expect(page.get_by_text("It scores by support v2")).to_be_visible()
