@@ -35,7 +35,9 @@ def decision_graph(tree: Sequence[Node]) -> list[Branch]:
             weighed[place] = graph.add(one, ref, graph.reach(one.state) if has_states else best)
             weighed[place].close_call = place in close
         if chosen := [branch for branch in weighed.values() if branch.candidate.chosen]:
-            best = max(chosen, key=lambda branch: (branch.depth, branch.candidate.score or 0))
+            continued = {branch.parent for branch in chosen}
+            ends = (branch for branch in chosen if branch not in continued)
+            best = max(ends, key=lambda branch: branch.candidate.score or 0)
     while best:
         best.on_best_path, best = True, best.parent
     return graph.branches

@@ -7,6 +7,7 @@ from sqlalchemy import bindparam
 
 from core.base.text import space_out_cjk
 from core.base.workspace import Context
+from core.runs.formats.values import unpacked
 from core.runs.model import Run
 from core.runs.signals import find_signals
 from core.runs.tree import all_steps
@@ -63,7 +64,10 @@ def _words(run: Run) -> str:
 def _strings(values: Any) -> Iterator[str]:
     for value in values:
         if isinstance(value, str):
-            if not value.startswith("data:image/"):
+            # JSON inside a string may spell Chinese as escapes.
+            if "\\u" in value and (inner := unpacked(value)) is not value:
+                yield from _strings([inner])
+            elif not value.startswith("data:image/"):
                 yield value
         elif isinstance(value, dict):
             yield from _strings(value.values())

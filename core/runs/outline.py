@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from core.base.text import as_text
+from core.runs.formats.values import unpacked
 from core.runs.tree import Node
 
 
@@ -39,7 +40,7 @@ def steps_holding(tree: Sequence[Node], phrases: Sequence[str]) -> list[str]:
     held = {}
     for node in tree if phrases else ():
         step = node.step
-        parts = [step.name, step.input, step.output, step.reasoning, step.error]
+        parts = [step.name, unpacked(step.input), unpacked(step.output), step.reasoning, step.error]
         text = "\n".join(map(as_text, parts + [one.action for one in step.candidates or ()])).casefold()
         held[node.ref] = sum(phrase.casefold() in text for phrase in phrases)
     most = max(held.values(), default=0)

@@ -9,6 +9,7 @@ from sqlmodel import col
 
 from core.audits.blindness import hidden_runs
 from core.audits.source import choose_series
+from core.base.errors import InvalidError
 from core.base.workspace import Context
 from core.runs.bodies import find_rows
 from core.runs.norms import Norms, recent_norms
@@ -64,7 +65,7 @@ class RunList:
 
 
 def list_runs(
-    ctx: Context, wanted: RunFilter, outcome: Verdict | None = None, before: str | None = None
+    ctx: Context, wanted: RunFilter, outcome: str | None = None, before: str | None = None
 ) -> RunList:
     """A filter that depends on the outcome leaves out the runs that wait for this reviewer's audit."""
     yardstick = Yardstick.of(ctx)
@@ -100,13 +101,15 @@ def describe_runs(ctx: Context, rows: Sequence[RunRow], yardstick: Yardstick) ->
     return described
 
 
-def _by_outcome(yardstick: Yardstick, outcome: Verdict | None) -> tuple[list[Select[int]], list[Any]]:
+def _by_outcome(yardstick: Yardstick, outcome: str | None) -> tuple[list[Select[int]], list[Any]]:
+    if outcome and outcome not in OUTCOMES:
+        raise InvalidError(f"An outcome is one of {', '.join(OUTCOMES)}.")
     if outcome == "unscored":
         return [], [_lacking(_scored(yardstick))]
     return [_scored(yardstick, outcome)] if outcome else [], []
 
 
-def _scored(yardstick: Yardstick, verdict: Verdict | None = None) -> Select[int]:
+def _scored(yardstick: Yardstick, verdict: str | None = None) -> Select[int]:
     series_key = yardstick.series and yardstick.series.key
     keys = select(col(ObservationRow.run_key)).where(col(ObservationRow.series_key) == series_key)
     passes = col(ObservationRow.value) >= yardstick.dimension.scale.pass_mark

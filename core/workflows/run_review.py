@@ -1,11 +1,13 @@
 """One run, opened for review: what this reviewer may see of it, and the score that they add."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from core.audits.blindness import hidden_runs
 from core.base import history
-from core.base.errors import ConflictError, InvalidError
+from core.base.errors import ConflictError, InvalidError, NotFoundError
 from core.base.workspace import Context
+from core.guidance.log import Given, get_call
 from core.runs.blinding import blinded
 from core.runs.bodies import get_row, load_runs
 from core.runs.conversation import conversation_rows
@@ -20,6 +22,8 @@ from core.scoring.scores import Provenance, add_scores
 from core.workflows.run_list import Listed, Yardstick, describe_runs
 from db.tables.scoring import ScoreRow
 
+_MOST_GUIDANCE = 20
+
 
 @dataclass(frozen=True)
 class OpenRun:
@@ -33,6 +37,7 @@ class OpenRun:
     scores: list[ScoreRow]
     marks: dict[str, str]
     same_task: list[Listed]
+    guidance: dict[str, list[Given]]
     yardstick: Yardstick
     dimensions: dict[str, Dimension]
 
@@ -57,7 +62,8 @@ def open_run(ctx: Context, run_id: str) -> OpenRun:
         if signal.name != "thin" or "thin" in listed.signals:
             signals.setdefault(refs.get(id(signal.step)), []).append(signal)
     scores, marked = ([], {}) if hidden else (latest(scores_of(ctx, [run_id])), marks(ctx, run_id))
-    return OpenRun(listed, run, tree, signals, scores, marked, others, yardstick, _scorable(ctx))
+    guidance = _guidance(ctx, run)
+    return OpenRun(listed, run, tree, signals, scores, marked, others, guidance, yardstick, _scorable(ctx))
 
 
 def open_conversation(
@@ -113,3 +119,12 @@ def _scorable(ctx: Context) -> dict[str, Dimension]:
     """The primary dimension first, even before it has a score."""
     primary = primary_dimension(ctx)
     return {primary.name: primary} | dimensions(ctx)
+
+
+def _guidance(ctx: Context, run: Run) -> dict[str, list[Given]]:
+    """By guidance id. An imported run may carry ids that this project never gave out."""
+    given: dict[str, list[Given]] = {call_id: [] for call_id in (run.guidance_ids or [])[:_MOST_GUIDANCE]}
+    for call_id in given:
+        with suppress(NotFoundError):
+            given[call_id] = get_call(ctx, call_id).given
+    return given

@@ -21,7 +21,6 @@ from pages.widgets.trajectory.values import Values, fold, left_out
 _MOST_BEFORE = 200
 _MOST_AFTER = 500
 _OPENED_ROOM = 20_000
-_LEAD_UP = 2
 
 
 def show_comparison(opened: OpenRun) -> None:
@@ -90,9 +89,7 @@ def _body(alignment: Alignment, room: int) -> Markup:
     if first is None:
         return _stretch(pairs, room, _MOST_AFTER)
     parting = pairs[first]
-    # What was said just before the difference stays in sight, and the rest is folded away.
-    cut = -1 - _LEAD_UP
-    earlier = [*pairs[:first], Pair(parting.left[:cut], parting.right[:cut], same=True)]
+    earlier = [*pairs[:first], Pair(parting.left[:-1], parting.right[:-1], same=True)]
     folded = Markup()
     if any(pair.left or pair.right for pair in earlier):
         alike = counted(first, "identical action" if alignment.by_actions else "identical step")
@@ -100,7 +97,6 @@ def _body(alignment: Alignment, room: int) -> Markup:
             f"Earlier steps, with {alike}" if first else "Earlier steps",
             _stretch(earlier, room, _MOST_BEFORE),
         )
-    lead_up = _sides(*(_entries(move[cut:-1], room) for move in (parting.left, parting.right)))
     differing = (
         entry(move[-1].step, _OPENED_ROOM, opened=True)
         if move
@@ -109,7 +105,6 @@ def _body(alignment: Alignment, room: int) -> Markup:
     )
     return (
         folded
-        + lead_up
         + _sides(next(differing), next(differing), "tj-parting")
         + _stretch(pairs[first + 1 :], room, _MOST_AFTER)
     )

@@ -1,5 +1,6 @@
 """The list of runs, with its filters."""
 
+from collections.abc import Mapping
 from urllib.parse import urlencode
 
 import streamlit as st
@@ -11,7 +12,7 @@ from core.base.text import counted
 from core.base.workspace import Context
 from core.runs.search import RunFilter, facet_values, tool_names
 from core.runs.signals import SIGNALS
-from core.workflows.run_list import OUTCOMES, Listed, RunList, Verdict, list_runs
+from core.workflows.run_list import OUTCOMES, Listed, RunList, list_runs
 from pages.widgets import links, text
 from pages.widgets.period import choose_period
 from pages.widgets.session import access, reading
@@ -36,8 +37,8 @@ def show_list() -> None:
         wanted, outcome = _filters(ctx)
         found = list_runs(ctx, wanted, outcome, before)
     note_shown(access(), [listed.row.id for listed in found.runs])
-    chosen = {name: values for name in _FILTERS if (values := st.query_params.get_all(name))}
-    here = url() + "".join(f"&{urlencode({name: values}, doseq=True)}" for name, values in chosen.items())
+    chosen = urlencode({name: st.query_params.get_all(name) for name in _FILTERS}, doseq=True)
+    here = f"{url()}&{chosen}" if chosen else url()
     st.session_state[_LAST_LIST] = _paged(here, before), [listed.row.id for listed in found.runs]
     if found.runs or found.older:
         surface(_summary(found, before) + _table(found, wanted.text) + _paging(found, here, before), "runs")
@@ -60,7 +61,7 @@ def way_back(run_id: str | None = None) -> Markup:
     return Markup('<nav class="tj-bar">{}<span>{}</span></nav>').format(back, joined(around))
 
 
-def _filters(ctx: Context) -> tuple[RunFilter, Verdict | None]:
+def _filters(ctx: Context) -> tuple[RunFilter, str | None]:
     search, dates = st.columns([3, 1])
     words = search.text_input(
         "Search",
@@ -71,29 +72,43 @@ def _filters(ctx: Context) -> tuple[RunFilter, Verdict | None]:
     )
     with dates:
         since, until = choose_period("Dates", "dates")
-    offered: dict[str, list[str]] = {
-        "outcome": [*OUTCOMES],
-        "signal": [*SIGNALS.values()],
-        "version": facet_values(ctx, "version"),
-        "task_type": facet_values(ctx, "task_type"),
-        "tool": tool_names(ctx),
+    offered: dict[str, Mapping[str, str]] = {
+        "outcome": {name: name.capitalize() for name in OUTCOMES},
+        "signal": SIGNALS,
+        "version": {name: name for name in facet_values(ctx, "version")},
+        "task_type": {name: name for name in facet_values(ctx, "task_type")},
+        "tool": {name: name for name in tool_names(ctx) if name},
     }
-    chosen = {
-        key: column.selectbox(
-            key.replace("_", " ").capitalize(),
-            options,
-            None,
-            key=key,
-            bind="query-params",
-            placeholder="Any",
-            on_change=_first_page,
-        )
-        for column, (key, options) in zip(st.columns(len(offered)), offered.items(), strict=True)
-    }
-    signal = next((name for name, label in SIGNALS.items() if label == chosen["signal"]), None)
-    outcome = next((name for name in OUTCOMES if name == chosen["outcome"]), None)
-    facets = {name: chosen[name] for name in ("version", "task_type", "tool")}
-    return RunFilter(words, signal=signal, since=since, until=until, **facets), outcome
+    chosen = {}
+    for column, (name, labels) in zip(st.columns(len(offered)), offered.items(), strict=True):
+        with column:
+            chosen[name] = _choose(name, labels)
+    outcome = chosen.pop("outcome")
+    return RunFilter(words, since=since, until=until, **chosen), outcome
+
+
+def _choose(name: str, labels: Mapping[str, str]) -> str | None:
+    """A bound widget would put labels in the URL, and silently drop a value that it does not offer."""
+    key, value = f"_filter_{name}", st.query_params.get(name) or None
+    st.session_state[key] = value
+
+    def keep() -> None:
+        _first_page()
+        if st.session_state[key]:
+            st.query_params[name] = st.session_state[key]
+        else:
+            st.query_params.pop(name, None)
+
+    st.selectbox(
+        name.replace("_", " ").capitalize(),
+        [*labels, value] if value and value not in labels else [*labels],
+        None,
+        format_func=lambda option: labels.get(option, option),
+        key=key,
+        placeholder="Any",
+        on_change=keep,
+    )
+    return value
 
 
 def _first_page() -> None:

@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from core.audits.blindness import note_shown, reveal
 from core.base.figures import dollars, moment, seconds
-from core.base.text import counted, opening
+from core.base.text import counted
 from core.runs.bodies import to_json
 from core.runs.signals import Signal
 from core.workflows.run_review import OpenRun, open_run
@@ -26,7 +26,6 @@ from pages.widgets.trajectory.transcript import task_and_answer, transcript
 from pages.widgets.trajectory.values import Values
 
 _RECORD_ROOM = 100_000
-_MOST_GUIDANCE = 10
 
 
 def show_run(run_id: str) -> None:
@@ -87,10 +86,7 @@ def _heading(opened: OpenRun) -> Markup:
         run.duration_s and seconds(run.duration_s),
         tokens and counted(tokens, "token"),
         run.cost_usd and dollars(run.cost_usd),
-        run.guidance_ids
-        and Markup('guidance <span class="tj-code">{}</span>').format(
-            opening(", ".join(run.guidance_ids[:_MOST_GUIDANCE]), 200)
-        ),
+        opened.guidance and _guidance(opened),
     ]
     labels = [badge("Trial", "info")] if run.origin == "trial" else []
     labels += [badge("Explored", "info")] if run.explored else []
@@ -105,6 +101,14 @@ def _heading(opened: OpenRun) -> Markup:
         joined([*labels, *_signal_links(opened)]),
         joined(filter(None, facts), " · "),
     )
+
+
+def _guidance(opened: OpenRun) -> Markup:
+    call = Markup('<span class="tj-code" title="{}">{}</span>')
+    ids = joined((call.format(one, badges.short(one, 16)) for one in opened.guidance), ", ")
+    given = dict.fromkeys(one.id for some in opened.guidance.values() for one in some)
+    shown = joined((links.anchor(one, "experiences", experience=one) for one in given), ", ")
+    return Markup("guidance {}").format(ids) + (Markup(", which gave {}").format(shown) if given else "")
 
 
 def _signal_links(opened: OpenRun) -> list[Markup]:

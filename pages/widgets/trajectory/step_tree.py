@@ -5,7 +5,6 @@ from urllib.parse import quote
 
 from markupsafe import Markup, escape
 
-from core.base.figures import seconds
 from core.runs.outline import failing_path, timeline
 from core.runs.signals import SIGNALS
 from core.runs.tree import Node
@@ -53,7 +52,7 @@ def step_tree(opened: OpenRun, matches: Collection[str]) -> Markup:
 
 
 def _timing(node: Node, bars: dict[str, tuple[float, float]]) -> str:
-    took = f"<time>{seconds(node.step.duration_s)}</time>" if node.step.duration_s else ""
+    took = f"<time>{steps.took(node.step)}</time>"
     if node.ref not in bars:
         return took
     start, length = bars[node.ref]

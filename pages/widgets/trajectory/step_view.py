@@ -3,7 +3,6 @@
 import streamlit as st
 from markupsafe import Markup
 
-from core.base.figures import seconds
 from core.base.text import opening
 from core.runs.marks import mark_step
 from core.runs.outline import first_failure, steps_holding
@@ -42,8 +41,8 @@ def show_steps(opened: OpenRun) -> None:
 def _most_telling(opened: OpenRun, matches: list[str]) -> Node:
     by_ref = {node.ref: node for node in opened.tree}
     pointed_at = (by_ref[ref] for ref in [*matches, *opened.marks.values()] if ref in by_ref)
-    spoken = (node for node in opened.tree if node.step.role not in ("system", "developer"))
-    return next(pointed_at, None) or first_failure(opened.tree) or next(spoken, opened.tree[0])
+    acts = (node for node in opened.tree if node.step.kind != "span" and node.step.role != "system")
+    return next(pointed_at, None) or first_failure(opened.tree) or next(acts, opened.tree[0])
 
 
 @st.fragment
@@ -72,7 +71,7 @@ def _show_detail(opened: OpenRun, node: Node) -> None:
     facts = [
         f"{steps.kind_name(step)}, {place:,} of {len(opened.tree):,}",
         step.started_at and f"{step.started_at:%H:%M:%S} UTC",
-        step.duration_s and seconds(step.duration_s),
+        steps.took(step),
         step.model and opening(step.model, 80),
         *(f"{count:,} tokens {way}" for count, way in tokens if count),
     ]

@@ -2,6 +2,7 @@
 
 from markupsafe import Markup
 
+from core.base.figures import seconds
 from core.base.text import as_text, counted, opening
 from core.runs.model import Step
 from pages.widgets.text import joined
@@ -25,6 +26,11 @@ def title(step: Step) -> str:
 def icon(step: Step) -> Markup:
     kind = "user" if step.role == "user" and step.kind == "message" else step.kind
     return Markup(f'<i class="tj-icon tj-{kind}"></i>')
+
+
+def took(step: Step) -> str:
+    """Nothing for less than a millisecond, which is only the time it took to log the step."""
+    return seconds(step.duration_s) if step.duration_s and step.duration_s >= 0.001 else ""
 
 
 def said(step: Step) -> object:

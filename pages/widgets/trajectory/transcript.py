@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import streamlit as st
 from markupsafe import Markup
 
-from core.base.figures import seconds
 from core.base.text import as_text, counted
 from core.runs.blinding import blinded
 from core.runs.model import Run, Step
@@ -67,7 +66,7 @@ def entry(step: Step, room: int, *, opened: bool = False) -> Markup:
         steps.icon(step),
         steps.title(step),
         steps.gist(step, 160),
-        seconds(step.duration_s) if step.duration_s else "",
+        steps.took(step),
         "tj-error" if step.error else "",
         result,
     )

@@ -6,6 +6,7 @@ from typing import Any
 from markupsafe import Markup
 
 from core.base.text import as_text, counted, opening
+from core.runs.formats.values import unpacked
 from pages.widgets.text import joined
 
 # Only pictures that need no request and can hold no script.
@@ -28,6 +29,7 @@ class Values:
         self.clipped = False
 
     def show(self, value: Any, depth: int = 0) -> Markup:
+        value = unpacked(value)
         if isinstance(value, str):
             return self._image(value) if value.startswith("data:image/") else self.text(value)
         if _is_image(value):
@@ -113,6 +115,7 @@ def fold(summary: object, body: Markup, *, opened: bool = False) -> Markup:
 
 def glance(value: Any, length: int = 120) -> str:
     """A value on one line, without the punctuation of JSON around it."""
+    value = unpacked(value)
     if _is_image(value) or (isinstance(value, str) and value.startswith("data:image/")):
         return "[image]"
     if _is_message(value):
@@ -121,7 +124,9 @@ def glance(value: Any, length: int = 120) -> str:
         if value.keys() == {"name", "arguments"}:
             return opening(f"{value['name']}({glance(value['arguments'], length)})", length)
         pairs = list(value.items())[:6]
-        return opening(", ".join(f"{name}: {as_text(item)[:length]}" for name, item in pairs), length)
+        return opening(
+            ", ".join(f"{name}: {as_text(unpacked(item))[:length]}" for name, item in pairs), length
+        )
     if isinstance(value, list) and value:
         items = value[-1:] if _is_message(value[-1]) else value[:6]
         return opening(", ".join(glance(item, length) for item in items), length)
