@@ -100,7 +100,7 @@ def adjudicate(
     blind = not has_seen(ctx, item, ctx.actor)
     add_scores(ctx, [ruling], Provenance("audit", audit.key, blind, adjudication=True, rubric=form.rubric))
     summary = f"Adjudicated {dimension} of {item.run_id} in audit {audit.key}"
-    history.record(ctx, "audit", str(audit.key), "adjudicated", summary, reason=Redactor.of(ctx).text(reason))
+    history.record(ctx, "audit", str(audit.key), "adjudicated", summary)
 
 
 def labels_in(ctx: Context, audit: AuditRow, run_ids: Iterable[str]) -> list[ScoreRow]:

@@ -23,9 +23,13 @@ function element(tag, properties, ...children) {
   return made
 }
 
-function send(action, more = {}) {
+function compose(action, more = {}) {
   const id = crypto.getRandomValues(new Uint32Array(4)).join("-")
-  form.pending = { id, scope: form.data.scope, action, item: form.data.item?.key ?? null, ...more }
+  return { id, scope: form.data.scope, action, item: form.data.item?.key ?? null, ...more }
+}
+
+function send(action, more) {
+  form.pending = compose(action, more)
   remember("pending", form.pending)
   transmit()
 }
@@ -38,7 +42,7 @@ function transmit(attempt = 0) {
     form.message = "Not saved yet. Waiting for the server."
     paint()
     transmit(attempt + 1)
-  }, RESEND_MS)
+  }, RESEND_MS * (attempt + 1))
 }
 
 // Keys typed ahead were meant for what would have come next, so they must not land here.
@@ -115,7 +119,8 @@ const ITEM_KEYS = {
   o: () => unfold(".st-key-audit_run details"),
   d: () => unfold(".au-documents details"),
 }
-const END_KEYS = { Enter: () => send("finish"), ArrowLeft: back, b: back }
+// The summary replaces the form, so no acknowledgement can be waited for.
+const END_KEYS = { Enter: () => form.emit("sent", compose("finish")), ArrowLeft: back, b: back }
 
 function writeNote(key) {
   if (key === "Enter") submit()

@@ -35,7 +35,10 @@ def show_form(
     """Without a current item, it says that the queue is done. `receive` runs before the page is redrawn."""
 
     def on_sent() -> None:
-        message, error = Message.model_validate(st.session_state[_KEY]["sent"]), None
+        # A message that was sent again may arrive when the form has left the page.
+        if not (sent := st.session_state.get(_KEY, {}).get("sent")):
+            return
+        message, error = Message.model_validate(sent), None
         try:
             receive(message)
         except VetloopError as refusal:

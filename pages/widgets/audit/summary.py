@@ -73,6 +73,7 @@ def _import_labels(audit: Audit) -> None:
         st.rerun()
     if rejected := st.session_state.get(f"_rejected_{audit.key}"):
         text.table(["Rejected", "Why"], ([one.where, one.why] for one in rejected[:_REJECTIONS_SHOWN]))
+        text.note(f"{counted(len(rejected), 'record')} rejected in all.")
 
 
 def _show_rate(report: Report) -> None:
