@@ -17,6 +17,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from core.audits.estimate import true_rate
 from core.base.settings import Settings
 from core.base.workspace import Access, Context, Workspace
 from core.policies import draft, versions
@@ -67,6 +68,7 @@ def compare_view(ctx: Context) -> None:
     found = compare(ctx, "r2", "r3", latest=RECENT_RUNS)
     for side in (found.a, found.b):
         found.windows(side)
+        true_rate(ctx, version=side.label)
         reliability(side.scored, found.yardstick.scale)
     found.spending()
     found.by_task_type(MOST_TASK_TYPES)
@@ -94,12 +96,12 @@ def approved(ctx: Context) -> list[int]:
 
 
 def milliseconds(work: Callable[[], object], repeats: int = 1) -> int:
-    """The median."""
+    """The median processor time, which other work on the machine disturbs less than the clock."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = time.process_time()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     return round(sorted(times)[repeats // 2] * 1000)
 
 

@@ -19,7 +19,7 @@ from pages.widgets import links, text
 from pages.widgets.session import decide, reading
 from pages.widgets.versions.parts import NO_TYPE, cell, choose, spread, unknown
 
-_NO_LABEL = "(runs without a label)"
+_NO_LABEL = "Unlabelled runs"
 _ALL_TYPES = "(all task types)"
 _MOST_VERSIONS, _SHOWN_AT_FIRST, _MOST_TOOLS = 6, 2, 50
 _TONES: dict[Standing, text.Tone] = {"met": "good", "missed": "bad", "unclear": "warn"}
@@ -172,7 +172,10 @@ def _footnotes(found: Performance) -> list[str]:
             lines.append(
                 f"{name} has {counted(version.more_task_types, 'rarer task type')}, counted in its total."
             )
-    lines += [f"{why.removesuffix('.')} ({', '.join(names)})." for why, names in reasons.items()]
+    lines += [
+        why if len(names) == len(found.versions) else f"{why.removesuffix('.')} ({', '.join(names)})."
+        for why, names in reasons.items()
+    ]
     capped = any(version.capped for version in found.versions)
     return lines + [f"Only each version's latest {RECENT_RUNS:,} runs are used."] * capped
 
