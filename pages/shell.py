@@ -17,10 +17,12 @@ _YEAR_S = 365 * 24 * 3600
 
 
 def show_dashboard() -> None:
+    # Before the menu, which would otherwise fetch the current page's icon from Google for the browser's tab.
+    st.set_page_config(page_icon=_ASSETS / "icon.svg", layout="wide")
     current = st.navigation(
         {title: [*map(links.page, names)] for title, names in links.MENU.items()}, expanded=True
     )
-    st.set_page_config(f"{current.title} · Vetloop", _ASSETS / "icon.svg", "wide")
+    st.set_page_config(f"{current.title} · Vetloop")
     st.logo(_ASSETS / "logo.svg", icon_image=_ASSETS / "icon.svg", size="large")
     styles = "".join(sheet.read_text("utf-8") for sheet in sorted(_ASSETS.glob("styles/*.css")))
     st.html(f"<style>{styles}</style>")
