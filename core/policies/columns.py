@@ -27,7 +27,7 @@ class Runs:
     has_task_id: NDArray[np.bool_]
     task_type: NDArray[np.object_]
     conversation: Whole  # Zero for none.
-    cluster: Whole  # The same for runs that share a task id or a conversation.
+    cluster: Whole  # The same for runs of one task id, and for tasks that keep the same `company`.
     step_count: Floats
     duration_s: Floats
     cost_usd: Floats
@@ -47,7 +47,7 @@ class Runs:
         task = _numbered(name and (kind, name) for kind, name in zip(types, names, strict=True))
         key = np.array(keys, np.int64)
         same_id = np.unique(np.where(has_id, task, key), return_inverse=True)[1]
-        cluster = linked(len(key), same_id, conversation)[same_id]
+        cluster = linked(len(key), same_id, company(same_id, conversation))[same_id]
         floats = (np.array(column, float) for column in amounts)
         return cls(key, task, has_id, np.array(types, object), conversation, cluster, *floats)
 
@@ -70,6 +70,19 @@ class Runs:
 def clusters_of(cluster: Whole) -> list[int] | None:
     """None where every run stands alone, which is quicker for the statistics."""
     return cluster.tolist() if len(cluster) and np.bincount(cluster).max() > 1 else None
+
+
+def company(tasks: Whole, conversations: Whole) -> Whole:
+    """For each run, a number for the set of conversations that its task occurs in. Zero for none.
+
+    Tasks count as one when those sets are equal. If any overlap joined them, tasks that recur in live
+    traffic would soon chain into a single cluster, and more runs would give less of a verdict.
+    """
+    talking = conversations != 0
+    distinct = np.unique(np.stack([tasks[talking], conversations[talking]]), axis=1)
+    sums = np.zeros(tasks.max(initial=-1) + 1, np.int64)
+    np.add.at(sums, distinct[0], distinct[1])
+    return sums[tasks]
 
 
 def linked(count: int, items: Whole, ties: Whole) -> Whole:

@@ -10,6 +10,7 @@ from core.audits.blindness import hidden_runs
 from core.base.workspace import Context
 from core.policies.columns import Runs
 from core.policies.pairing import SCORE, Pairing
+from core.stats.comparison import task_changes
 from db.bulk import chunks
 from db.tables.audits import AuditItemRow, AuditRow
 from db.tables.runs import RunRow
@@ -51,8 +52,7 @@ def flipped_tasks(ctx: Context, pairing: Pairing, most: int) -> Flips:
     withheld = np.union1d(
         matches.a[np.isin(pairing.a.key, hidden)], matches.b[np.isin(pairing.b.key, hidden)]
     )
-    before, after = pairing.task_means(SCORE)
-    change = np.where(np.isclose(after, before, rtol=1e-12, atol=0), 0, after - before)
+    change = task_changes(*pairing.task_means(SCORE))
     change[withheld] = 0
     largest_first = np.argsort(-abs(change), kind="stable")
     shown = [

@@ -1,15 +1,15 @@
 """Which runs of two versions are attempts at the same task, and the test that follows from it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Literal, TypeAlias
 
 import numpy as np
 
-from core.policies.columns import Runs, Whole, clusters_of, linked
+from core.policies.columns import Runs, Whole, clusters_of, company, linked
 from core.stats.arrays import Bounds, Floats
-from core.stats.comparison import Comparison, compare_task_means, compare_unpaired
+from core.stats.comparison import Comparison, compare_task_means, compare_unpaired, task_changes
 from core.stats.intervals import Estimate, mean_estimate
 
 Basis: TypeAlias = Literal["task_id", "task_text", "unpaired"]
@@ -26,7 +26,7 @@ class Matches:
 
     a: Whole
     b: Whole
-    units: Whole  # Tasks that share a conversation make one unit.
+    units: Whole  # Tasks that occur in the same conversations make one unit.
 
 
 @dataclass(frozen=True)
@@ -58,12 +58,14 @@ class Pairing:
         both = ~np.isnan(b - a)
         _, units = np.unique(self.matches.units[both], return_inverse=True)
         count = units.max(initial=-1) + 1
-        return compare_task_means(
+        result = compare_task_means(
             *(_means(side[both], units, count) for side in (a, b)),
             single=len(self.a) == len(self.b) == self.shared and count == len(units),
             bounds=bounds,
             higher_is_better=higher_is_better,
         )
+        change = task_changes(a[both], b[both])
+        return replace(result, gained=int((change > 0).sum()), lost=int((change < 0).sum()))
 
     def task_means(self, read: Reading) -> tuple[Floats, Floats]:
         """Each side's mean for each shared task."""
@@ -81,7 +83,8 @@ def pair(a: Runs, b: Runs) -> Pairing:
     # In the order of A's runs, since that of the hashes differs from one process to the next.
     numbers = np.argsort(np.argsort(first))
     tasks = [numbers[np.searchsorted(shared, side.task)] for side in (in_a, in_b)]
-    units = linked(len(shared), np.concatenate(tasks), np.concatenate([in_a.conversation, in_b.conversation]))
+    ties = [company(tasks[0], in_a.conversation), company(tasks[1], in_b.conversation)]
+    units = linked(len(shared), np.concatenate(tasks), np.concatenate(ties))
     return Pairing(in_a, in_b, len(shared), Matches(tasks[0], tasks[1], units))
 
 

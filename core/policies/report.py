@@ -158,4 +158,4 @@ def _why_unknown(found: VersionComparison) -> str:
 
 def _points(share: float) -> str:
     """A decimal is kept where rounding would hide which side of zero it is on."""
-    return f"{share * 100:.{1 if 0 < share < 0.02 else 0}f}"
+    return f"{share * 100:.{1 if 0 < share < 0.0095 else 0}f}"

@@ -66,8 +66,8 @@ def compare_task_means(
     if not len(before):
         return Comparison("paired_t", higher_is_better=higher_is_better)
     means = np.concatenate([before, after])
-    changes = np.where(np.isclose(after, before, rtol=1e-12, atol=0), 0.0, after - before)
-    pairs, gained, lost = len(changes), int((changes > 0).sum()), int((changes < 0).sum())
+    change = task_changes(before, after)
+    pairs, gained, lost = len(change), int((change > 0).sum()), int((change < 0).sum())
     span = _span(bounds, means)
 
     if bounds and span and single and np.isin(means, bounds).all():
@@ -75,8 +75,13 @@ def compare_task_means(
         difference = span * (gained - lost) / pairs
         result = Comparison("mcnemar", difference, (span * low, span * high), mcnemar_p_value(gained, lost))
     else:
-        result = _paired_t(changes, span)
+        result = _paired_t(change, span)
     return replace(result, pairs=pairs, gained=gained, lost=lost, higher_is_better=higher_is_better)
+
+
+def task_changes(before: Floats, after: Floats) -> Floats:
+    """A difference that is only rounding is no change."""
+    return np.where(np.isclose(after, before, rtol=1e-12, atol=0), 0.0, after - before)
 
 
 def compare_unpaired(

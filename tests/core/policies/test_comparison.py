@@ -118,6 +118,16 @@ def test_two_long_conversations_are_not_a_hundred_observations(send, compared, f
     assert (result.difference, result.verdict) == (1, "unclear")
 
 
+def test_tasks_that_recur_across_conversations_do_not_chain_into_one(send, compared):
+    chance = random.Random(0)
+    for version, outcome in (("a", 0), ("b", 1)):
+        talks = {"conversation_id": lambda n, v=version: f"{v}{n // 2}"}
+        send(*runs(version, [outcome] * 200, task_id=lambda n: chance.randrange(20), **talks))
+    found = compared()
+    assert (found.result.pairs, found.result.gained, found.result.verdict) == (20, 20, "better")
+    assert found.b.mean.low > 0.75
+
+
 def test_an_untrusted_judge_counts_only_when_asked_for(access, send, compared):
     both = runs("a", [None] * 20, task_id=str) + runs("b", [None] * 20, task_id=str)
     score = {"dimension": "success", "source": "judge", "rater": "j"}
