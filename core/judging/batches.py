@@ -24,7 +24,7 @@ from db.tables.runs import RunRow
 from db.tables.scoring import ScoreRow
 
 MOST_RUNS = 100_000
-_RUNS_MEASURED = 8
+_RUNS_MEASURED = 20
 _SCORES_LOOKED_AT = 200
 _FEWEST_FOR_A_SHARE = 20
 _ASSUMED_DOUBTFUL = 0.25

@@ -1,5 +1,6 @@
 """What the judge is told, and the shape that its answer must have."""
 
+from functools import lru_cache
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field, create_model
@@ -40,13 +41,18 @@ def describe(dimension: RubricDimension) -> str:
 
 
 def answer_shape(rubric: Rubric, asks_confidence: bool) -> type[BaseModel]:
+    return _shape(tuple((one.name, tuple(one.scale.levels)) for one in rubric.dimensions), asks_confidence)
+
+
+@lru_cache(maxsize=32)
+def _shape(scales: tuple[tuple[str, tuple[int, ...]], ...], asks_confidence: bool) -> type[BaseModel]:
     """The reason comes before the score, so that the score can follow from it."""
     marks: dict[str, Any] = {}
-    for place, dimension in enumerate(rubric.dimensions):
-        levels: Any = Literal[tuple(dimension.scale.levels)]
+    for place, (name, values) in enumerate(scales):
+        levels: Any = Literal[values]
         mark = create_model(f"Mark{place}", reason=(str, ...), score=(levels, ...))
         # A dimension's name may be anything, which a field's name may not.
-        marks[f"mark{place}"] = (mark, Field(alias=dimension.name))
+        marks[f"mark{place}"] = (mark, Field(alias=name))
     fields: dict[str, Any] = {"scores": (create_model("Scores", **marks), ...)}
     if asks_confidence:
         fields["confidence"] = (Literal["high", "medium", "low"], ...)

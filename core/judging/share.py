@@ -10,9 +10,10 @@ from core.base.sections import Section
 from core.base.text import digest
 from core.base.workspace import Context
 from core.judging.judges import current_panel
-from db.bulk import chunks, insert_rows
-from db.tables.judging import JudgeCursorRow, SettlingRow
-from db.tables.runs import RunRow
+from core.llm.models import Models
+from db.bulk import chunks, insert_rows, table_of
+from db.tables.judging import SettlingRow
+from db.tables.runs import CursorRow, RunRow
 
 # Just under the five minutes between two looks, so that the next look finds the run settled.
 QUIET_FOR = timedelta(minutes=4)
@@ -24,7 +25,7 @@ _MOST_AT_ONCE = 20_000
 class JudgeShare(Section):
     section = "judge share"
 
-    share: Annotated[float, Field(ge=0, le=1)] = 0
+    share: Annotated[float, Field(ge=0, le=1)] = 0.0
 
 
 def position(run_id: str, purpose: str) -> float:
@@ -39,30 +40,30 @@ def set_share(ctx: Context, share: float) -> None:
     was_on = JudgeShare.load(ctx).share > 0
     JudgeShare.change(ctx, share=share)
     if not (was_on and share):
-        ctx.session.merge(JudgeCursorRow(project_key=ctx.project_key, run_key=_last_run_key(ctx)))
+        last = ctx.session.exec(select(func.max(RunRow.key))).one() or 0
+        ctx.session.merge(CursorRow(project_key=ctx.project_key, purpose=JudgeShare.section, run_key=last))
         ctx.session.exec(delete(SettlingRow).where(col(SettlingRow.project_key) == ctx.project_key))
 
 
 def note_arrivals(ctx: Context, at: datetime) -> None:
     """Set aside those of the new runs that fall in the share."""
-    share, cursor = JudgeShare.load(ctx).share, ctx.session.get(JudgeCursorRow, ctx.project_key)
+    share = JudgeShare.load(ctx).share
+    cursor = ctx.session.get(CursorRow, (ctx.project_key, JudgeShare.section))
     if not share or cursor is None:
         return
     # By key alone, so that the planner walks the new runs and not the whole project.
-    query = select(RunRow).where(RunRow.key > cursor.run_key).order_by(col(RunRow.key)).limit(_MOST_AT_ONCE)
-    names = ("key", "project_key", "id", "origin", "task_type", "started_at", "step_count")
-    rows = (
-        ctx.session.connection().execute(query.with_only_columns(*(getattr(RunRow, n) for n in names))).all()
-    )
-    panel = current_panel(ctx)
+    runs = table_of(RunRow).c
+    query = select(*runs["key", "project_key", "id", "origin", "started_at", "step_count"])
+    rows = ctx.session.exec(
+        query.where(runs.key > cursor.run_key).order_by(runs.key).limit(_MOST_AT_ONCE)
+    ).all()
     chosen = [
         {"project_key": ctx.project_key, "run_key": row.key, "step_count": row.step_count, "since": at}
         for row in rows
         if row.project_key == ctx.project_key
         and row.origin != "trial"
         and row.started_at > at - _NEW_FOR
-        and position(row.id, "judge share") < share
-        and panel.for_task_type(row.task_type)
+        and position(row.id, JudgeShare.section) < share
     ]
     insert_rows(ctx.session, SettlingRow, chosen)
     cursor.run_key = rows[-1].key if rows else cursor.run_key
@@ -71,21 +72,20 @@ def note_arrivals(ctx: Context, at: datetime) -> None:
 
 
 def take_settled(ctx: Context, at: datetime) -> list[int]:
-    """The keys of the waiting runs that have gained no step of late. The others start their wait again."""
+    """The waiting runs that gained no step of late and that a rubric covers. A grown one waits again."""
     in_project = col(SettlingRow.project_key) == ctx.project_key
-    query = select(SettlingRow, RunRow.step_count).join(RunRow, col(RunRow.key) == SettlingRow.run_key)
-    settled = []
-    for waiting, steps in ctx.session.exec(
-        query.where(in_project, SettlingRow.since <= at - QUIET_FOR).limit(_MOST_AT_ONCE)
-    ).all():
+    query = select(SettlingRow, RunRow.step_count, RunRow.task_type)
+    query = query.join(RunRow, col(RunRow.key) == SettlingRow.run_key).limit(_MOST_AT_ONCE)
+    due = ctx.session.exec(query.where(in_project, SettlingRow.since <= at - QUIET_FOR)).all()
+    if not due or not Models.load(ctx).ready:
+        return []
+    settled = {}
+    for waiting, steps, task_type in due:
         if steps == waiting.step_count:
-            settled.append(waiting.run_key)
+            settled[waiting.run_key] = task_type
         else:
             waiting.step_count, waiting.since = steps, at
     for keys in chunks(settled):
         ctx.session.exec(delete(SettlingRow).where(in_project, col(SettlingRow.run_key).in_(keys)))
-    return settled
-
-
-def _last_run_key(ctx: Context) -> int:
-    return ctx.session.exec(select(func.max(RunRow.key))).one() or 0
+    panel = current_panel(ctx)
+    return [key for key, task_type in settled.items() if panel.for_task_type(task_type)]

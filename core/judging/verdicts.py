@@ -108,9 +108,9 @@ def score_run(access: Access, run_key: int) -> None:
     try:
         verdict = decide(access, case)
     finally:
-        forgotten = drop_if_forgotten(access, case.run_ids)
+        drop_if_forgotten(access, case.run_ids)
     with access.write() as ctx:
-        if not (forgotten or _erased(ctx, case.run_ids) or scored_by(ctx, judge, [run_key])):
+        if not (_erased(ctx, case.run_ids) or scored_by(ctx, judge, [run_key])):
             _store(ctx, judge, row.id, verdict)
 
 
@@ -119,14 +119,13 @@ def scored_by(ctx: Context, judge: Judge, run_keys: list[int]) -> set[int]:
     return set(values_in(ctx, own[0], run_keys)) if own else set()
 
 
-def drop_if_forgotten(access: Access, run_ids: list[str]) -> bool:
+def drop_if_forgotten(access: Access, run_ids: list[str]) -> None:
     """A run may be erased while a model reads it. The answer must then not stay in the cache."""
     with access.read() as ctx:
         erased = _erased(ctx, run_ids)
     if erased:
         with access.write() as ctx:
             cache.forget_runs(ctx, erased)
-    return bool(erased)
 
 
 def _erased(ctx: Context, run_ids: list[str]) -> list[str]:

@@ -3,7 +3,10 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel
 
 from core.base.text import as_text, digest
 from core.base.workspace import Access
@@ -124,9 +127,7 @@ def embed(
 def _chat_body(
     models: Models, model: Model, messages: list[dict[str, str]], schema: type[Shape], most_output: int
 ) -> dict[str, Any]:
-    from openai import pydantic_function_tool
-
-    strict = pydantic_function_tool(schema)["function"]["parameters"]
+    strict = _strict_schema(schema)
     body: dict[str, Any] = {"model": model.name, "messages": messages}
     if models.enforces_schema:
         described = {"name": "answer", "strict": True, "schema": strict}
@@ -138,6 +139,13 @@ def _chat_body(
     if model.reasons:
         return body | {"max_completion_tokens": most_output}
     return body | {"max_tokens": most_output, "temperature": 0}
+
+
+@lru_cache(maxsize=32)
+def _strict_schema(schema: type[BaseModel]) -> object:
+    from openai import pydantic_function_tool
+
+    return pydantic_function_tool(schema)["function"]["parameters"]
 
 
 @dataclass(frozen=True)

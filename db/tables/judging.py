@@ -51,15 +51,6 @@ class HeldOutRow(SQLModel, table=True):
     new: float | None = None
 
 
-class JudgeCursorRow(SQLModel, table=True):
-    """The last run that was considered for the judge's share of new runs."""
-
-    __tablename__ = "judge_cursors"
-
-    project_key: int = project_field(primary_key=True)
-    run_key: int
-
-
 class SettlingRow(SQLModel, table=True):
     """A run in the judge's share, which waits until no more steps arrive."""
 

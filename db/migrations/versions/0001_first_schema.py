@@ -154,16 +154,6 @@ def upgrade() -> None:
     op.create_index(op.f("ix_jobs_status"), "jobs", ["status"], unique=False)
     op.create_index("jobs_by_project", "jobs", ["project_key", "key"], unique=False)
     op.create_table(
-        "judge_cursors",
-        sa.Column("project_key", sa.Integer(), nullable=False),
-        sa.Column("run_key", sa.Integer(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["project_key"],
-            ["projects.key"],
-        ),
-        sa.PrimaryKeyConstraint("project_key"),
-    )
-    op.create_table(
         "judge_drafts",
         sa.Column("key", sa.Integer(), nullable=False),
         sa.Column("project_key", sa.Integer(), nullable=False),

@@ -18,6 +18,7 @@ from core.workflows.judging import adopt_draft, draft_job, reject_draft, start_d
 from pages.widgets import links, text
 from pages.widgets.judge.jobs import follow_job
 from pages.widgets.judge.setup import panel_or_steps
+from pages.widgets.judge.switching import switch_view
 from pages.widgets.session import attempt, decide, reading
 
 _KINDS: dict[Kind, str] = {"wording": "New wording for the rubric", "examples": "Worked examples"}
@@ -70,9 +71,8 @@ def _offer_draft(ctx: Context, panel: Panel) -> None:
     split = split_labels(ctx, judge, dimension)
     if split.obstacle:
         text.empty("Not enough to go on yet", split.obstacle)
-        with st.container(horizontal=True):
-            links.link("Score the labelled runs", "judge", view="Scoring")
-            links.link("Label more runs", "audit")
+        rescore = links.anchor("Score the labelled runs", "judge", view="Scoring")
+        text.html("{}, or {}.", rescore, links.anchor("label more in an audit", "audit"))
         return
     cost = draft_cost(ctx, split)
     basis = f"It learns from {counted(len(split.cases), 'disagreement')}"
@@ -80,7 +80,8 @@ def _offer_draft(ctx: Context, panel: Panel) -> None:
     text.paragraph(" ".join([basis, checked, str(cost), *over_budget(ctx, cost)]))
     start = partial(start_draft, rubric=name, dimension=dimension, kind=kind)
     if st.button("Draft and check") and (key := attempt(start)):
-        links.go("judge", view="Improve", draft=key)
+        st.query_params["draft"] = str(key)
+        st.rerun()
 
 
 def _show_draft(ctx: Context, draft: Draft) -> None:
@@ -107,7 +108,8 @@ def _show_draft(ctx: Context, draft: Draft) -> None:
                 )
             done = "Adopted. Score the labelled runs to earn trust."
             if adopt and attempt(partial(adopt_draft, key=row.key, reason=reason), done) is not None:
-                links.go("judge", view="Scoring")
+                st.query_params.pop("draft", None)
+                switch_view("Scoring")
             if reject:
                 decide(partial(reject_draft, key=row.key, reason=reason), "Rejected.")
     elif (row.status, row.kind) == ("adopted", "examples") and st.button("Withdraw these examples"):

@@ -53,7 +53,7 @@ def _show_list(was_busy: bool) -> None:
             text.empty(
                 "No jobs yet", "Scoring a batch of runs starts one. It goes on if you close this page."
             )
-            links.link("Score runs", "judge", view="Scoring")
+            text.html("{}", links.anchor("Score runs", "judge", view="Scoring"))
             return
         if busy:
             text.answer(

@@ -14,10 +14,12 @@ from core.judging.share import JudgeShare, set_share
 from core.runs.search import facet_values
 from core.scoring.scales import primary_dimension
 from core.scoring.series import all_series
-from core.workflows.judging import start_scoring
+from core.workflows.jobs import ACTIVE, list_jobs
+from core.workflows.judging import SCORING, start_scoring
 from pages.widgets import links, text
 from pages.widgets.calibration.verdict import trust_badge
 from pages.widgets.judge.setup import panel_or_steps
+from pages.widgets.judge.switching import switch_view
 from pages.widgets.session import attempt, decide, reading
 
 _LABELS_RESCORED = 1000
@@ -35,6 +37,8 @@ def _show_actions(ctx: Context, panel: Panel) -> None:
     labelled = plan_batch(ctx, Selection(labelled=True, last=_LABELS_RESCORED))
     for judge in panel.judges.values():
         _show_standing(ctx, judge)
+    if any(job.status in ACTIVE and job.kind == SCORING.name for job in list_jobs(ctx)):
+        text.html("The judge is scoring now. {}", links.anchor("Follow its job.", "judge", view="Jobs"))
     warnings = st.container()
     first, second, third = st.columns(3, border=True)
     with first:
@@ -84,19 +88,16 @@ def _offer(batch: Batch, noun: str, *, primary: bool) -> None:
     label = f"Score {counted(len(batch.run_keys), noun)}"
     pressed = batch.run_keys and st.button(label, key=noun, type="primary" if primary else "secondary")
     if pressed and attempt(partial(start_scoring, batch=batch)) is not None:
-        links.go("judge", view="Jobs")
+        switch_view("Jobs")
 
 
 def _show_share(share: float) -> None:
     text.heading("Score new runs as they arrive")
-    now = (
-        f"The judge scores {share * 100:g}% of new runs"
-        if share
-        else "Off. Set a share, and the judge scores it"
-    )
-    text.note(f"{now}, five to ten minutes after their last step, while the server is running.")
+    text.note("While the server is up, the judge scores this share, some minutes after a run's last step.")
     with st.form("share", border=False):
-        percent = st.number_input("Share of new runs (%)", 0.0, 100.0, share * 100, step=5.0, format="%g")
+        percent = st.number_input(
+            "Share of new runs (%), or 0 for none", 0.0, 100.0, share * 100, step=5.0, format="%g"
+        )
         if st.form_submit_button("Save"):
             decide(lambda ctx: set_share(ctx, percent / 100), "Saved.")
 

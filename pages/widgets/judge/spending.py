@@ -55,7 +55,8 @@ def _show_chart(rows: list[Spending]) -> None:
     today = datetime.now(UTC).date()
     days = [today - timedelta(ago) for ago in reversed(range(_DAYS))]
     figure = go.Figure()
-    for (stage, amounts), colour in zip(sorted(by_stage.items()), cycle(_COLOURS)):
+    largest_first = sorted(by_stage.items(), key=lambda stage: -sum(stage[1].values()))
+    for (stage, amounts), colour in zip(largest_first, cycle(_COLOURS)):
         figure.add_bar(
             x=days, y=[amounts[day] for day in days], name=charts.label(stage), marker_color=colour
         )

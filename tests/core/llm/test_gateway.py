@@ -1,3 +1,4 @@
+import json
 import logging
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from core.base.settings import Settings
 from core.base.workspace import Workspace
 from core.llm import cache
 from core.llm.budget import Budget, spending, spent_today
+from core.llm.checking import check_model
 from core.llm.failures import ModelError
 from core.llm.gateway import Message, ask, embed
 from core.llm.models import Model, Models
@@ -203,6 +205,7 @@ import sys
 from core.base.settings import Settings
 from core.base.workspace import Workspace
 from core.llm.budget import reserve
+from core.llm.checking import check_model
 from core.llm.failures import ModelError
 access = Workspace(Settings(home=sys.argv[1])).access("default", "reviewer-1")
 print(flush=True), input()
@@ -242,3 +245,17 @@ def test_json_mode_and_reasoning_models(access, endpoint):
 def test_an_unusable_address_is_refused(access, url):
     with pytest.raises(InvalidError), access.write() as ctx:
         Models.change(ctx, base_url=url)
+
+
+def test_a_connection_test_never_comes_from_the_cache(access, endpoint):
+    endpoint.connect(access).script += [{"ready": True}, fails(401)]
+    assert check_model(access, CHEAP) is None
+    assert check_model(access, CHEAP).kind == "wrong key"
+
+
+def test_the_command_sets_models_and_keeps_the_rest(access, endpoint, vetloop):
+    endpoint.connect(access, strong=STRONG)
+    finished = vetloop("models", "--cheap-prices", 2, 3, "--strong", "", "--daily-usd", 1, "--json")
+    shown = json.loads(finished.stdout)
+    assert Model(**shown["cheap"]) == Model(name="small", input_price=2, output_price=3)
+    assert (shown["base_url"], shown["strong"], spent(access).budget.daily_usd) == (endpoint.url, None, 1)
