@@ -19,7 +19,7 @@ from benchmarks.server import Server
 from core.runs.model import Run
 from core.runs.signals import find_signals
 
-_REPEATS = 5
+_REPEATS = 3
 # Clicks, and waits in the page itself, so that the driver's round trips are not counted.
 _CLICK_UNTIL = """async ([target, shown]) => {
   const began = performance.now();

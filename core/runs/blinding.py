@@ -22,10 +22,10 @@ def blinded(run: Run) -> Run:
             name: getattr(step, name) for name in (_PLACE_FIELDS if id(step) in emptied else _STEP_FIELDS)
         }
         children = step.steps and [stripped(child) for child in step.steps]
-        return Step.model_construct(**{"name": "evaluation", "output": _HIDDEN} | kept, steps=children)
+        return Step.model_validate({"name": "evaluation", "output": _HIDDEN} | kept | {"steps": children})
 
     known = {name: getattr(run, name) for name in Run.model_fields}
-    return Run.model_construct(**known | {"outcome": None, "steps": [stripped(step) for step in run.steps]})
+    return Run.model_validate(known | {"outcome": None, "steps": [stripped(step) for step in run.steps]})
 
 
 def _is_evaluation(step: Step) -> bool:

@@ -34,7 +34,7 @@ def decision_graph(tree: Sequence[Node]) -> list[Branch]:
         for place, one in sorted(enumerate(candidates), key=lambda found: len(_lines(found[1].state))):
             weighed[place] = graph.add(one, ref, graph.reach(one.state) if has_states else best)
             weighed[place].close_call = place in close
-        if chosen := [branch for branch in weighed.values() if branch.candidate.chosen]:
+        if chosen := [branch for _, branch in sorted(weighed.items()) if branch.candidate.chosen]:
             continued = {branch.parent for branch in chosen}
             ends = (branch for branch in chosen if branch not in continued)
             best = max(ends, key=lambda branch: branch.candidate.score or 0)

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
-from sqlalchemy import Select, tuple_
+from sqlalchemy import Select, false, tuple_, union_all
 from sqlalchemy import select as select_columns
+from sqlalchemy.orm import aliased
 from sqlmodel import col, func, select
 
 from core.base.errors import InvalidError
@@ -24,10 +25,10 @@ from db.tables.runs import RunRow, RunTagRow
 FEW = 10_000
 # How many runs one walk checks before it stops and says where.
 WINDOW = 20_000
+_STRETCH = 100_000
 _MOST_VALUES = 500
 _MOST_PHRASES = 12
 _PHRASE = re.compile(r'["“]([^"”]+)["”]|(\S+)')
-_FACETS = ("version", "task_type")
 
 
 @dataclass(frozen=True)
@@ -61,26 +62,30 @@ def find_runs(
     checks: Sequence[Any] = (),
 ) -> Found:
     """`before` is a run's id. Each of `among` selects run keys, and each of `checks` tests a run's row."""
-    scope = _scope(ctx, wanted, before)
     checks = [*checks, norms.condition(wanted.signal)] if wanted.signal in RELATIVE_SIGNALS else [*checks]
-    in_project = RunRow.project_key == ctx.project_key
-    newest_first = (col(RunRow.started_at).desc(), col(RunRow.key).desc())
-    sets = [(_capped_size(ctx, keys), keys) for keys in [*among, *_sets(ctx, wanted)]]
-    few = [col(RunRow.key).in_(keys) for size, keys in sets if size <= FEW]
-    checks += [
-        keys.where(keys.selected_columns[0] == RunRow.key).exists() for size, keys in sets if size > FEW
-    ]
+    words = _holding(wanted.text)
+    few, many_words = [], None
+    for keys in [*among, *_sets(ctx, wanted), *([] if words is None else [words])]:
+        if _are_few(ctx, keys):
+            few.append(col(RunRow.key).in_(keys))
+        elif keys is words:
+            many_words = keys
+        else:
+            checks.append(keys.where(keys.selected_columns[0] == RunRow.key).exists())
+    # Adding zero hides the indexes by time, which would be walked to the end just to save a sort.
+    project = RunRow.project_key + 0 if few else RunRow.project_key
+    scope = [project == ctx.project_key, *_scope(ctx, wanted, before), *few]
     edge = None
-    if few:
-        # Adding zero hides the indexes by time, which would be walked to the end just to save a sort.
-        in_project = RunRow.project_key + 0 == ctx.project_key
-    elif checks:
-        walk = select(RunRow).where(in_project, *scope).order_by(*newest_first)
+    if not few and (checks or many_words is not None):
+        walk = select(RunRow).where(*scope).order_by(*_newest_first())
         if edge := ctx.session.exec(walk.offset(WINDOW - 1).limit(1)).first():
             scope.append(_position() >= _position_of(edge))
-    query = select(RunRow.id).where(in_project, *scope, *few, *checks).order_by(*newest_first)
-    ids = list(ctx.session.exec(query.limit(limit)))
-    return Found(ids, ids[-1] if len(ids) == limit else edge and edge.id)
+    if many_words is not None:
+        checks.append(_within(ctx, many_words, scope))
+    ids = list(
+        ctx.session.exec(select(RunRow.id).where(*scope, *checks).order_by(*_newest_first()).limit(limit))
+    )
+    return Found(ids, ids[-1] if len(ids) == limit else edge.id if edge else None)
 
 
 def phrases(text: str) -> list[str]:
@@ -130,7 +135,11 @@ def _distinct(ctx: Context, column: Any, *scope: Any) -> list[str]:
 
 def _scope(ctx: Context, wanted: RunFilter, before: str | None) -> list[Any]:
     """The conditions that an index answers in order of time."""
-    scope = [getattr(RunRow, name) == value for name in _FACETS if (value := getattr(wanted, name))]
+    scope: list[Any] = []
+    if wanted.version or wanted.task_type:
+        scope.append(
+            RunRow.version == wanted.version if wanted.version else RunRow.task_type == wanted.task_type
+        )
     if wanted.since:
         scope.append(RunRow.started_at >= wanted.since)
     if wanted.until:
@@ -138,6 +147,10 @@ def _scope(ctx: Context, wanted: RunFilter, before: str | None) -> list[Any]:
     if before:
         scope.append(_position() < _position_of(get_row(ctx, before)))
     return scope
+
+
+def _newest_first() -> list[Any]:
+    return [col(RunRow.started_at).desc(), col(RunRow.key).desc()]
 
 
 def _position() -> Any:
@@ -156,9 +169,24 @@ def _sets(ctx: Context, wanted: RunFilter) -> list[Select[int]]:
         sets.append(_tagged(ctx, "tool", wanted.tool))
     if wanted.signal and wanted.signal not in RELATIVE_SIGNALS:
         sets.append(_tagged(ctx, "signal", wanted.signal))
-    if words := phrases(wanted.text):
-        sets.append(fulltext.matching([*map(space_out_cjk, words)]))
+    if wanted.version and wanted.task_type:
+        typed = aliased(RunRow)
+        of_type = col(typed.project_key) == ctx.project_key, col(typed.task_type) == wanted.task_type
+        sets.append(select_columns(col(typed.key)).where(*of_type))
     return sets
+
+
+def _holding(text: str) -> Select[int] | None:
+    words = phrases(text)
+    return fulltext.matching([*map(space_out_cjk, words)]) if words else None
+
+
+def _within(ctx: Context, matches: Select[int], scope: list[Any]) -> Any:
+    """The text index is slow to answer for one run at a time, so it is asked for stretches of keys."""
+    key = col(RunRow.key)
+    stretches = ctx.session.exec(select(func.min(key), func.max(key)).where(*scope).group_by(key // _STRETCH))
+    parts = [matches.where(matches.selected_columns[0].between(*ends)) for ends in stretches]
+    return (key + 0).in_(union_all(*parts)) if parts else false()
 
 
 def _tags(ctx: Context, kind: str) -> list[Any]:
@@ -169,5 +197,5 @@ def _tagged(ctx: Context, kind: str, name: str) -> Select[int]:
     return select_columns(col(RunTagRow.run_key)).where(*_tags(ctx, kind), col(RunTagRow.name) == name)
 
 
-def _capped_size(ctx: Context, keys: Select[int]) -> int:
-    return ctx.session.exec(select(func.count()).select_from(keys.limit(FEW + 1).subquery())).one()
+def _are_few(ctx: Context, keys: Select[int]) -> bool:
+    return ctx.session.connection().execute(keys.offset(FEW).limit(1)).first() is None

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal, cast, get_args
+from typing import Literal, get_args
 
 import orjson
 
@@ -67,7 +67,7 @@ class Signal:
 def error_kind(step: Step) -> ErrorKind:
     """Of a failed step: the kind that it came with, else what its exception's name and message suggest."""
     if step.error_kind in ERROR_KINDS:
-        return cast(ErrorKind, step.error_kind)
+        return step.error_kind
     text = f"{step.error_kind or ''} {(step.error or '')[:_ERROR_OPENING]}".strip().lower()
     return next((kind for kind, words in _ERROR_WORDS.items() if re.search(words, text)), "other")
 

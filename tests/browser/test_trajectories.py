@@ -1,7 +1,13 @@
 import re
+from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
+
+from core.audits.drawing import draw
+from core.audits.plans import Plan
+from core.base.settings import Settings
+from core.base.workspace import Workspace
 
 HOSTILE = "![x](http://127.0.0.1:9/x) $1 and $2 <b>bold</b>"
 PIXEL = "data:image/gif;base64,R0lGODlhAQABAAAAACH5BAEKAAEALAAAAAABAAEAAAICTAEAOw=="
@@ -73,3 +79,15 @@ def test_every_view_shows_text_as_text_and_fetches_nothing(visit, page):
         expect(page.locator(part).filter(has_text=HOSTILE).first).to_be_visible()
     assert fetched == []
     expect(visit("trajectories", run="gone").get_by_text("This project has no run gone.")).to_be_visible()
+
+
+def test_a_run_in_an_open_audit_hides_its_outcome_until_it_is_revealed(visit, server, project):
+    with (
+        closing(Workspace(Settings(home=server.home))) as workspace,
+        workspace.access(project, "reviewer-2").write() as ctx,
+    ):
+        draw(ctx, Plan(size=2, seed=1))
+    page = visit("trajectories", run="bad", other="good")
+    expect(page.locator(".tj-heads .vl-badge")).to_have_text(["In your audit", "In your audit"])
+    page.get_by_role("button", name="Reveal").click()
+    expect(page.locator(".tj-heads .vl-badge")).to_have_text(["Failed", "In your audit"])

@@ -7,13 +7,12 @@ from core.runs.signals import SIGNALS
 from core.workflows.run_list import Listed, Yardstick
 from pages.widgets.text import Tone, badge
 
+VERDICTS = {"passed": "Passed", "failed": "Failed", "hidden": "In your audit", "unscored": "No outcome"}
 _TONES: dict[str, Tone] = {"passed": "good", "failed": "bad", "hidden": "info", "unscored": "muted"}
 
 
 def outcome_text(listed: Listed, yardstick: Yardstick) -> str:
-    words = {"hidden": "In your audit", "unscored": "Not scored"}.get(
-        listed.verdict, listed.verdict.capitalize()
-    )
+    words = VERDICTS[listed.verdict]
     scale = yardstick.dimension.scale
     if listed.value is None or (scale.binary and listed.value in (0, 1)):
         return words

@@ -73,7 +73,7 @@ def _filters(ctx: Context) -> tuple[RunFilter, str | None]:
     with dates:
         since, until = choose_period("Dates", "dates")
     offered: dict[str, Mapping[str, str]] = {
-        "outcome": {name: name.capitalize() for name in OUTCOMES},
+        "outcome": {name: badges.VERDICTS[name] for name in OUTCOMES},
         "signal": SIGNALS,
         "version": {name: name for name in facet_values(ctx, "version")},
         "task_type": {name: name for name in facet_values(ctx, "task_type")},

@@ -7,10 +7,11 @@ import streamlit as st
 from markupsafe import Markup
 
 from core.base.text import opening
+from core.base.workspace import Context
 from core.runs.tree import Node
 from core.workflows.run_review import OpenRun, score_run
 from pages.widgets import text
-from pages.widgets.session import attempt
+from pages.widgets.session import decide
 from pages.widgets.text import badge, joined, plain
 from pages.widgets.trajectory import steps
 from pages.widgets.trajectory.surface import surface
@@ -38,8 +39,6 @@ def show_scores(opened: OpenRun, node: Node | None) -> None:
 def _listed(opened: OpenRun, ref: str | None) -> Markup:
     lines: defaultdict[str, list[Markup]] = defaultdict(list)
     for score in [score for score in opened.scores if score.step == ref][:_MOST_SHOWN]:
-        scale = opened.dimensions[score.dimension].scale
-        shown = scale.show(score.value) if scale.binary else f"{scale.show(score.value)} of {scale.high:g}"
         who = [
             score.source,
             score.rater if score.rater != score.source else "",
@@ -48,12 +47,22 @@ def _listed(opened: OpenRun, ref: str | None) -> Markup:
         lines[score.dimension].append(
             Markup('<div><span title="{0}">{0}</span>{1}</div><q>{2}</q>').format(
                 " · ".join(filter(None, who)),
-                badge(shown, "good" if scale.passes(score.value) else "bad"),
+                _value(opened, score.dimension, score.value),
                 opening(score.reason or "", 2000),
             )
         )
     group = Markup('<div class="tj-score"><b>{}</b>{}</div>')
     return joined(group.format(name, joined(lines[name])) for name in opened.dimensions if name in lines)
+
+
+def _value(opened: OpenRun, name: str, value: float) -> Markup:
+    """Where nobody has said which end is good, as with an imported "toxicity", it is only a number."""
+    dimension = opened.dimensions[name]
+    scale = dimension.scale
+    of_scale = f"{value:.3g} of {scale.high:g}"
+    if dimension.inferred and name != opened.yardstick.dimension.name:
+        return badge(of_scale)
+    return badge(scale.show(value) if scale.binary else of_scale, "good" if scale.passes(value) else "bad")
 
 
 def _submission() -> str:
@@ -79,7 +88,9 @@ def _form(opened: OpenRun, node: Node | None) -> None:
     if submitted and value is None:
         text.answer("Choose a score first", tone="warn")
     elif submitted and value is not None:
-        given = {"submission": _submission(), "reason": reason}
-        if attempt(lambda ctx: [score_run(ctx, opened.id, name, value, step=step, **given)], "Score saved."):
+
+        def save(ctx: Context) -> None:
+            score_run(ctx, opened.id, name, value, submission=_submission(), reason=reason, step=step)
             del st.session_state[_SUBMISSION]
-            st.rerun()
+
+        decide(save, "Score saved.")

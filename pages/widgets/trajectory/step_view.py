@@ -19,7 +19,7 @@ from pages.widgets.trajectory.step_tree import step_tree
 from pages.widgets.trajectory.surface import surface
 from pages.widgets.trajectory.values import Values, fold
 
-_ROOM = 60_000
+_ROOM = 30_000
 _ATTRIBUTE_ROOM = 20_000
 
 
@@ -70,7 +70,7 @@ def _show_detail(opened: OpenRun, node: Node) -> None:
     tokens = [(step.input_tokens, "in"), (step.output_tokens, "out")]
     facts = [
         f"{steps.kind_name(step)}, {place:,} of {len(opened.tree):,}",
-        step.started_at and f"{step.started_at:%H:%M:%S} UTC",
+        f"{step.started_at:%H:%M:%S} UTC" if step.started_at else None,
         steps.took(step),
         step.model and opening(step.model, 80),
         *(f"{count:,} tokens {way}" for count, way in tokens if count),
@@ -112,6 +112,11 @@ def _mark(opened: OpenRun, node: Node) -> None:
 
 
 def _write_experience(opened: OpenRun, node: Node | None) -> None:
-    kind = "primary" if node and node.ref in opened.marks.values() else "secondary"
-    if st.button("Write an experience", icon=":material/lightbulb:", width="stretch", type=kind):
+    marked = node and node.ref in opened.marks.values()
+    if st.button(
+        "Write an experience",
+        icon=":material/lightbulb:",
+        width="stretch",
+        type="primary" if marked else "secondary",
+    ):
         links.go("experiences", new=1, run=opened.id, step=node and node.ref)

@@ -9,6 +9,7 @@ from pages.widgets.text import joined
 from pages.widgets.trajectory.values import Values, glance, left_out
 
 _KINDS = {"llm": "Model call", "tool": "Tool call", "span": "Step"}
+_SIDES = {"tool": ("Arguments", "Result"), "message": ("", "")}
 _MOST_CANDIDATES = 200
 
 
@@ -57,7 +58,7 @@ def section(name: str, body: Markup) -> Markup:
 def content(step: Step, values: Values) -> Markup:
     """A model's reply stands before its prompt, which is long and mostly repeats the steps before."""
     error = section("Error", values.text(step.error, "tj-error")) if step.error else ""
-    names = ("Arguments", "Result") if step.kind == "tool" else ("Input", "Output")
+    names = _SIDES.get(step.kind, ("Input", "Output"))
     only_the_error = step.error and as_text(step.output) == step.error
     # The result has the first claim on the room.
     output = "" if step.output is None or only_the_error else section(names[1], values.show(step.output))

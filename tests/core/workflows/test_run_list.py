@@ -35,6 +35,7 @@ def numbered(n):
         "id": str(n),
         "task": "有效订单 orders" if n % 2 else "refunds",
         "version": f"v{n % 4}",
+        "task_type": f"type{n % 5}",
         "started_at": f"2026-01-{1 + n // 20:02}T00:00:00Z",
         "outcome": None if n % 7 == 0 else n % 3 > 0,
         "steps": [step],
@@ -53,6 +54,7 @@ def test_filters_find_the_same_runs_by_either_plan(send, find, monkeypatch, few,
     assert find() == those(lambda n: True)
     assert find(text="订单") == find(text="ORDERS") == those(lambda n: n % 2)
     assert find(tool="tool1", version="v2") == those(lambda n: n % 3 == 1 and n % 4 == 2)
+    assert find(task_type="type1", version="v3", text="订单") == those(lambda n: n % 20 == 11)
     assert find(signal="error") == find(signal="error:transient") == those(lambda n: n % 5 == 0)
     assert find("failed", text="refunds") == those(lambda n: n % 7 and n % 6 == 0)
     assert find("unscored") == those(lambda n: n % 7 == 0)
