@@ -31,7 +31,7 @@ def transcript(run: Run, tokens: int, earlier: Sequence[Run] = ()) -> str:
     turns = "\n".join(f"User: {turn.task}\nAgent: {as_text(turn.output)}" for turn in earlier)
     entries = _entries(blinded(run))
     answer = as_text(run.output)
-    if entries and answer and entries[-1].text.endswith(answer):
+    if entries and entries[-1].text == f"{len(entries)}. assistant: {answer}":
         answer = ""
     parts = {
         "Earlier in the conversation": turns,
