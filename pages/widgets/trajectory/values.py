@@ -13,6 +13,8 @@ from pages.widgets.text import joined
 _INLINE_IMAGE = re.compile(r"data:image/(?:png|jpe?g|gif|webp|avif|bmp);base64,[A-Za-z0-9+/=\s]+")
 # A browser draws an image far quicker than text of its size.
 _IMAGE_DISCOUNT = 150
+# Long text goes in blocks, cut at a line's end if there is one, so that only those in sight are laid out.
+_BLOCK = re.compile(r".{1,2000}(?:\n|\Z)|.{1,2000}", re.DOTALL)
 _LONGEST_UNFOLDED = 1200
 _MESSAGE_KEYS = ("name", "content", "error", "reasoning", "tool_calls")
 _DEEPEST = 4
@@ -50,7 +52,11 @@ class Values:
         # A short value is always shown whole: it costs less than saying that it was left out.
         shown = text[: max(self._room, 80)]
         self._room -= len(shown) + _FRAME
-        drawn = Markup('<div class="vl-text {}">{}</div>').format(style, shown)
+        first, *rest = _BLOCK.findall(shown) or [""]
+        later = (
+            joined(Markup('<div class="tj-later">{}</div>').format(block) for block in rest) if rest else ""
+        )
+        drawn = Markup('<div class="vl-text {}">{}{}</div>').format(style, first, later)
         return drawn + self._left_out(len(text) - len(shown), "more character")
 
     def fields(self, fields: dict[str, Any], depth: int = 0) -> Markup:
