@@ -7,7 +7,6 @@ from pages.widgets.judge.jobs import show_jobs
 from pages.widgets.judge.models import show_models
 from pages.widgets.judge.scoring import show_scoring
 from pages.widgets.judge.spending import show_spending
-from pages.widgets.judge.switching import apply_switch
 from pages.widgets.views import choose_view
 
 _VIEWS = {
@@ -21,5 +20,4 @@ _VIEWS = {
 
 def show() -> None:
     st.title("Judge")
-    apply_switch()
     _VIEWS[choose_view(list(_VIEWS))]()

@@ -31,10 +31,10 @@ _HOME = "overview"
 
 def page(name: str) -> StreamlitPage:
     icon = f":material/{_ICONS[name]}:"
-    return st.Page(partial(_show, name), title=name.title(), icon=icon, url_path=name, default=name == _HOME)
+    return st.Page(partial(show, name), title=name.title(), icon=icon, url_path=name, default=name == _HOME)
 
 
-def _show(name: str) -> None:
+def show(name: str) -> None:
     # Late, so that the server starts without pandas and Plotly. `import` cannot name a module.
     importlib.import_module("pages." + {"import": "upload"}.get(name, name)).show()
 

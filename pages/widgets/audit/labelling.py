@@ -67,7 +67,7 @@ def _receive(audit: Audit, message: Message) -> None:
     if message.scope != _scope(audit):
         raise ConflictError("That was typed under another name, and was not saved.")
     if message.action == "finish":
-        st.session_state["view"] = SUMMARY
+        st.query_params["view"] = SUMMARY
         return
     if message.action != "go" and message.item is not None:
         with access().write() as ctx:

@@ -18,7 +18,6 @@ from core.workflows.judging import adopt_draft, draft_job, reject_draft, start_d
 from pages.widgets import links, text
 from pages.widgets.judge.jobs import follow_job
 from pages.widgets.judge.setup import panel_or_steps
-from pages.widgets.judge.switching import switch_view
 from pages.widgets.session import attempt, decide, reading
 
 _KINDS: dict[Kind, str] = {"wording": "New wording for the rubric", "examples": "Worked examples"}
@@ -109,7 +108,7 @@ def _show_draft(ctx: Context, draft: Draft) -> None:
             done = "Adopted. Score the labelled runs to earn trust."
             if adopt and attempt(partial(adopt_draft, key=row.key, reason=reason), done) is not None:
                 st.query_params.pop("draft", None)
-                switch_view("Scoring")
+                links.go("judge", view="Scoring")
             if reject:
                 decide(partial(reject_draft, key=row.key, reason=reason), "Rejected.")
     elif (row.status, row.kind) == ("adopted", "examples") and st.button("Withdraw these examples"):

@@ -19,7 +19,6 @@ from core.workflows.judging import SCORING, start_scoring
 from pages.widgets import links, text
 from pages.widgets.calibration.verdict import trust_badge
 from pages.widgets.judge.setup import panel_or_steps
-from pages.widgets.judge.switching import switch_view
 from pages.widgets.session import attempt, decide, reading
 
 _LABELS_RESCORED = 1000
@@ -88,7 +87,7 @@ def _offer(batch: Batch, noun: str, *, primary: bool) -> None:
     label = f"Score {counted(len(batch.run_keys), noun)}"
     pressed = batch.run_keys and st.button(label, key=noun, type="primary" if primary else "secondary")
     if pressed and attempt(partial(start_scoring, batch=batch)) is not None:
-        switch_view("Jobs")
+        links.go("judge", view="Jobs")
 
 
 def _show_share(share: float) -> None:
