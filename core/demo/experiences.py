@@ -42,7 +42,7 @@ def _drops_the_region(run: Run, query: Step) -> bool:
 
 READ_THE_DEFINITION = Lesson(
     Experience(
-        advice="Read the metric's definition before you count valid orders. Do not guess which statuses count.",
+        advice="Read the metric's definition before you count valid orders. Do not guess the statuses.",
         trigger_condition="The question asks for valid orders (有效订单).",
         issue="The agent counted every order, cancelled and pending ones too, as valid.",
         layer="assumption",
@@ -65,7 +65,7 @@ SUBTRACT_A_THIRD = Lesson(
 USE_THE_DAY_COLUMN = Lesson(
     Experience(
         advice="Filter orders by the column day. The table has no created_at.",
-        trigger_condition="The question is about the orders, revenue or refunds of one day. 某一天的订单、营收或退款。",
+        trigger_condition="One day's orders, revenue or refunds. 某一天的订单、营收或退款。",
         issue="The first query named a column that does not exist, which cost a second try.",
         recheck_when="The orders table changes.",
     ),

@@ -1,0 +1,102 @@
+"""A project of any size: twelve weeks of short made-up runs, a judge's scores and simulated audits."""
+
+import random
+from collections.abc import Iterator
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from benchmarks.traffic import TOOLS, WORDS
+from core.audits.drawing import draw
+from core.audits.labels import Submission, submit
+from core.audits.plans import Plan
+from core.audits.store import items_of
+from core.base.workspace import Access
+from core.proposals import lifecycle
+from core.proposals.experiences import Experience
+from core.proposals.model import Evidence
+from core.workflows.review import approve
+from db.columns import now
+
+_WEEKS, _VERSIONS, _TASK_TYPES, _TASKS = 12, 4, 8, 50_000
+_LABELS_A_WEEK, _EXPERIENCES = 50, 200
+_JUDGED_SHARE = 0.2
+_CHINESE = ("退款", "订单", "发票", "地址", "物流", "余额")
+
+
+def _passes(run_id: str) -> bool:
+    return random.Random(run_id).random() < 0.7
+
+
+def _records(runs: int) -> Iterator[dict[str, Any]]:
+    chance, start = random.Random(0), now() - timedelta(weeks=_WEEKS)
+
+    def words(count: int) -> str:
+        return " ".join(chance.choices(WORDS, k=count))
+
+    for number in range(runs):
+        run_id, task = f"run-{number}", chance.randrange(_TASKS)
+        passed = _passes(run_id)
+        call = {
+            "kind": "tool",
+            "name": chance.choice(TOOLS),
+            "input": {"query": words(3)},
+            "output": words(8),
+        }
+        yield {
+            "id": run_id,
+            "task": f"{words(8)} {chance.choice(_CHINESE)} #{task}",
+            "task_id": str(task),
+            "task_type": f"type-{task % _TASK_TYPES}",
+            "version": f"build-{number * _VERSIONS // runs + 1}",
+            "user": f"customer-{chance.randrange(_TASKS)}",
+            "started_at": start + timedelta(weeks=_WEEKS * number / runs),
+            "duration_s": round(chance.lognormvariate(1, 0.5), 2),
+            "cost_usd": round(chance.uniform(0.001, 0.01), 4),
+            "output": words(10),
+            "outcome": passed,
+            "steps": [
+                {"kind": "llm", "name": "plan", "output": words(12)},
+                call | ({"error": "timed out"} if chance.random() < 0.05 else {}),
+                {"kind": "llm", "name": "answer", "output": words(10)},
+            ],
+        }
+        if chance.random() < _JUDGED_SHARE:
+            verdict = int(passed != (chance.random() < 0.05))
+            yield {
+                "run_id": run_id,
+                "dimension": "success",
+                "source": "judge",
+                "rater": "j1",
+                "value": verdict,
+            }
+
+
+def write_file(path: Path, runs: int) -> None:
+    with path.open("wb") as file:
+        file.writelines(orjson.dumps(record) + b"\n" for record in _records(runs))
+
+
+def add_reviews(access: Access) -> None:
+    """An audit for each week, the last one still open, and a library with a few candidates."""
+    for ago in reversed(range(_WEEKS)):
+        until = now() - timedelta(weeks=ago)
+        with access.write() as ctx:
+            audit = draw(
+                ctx, Plan(size=_LABELS_A_WEEK, seed=ago, since=until - timedelta(weeks=1), until=until)
+            )
+            for item in items_of(ctx, audit) if ago else []:
+                submit(ctx, item.key, Submission({"success": float(_passes(item.run_id))}))
+    chance = random.Random(0)
+    with access.write() as ctx:
+        targets = [
+            lifecycle.propose(
+                ctx,
+                Experience(advice=f"Advice {number}.", trigger_condition=" ".join(chance.sample(WORDS, 6))),
+                [Evidence(run_id=f"run-{number}")],
+            ).target
+            for number in range(_EXPERIENCES)
+        ]
+        approve(ctx, targets[10:], "Benchmark", release=True)

@@ -1,0 +1,157 @@
+"""Import, pages and start-up with a million runs stored.
+
+python -m benchmarks.scale FOLDER [--runs N]
+
+The folder keeps the data, so a second run skips the import.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
+
+from playwright.sync_api import Page
+from streamlit.testing.v1 import AppTest
+
+from benchmarks import large_project, traffic
+from benchmarks.browser import chromium, settle
+from benchmarks.server import Server
+from core.base.workspace import open_workspace
+
+_REPEATS = 5
+_VIEWS = [
+    "overview",
+    "trajectories",
+    "trajectories?q=refund+policy",
+    "trajectories?q=退款&version=build-1&outcome=failed",
+    "trajectories?tool=read_policy&task_type=type-3",
+    "trajectories?run=run-7",
+    "audit",
+    "audit?audit=11",
+    "audit?audit=12",
+    "calibration",
+    "experiences",
+    "experiences?view=Library",
+    "versions?a=build-3&b=build-4",
+    "versions?view=Performance",
+    "versions?view=Releases",
+    "history",
+    "rubrics?view=Scales",
+    "judge",
+    "settings",
+]
+
+
+def import_runs(home: Path, runs: int) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        large_project.write_file(file := Path(folder) / "runs.jsonl", runs)
+        command, began = [sys.executable, "-m", "vetloop", "import", str(file)], time.monotonic()
+        process = subprocess.Popen(command, env=os.environ | {"VETLOOP_HOME": str(home)}, stdout=sys.stderr)
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit("The import failed.")
+    seconds = {"seconds": time.monotonic() - began, "cpu_seconds": usage.ru_utime + usage.ru_stime}
+    return {name: round(value, 1) for name, value in (seconds | {"peak_mb": usage.ru_maxrss / 1024}).items()}
+
+
+def _draw_page(name: str) -> None:
+    """AppTest runs this function's source alone, so it makes its own imports."""
+    import time
+
+    import streamlit as st
+
+    from pages.widgets import links
+
+    st.navigation([links.page(page) for section in links.MENU.values() for page in section])
+    st.session_state["_project"], st.session_state["_reviewer"] = "default", "reviewer-1"
+    began = time.perf_counter()
+    links.show(name)
+    st.session_state["_took"] = time.perf_counter() - began
+
+
+def page_ms(view: str) -> dict[str, int]:
+    """All of the page's Python: its queries, statistics and charts. The first run includes imports."""
+    address, took = urlsplit(view), []
+    for _ in range(_REPEATS + 1):
+        app = AppTest.from_function(_draw_page, args=(address.path,), default_timeout=120)
+        app.query_params.update(parse_qsl(address.query))
+        if app.run().exception:
+            sys.exit(f"{view}: {app.exception[0].message}")
+        took.append(app.session_state["_took"] * 1000)
+    return {"first": round(took[0]), "median": round(statistics.median(took[1:]))}
+
+
+def trajectory_ms(page: Page, url: str) -> int:
+    """From a click in the list until the run's steps show."""
+    took = []
+    for place in range(_REPEATS + 1):
+        page.goto(f"{url}/trajectories")
+        settle(page)
+        row = page.locator("a[href*='run=']").nth(place)
+        row.wait_for()
+        began = time.perf_counter()
+        row.click()
+        page.locator("[role=treeitem]").first.wait_for()
+        took.append((time.perf_counter() - began) * 1000)
+    return round(statistics.median(took[1:]))
+
+
+@contextmanager
+def ingesting(server: Server) -> Iterator[None]:
+    """One sender, as fast as the server takes its spans."""
+    done = threading.Event()
+
+    def send() -> None:
+        with server.client("load") as api:
+            while not done.is_set():
+                [batch] = traffic.requests(traffic.TRACES_PER_REQUEST, time.time_ns())
+                api.post("/traces", content=batch.SerializeToString(), headers=traffic.PROTOBUF)
+
+    sender = threading.Thread(target=send)
+    sender.start()
+    try:
+        yield
+    finally:
+        done.set()
+        sender.join()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--runs", type=int, default=1_000_000)
+    options = parser.parse_args()
+    os.environ["VETLOOP_HOME"] = str(options.folder)
+    if not options.folder.exists():
+        with tempfile.TemporaryDirectory() as small:
+            _report(f"import {options.runs // 10:,}", import_runs(Path(small), options.runs // 10))
+        _report(f"import {options.runs:,}", import_runs(options.folder, options.runs))
+        large_project.add_reviews(open_workspace().access("default", "simulated-reviewer"))
+    for view in _VIEWS:
+        _report(view, page_ms(view))
+    open_workspace().close()
+    began = time.monotonic()
+    with closing(Server(options.folder)) as server:
+        _report("start_s", round(time.monotonic() - began, 1))
+        with chromium() as browser:
+            page = browser.new_page()
+            _report("trajectory_ms", trajectory_ms(page, server.url))
+            with ingesting(server):
+                _report("trajectory_ms_during_ingest", trajectory_ms(page, server.url))
+
+
+def _report(name: str, figures: object) -> None:
+    print(json.dumps({name: figures}, ensure_ascii=False), flush=True)
+
+
+if __name__ == "__main__":
+    main()
