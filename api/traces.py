@@ -50,15 +50,13 @@ def _store(access: Access, export: bytes, media_type: str) -> ExportTraceService
 
 
 def _spans_lost(records: list[Record | Rejected], rejected: list[Rejected]) -> int:
-    """Each unreadable span, and all spans of a trace that was refused. A refused score loses none."""
-    refused = {fault.where for fault in rejected}
-    lost = 0
-    for record in records:
-        if isinstance(record, Rejected):
-            lost += 1
-        elif isinstance(record.item, Trace) and record.where in refused:
-            lost += len(record.item.steps)
-    return lost
+    """Each unreadable or conflicting span, and all spans of a refused trace. A refused score loses none."""
+    sizes = {
+        record.where: len(record.item.steps) if isinstance(record.item, Trace) else 0
+        for record in records
+        if isinstance(record, Record)
+    }
+    return sum(sizes.get(fault.where, 1) for fault in rejected)
 
 
 def _reply(message: Message, media_type: str, status: int) -> Response:

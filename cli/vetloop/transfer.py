@@ -1,9 +1,12 @@
 """`vetloop import` and `vetloop export`."""
 
+import os
+import shutil
 import sys
+import tempfile
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 import typer
 
@@ -54,12 +57,12 @@ def _import(access: "Access", path: Path, version: str | None, audit: int | None
     from core.workflows.ingest import Report, import_file
 
     try:
-        stream = path.open("rb")
+        stream = _open_seekable(path)
     except OSError as error:
-        return Report(rejected=[Rejected(str(path), error.strerror or "cannot be read")])
+        return Report(rejected=[Rejected(printable(str(path)), error.strerror or "cannot be read")])
     console = Console(stderr=True)
     with stream, Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Importing", total=path.stat().st_size)
+        task = bar.add_task("Importing", total=os.fstat(stream.fileno()).st_size)
         return import_file(
             access,
             stream,
@@ -68,6 +71,18 @@ def _import(access: "Access", path: Path, version: str | None, audit: int | None
             audit=audit,
             progress=lambda read: bar.update(task, completed=read),
         )
+
+
+def _open_seekable(path: Path) -> BinaryIO:
+    """The start of a file is read twice, so a pipe is copied first."""
+    stream = path.open("rb")
+    if stream.seekable():
+        return stream
+    copy = tempfile.TemporaryFile()  # noqa: SIM115
+    with stream:
+        shutil.copyfileobj(stream, copy)
+    copy.seek(0)
+    return copy
 
 
 @export.command("runs")
@@ -100,3 +115,4 @@ def _write(lines: Iterable[bytes], as_array: bool) -> None:
         out.write(b"]\n")
     else:
         out.writelines(lines)
+    out.flush()  # Here a closed pipe ends the command quietly; at exit it would print an error.

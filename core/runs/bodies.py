@@ -1,8 +1,11 @@
 """Reading stored runs."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
+import orjson
 import zstandard
+from pydantic import BaseModel
 from sqlmodel import col, select
 
 from core.base.errors import NotFoundError
@@ -13,7 +16,13 @@ from db.tables.runs import RunBodyRow, RunRow
 
 
 def to_json(run: Run) -> bytes:
-    return run.__pydantic_serializer__.to_json(run, exclude_none=True)
+    """Empty fields are left out, but an unknown key is kept even if it is null."""
+    return orjson.dumps(run, default=_fields, option=orjson.OPT_UTC_Z)
+
+
+def _fields(record: BaseModel) -> dict[str, Any]:
+    fields = {name: value for name, value in record.__dict__.items() if value is not None}
+    return fields | record.__pydantic_extra__ if record.__pydantic_extra__ else fields
 
 
 def pack(runs: Iterable[Run]) -> list[bytes]:

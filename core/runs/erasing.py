@@ -1,19 +1,31 @@
 """Erasing runs. Their figures stay, so that rates and audits still add up."""
 
+from collections.abc import Iterable
+from typing import Any
+
 from sqlmodel import col, select
 
+from core.base.text import digest
 from core.base.workspace import Context
 from core.runs.bodies import load_runs
-from core.runs.features import TaskFeatures
 from core.runs.model import Run
 from core.runs.store import write_runs
-from core.runs.summary import summarise
 from db import fulltext
 from db.bulk import chunks
 from db.tables.runs import RunRow
 
-_KEPT = {"id", "task_type", "tenant", "version", "model", "origin", "started_at", "duration_s", "cost_usd"}
-_KEPT |= {"outcome", "guidance_ids", "explored"}
+ERASED = "[erased]"
+
+_KEPT = {"id", "task_id", "task_type", "tenant", "version", "model", "origin", "started_at", "duration_s"}
+_KEPT |= {"cost_usd", "outcome", "guidance_ids", "explored"}
+_EMPTIED: dict[str, Any] = {
+    "task": ERASED,
+    "user": None,
+    "features": {},
+    "tool_use": {},
+    "digest": None,
+    "erased": True,
+}
 _BODIES_AT_ONCE = 200
 
 
@@ -30,15 +42,24 @@ def runs_of_user(ctx: Context, user: str) -> list[RunRow]:
     ]
 
 
+def erased_among(ctx: Context, run_ids: Iterable[str]) -> set[str]:
+    query = select(RunRow.id).where(RunRow.project_key == ctx.project_key, RunRow.erased)
+    return {id for ids in chunks(run_ids) for id in ctx.session.exec(query.where(col(RunRow.id).in_(ids)))}
+
+
 def erase_runs(ctx: Context, rows: list[RunRow]) -> None:
     for some in chunks(rows, _BODIES_AT_ONCE):
         whole = load_runs(ctx, [row.key for row in some])
-        stubs = {key: Run(task="[erased]", **run.model_dump(include=_KEPT)) for key, run in whole.items()}
+        stubs = {key: _stub(run) for key, run in whole.items()}
         emptied = [
-            summarise(stubs[row.key], TaskFeatures())
-            | {"key": row.key, "task_type": row.task_type, "digest": None, "erased": True}
-            for row in some
+            _EMPTIED | {"key": key, "conversation_id": stub.conversation_id} for key, stub in stubs.items()
         ]
         write_runs(ctx, emptied, stubs, whole)
     if rows:
         fulltext.compact(ctx.session)
+
+
+def _stub(run: Run) -> Run:
+    # Turns of one conversation still count as one cluster, but its id may be the customer's.
+    conversation = run.conversation_id and digest(run.conversation_id)
+    return Run(task=ERASED, conversation_id=conversation, **run.model_dump(include=_KEPT))

@@ -12,6 +12,8 @@ StepKind = Literal["message", "llm", "tool", "decision", "reflection", "span"]
 Origin = Literal["live", "import", "trial"]
 Source = Literal["environment", "human", "judge", "customer"]
 
+LONGEST_NAME = 500
+
 
 def in_utc(moment: datetime) -> datetime:
     """A time without a zone is taken as UTC."""
@@ -32,7 +34,7 @@ def _count_steps(steps: object) -> int:
 
 
 Time = Annotated[datetime, AfterValidator(in_utc)]
-Name = Annotated[str, Field(min_length=1, max_length=500)]
+Name = Annotated[str, Field(min_length=1, max_length=LONGEST_NAME)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Tokens = Annotated[int, Field(ge=0, lt=2**31)]
 
@@ -116,7 +118,7 @@ class Score(BaseModel):
     run_id: Name
     dimension: Name
     source: Source
-    rater: Annotated[str, Field(max_length=500)] = ""
+    rater: Annotated[str, Field(max_length=LONGEST_NAME)] = ""
     value: Annotated[float, Field(allow_inf_nan=False)]
     reason: str | None = None
     step: Name | None = None

@@ -7,14 +7,16 @@ from pydantic import BaseModel, field_validator
 
 from core.base.sections import Section
 from core.base.workspace import Context
-from core.runs.model import Run, Step
+from core.runs.model import Candidate, Run, Step
 
 Kind = Literal["email", "phone", "card", "national id", "secret"]
 
 # `\b` sees no boundary between Chinese and digits, so the edges are spelled out.
-_START, _END = r"(?<![A-Za-z0-9])(?<!\d[.-])", r"(?![A-Za-z0-9]|[.-]\d)"
+# In JSON that is held as text, the letter before a match may be the end of an escape such as `\n`.
+_EDGE = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
+_START, _END = _EDGE + r"(?<!\d[.-])", r"(?![A-Za-z0-9]|[.-]\d)"
 _PATTERNS: dict[Kind, str] = {
-    "secret": r"(?<![A-Za-z0-9])(?:(?:sk|pk|rk)[-_][A-Za-z0-9_-]{16,}|gh[pousr]_[A-Za-z0-9]{30,}"
+    "secret": _EDGE + r"(?:(?:sk|pk|rk)[-_][A-Za-z0-9_-]{16,}|gh[pousr]_[A-Za-z0-9]{30,}"
     r"|AKIA[A-Z0-9]{16}|Bearer [A-Za-z0-9._~+/=-]{16,})",
     "email": r"(?<![A-Za-z0-9._%+-])[A-Za-z0-9._%+-]{1,64}@(?:[A-Za-z0-9-]{1,63}\.){1,8}[A-Za-z]{2,24}",
     "national id": _START + r"(?:\d{6}(?:19|20)\d\d[01]\d[0-3]\d{4}[\dXx]|\d{3}-\d\d-\d{4})" + _END,
@@ -72,15 +74,18 @@ class Redactor:
         return text
 
     def value(self, value: Any) -> Any:
-        """Any JSON value. A phone or card number is often sent as an integer, so those are read too."""
+        """Any JSON value. A phone or card number is often sent as a number, so those are read too."""
+        if not self._rules:
+            return value
         if isinstance(value, str):
             return value if value.startswith("data:image/") else self.text(value)
         if isinstance(value, dict):
             return self._mapping(value)
         if isinstance(value, list):
             return [self.value(item) for item in value]
-        if isinstance(value, int) and (redacted := self.text(str(value))) != str(value):
-            return redacted
+        if type(value) in (int, float) and value % 1 == 0:
+            digits = str(int(value))
+            return value if (redacted := self.text(digits)) == digits else redacted
         return value
 
     def run(self, run: Run) -> Run:
@@ -97,14 +102,15 @@ class Redactor:
             redacted[f"{safe_key} {len(redacted)}" if safe_key in redacted else safe_key] = self.value(item)
         return redacted
 
-    def _fields(self, record: Run | Step, kept: set[str]) -> dict[str, Any]:
-        fields = record.model_dump(exclude_none=True, exclude={"steps", "candidates"})
-        fields = {name: value if name in kept else self.value(value) for name, value in fields.items()}
-        if record.steps:
-            fields["steps"] = [self.step(step) for step in record.steps]
-        if isinstance(record, Step) and record.candidates:
-            fields["candidates"] = [
-                {name: value if name in ("score", "chosen") else self.value(value) for name, value in found}
-                for found in record.candidates
-            ]
+    def _fields(self, record: Run | Step | Candidate, kept: set[str]) -> dict[str, Any]:
+        fields = self._mapping(record.model_extra or {})
+        for name, value in record.__dict__.items():
+            if value is None or name in kept:
+                fields[name] = value
+            elif name == "steps":
+                fields[name] = [self.step(step) for step in value]
+            elif name == "candidates":
+                fields[name] = [self._fields(candidate, {"score", "chosen"}) for candidate in value]
+            else:
+                fields[name] = self.value(value)
         return fields

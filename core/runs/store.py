@@ -1,23 +1,23 @@
 """Writing runs: each is stored once, and may be extended later."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
 from sqlalchemy import bindparam
 from sqlmodel import func, select
 
-from core.base.errors import ConflictError
+from core.base.errors import VetloopError
 from core.base.text import digest
 from core.base.workspace import Context
 from core.runs.bodies import find_rows, load_runs, pack, to_json
 from core.runs.features import TaskFeatures
 from core.runs.formats import trace_run
 from core.runs.indexing import index_runs, unindex_runs
-from core.runs.merging import merge_runs, merge_steps
+from core.runs.merging import Merger
 from core.runs.model import Origin, Run
-from core.runs.records import Trace
+from core.runs.records import Rejected, Trace
 from core.runs.redaction import Redactor
 from core.runs.summary import summarise
 from db.bulk import insert_rows, table_of
@@ -29,64 +29,62 @@ from db.tables.runs import RunBodyRow, RunRow
 class Arrival:
     """A run, or some spans of one, with the id that it is stored under."""
 
+    where: str
     id: str
     item: Run | Trace
     digest: str | None
     version: str | None
 
     @classmethod
-    def of(cls, item: Run | Trace, version: str | None = None) -> "Arrival":
+    def of(cls, where: str, item: Run | Trace, version: str | None) -> "Arrival":
         """`version` replaces the label that the run came with."""
         if isinstance(item, Trace):
-            return cls(item.id, item, None, version)
+            return cls(where, item.id, item, None, version)
         run = item.model_copy(update={"version": version}) if version else item
         content = digest(run.model_dump(mode="json", exclude_none=True, exclude={"id", "origin"}))
-        return cls(run.id or content, run, content, version)
+        return cls(where, run.id or content, run, content, version)
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Stored:
     key: int
     run: Run
     digest: str | None
     arrived_at: datetime
+    # The run as the database holds it, unless it is new.
+    before: Run | None
 
     @property
     def started_at(self) -> datetime:
         return self.run.started_at or self.arrived_at
 
 
+def last_key(ctx: Context) -> int:
+    """Any run stored from now on has a larger one."""
+    return ctx.session.exec(select(func.max(RunRow.key))).one() or 0
+
+
 class RunBatch:
     """Collects arrivals in memory, so that any number of them costs the same few statements."""
 
     def __init__(self, ctx: Context, run_ids: Iterable[str], origin: Origin, redactor: Redactor) -> None:
+        self.duplicates = 0
+        self.rejected: list[Rejected] = []
         self._ctx = ctx
         self._origin = origin
         self._redactor = redactor
         self._rows = find_rows(ctx, run_ids)
-        self._last_key = ctx.session.exec(select(func.max(RunRow.key))).one() or 0
+        self._last_key = last_key(ctx)
         self._changed: dict[str, Stored] = {}
-        self._replaced: dict[int, Run] = {}
 
-    def add(self, arrival: Arrival) -> bool:
-        """False if it holds nothing new, or would bring back what was erased."""
-        seen = self._changed.get(arrival.id) or self._rows.get(arrival.id)
-        if seen and arrival.digest and seen.digest == arrival.digest:
-            return False
-        if isinstance(seen, RunRow) and seen.erased:
-            return False
-        known = self._known(arrival.id)
-        run = self._combine(arrival, known)
-        if known is None:
-            self._last_key += 1
-            self._changed[arrival.id] = Stored(self._last_key, run, arrival.digest, now())
-            return True
-        if to_json(run) == to_json(known.run):
-            return False
-        if arrival.id not in self._changed:
-            self._replaced[known.key] = known.run
-        self._changed[arrival.id] = Stored(known.key, run, arrival.digest, known.arrived_at)
-        return True
+    def add(self, arrival: Arrival) -> None:
+        """It is a duplicate if it holds nothing new, or would bring back what was erased."""
+        faults = len(self.rejected)
+        try:
+            if not self._take(arrival) and len(self.rejected) == faults:
+                self.duplicates += 1
+        except VetloopError as error:
+            self.rejected.append(Rejected(arrival.where, str(error)))
 
     def save(self) -> list[Stored]:
         changed = list(self._changed.values())
@@ -97,30 +95,55 @@ class RunBatch:
             | {"digest": stored.digest, "started_at": stored.started_at}
             for stored in changed
         ]
-        write_runs(self._ctx, rows, {stored.key: stored.run for stored in changed}, self._replaced)
+        replaced = {stored.key: stored.before for stored in changed if stored.before}
+        write_runs(self._ctx, rows, {stored.key: stored.run for stored in changed}, replaced)
         return changed
 
-    def _known(self, run_id: str) -> Stored | None:
-        if run_id in self._changed or run_id not in self._rows:
-            return self._changed.get(run_id)
-        row = self._rows[run_id]
-        return Stored(row.key, load_runs(self._ctx, [row.key])[row.key], row.digest, row.started_at)
-
-    def _combine(self, arrival: Arrival, known: Stored | None) -> Run:
+    def _take(self, arrival: Arrival) -> bool:
+        seen = self._changed.get(arrival.id) or self._rows.get(arrival.id)
+        if seen and arrival.digest and seen.digest == arrival.digest:
+            return False
+        if isinstance(seen, RunRow) and seen.erased:
+            return False
+        known = self._load(seen) if isinstance(seen, RunRow) else seen
         if isinstance(arrival.item, Run):
-            run = self._redactor.run(arrival.item)
-            run = run.model_copy(update={"id": arrival.id, "origin": run.origin or self._origin})
-            return merge_runs(known.run, run) if known else run
-        steps = [self._redactor.step(step) for step in arrival.item.steps]
-        merged = merge_steps(arrival.id, known.run.steps if known else [], steps)
-        if known and len(merged) == len(known.run.steps):
-            return known.run
-        if known and known.digest:
-            raise ConflictError(f"run {arrival.id} was stored whole, so spans cannot extend it")
-        run = trace_run(arrival.id, merged)
-        run.id = arrival.id
-        run.origin = known.run.origin if known else run.origin or self._origin
-        run.version = arrival.version or run.version or (known.run.version if known else None)
+            run = self._with_run(arrival, arrival.item, known)
+        else:
+            run = self._with_spans(arrival, arrival.item, known)
+        if known is None:
+            self._last_key += 1
+            self._changed[arrival.id] = Stored(self._last_key, run, arrival.digest, now(), None)
+        elif to_json(run) == to_json(known.run):
+            return False
+        else:
+            self._changed[arrival.id] = replace(known, run=run, digest=arrival.digest or known.digest)
+        return True
+
+    def _load(self, row: RunRow) -> Stored:
+        run = load_runs(self._ctx, [row.key])[row.key]
+        return Stored(row.key, run, row.digest, row.started_at, run)
+
+    def _with_run(self, arrival: Arrival, sent: Run, known: Stored | None) -> Run:
+        run = self._redactor.run(sent)
+        run = run.model_copy(update={"id": arrival.id, "origin": run.origin or self._origin})
+        return Merger(arrival.id, self._redactor).runs(known.run, run) if known else run
+
+    def _with_spans(self, arrival: Arrival, sent: Trace, known: Stored | None) -> Run:
+        merger = Merger(arrival.id, self._redactor)
+        steps, version = (known.run.steps, known.run.version) if known else ([], None)
+        if version and arrival.version not in (None, version):
+            raise merger.conflict("version")
+        new, conflicting = merger.spans(steps, [self._redactor.step(step) for step in sent.steps])
+        self.rejected += [
+            Rejected(f"{arrival.where}, span {span.id}", str(merger.conflict(f"step {span.id}")))
+            for span in conflicting
+        ]
+        # A run that was sent whole has said what it is, so spans only add to its steps.
+        if known and (known.digest or not new):
+            return known.run.model_copy(update={"steps": steps + new, "version": version or arrival.version})
+        run = trace_run(arrival.id, steps + new)
+        run.origin = run.origin or (known.run.origin if known else self._origin)
+        run.version = arrival.version or run.version or version
         return run
 
 

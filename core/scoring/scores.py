@@ -10,9 +10,10 @@ from sqlmodel import col, select
 from core.base.errors import ConflictError, InvalidError
 from core.base.text import digest
 from core.base.workspace import Context
+from core.runs.erasing import ERASED, erased_among
 from core.runs.model import Score
 from core.runs.redaction import Redactor
-from core.scoring.scales import dimensions, note_values
+from core.scoring.scales import SUCCESS, dimensions, note_values
 from core.scoring.series import refresh_observations
 from db.bulk import chunks, insert_rows
 from db.columns import now
@@ -39,8 +40,8 @@ def with_id(score: Score, provenance: Provenance) -> Score:
     """Without an id of its own, a score is known by its content."""
     if score.id:
         return score
-    content = [score.model_dump(mode="json", exclude_none=True), provenance.audit_key]
-    return score.model_copy(update={"id": digest(content)})
+    content = score.model_dump(mode="json", exclude_none=True) | {"dimension": score.dimension.casefold()}
+    return score.model_copy(update={"id": digest([content, provenance.audit_key])})
 
 
 class ScoreBatch:
@@ -50,38 +51,64 @@ class ScoreBatch:
         self._ctx = ctx
         self._common = asdict(provenance) | {"project_key": ctx.project_key}
         self._redactor = redactor
-        self._declared = {name: found.scale for name, found in dimensions(ctx).items() if not found.inferred}
+        self._dimensions = dimensions(ctx)
+        self._spellings = {name.casefold(): name for name in [*reversed(self._dimensions), SUCCESS]}
         self._rows: list[dict[str, Any]] = []
         columns = [ScoreRow.id, *(getattr(ScoreRow, name) for name in _IDENTIFYING)]
         query = select(*columns).where(ScoreRow.project_key == ctx.project_key)
-        self._known = {
-            row[0]: tuple(row[1:])
+        self._known: dict[str, dict[str, Any]] = {
+            row[0]: dict(zip(_IDENTIFYING, row[1:], strict=True))
             for some in chunks(ids)
             for row in ctx.session.exec(query.where(col(ScoreRow.id).in_(some)))
         }
 
     def add(self, score: Score) -> bool:
         """False if it is already stored."""
-        content = tuple(getattr(score, name) for name in _IDENTIFYING)
-        if score.id in self._known:
-            if self._known[score.id] != content:
+        row = dict(score) | {"dimension": self._spelled(score.dimension)}
+        if known := self._known.get(str(score.id)):
+            if not _same(known, row):
                 raise ConflictError(f"score {score.id} is already stored with different content")
             return False
-        scale = self._declared.get(score.dimension)
+        found = self._dimensions.get(row["dimension"])
         # An outcome may lie between levels, and customers rate on scales of their own.
         bound = score.source in ("human", "judge") and not self._common["withdrawal"]
-        if scale and bound and not scale.holds(score.value):
-            raise InvalidError(f"{score.value:g} is off the scale of {score.dimension}, which is {scale}")
-        self._known[str(score.id)] = content
+        if found and bound and not found.inferred and not found.scale.holds(score.value):
+            raise InvalidError(f"{score.value:g} is off the scale of {found.name}, which is {found.scale}")
+        self._known[str(score.id)] = row
         reason = score.reason and self._redactor.text(score.reason)
-        self._rows.append(dict(score) | self._common | {"reason": reason, "at": score.at or now()})
+        self._rows.append(row | self._common | {"reason": reason, "at": score.at or now()})
         return True
 
     def save(self, changed_runs: Iterable[str] = ()) -> None:
         """`changed_runs` may have scores that were waiting for them."""
+        self._keep_erased()
         insert_rows(self._ctx.session, ScoreRow, self._rows)
-        note_values(self._ctx, ((row["dimension"], row["value"]) for row in self._rows))
+        # One customer's five stars must not move the pass mark of every outcome.
+        shaping = [row for row in self._rows if (row["source"], row["dimension"]) != ("customer", SUCCESS)]
+        note_values(self._ctx, [(row["dimension"], row["value"]) for row in shaping])
         refresh_observations(self._ctx, [*changed_runs, *(row["run_id"] for row in self._rows)])
+
+    def _spelled(self, dimension: str) -> str:
+        """People type "Tone" and "tone" for one dimension. The first spelling stands."""
+        if dimension in self._dimensions:
+            return dimension
+        return self._spellings.setdefault(dimension.casefold(), dimension)
+
+    def _keep_erased(self) -> None:
+        """A late score must not bring back the words or the name of a customer who was forgotten."""
+        telling = [row for row in self._rows if row["reason"] or row["source"] == "customer"]
+        erased = erased_among(self._ctx, {row["run_id"] for row in telling})
+        for row in telling:
+            if row["run_id"] in erased:
+                row |= {"reason": None, "rater": ERASED if row["source"] == "customer" else row["rater"]}
+
+
+def _same(known: dict[str, Any], sent: dict[str, Any]) -> bool:
+    return (
+        all(known[name] == sent[name] for name in ("run_id", "step", "source", "value"))
+        and known["dimension"].casefold() == sent["dimension"].casefold()
+        and known["rater"] in (sent["rater"], ERASED)
+    )
 
 
 def add_scores(ctx: Context, scores: Iterable[Score], provenance: Provenance) -> int:

@@ -51,7 +51,7 @@ def refresh_observations(ctx: Context, run_ids: Iterable[str]) -> None:
     for ids in chunks(set(run_ids)):
         groups: defaultdict[tuple[int, Any, int], list[Any]] = defaultdict(list)
         stored = _run_level_scores(ctx, ids).all()
-        counting: list[Any] = latest(stored)
+        counting: list[Any] = latest(score for score in stored if score.origin != "trial")
         for score in counting:
             name = (score.dimension, score.source, score.rater if score.source == "judge" else "")
             if name not in keys:
@@ -70,9 +70,9 @@ def _run_level_scores(ctx: Context, run_ids: list[str]) -> Any:
     # Plain rows with a score's fields, since building ORM objects would double the cost of an import.
     scores, runs = table_of(ScoreRow), table_of(RunRow)
     same_run = (runs.c.project_key == scores.c.project_key) & (runs.c.id == scores.c.run_id)
-    query = scores.select().add_columns(runs.c.key.label("run_key"), runs.c.started_at).join(runs, same_run)
-    query = query.where(scores.c.project_key == ctx.project_key, scores.c.run_id.in_(run_ids))
-    return ctx.session.connection().execute(query.where(scores.c.step.is_(None), runs.c.origin != "trial"))
+    query = scores.select().add_columns(runs.c.key.label("run_key"), runs.c.started_at, runs.c.origin)
+    query = query.join(runs, same_run).where(scores.c.project_key == ctx.project_key, scores.c.step.is_(None))
+    return ctx.session.connection().execute(query.where(scores.c.run_id.in_(run_ids)))
 
 
 def _start_series(ctx: Context, dimension: str, source: str, judge: str) -> int:

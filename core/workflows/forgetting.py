@@ -11,7 +11,7 @@ from core.base.workspace import Access, Context
 from core.proposals import lifecycle
 from core.proposals.model import Target
 from core.proposals.store import fetch, select_revisions
-from core.runs.erasing import erase_runs, runs_of_user
+from core.runs.erasing import ERASED, erase_runs, runs_of_user
 from core.workflows.judging import forget_runs
 from db.bulk import chunks
 from db.tables.audits import AuditAnswerRow, AuditItemRow, AuditRow
@@ -59,7 +59,7 @@ def _erase_remarks(ctx: Context, user: str, run_ids: list[str]) -> None:
         of_runs = col(AuditAnswerRow.item_key).in_(items.where(col(AuditItemRow.run_id).in_(ids)))
         ctx.session.exec(update(AuditAnswerRow).where(of_runs).values(note=""))
     by_user = scores.where(col(ScoreRow.source) == "customer", col(ScoreRow.rater) == user)
-    ctx.session.exec(by_user.values(reason=None, rater="[erased]"))
+    ctx.session.exec(by_user.values(reason=None, rater=ERASED))
 
 
 def _withdraw_advice_for(ctx: Context, user: str) -> set[str]:

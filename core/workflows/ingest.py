@@ -1,28 +1,29 @@
 """The one way in for runs, spans and scores, whether from a file, a request or the demo."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO
 
 from core.audits import importing
 from core.base import history
-from core.base.errors import VetloopError
+from core.base.errors import InvalidError, VetloopError
 from core.base.text import counted
 from core.base.workspace import Access, Context
 from core.runs.formats import read_file
-from core.runs.model import Origin, Run, Score
-from core.runs.records import Record, Rejected
+from core.runs.formats.values import storable_text
+from core.runs.model import LONGEST_NAME, Origin, Run, Score
+from core.runs.records import Record, Rejected, Trace
 from core.runs.redaction import Redactor
-from core.runs.store import Arrival, RunBatch
+from core.runs.store import Arrival, RunBatch, Stored, last_key
 from core.scoring.scales import SUCCESS
 from core.scoring.scores import Provenance, ScoreBatch, with_id
+from db.columns import now
 
 # A transaction ends at either figure, so that memory stays flat and other writers get their turn.
 _BATCH_RECORDS = 500
 _BATCH_BYTES = 8_000_000
 _SENT = Provenance()
-
-Item = TypeVar("Item")
 
 
 @dataclass
@@ -57,31 +58,37 @@ def ingest(
     origin: Origin,
     version: str | None = None,
     provenance: Provenance = _SENT,
+    *,
+    counted_after: float = math.inf,
 ) -> Report:
-    """Store the good records and name the bad ones. `version` relabels every run."""
-    report = Report()
-    arrivals: list[tuple[str, Arrival]] = []
-    scores: list[tuple[str, Score]] = []
-    for record in records:
-        if isinstance(record, Rejected):
-            report.rejected.append(record)
-        elif isinstance(record.item, Score):
-            scores.append((record.where, with_id(record.item, provenance)))
-        else:
-            arrivals.append((record.where, Arrival.of(record.item, version)))
+    """Store the good records and name the bad ones. `version` relabels every run.
 
+    Runs whose keys lie past `counted_after` came in the same import, so extending them counts no new run.
+    """
+    arrivals, scores, unread = _sort(records, version)
     redactor = Redactor.of(ctx)
-    runs = RunBatch(ctx, (arrival.id for _, arrival in arrivals), origin, redactor)
-    _, report.duplicates = _offer(runs.add, arrivals, report)
-    changed = [stored.run for stored in runs.save()]
-    report.runs = len(changed)
+    runs = RunBatch(ctx, (arrival.id for arrival in arrivals), origin, redactor)
+    for arrival in arrivals:
+        runs.add(arrival)
+    changed = runs.save()
+    new_runs = sum(not stored.before or stored.key <= counted_after for stored in changed)
+    report = Report(runs=new_runs, duplicates=runs.duplicates, rejected=unread + runs.rejected)
 
-    outcomes = [(f"run {run.id}, outcome", _outcome(run)) for run in changed if run.outcome is not None]
-    batch = ScoreBatch(ctx, (str(score.id) for _, score in outcomes + scores), provenance, redactor)
-    _offer(batch.add, outcomes, report)
-    report.scores, repeated = _offer(batch.add, scores, report)
-    report.duplicates += repeated
-    batch.save(str(run.id) for run in changed)
+    outcomes = [outcome for stored in changed if (outcome := _outcome(stored))]
+    sent = [(where, with_id(score, provenance)) for where, score in scores]
+    ids = [str(score.id) for score in [*outcomes, *(score for _, score in sent)]]
+    batch = ScoreBatch(ctx, ids, provenance, redactor)
+    for outcome in outcomes:
+        batch.add(outcome)
+    for where, score in sent:
+        try:
+            if batch.add(score):
+                report.scores += 1
+            else:
+                report.duplicates += 1
+        except VetloopError as error:
+            report.rejected.append(Rejected(where, str(error)))
+    batch.save(str(stored.run.id) for stored in changed)
     return report
 
 
@@ -105,15 +112,18 @@ def import_file(
     progress: Callable[[int], object] = lambda position: None,
 ) -> Report:
     """`progress` gets the number of bytes read so far. With `audit`, the file holds that audit's labels."""
-    report = Report()
-    if audit is not None:
-        with access.read() as ctx:
+    report, name = Report(), storable_text(name)
+    version = None if version is None else _checked_label(version)
+    with access.read() as ctx:
+        start = last_key(ctx)
+        if audit is not None:
             importing.check_takes_labels(ctx, audit)
     for batch in _batches(read_file(stream, name), stream):
         with access.write() as ctx:
-            report.add(
-                ingest(ctx, batch, "import", version) if audit is None else ingest_labels(ctx, batch, audit)
-            )
+            if audit is None:
+                report.add(ingest(ctx, batch, "import", version, counted_after=start))
+            else:
+                report.add(ingest_labels(ctx, batch, audit))
         progress(stream.tell())
     if report.runs or report.scores:
         with access.write() as ctx:
@@ -133,17 +143,41 @@ def _batches(records: Iterator[Record | Rejected], stream: BinaryIO) -> Iterator
         yield batch
 
 
-def _offer(add: Callable[[Item], bool], items: list[tuple[str, Item]], report: Report) -> tuple[int, int]:
-    """How many were new, and how many already stored."""
-    added = []
-    for where, item in items:
-        try:
-            added.append(add(item))
-        except VetloopError as error:
-            report.rejected.append(Rejected(where, str(error)))
-    return added.count(True), added.count(False)
+def _checked_label(version: str) -> str:
+    label = version.strip()
+    if not (label and label.isprintable() and len(label) <= LONGEST_NAME):
+        raise InvalidError(f"A version's label takes 1 to {LONGEST_NAME} printable characters.")
+    return label
 
 
-def _outcome(run: Run) -> Score:
+def _sort(
+    records: Iterable[Record | Rejected], version: str | None
+) -> tuple[list[Arrival], list[tuple[str, Score]], list[Rejected]]:
+    """A run is derived anew each time that spans join it, so each trace's records become one arrival."""
+    arrivals, scores, unread = [], [], []
+    traces: dict[str, Trace] = {}
+    for record in records:
+        if isinstance(record, Rejected):
+            unread.append(record)
+        elif isinstance(item := record.item, Score):
+            scores.append((record.where, item))
+        elif isinstance(item, Run):
+            arrivals.append(Arrival.of(record.where, item, version))
+        elif item.id in traces:
+            traces[item.id].steps.extend(item.steps)
+        else:
+            traces[item.id] = Trace(item.id, list(item.steps))
+            arrivals.append(Arrival.of(record.where, traces[item.id], version))
+    return arrivals, scores, unread
+
+
+def _outcome(stored: Stored) -> Score | None:
+    """The score that a new or changed outcome is short for."""
+    run, earlier = stored.run, stored.before.outcome if stored.before else None
+    if run.outcome is None or run.outcome == earlier:
+        return None
     score = Score(run_id=run.id, dimension=SUCCESS, source="environment", value=run.outcome)
-    return with_id(score, _SENT)
+    if earlier is not None:  # A later span may return to an earlier outcome, and that is no duplicate.
+        return with_id(score.model_copy(update={"at": now()}), _SENT)
+    # As old as its run, so that a verdict given since then counts even if the run arrives after it.
+    return with_id(score, _SENT).model_copy(update={"at": min(stored.started_at, now())})

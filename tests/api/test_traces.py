@@ -84,7 +84,7 @@ def test_a_partial_success_counts_the_spans_that_were_lost(post, stored):
     ).partial_success
     assert (partial.rejected_spans, partial.error_message[:20]) == (1, "span 2: the span id ")
     partial = post(export((1, 0, "changed"), (2, 1, "b")), JSON).json()["partialSuccess"]
-    assert int(partial["rejectedSpans"]) == 3 - len(stored()[0].steps)
+    assert (partial["rejectedSpans"], len(stored()[0].steps)) == ("1", 2)
     assert "already stored" in partial["errorMessage"]
 
 

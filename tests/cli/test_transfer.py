@@ -1,4 +1,6 @@
 import json
+import os
+import threading
 
 
 def test_import_reports_bad_records_and_missing_files_and_keeps_the_rest(vetloop, tmp_path):
@@ -18,3 +20,10 @@ def test_exported_scores_import_as_duplicates(vetloop, send, tmp_path):
     scores.write_text(vetloop("export", "scores").stdout, "utf-8")
     done = vetloop("import", scores)
     assert (done.returncode, done.stdout) == (0, "Stored 0 runs and 0 scores. Skipped 1 duplicate.\n")
+
+
+def test_import_reads_a_pipe(vetloop, tmp_path):
+    pipe = tmp_path / "pipe"
+    os.mkfifo(pipe)
+    threading.Thread(target=pipe.write_text, args=['{"task": "t"}'], daemon=True).start()
+    assert vetloop("import", pipe).stdout == "Stored 1 run and 0 scores.\n"

@@ -13,7 +13,7 @@ from core.runs.formats.payloads import answer_in, find_messages, question_in
 from core.runs.formats.reading import Read, rejection, within
 from core.runs.formats.spans import span_step
 from core.runs.formats.values import Json, as_object, first, unpacked
-from core.runs.model import Run, Step
+from core.runs.model import LONGEST_NAME, Run, Step
 from core.runs.records import Record, Rejected, Trace
 
 _COSTS = ("llm.cost.total", "gen_ai.usage.cost", "operation.cost")
@@ -23,7 +23,7 @@ _OF_THE_RUN = {"vetloop.task", "vetloop.features", *_VERSIONS}
 
 def read_spans(spans: Iterable[Span | Rejected], where: str) -> Iterator[Read]:
     """A record for each trace among the spans, and then one for each score that they carry."""
-    traces: dict[str, dict[str, Step]] = {}
+    traces: dict[str, list[Step]] = {}
     scores: list[Record] = []
     for span in spans:
         if isinstance(span, Rejected):
@@ -36,10 +36,10 @@ def read_spans(spans: Iterable[Span | Rejected], where: str) -> Iterator[Read]:
         except (ValidationError, VetloopError) as error:
             yield rejection(within(where, f"span {span.id}"), error)
             continue
-        traces.setdefault(span.trace_id, {})[span.id] = step
+        traces.setdefault(span.trace_id, []).append(step)
         scores += [Record(within(where, f"span {span.id}"), score) for score in found]
     for trace_id, steps in traces.items():
-        yield Record(within(where, f"trace {trace_id}"), Trace(trace_id, list(steps.values())))
+        yield Record(within(where, f"trace {trace_id}"), Trace(trace_id, steps))
     yield from scores
 
 
@@ -55,8 +55,8 @@ def trace_run(trace_id: str, steps: list[Step]) -> Run:
         "id": trace_id,
         "task": as_text(said.get("vetloop.task")) or _task(ordered) or trace_id,
         "features": as_object(unpacked(said.get("vetloop.features"))) or None,
-        "version": as_text(first(said, *_VERSIONS))[:500] or None,
-        "model": next((step.model[:500] for step in calls if step.model), None),
+        "version": as_text(first(said, *_VERSIONS))[:LONGEST_NAME] or None,
+        "model": next((step.model[:LONGEST_NAME] for step in calls if step.model), None),
         "started_at": start,
         "duration_s": start and round(max(map(_end, timed)) - start.timestamp(), 6),
         "cost_usd": _cost(calls),

@@ -15,6 +15,7 @@ redactor = Redactor(Privacy(kinds=KINDS, rules=[{"name": r"order\1", "pattern": 
         ("卡号4111 1111 1111 1111谢谢", "卡号[card]谢谢"),
         ("身份证11010519491231002X", "身份证[national id]"),
         ("key sk-abcdefghijklmnop1234", "key [secret]"),
+        (r'{"text": "Call:\n13800138000"}', r'{"text": "Call:\n[phone]"}'),
         ("About ORD-17", r"About [order\1]"),
     ],
 )
@@ -33,7 +34,12 @@ def test_ordinary_figures_and_words_stay(text):
 
 def test_every_free_field_of_a_run_is_redacted_and_the_user_stays_findable():
     mail = "x@example.com"
-    inner = {"input": {mail: 1, "y@example.com": 2, "phone": 13800138000}, "error": mail, "note": [mail]}
+    inner = {
+        "input": {mail: 1, "y@example.com": 2, "phone": 13800138000.0},
+        "error": mail,
+        mail: None,
+        "note": [mail],
+    }
     step = {"reasoning": mail, "candidates": [{"action": mail, "state": mail, "score": 1}], "steps": [inner]}
     run = redactor.run(Run(task=mail, output=mail, features={"a": mail}, extra=mail, user=mail, steps=[step]))
     assert run.user == mail

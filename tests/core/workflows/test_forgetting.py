@@ -10,7 +10,7 @@ from core.proposals import lifecycle
 from core.proposals.experiences import Experience
 from core.proposals.model import Evidence
 from core.proposals.store import get_proposal
-from core.runs.bodies import export_runs
+from core.runs.bodies import export_runs, find_rows
 from core.runs.model import Step
 from core.runs.records import Record, Trace
 from core.workflows.forgetting import forget
@@ -71,8 +71,21 @@ def test_sending_an_erased_run_again_does_not_bring_it_back(access, send):
     send(*RUNS)
     forget(access, USER)
     assert send(*RUNS).duplicates == 3
+    late = {"run_id": "a", "dimension": "correction", "source": "customer", "value": 0}
+    assert [send(late | {"rater": USER, "reason": SECRET}).scores for _ in range(2)] == [1, 0]
+    assert not [word for word in (SECRET, USER) if word.encode() in on_disk(access.workspace)]
     with access.read() as ctx:
         assert SECRET.encode() not in b"".join(export_runs(ctx))
+
+
+def test_erased_runs_keep_their_counts_and_pair_as_before(access, send):
+    send(*RUNS, {"id": "d", "task_id": "t-1", "user": USER, "task": "t"})
+    forget(access, USER)
+    with access.read() as ctx:
+        a, b, d = map(find_rows(ctx, "abd").get, "abd")
+    assert (b.step_count, b.tool_calls, d.task_id) == (1, 1, "t-1")
+    assert a.task_digest != b.task_digest
+    assert a.conversation_id == b.conversation_id not in ("c", None)
 
 
 def test_advice_for_the_customer_is_retired_and_advice_that_cites_them_is_named(access, send):

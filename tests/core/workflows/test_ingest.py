@@ -7,12 +7,13 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from core.base.errors import InvalidError
 from core.runs.bodies import export_runs, get_row, get_run
 from core.runs.model import Run, Score, Step
 from core.runs.records import Record, Trace
 from core.runs.redaction import Privacy
 from core.scoring.counting import scores_of
-from core.scoring.scales import edit_scale
+from core.scoring.scales import PASS_FAIL, dimensions, edit_scale
 from core.scoring.scores import Provenance, add_scores
 from core.scoring.series import all_series, values_in
 from core.workflows.ingest import import_file, ingest
@@ -33,6 +34,11 @@ def counting(access, run_id):
         key = get_row(ctx, run_id).key
         found = {(s.source, s.judge): values_in(ctx, s, [key]).get(key) for s in all_series(ctx)}
     return {name: value for name, value in found.items() if value is not None}
+
+
+def imported(access, *records, version=None):
+    lines = "".join(json.dumps(record) + "\n" for record in records)
+    return import_file(access, io.BytesIO(lines.encode()), "f", version=version)
 
 
 def score(rater, value, **more):
@@ -95,12 +101,15 @@ def test_spans_in_any_batches_are_each_stored_once(access, batches):
 
 def test_an_export_reads_back_without_loss(workspace, access, send):
     steps = [
-        {"kind": "tool", "input": {"q": None}, "mine": [1], "steps": [{"kind": "llm", "output": "退款"}]}
+        {"kind": "tool", "input": {"q": None}, "mine": None, "steps": [{"kind": "llm", "output": "退款"}]}
     ]
-    send({"task": "多少订单？", "outcome": 1, "mine": {"a": 1}, "steps": steps}, {"task": "bare"})
+    send(
+        {"task": "多少订单？", "outcome": 1, "mine": {"a": 1}, "steps": steps}, {"task": "bare", "note": None}
+    )
     lines = exported(access)
     first, bare = map(json.loads, lines.splitlines())
     assert (first["mine"], first["steps"][0]["input"], bare["steps"]) == ({"a": 1}, {"q": None}, [])
+    assert first["steps"][0]["mine"] is bare["note"] is None
     copy = workspace.access("copy", "reviewer-1")
     assert import_file(copy, io.BytesIO(lines), "runs.jsonl").runs == 2
     assert exported(copy) == lines
@@ -150,3 +159,94 @@ def test_redaction_holds_on_every_way_in(workspace, access):
     assert offer(access, *items).duplicates == 3
     assert b"hidden" not in exported(access)
     assert not any(b"hidden" in file.read_bytes() for file in workspace.home.glob("vetloop.db*"))
+
+
+def test_a_run_stored_before_a_rule_can_still_be_extended(access):
+    mail = "zq@hidden.example"
+    first, late = Step(id="a", input=mail), Step(id="b", input=mail)
+    offer(access, Run(id="r", task=mail, steps=[first]), Trace("t", [first]))
+    with access.write() as ctx:
+        Privacy.change(ctx, kinds=["email"])
+    report = offer(access, Run(id="r", task=mail, steps=[first, late]), Trace("t", [first, late]))
+    assert (report.runs, report.rejected) == (2, [])
+    for run in map(json.loads, exported(access).splitlines()):
+        assert [step["input"] for step in run["steps"]] == [mail, "[email]"]
+
+
+def test_a_chat_that_goes_on_extends_its_run(access):
+    call = {"id": "c", "function": {"name": "look", "arguments": "{}"}}
+    said = [
+        {"role": "user", "content": "Where is it?"},
+        {"role": "assistant", "content": "Let me look.", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "c", "content": "shipped"},
+        {"role": "assistant", "content": "On its way."},
+    ]
+    reports = [imported(access, {"id": "r", "messages": said[:length]}) for length in (2, 4, 2)]
+    assert [(report.runs, report.duplicates) for report in reports] == [(1, 0), (1, 0), (0, 1)]
+    run = json.loads(exported(access))
+    assert (run["output"], run["steps"][2]["output"]) == ("On its way.", "shipped")
+
+
+def test_a_conflicting_span_is_refused_alone(access):
+    offer(access, Trace("t", [Step(id="a", name="first")]))
+    report = offer(
+        access, Trace("t", [Step(id="a", name="other"), Step(id="b"), Step(id="b", output="more")])
+    )
+    assert [rejected.where for rejected in report.rejected] == ["record 1, span a", "record 1, span b"]
+    assert [step["name"] for step in json.loads(exported(access))["steps"]] == ["first", ""]
+
+
+def test_spans_extend_a_run_that_was_sent_whole(access):
+    offer(access, Run(id="t", task="Given", user="u"))
+    for name in "ab":
+        assert offer(access, Trace("t", [Step(id=name, input="Derived")])).runs == 1
+    run = json.loads(exported(access))
+    assert (run["task"], run["user"], len(run["steps"])) == ("Given", "u", 2)
+
+
+def test_a_trace_across_batches_counts_once_and_keeps_its_label(access):
+    rows = [{"id": f"s{n}", "traceId": "t", "type": "SPAN", "startTime": None} for n in range(600)]
+    assert imported(access, *rows).runs == 1
+    assert imported(access, rows[0], version="v1").runs == 1
+    [rejected] = imported(access, rows[0], version="v2").rejected
+    assert rejected.why == "run t is already stored with a different version"
+
+
+def test_the_last_span_decides_the_outcome_and_a_late_root_the_origin(access):
+    for number, outcome in enumerate((1, 0, 1), 1):
+        span = Step(id=str(number), parent_id="root", duration_s=number, run_fields={"outcome": outcome})
+        offer(access, Trace("t", [span]))
+        assert counting(access, "t") == {("environment", ""): outcome}
+    offer(access, Trace("t", [Step(id="root", run_fields={"origin": "trial"})]))
+    assert counting(access, "t") == {}
+
+
+def test_a_later_verdict_beats_the_outcome_of_a_run_that_was_delayed(access, send):
+    send(score("", 1, source="environment", at="2026-01-01T10:00:00Z"))
+    send({"id": "r", "task": "t", "outcome": 0, "started_at": "2026-01-01T09:00:00Z"})
+    assert counting(access, "r") == {("environment", ""): 1}
+
+
+def test_a_dimension_is_one_whatever_its_case(access, send):
+    spellings = ["Success", "success", "Tone", "TONE"]
+    report = send(*(score("a", 1, dimension=name) for name in spellings), score("b", 1, dimension="tone"))
+    assert (report.scores, report.duplicates) == (3, 2)
+    with access.read() as ctx:
+        assert list(dimensions(ctx)) == ["success", "Tone"]
+
+
+def test_a_customers_stars_do_not_move_the_pass_mark_of_outcomes(access, send):
+    send({"id": "r", "task": "t", "outcome": 1}, score("u", 5, source="customer"))
+    with access.read() as ctx:
+        assert dimensions(ctx)["success"].scale == PASS_FAIL
+
+
+@pytest.mark.parametrize("label", ["", " ", "v" * 501, "a\nb"])
+def test_a_label_that_cannot_be_stored_is_refused(access, label):
+    with pytest.raises(InvalidError, match="label"):
+        imported(access, {"task": "t"}, version=label)
+
+
+def test_an_empty_label_in_a_run_is_unknown(access):
+    assert imported(access, {"task": "t", "user": "", "version": "", "outcome": "", "output": ""}).runs == 1
+    assert json.loads(exported(access)).keys() == {"id", "task", "origin", "output", "steps"}

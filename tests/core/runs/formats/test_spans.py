@@ -139,7 +139,7 @@ def test_a_failed_tool_call():
     "written", [TRACE.upper(), base64.b64encode(bytes.fromhex(TRACE)).decode(), str(uuid.UUID(TRACE))]
 )
 def test_every_spelling_of_an_id_names_one_trace(written):
-    (trace,) = read(span(1), span(2, traceId=written), span(1))
+    (trace,) = read(span(1), span(2, traceId=written))
     assert (trace.id, len(trace.steps)) == (TRACE, 2)
 
 
