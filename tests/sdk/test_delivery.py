@@ -120,3 +120,16 @@ def test_a_file_cut_short_by_a_power_loss_is_set_aside(connect, stand_in):
     stand_in.interfere = lambda route, body: None
     assert client.flush(30)
     assert (ids(stand_in), len(client.refused())) == (["b"], 1)
+
+
+def test_waiting_records_stop_at_the_cap_and_go_on_once_sent(connect, stand_in, caplog):
+    stand_in.interfere = away
+    client = connect(max_waiting_mb=1)
+    for name in "abc":
+        client.record({"id": name, "task": "t" * 400_000})
+    assert "max_waiting_mb" in caplog.text
+    stand_in.interfere = lambda route, body: None
+    assert client.flush(30)
+    client.record({"id": "d", "task": "t" * 400_000})
+    assert client.flush(30)
+    assert ids(stand_in) == list("abd")

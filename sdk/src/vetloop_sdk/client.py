@@ -21,7 +21,7 @@ from vetloop_sdk.connection import Connection, explain
 from vetloop_sdk.guidance import Guidance, Task
 from vetloop_sdk.recording import Run, describe
 from vetloop_sdk.sender import Sender, ServerAwayError
-from vetloop_sdk.spool import Kind, Spool, write_whole
+from vetloop_sdk.spool import Kind, Spool, SpoolFullError, write_whole
 from vetloop_sdk.values import encode, number, plain
 
 log = logging.getLogger("vetloop_sdk")
@@ -45,6 +45,7 @@ class Vetloop:
         guidance_timeout: float = 1.0,
         exit_timeout: float = 3.0,
         state_dir: str | Path | None = None,
+        max_waiting_mb: float = 1024,
     ) -> None:
         self.url = (url or os.environ.get("VETLOOP_URL") or DEFAULT_URL).rstrip("/").removesuffix("/v1")
         self.project = project or os.environ.get("VETLOOP_PROJECT") or "default"
@@ -57,7 +58,7 @@ class Vetloop:
         self._policy_file = self.folder / "policy" / "last-known.json"
         self._policy: bytes | None = None
         self._guidance_away = False
-        self._spool = Spool(self.folder)
+        self._spool = Spool(self.folder, max_waiting_mb * 2**20)
         self._sender = Sender(self._spool, self._connection)
         atexit.register(self.close)
 
@@ -150,6 +151,8 @@ class Vetloop:
             fields = {str(key): plain(value) for key, value in record.items()}
             self._spool.add(kind, encode(fields | {"id": fields.get("id") or uuid.uuid4().hex}))
             self._sender.notify()
+        except SpoolFullError:
+            log.error("A record is lost, as those waiting in %s have reached max_waiting_mb", self.folder)
         except Exception:
             log.exception("A record is lost, as it could not be written to %s", self.folder)
 

@@ -20,6 +20,7 @@ BATCH_RECORDS = 200
 BATCH_BYTES = 4_000_000
 SEND_TIMEOUT_S = 30.0
 IDLE_S = 2.0
+MEASURE_EVERY_S = 30.0
 FIRST_BACKOFF_S = 0.25
 MAX_BACKOFF_S = 15.0
 ATTEMPTS_ON_SERVER_ERROR = 10
@@ -70,9 +71,13 @@ class Sender:
         self._wake.set()
 
     def _work(self) -> None:
+        measure_at = 0.0
         while not self._stopped:
             self._wake.clear()
             try:
+                if time.monotonic() >= measure_at:
+                    measure_at = time.monotonic() + MEASURE_EVERY_S
+                    self._spool.measure()
                 self._send_waiting()
                 self._backoff = 0.0
             except filelock.Timeout:
@@ -106,7 +111,7 @@ class Sender:
                 if position in blamed:
                     self._spool.set_aside(record, blamed[position])
                 else:
-                    record.unlink()
+                    self._spool.remove(record)
         elif len(batch) > 1:  # Halve it to find the record at fault. Ids make sending again harmless.
             self._send(kind, batch[: len(batch) // 2])
             self._send(kind, batch[len(batch) // 2 :])

@@ -4,6 +4,7 @@ import logging
 import time
 import uuid
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -13,6 +14,10 @@ log = logging.getLogger("vetloop_sdk")
 
 Kind = Literal["runs", "scores"]
 KINDS: tuple[Kind, ...] = ("runs", "scores")
+
+
+class SpoolFullError(Exception):
+    """Waiting records must not fill the agent's disk."""
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -29,11 +34,29 @@ def write_whole(path: Path, content: bytes) -> None:
 class Spool:
     """A file is named TIME-RANDOM.ATTEMPTS.json, where TIME is when it was queued."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, max_bytes: float) -> None:
         self.folder = folder
+        self._max_bytes = max_bytes
+        self._bytes = 0
 
     def add(self, kind: Kind, record: bytes) -> None:
+        if self._bytes + len(record) > self._max_bytes:
+            raise SpoolFullError
         write_whole(self.folder / kind / f"{time.time_ns():020}-{uuid.uuid4().hex[:12]}.0.json", record)
+        self._bytes += len(record)
+
+    def remove(self, record: Path) -> None:
+        self._bytes -= record.stat().st_size
+        record.unlink()
+
+    def measure(self) -> None:
+        """Other processes add and send records too. Looking is slow, so the sender's thread does it."""
+        total = 0
+        for kind in KINDS:
+            for record in self._records(kind):
+                with suppress(FileNotFoundError):
+                    total += record.stat().st_size
+        self._bytes = total
 
     def _records(self, kind: Kind) -> Iterator[Path]:
         return (self.folder / kind).glob("*.[0-9].json")
