@@ -4,8 +4,9 @@ from fastapi import APIRouter
 
 from api.requests import Caller
 from core.audits.calibration import calibrations
-from core.audits.estimate import DEFAULT_MARGIN, RUNS_READ_FOR_REPORTS, true_rate
+from core.audits.estimate import DEFAULT_MARGIN
 from core.audits.readouts import AgreementReadout, EstimateReadout, estimate_readout
+from core.policies.performance import reported_rate
 
 router = APIRouter()
 
@@ -26,12 +27,5 @@ def get_estimate(
     margin: float = DEFAULT_MARGIN,
 ) -> EstimateReadout:
     with caller.read() as ctx:
-        rate = true_rate(
-            ctx,
-            dimension=dimension,
-            version=version,
-            audit_key=audit,
-            judge=judge,
-            most_runs=RUNS_READ_FOR_REPORTS,
-        )
+        rate = reported_rate(ctx, dimension=dimension, version=version, audit=audit, judge=judge)
     return estimate_readout(rate, margin)

@@ -35,11 +35,11 @@ def labelled(values, rater="reviewer-9", **fields):
     return scores(values, "human", rater, **fields)
 
 
-def audited(access, truth, *, answers=None, at=None, dimension="success", **plan):
+def audited(access, truth, *, answers=None, dimension="success", **plan):
     """Draw an audit, and answer its first items from `truth`. Returns its key and its items."""
     with access.write() as ctx:
-        audit = draw(ctx, Plan(**{"seed": 1, "dimensions": [dimension]} | plan), at=at)
+        audit = draw(ctx, Plan(**{"seed": 1, "dimensions": [dimension]} | plan))
         items = items_of(ctx, audit)
         for item in items[:answers]:
-            submit(ctx, item.key, Submission({dimension: truth[item.run_id]}), at=at)
+            submit(ctx, item.key, Submission({dimension: truth[item.run_id]}))
     return audit.key, items

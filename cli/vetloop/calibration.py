@@ -78,18 +78,11 @@ def estimate(
     as_json: AsJson = False,
 ) -> None:
     """The true rate: the judge's scores, corrected by the blind labels of random audits."""
-    from core.audits.estimate import RUNS_READ_FOR_REPORTS, true_rate
     from core.audits.readouts import estimate_readout
+    from core.policies.performance import reported_rate
 
     with open_project(project).read() as ctx:
-        rate = true_rate(
-            ctx,
-            dimension=dimension,
-            version=version,
-            audit_key=audit,
-            judge=judge,
-            most_runs=RUNS_READ_FOR_REPORTS,
-        )
+        rate = reported_rate(ctx, dimension=dimension, version=version, audit=audit, judge=judge)
     if as_json:
         print_json(estimate_readout(rate, margin).model_dump())
     else:
@@ -107,7 +100,8 @@ def _print_estimate(rate: "TrueRate", margin: float) -> None:
     for title, measure, show in measures:
         three = [measure.corrected, measure.humans_alone, measure.judge_only]
         cells = [f"{show(one.value)} ({interval(one, show)})" if one.n else UNKNOWN for one in three]
-        rows.append([title, *cells, f"{measure.labels_for(margin):,}"])
+        needed = measure.labels_for(margin)
+        rows.append([title, *cells, f"{needed:,}" if needed else UNKNOWN])
     _say(f"{rate.dimension}: {counted(rate.labels, 'blind label')} among {rate.about}.")
     print_table(["", "Corrected", "People alone", "Judge alone", f"Labels in all for ±{margin:.1%}"], rows)
     if note := rate.why_unknown or rate.why_judge_unused:

@@ -32,7 +32,7 @@ def compare(
     if as_json:
         print_json(report.as_json(found))
         return
-    show = report.shown_as(found.yardstick.scale)
+    show = report.shown_as(found.metric.scale)
     typer.echo(printable(f"{report.headline(found)}.") + "\n")
     print_table(
         ["Version", "Scored runs", "Mean", "95% range"],

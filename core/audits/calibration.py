@@ -7,7 +7,7 @@ from datetime import date, datetime, timedelta
 from typing import Literal
 
 from core.audits.blindness import hidden_runs
-from core.audits.ledger import count_unlabelled, load_ledger
+from core.audits.ledger import count_unlabelled, latest_judges, load_ledger
 from core.audits.memo import remembered
 from core.audits.pairs import Pair, agreement_of, columns_of, levels_of
 from core.audits.sifting import Sieve, Why
@@ -57,7 +57,9 @@ def judges_by_dimension(ctx: Context) -> dict[str, list[str]]:
     for name in sorted(dimensions(ctx), key=lambda name: name != primary):
         ledger = load_ledger(ctx, name)
         of_stored_runs = [one.judge for one in series if (one.dimension, one.source) == (name, "judge")]
-        judges = list(dict.fromkeys([*of_stored_runs, *reversed([*ledger.judged])]))
+        judges = list(
+            dict.fromkeys([*of_stored_runs, *reversed([*ledger.judged]), *latest_judges(ctx, name)])
+        )
         if judges or ledger.labels:
             found[name] = judges
     return found

@@ -1,21 +1,28 @@
 """The runs that an estimate is about: all that its audits could have drawn, each once."""
 
+import random
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
 from typing import Any
 
-from sqlalchemy import BigInteger, cast, func
+from sqlalchemy import BigInteger, and_, case, cast, func, or_
 from sqlmodel import col, select
 
 from core.audits.memo import remembered
 from core.audits.pooling import Frame
 from core.base.workspace import Context
+from db.bulk import chunks
 from db.tables.runs import RunRow
 
 # Knuth's multiplicative hash spreads keys evenly, where every tenth key could be the same task each time.
 _HASH_FACTOR, _HASH_RANGE = 2_654_435_761, 2**32
+# Looking up a key costs as much as passing this many in an index.
+_LOOK_UP_COST = 20
+# Guessing keys pays where at least one in this many is of a covered run.
+_SPARSEST = 8
+_GUESSES_AT_ONCE = 1000
 
 
 @dataclass(frozen=True)
@@ -40,7 +47,9 @@ def covered_runs(ctx: Context, frames: Collection[Frame], version: str | None, m
         return _coverage(_runs(ctx, wanted, most))
 
     def find() -> Coverage:
-        return _find(ctx, [[*wanted, *_within(piece)] for piece in _disjoint(frames)], most)
+        pieces = [[*wanted, *_within(piece)] for piece in _disjoint(frames)]
+        last_key = max(frame.last_run_key for frame in frames)
+        return _by_guessing(ctx, pieces, last_key, most) or _by_scanning(ctx, pieces, most)
 
     return remembered(ctx, ("coverage", frozenset(frames), version, most), None, find)
 
@@ -59,9 +68,29 @@ def _disjoint(frames: Collection[Frame]) -> Iterator[Frame]:
             yield Frame(since, until, max(spanning))
 
 
-def _find(ctx: Context, pieces: list[list[Any]], most: int) -> Coverage:
+def _by_guessing(ctx: Context, pieces: list[list[Any]], last_key: int, most: int) -> Coverage | None:
+    """Tries random keys, at a cost that does not grow with the runs. None where a scan is quicker."""
+    if last_key < _LOOK_UP_COST * most:
+        return None
+    # Inside a CASE, the condition offers the planner no index but that of the keys.
+    covered = case((or_(*(and_(*piece) for piece in pieces)), RunRow.origin != "trial"))
+    query = select(RunRow.key, RunRow.started_at).where(covered)
+    guesses = random.Random(0).sample(range(1, last_key + 1), most * _SPARSEST // 2)
+    found: list[tuple[int, datetime]] = []
+    tried = 0
+    for keys in chunks(guesses, min(most, _GUESSES_AT_ONCE)):
+        found += ctx.session.exec(query.where(col(RunRow.key).in_(keys))).all()
+        tried += len(keys)
+        if len(found) * _SPARSEST < tried:
+            return None
+        if len(found) >= most:
+            break
+    return _coverage(found, last_key * len(found) // tried)
+
+
+def _by_scanning(ctx: Context, pieces: list[list[Any]], most: int) -> Coverage:
     # This count reads only the index, so it still includes trial runs.
-    count = sum(ctx.session.exec(select(func.count(col(RunRow.key))).where(*piece)).one() for piece in pieces)
+    count = sum(ctx.session.exec(select(func.count()).where(*piece)).one() for piece in pieces)
     if count <= most:
         return _coverage([run for piece in pieces for run in _runs(ctx, piece, None)])
     chosen = cast(RunRow.key, BigInteger) * _HASH_FACTOR % _HASH_RANGE < _HASH_RANGE * most // count

@@ -2,7 +2,6 @@
 
 import math
 import secrets
-from datetime import datetime
 
 from sqlmodel import col, func, select
 
@@ -15,14 +14,13 @@ from core.base.errors import InvalidError
 from core.base.text import counted
 from core.base.workspace import Context
 from core.scoring.rubrics import current_rubrics, rubric_for
-from db.columns import now
 from db.tables.audits import AuditItemRow, AuditRow
 from db.tables.runs import RunRow
 
 _SEEDS = 1_000_000
 
 
-def draw(ctx: Context, plan: Plan, *, at: datetime | None = None, weekly: bool = False) -> AuditRow:
+def draw(ctx: Context, plan: Plan, *, weekly: bool = False) -> AuditRow:
     """The same seed on the same runs gives the same draw. A period with fewer runs gives them all."""
     plain = plain_form(ctx, plan.dimensions)
     seed = secrets.randbelow(_SEEDS) if plan.seed is None else plan.seed
@@ -50,7 +48,6 @@ def draw(ctx: Context, plan: Plan, *, at: datetime | None = None, weekly: bool =
         until=plan.until,
         last_run_key=ctx.session.exec(select(func.max(RunRow.key))).one(),
         population=selection.population,
-        drawn_at=at or now(),
         drawn_by=ctx.actor,
         weekly=weekly,
         plan=plan.model_dump(mode="json"),

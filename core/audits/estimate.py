@@ -12,16 +12,16 @@ from core.audits.shaping import shaping_runs
 from core.audits.sifting import LeftOut, Sieve, Why
 from core.audits.store import get_audit
 from core.audits.trust import TrustSettings
-from core.base.errors import InvalidError, NotFoundError
+from core.base.errors import InvalidError
 from core.base.text import counted
 from core.base.workspace import Context
-from core.scoring.scales import Dimension, Scale, dimensions, primary_dimension
+from core.scoring.scales import Scale, get_dimension
 from core.stats.arrays import PASS_FAIL, Bounds
 from core.stats.corrected import CorrectedRate, Label, corrected_rate, labels_for_margin
 from core.stats.intervals import Estimate, mean_estimate
 from db.tables.audits import AuditRow
 
-RUNS_READ_FOR_PAGES, RUNS_READ_FOR_REPORTS = 5000, 100_000
+_RUNS_IN_PAGES = 5000
 DEFAULT_MARGIN = 0.05
 
 
@@ -34,14 +34,21 @@ class Measure:
     corrected: Estimate
     bounds: Bounds
     _labels: Sequence[Label] = field(repr=False)
-    _judged: Sequence[float | None] = field(repr=False)
+    _judged: Sequence[float] = field(repr=False)
+    _unjudged: int = field(repr=False)
 
-    def labels_for(self, margin: float) -> int:
-        """About how many labels in all bring each side of the interval to `margin`, a share of the scale."""
+    def labels_for(self, margin: float) -> int | None:
+        """About how many labels in all bring each side of the interval to `margin`, a share of the scale.
+
+        None where there are no runs to label.
+        """
         if not 0 < margin <= 0.5:
             raise InvalidError("The margin is a share of the scale, up to 0.5: for 5 points, give 0.05.")
         wide = margin * (self.bounds[1] - self.bounds[0])
-        return labels_for_margin(wide, self._labels, self._judged, bounds=self.bounds)
+        return (
+            labels_for_margin(wide, self._labels, self._judged, unjudged=self._unjudged, bounds=self.bounds)
+            or None
+        )
 
 
 @dataclass(frozen=True)
@@ -68,7 +75,8 @@ class TrueRate:
     def about(self) -> str:
         """The runs that the figures describe."""
         runs = self.coverage
-        words = ("about " if runs.sampled else "") + counted(runs.runs, "run")
+        rounded = round(runs.runs, 2 - len(str(runs.runs)))
+        words = f"about {rounded:,} runs" if runs.sampled else counted(runs.runs, "run")
         if self.version is not None:
             words += f" of version {self.version}"
         if runs.first and runs.last:
@@ -87,14 +95,14 @@ def true_rate(
     version: str | None = None,
     audit_key: int | None = None,
     judge: str | None = None,
-    most_runs: int = RUNS_READ_FOR_PAGES,
+    most_runs: int = _RUNS_IN_PAGES,
 ) -> TrueRate:
     """Pools the audits drawn within the trust period, or all of them for a version or if none is so recent.
 
     The judge need not be trusted: the labels decide how much it counts. Past `most_runs`, its mean is
     taken from a sample of the runs, and the interval allows for that.
     """
-    about = _dimension(ctx, dimension)
+    about = get_dimension(ctx, dimension)
     ledger = load_ledger(ctx, about.name)
     audit = None if audit_key is None else get_audit(ctx, audit_key)
     labels = ledger.labels if audit is None else [s for s in ledger.labels if s.audit_key == audit.key]
@@ -103,9 +111,9 @@ def true_rate(
     if audit is None and version is None:
         since = TrustSettings.load(ctx).since()
         old = {key for key in sieve.by_audit() if ledger.draws[key].drawn_at < since}
-        if len(old) < len(sieve.by_audit()):
+        if 0 < len(old) < len(sieve.by_audit()):
             sieve.drop(Why.OLD, lambda score: score.audit_key in old)
-    sieve.settle()
+    verdicts = sieve.settle()
 
     def cover() -> Coverage:
         frames = [Frame.of(audit)] if audit else [ledger.draws[key].frame for key in sieve.by_audit()]
@@ -117,10 +125,10 @@ def true_rate(
     if predictor.judge is not None and (shaping := shaping_runs(ctx, predictor.judge)):
         # An audit may lose all its labels here, and then its runs are no longer covered.
         sieve.drop(Why.SHAPED, lambda score: score.run_id in shaping)
-        sieve.settle()
+        verdicts = sieve.settle()
         coverage = cover()
         predictor = choose_predictor(ctx, about.name, predictor.judge, coverage)
-    verdicts, labelled = sieve.settle(), sieve.by_audit()
+    labelled = sieve.by_audit()
 
     judgements = ledger.judged.get(predictor.judge, {}) if predictor.judge is not None else {}
     sample = [
@@ -162,12 +170,12 @@ class _Figures:
             for one in self.labels
         ]
         judged = [*map(read, self.judged)]
-        everyone: list[float | None] = [*judged] if self.use_judge else []
-        everyone += [None] * (max(self.coverage.runs, len(labels)) - len(everyone))
-        rate = corrected_rate(labels, everyone, bounds=bounds)
+        used = judged if self.use_judge else []
+        unjudged = max(self.coverage.runs, len(labels)) - len(used)
+        rate = corrected_rate(labels, used, unjudged=unjudged, bounds=bounds)
         corrected = _widened(rate, bounds) if self.coverage.sampled else rate.corrected
         judge_only = mean_estimate(judged, bounds=bounds)
-        return Measure(judge_only, rate.humans_alone, corrected, bounds, labels, everyone)
+        return Measure(judge_only, rate.humans_alone, corrected, bounds, labels, used, unjudged)
 
 
 def _widened(rate: CorrectedRate, bounds: Bounds) -> Estimate:
@@ -178,14 +186,6 @@ def _widened(rate: CorrectedRate, bounds: Bounds) -> Estimate:
     extra = (rate.judge_weight or 0) * (judge[1] - judge[0]) / 2
     below, above = (math.hypot(end - found.value, extra) for end in found.interval)
     return replace(found, low=max(found.value - below, bounds[0]), high=min(found.value + above, bounds[1]))
-
-
-def _dimension(ctx: Context, name: str | None) -> Dimension:
-    primary = primary_dimension(ctx)
-    known = {primary.name: primary} | dimensions(ctx)
-    if name is not None and name not in known:
-        raise NotFoundError(f"This project has no dimension {name}. It has: {', '.join(known)}.")
-    return known[name or primary.name]
 
 
 def _unanswered(ledger: Ledger, labelled: Mapping[int, set[str]]) -> int:

@@ -35,7 +35,7 @@ class Submission:
     id: str = field(default_factory=lambda: uuid4().hex)
 
 
-def submit(ctx: Context, item_key: int, submission: Submission, *, at: datetime | None = None) -> None:
+def submit(ctx: Context, item_key: int, submission: Submission) -> None:
     """The actor's label, or a correction of it. Sending one submission twice stores it once."""
     audit, item = get_item(ctx, item_key)
     answers = answers_to(ctx, item)
@@ -50,7 +50,7 @@ def submit(ctx: Context, item_key: int, submission: Submission, *, at: datetime 
         if label.rater == ctx.actor and not label.adjudication
     }
     # An imported label may be dated ahead of this clock, and its correction must still come last.
-    at = max([at or now(), *(label.at for label in standing.values())])
+    at = max([now(), *(label.at for label in standing.values())])
 
     def scores(values: Mapping[str, float]) -> list[Score]:
         return [
@@ -84,9 +84,7 @@ def submit(ctx: Context, item_key: int, submission: Submission, *, at: datetime 
     add_answer(ctx, item, answer)
 
 
-def adjudicate(
-    ctx: Context, item_key: int, dimension: str, value: float, *, reason: str = "", at: datetime | None = None
-) -> None:
+def adjudicate(ctx: Context, item_key: int, dimension: str, value: float, *, reason: str = "") -> None:
     """Settle an item on one dimension. The ruling counts in place of the labels, which stay on record.
 
     It is blind if the actor has seen no more than people's labels.
@@ -96,7 +94,7 @@ def adjudicate(
         raise ConflictError("This run still waits for a blind label. Adjudicate it once that is in.")
     form = form_of(audit, item)
     form.check(dimension, value)
-    ruling = _label(ctx, item, uuid4().hex, dimension, value, reason, at)
+    ruling = _label(ctx, item, uuid4().hex, dimension, value, reason, now())
     blind = not has_seen(ctx, item, ctx.actor)
     add_scores(ctx, [ruling], Provenance("audit", audit.key, blind, adjudication=True, rubric=form.rubric))
     summary = f"Adjudicated {dimension} of {item.run_id} in audit {audit.key}"
@@ -129,7 +127,7 @@ def add_answer(ctx: Context, item: AuditItemRow, answer: AuditAnswerRow) -> None
 
 
 def _label(
-    ctx: Context, item: AuditItemRow, id: str, dimension: str, value: float, note: str, at: datetime | None
+    ctx: Context, item: AuditItemRow, id: str, dimension: str, value: float, note: str, at: datetime
 ) -> Score:
     said = {"dimension": dimension, "value": value, "reason": note.strip() or None}
     return Score(id=id, run_id=item.run_id, source="human", rater=ctx.actor, at=at, **said)

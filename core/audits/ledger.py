@@ -3,13 +3,13 @@
 Everything is reached from the people's scores, of which there are few, and never from the judges'.
 """
 
-from collections import defaultdict
+from collections import defaultdict, namedtuple
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Select, exists, func
+from sqlalchemy import Select, case, exists, func
 from sqlmodel import col, select
 
 from core.audits.memo import remembered
@@ -17,12 +17,15 @@ from core.audits.pooling import Draw, LabelledRun, load_draws
 from core.base.workspace import Context
 from core.scoring.counting import latest
 from db.bulk import chunks, table_of
+from db.tables.base import HistoryRow
 from db.tables.runs import RunRow
 from db.tables.scoring import ScoreRow
 
 MOST_LABELS = 50_000
+_SCORES_SEARCHED_FOR_JUDGES = 1000
 
 _SCORES, _RUNS = table_of(ScoreRow), table_of(RunRow)
+_PlainScore = namedtuple("_PlainScore", _SCORES.c.keys())  # type: ignore[misc]
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,10 @@ def load_ledger(ctx: Context, dimension: str) -> Ledger:
     # Judges' scores and runs arrive all day, and few concern a labelled run. So an arrival costs one
     # look at the labelled runs, and only a change among those costs the rest.
     label, judgement = (_newest_score(ctx, dimension, source) for source in ("human", "judge"))
-    arrivals = label, judgement, ctx.session.exec(select(func.max(RunRow.key))).one()
+    # Erasing a customer changes rows in place, and shows as a decision.
+    decision = select(func.max(HistoryRow.key)).where(HistoryRow.project_key == ctx.project_key)
+    run_and_decision = select(func.max(RunRow.key), decision.scalar_subquery())
+    arrivals = label, judgement, *ctx.session.exec(run_and_decision).one()
     stamp = label, remembered(ctx, ("ledger stamp", dimension), arrivals, lambda: _totals(ctx, dimension))
     return remembered(ctx, ("ledger", dimension), stamp, lambda: _load(ctx, dimension, stamp))
 
@@ -55,6 +61,12 @@ def count_unlabelled(ctx: Context, dimension: str, judge: str, *, among: int) ->
     labelled = exists().where(_same_run(ctx, dimension, "human", newest.c.run_id))
     runs = select(func.count(newest.c.run_id.distinct())).where(newest.c.rater == judge, ~labelled)
     return ctx.session.exec(runs).one()
+
+
+def latest_judges(ctx: Context, dimension: str) -> list[str]:
+    """Those behind the newest scores, whether or not their runs are stored."""
+    newest = _newest_scores(ctx, dimension, "judge").limit(_SCORES_SEARCHED_FOR_JUDGES).subquery()
+    return sorted(ctx.session.exec(select(newest.c.rater).where(newest.c.step.is_(None)).distinct()))
 
 
 def _newest_scores(ctx: Context, dimension: str, source: str) -> Select[Any]:
@@ -86,14 +98,16 @@ def _totals(ctx: Context, dimension: str) -> tuple[Any, ...]:
     ids = _labelled_ids(ctx, dimension)
     stored = (_RUNS.c.project_key == ctx.project_key) & (_RUNS.c.id == ids.c.run_id)
     joined = ids.outerjoin(_SCORES, _same_run(ctx, dimension, "judge", ids.c.run_id)).outerjoin(_RUNS, stored)
-    totals = select(func.max(_SCORES.c.key), func.sum(_SCORES.c.value), func.count(_RUNS.c.key))
-    return tuple(ctx.session.exec(totals.select_from(joined)).one())
+    counted = [_RUNS.c.key, _RUNS.c.task_type, case((_RUNS.c.erased, 1))]
+    totals = [func.max(_SCORES.c.key), func.sum(_SCORES.c.value), *map(func.count, counted)]
+    return tuple(ctx.session.connection().execute(Select[Any](*totals).select_from(joined)).one())
 
 
 def _load(ctx: Context, dimension: str, stamp: object) -> Ledger:
-    # Plain rows with a score's fields: they load faster, and outlive the session.
+    # Plain tuples with a score's fields: they load faster, and outlive the session.
     connection = ctx.session.connection()
-    labels: Any = connection.execute(_newest_scores(ctx, dimension, "human").limit(MOST_LABELS)).all()
+    rows = connection.execute(_newest_scores(ctx, dimension, "human").limit(MOST_LABELS))
+    labels: Any = [*map(_PlainScore._make, rows)]
     ids = _labelled_ids(ctx, dimension)
     joined = ids.outerjoin(_SCORES, _same_run(ctx, dimension, "judge", ids.c.run_id))
     judgements: Any = connection.execute(_SCORES.select().select_from(joined))

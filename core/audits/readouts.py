@@ -80,7 +80,7 @@ class MeasureReadout(BaseModel, frozen=True):
     judge_only_interval: Interval
     humans_alone: float | None
     humans_alone_interval: Interval
-    labels_for_margin: int
+    labels_for_margin: int | None
 
     @classmethod
     def of(cls, measure: Measure, margin: float) -> "MeasureReadout":

@@ -68,10 +68,11 @@ class Report:
     def method(self) -> str:
         audit = self.summary.progress.audit
         plan = Plan.model_validate(audit.plan)
-        ways = [f"stratified by {' and '.join(STRATIFIERS[name].lower() for name in plan.strata)}"] * bool(
-            plan.strata
-        )
-        ways += [f"with likely failures {plan.oversample:g} times as often"] * (plan.oversample > 1)
+        ways = []
+        if plan.strata:
+            ways.append("stratified by " + " and ".join(STRATIFIERS[name].lower() for name in plan.strata))
+        if plan.oversample > 1:
+            ways.append(f"with likely failures {plan.oversample:g} times as often")
         how = f"at random, {', '.join(ways) or 'all equally likely'}" if audit.random else "as suspects"
         rubrics = ", ".join(form.rubric for form in forms_of(audit) if form.rubric)
         return (

@@ -23,7 +23,7 @@ class Why(StrEnum):
     FAULT_QUEUE = "from a queue for finding faults"
     NOT_BLIND = "not given blind"
     OFF_SCALE = "off the scale"
-    REPLACED = "corrected or withdrawn later"
+    REPLACED = "given again, corrected or withdrawn later"
     OLD = "from before the trust period"
     BARELY_BEGUN = "from an audit that has barely begun"
     SHAPED = "used in making this judge"

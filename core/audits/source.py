@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from sqlalchemy import exists, func
 from sqlmodel import col, select
 
+from core.audits.ledger import Ledger, load_ledger
 from core.audits.trust import is_trusted
 from core.base.errors import InvalidError
 from core.base.workspace import Context
@@ -33,6 +34,30 @@ def choose_series(
         if covered > most:
             best, most = series, covered
     return best
+
+
+def caveat_on(ctx: Context, series: Series) -> str:
+    """Why a plain mean of these scores may mislead. Empty if nothing says that it does."""
+    dimension = series.dimension
+    if series.source == "judge" and not is_trusted(ctx, series.judge, dimension):
+        return (
+            f"These scores are from {series}, which is not trusted on {dimension}. Do not act on them alone."
+        )
+    if series.source == "human" and _sought_failures(load_ledger(ctx, dimension)):
+        return (
+            "People scored some runs because they looked wrong, so their plain average may be too low. "
+            "The rate corrected by audits allows for that."
+        )
+    return ""
+
+
+def _sought_failures(ledger: Ledger) -> bool:
+    """Whether any label is of a hand-picked run, from a fault queue, or from an oversampled audit."""
+    even = {key for key, draw in ledger.draws.items() if len(set(draw.chances.values())) == 1}
+    return any(
+        label.step is None and label.channel != "sent" and label.audit_key not in even
+        for label in ledger.labels
+    )
 
 
 def _in_order_of_preference(ctx: Context, dimension: str, named: str | None) -> Iterator[Series]:

@@ -1,7 +1,7 @@
 """Finding audits, their items and their progress, and closing them."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Literal
 
 from sqlmodel import case, col, func, select
@@ -101,11 +101,11 @@ def require_unclosed(audit: AuditRow) -> None:
         raise ConflictError(f"{title_of(audit)} is closed, and takes no more labels.")
 
 
-def close_audit(ctx: Context, audit_id: int, *, reason: str = "", at: datetime | None = None) -> None:
+def close_audit(ctx: Context, audit_id: int, *, reason: str = "") -> None:
     """For good, since the scores of its runs are no longer hidden. Its labels keep counting."""
     audit = get_audit(ctx, audit_id)
     if audit.closed_at is None:
-        audit.closed_at = at or now()
+        audit.closed_at = now()
         progress = progress_of(ctx, audit)
         summary = f"Closed {progress.title.lower()} with {progress.done:,} of {progress.items:,} done"
         history.record(ctx, "audit", str(audit.key), "closed", summary, reason=reason)

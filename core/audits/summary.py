@@ -51,13 +51,9 @@ class Finding:
 
     @property
     def verdict(self) -> str:
-        return (
-            ""
-            if self.value is None
-            else "disputed"
-            if self.unsettled
-            else self.question.scale.show(self.value)
-        )
+        if self.value is None:
+            return ""
+        return "disputed" if self.unsettled else self.question.scale.show(self.value)
 
     @property
     def said(self) -> str:
@@ -155,11 +151,8 @@ def summarise(ctx: Context, audit: AuditRow) -> Summary:
             if sealed:
                 findings = [replace(one, judge=None, environment=None) for one in findings]
             results.append(Result(item, runs[item.run_id].task, form.rubric, given, findings, sealed))
-    with_answers = (
-        0
-        if audit.closed_at
-        else sum(item.run_id in hidden for item in items if item.key in answers and not item.done)
-    )
+    half_done = [item for item in items if item.key in answers and not item.done and not audit.closed_at]
+    with_answers = sum(item.run_id in hidden for item in half_done)
     return Summary(progress_of(ctx, audit), results, len(hidden), with_answers, dict(shares))
 
 

@@ -23,7 +23,7 @@ from db.tables.runs import RunRow
 from db.tables.scoring import ObservationRow
 
 _RECENT = timedelta(days=14)
-_MOST_RECENT_RUNS = 5000
+_MOST_RECENT_RUNS = 2000
 _LABELS_FOR_NEW_MIX = 30
 _NO_TYPE = "(no task type)"
 

@@ -11,7 +11,6 @@ from core.audits.population import latest_run_time
 from core.audits.store import open_audits
 from core.base.sections import Section
 from core.base.workspace import Context
-from db.columns import now
 from db.tables.audits import AuditRow
 
 
@@ -21,13 +20,13 @@ class WeeklyAudit(Design, Section):
     enabled: bool = True
 
 
-def draw_weekly(ctx: Context, *, at: datetime | None = None) -> AuditRow | None:
-    """Draw from the last full week, Monday to Sunday in UTC. Call it as often as you like.
+def draw_weekly(ctx: Context, at: datetime) -> AuditRow | None:
+    """Draw from the last full week before `at`, Monday to Sunday in UTC. Call it as often as you like.
 
     It draws nothing when it is off, that week is drawn or has no runs, or an audit lies untouched.
     """
     settings = WeeklyAudit.load(ctx)
-    today = (at or now()).astimezone(UTC).date()
+    today = at.astimezone(UTC).date()
     until = datetime.combine(today - timedelta(days=today.weekday()), time(), UTC)
     since = until - timedelta(weeks=1)
     drawn = select(AuditRow.key).where(AuditRow.project_key == ctx.project_key, AuditRow.weekly)
@@ -41,4 +40,4 @@ def draw_weekly(ctx: Context, *, at: datetime | None = None) -> AuditRow | None:
     plan = Plan(
         **settings.model_dump(exclude={"enabled"}), seed=int(f"{since:%Y%m%d}"), since=since, until=until
     )
-    return draw(ctx, plan, at=at, weekly=True)
+    return draw(ctx, plan, weekly=True)

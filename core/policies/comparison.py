@@ -7,13 +7,13 @@ from core.policies import versions
 from core.policies.columns import Runs, clusters_of
 from core.policies.measures import EFFORTS, Effort, Measured
 from core.policies.pairing import SCORE, Pairing, estimate, pair
-from core.policies.samples import Sample, Yardstick, choose_yardstick, load_sample
+from core.policies.samples import Metric, Sample, choose_metric, load_sample
 from core.stats.comparison import Comparison
 from core.stats.intervals import Estimate
 from core.stats.windows import Window, sliding_means
 
 DEFAULT_WINDOW = 50
-_CHART_POINTS = 100
+_CHART_POINTS = 60
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class TypeSplit:
 class VersionComparison:
     """Each side's mean is of all its scored runs; `result` is of those that `pairing` uses."""
 
-    yardstick: Yardstick
+    metric: Metric
     a: Side
     b: Side
     pairing: Pairing
@@ -61,7 +61,7 @@ class VersionComparison:
     def windows(self, side: Side, size: int = DEFAULT_WINDOW) -> list[Window]:
         scores, clusters = side.scored.score, clusters_of(side.scored.cluster)
         return sliding_means(
-            scores, size, bounds=self.yardstick.bounds, clusters=clusters, max_points=_CHART_POINTS
+            scores, size, bounds=self.metric.bounds, clusters=clusters, max_points=_CHART_POINTS
         )
 
     def spending(self) -> list[Spending]:
@@ -80,7 +80,7 @@ class VersionComparison:
 
     def by_task_type(self, most: int) -> list[TypeSplit]:
         """The `most` commonest types, each compared as if it were all there is."""
-        a, b, bounds = self.a.scored, self.b.scored, self.yardstick.bounds
+        a, b, bounds = self.a.scored, self.b.scored, self.metric.bounds
         splits = []
         for name, _ in (a.task_types() + b.task_types()).most_common(most):
             pairing = pair(a.of_type(name), b.of_type(name))
@@ -101,13 +101,13 @@ def compare(
     """On all the runs of both versions, or on the `latest` of each."""
     for label in (a, b):
         versions.require_known(ctx, label)
-    yardstick = choose_yardstick(ctx, [a, b], dimension, source)
-    before, after = (_side(ctx, label, yardstick, latest) for label in (a, b))
+    metric = choose_metric(ctx, [a, b], dimension, source)
+    before, after = (_side(ctx, label, metric, latest) for label in (a, b))
     pairing = pair(before.scored, after.scored)
-    return VersionComparison(yardstick, before, after, pairing, pairing.compare(SCORE, yardstick.bounds))
+    return VersionComparison(metric, before, after, pairing, pairing.compare(SCORE, metric.bounds))
 
 
-def _side(ctx: Context, label: str, yardstick: Yardstick, latest: int | None) -> Side:
-    sample = load_sample(ctx, label, yardstick.series, latest)
+def _side(ctx: Context, label: str, metric: Metric, latest: int | None) -> Side:
+    sample = load_sample(ctx, label, metric.series, latest)
     scored = sample.runs.scored()
-    return Side(label, sample, scored, estimate(scored, SCORE, yardstick.bounds))
+    return Side(label, sample, scored, estimate(scored, SCORE, metric.bounds))

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from datetime import datetime
 from itertools import count
 from typing import Any, Self
 
@@ -19,7 +18,6 @@ from core.policies.changes import Changes, Member, Swap, edits_between, revision
 from core.policies.model import PROMPT, SETTING, TOOLS, Policy
 from core.policies.versions import APPROVED, RETIRED, Version
 from db.bulk import chunks, insert_rows
-from db.columns import now
 from db.tables.policies import DraftRevisionRow, VersionMemberRow, VersionRow
 from db.tables.proposals import RevisionRow
 
@@ -161,7 +159,6 @@ def release(
     *,
     only: Collection[str] | None = None,
     label: str | None = None,
-    at: datetime | None = None,
     seen: str | None = None,
 ) -> Version:
     """Make a live version of all pending changes, or `only` of some. The rest stay in the draft."""
@@ -177,7 +174,6 @@ def release(
         policy=draft.live_policy.with_parts(
             {change.id: change.after for change in changes.edits}
         ).model_dump(),
-        released_at=at or now(),
         released_by=ctx.actor,
         reason=reason,
         parent_key=draft.live.key if draft.live else None,
@@ -186,7 +182,7 @@ def release(
     ctx.session.flush()
     _fill(ctx, row, changes.swaps)
     version = Version.of(row)
-    versions.switch(ctx, version, row.released_at)
+    versions.switch(ctx, version)
     summary = f"Released {row.label}: {changes}"
     detail = {"replaces": draft.live.label if draft.live else None}
     history.record(ctx, "version", row.label, "released", summary, reason=reason, detail=detail)

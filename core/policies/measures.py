@@ -9,7 +9,7 @@ import numpy as np
 from core.base import figures
 from core.policies.columns import Runs, clusters_of
 from core.policies.pairing import Reading, estimate
-from core.policies.samples import Yardstick
+from core.policies.samples import Metric
 from core.scoring.scales import Scale
 from core.stats.arrays import PASS_FAIL, Floats
 from core.stats.intervals import Estimate, mean_estimate
@@ -76,15 +76,13 @@ COST = Effort(
 EFFORTS = (STEPS, LATENCY, COST)
 
 
-def success_rate(runs: Runs, yardstick: Yardstick) -> Measured:
+def success_rate(runs: Runs, metric: Metric) -> Measured:
     """The share of scored runs that reach the pass mark."""
-    mark = yardstick.scale.pass_mark
+    mark = metric.scale.pass_mark
     rate = estimate(runs.scored(), lambda scored: (scored.score >= mark).astype(float), PASS_FAIL)
     if rate.n:
         return Measured(rate)
-    return Measured.unknown(
-        f"No run was scored by {yardstick.series}." if yardstick.series else yardstick.caveat
-    )
+    return Measured.unknown(f"No run was scored by {metric.series}." if metric.series else metric.caveat)
 
 
 def tool_accuracy(runs: Runs) -> Measured:

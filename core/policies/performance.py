@@ -4,15 +4,17 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from core.audits.estimate import TrueRate, true_rate
 from core.base.workspace import Context
 from core.policies import measures, versions
 from core.policies.columns import Runs
 from core.policies.measures import Measured
-from core.policies.samples import RECENT_RUNS, Yardstick, choose_yardstick, latest_runs, load_sample
+from core.policies.samples import RECENT_RUNS, Metric, choose_metric, latest_runs, load_sample
 from core.runs.summary import WORKED
 from core.stats.intervals import Estimate, wilson
 
 MOST_TASK_TYPES = 20
+_RUNS_IN_REPORTS = 100_000
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class VersionPerformance:
 
 @dataclass(frozen=True)
 class Performance:
-    yardstick: Yardstick
+    metric: Metric
     versions: list[VersionPerformance]
 
 
@@ -55,8 +57,19 @@ def performance(
     named = [label for label in labels if label is not None]
     for label in named:
         versions.require_known(ctx, label)
-    yardstick = choose_yardstick(ctx, named)
-    return Performance(yardstick, [_of_version(ctx, label, yardstick, latest) for label in labels])
+    metric = choose_metric(ctx, named)
+    return Performance(metric, [_of_version(ctx, label, metric, latest) for label in labels])
+
+
+def reported_rate(
+    ctx: Context, *, dimension: str | None, version: str | None, audit: int | None, judge: str | None
+) -> TrueRate:
+    """The true rate for the command and the API, which can wait for more runs than a page."""
+    if version is not None:
+        versions.require_known(ctx, version)
+    return true_rate(
+        ctx, dimension=dimension, version=version, audit_key=audit, judge=judge, most_runs=_RUNS_IN_REPORTS
+    )
 
 
 def tool_use(ctx: Context, label: str | None, *, latest: int | None = RECENT_RUNS) -> list[ToolUse]:
@@ -73,23 +86,20 @@ def tool_use(ctx: Context, label: str | None, *, latest: int | None = RECENT_RUN
     return sorted(found, key=lambda tool: (-tool.failures.total(), -tool.failure_rate.n, tool.name))
 
 
-def _of_version(
-    ctx: Context, label: str | None, yardstick: Yardstick, latest: int | None
-) -> VersionPerformance:
-    sample = load_sample(ctx, label, yardstick.series, latest)
-    types, overall = sample.runs.task_types(), _scorecard(sample.runs, yardstick)
+def _of_version(ctx: Context, label: str | None, metric: Metric, latest: int | None) -> VersionPerformance:
+    sample = load_sample(ctx, label, metric.series, latest)
+    types, overall = sample.runs.task_types(), _scorecard(sample.runs, metric)
     names = sorted((name for name, _ in types.most_common(MOST_TASK_TYPES)), key=lambda name: name or "")
     cards = {
-        name: overall if len(types) == 1 else _scorecard(sample.runs.of_type(name), yardstick)
-        for name in names
+        name: overall if len(types) == 1 else _scorecard(sample.runs.of_type(name), metric) for name in names
     }
-    chances = measures.reliability(sample.runs, yardstick.scale)
+    chances = measures.reliability(sample.runs, metric.scale)
     return VersionPerformance(label, sample.capped, overall, cards, len(types) - len(cards), chances)
 
 
-def _scorecard(runs: Runs, yardstick: Yardstick) -> Scorecard:
+def _scorecard(runs: Runs, metric: Metric) -> Scorecard:
     rates = {
-        "success": measures.success_rate(runs, yardstick),
+        "success": measures.success_rate(runs, metric),
         "tool_accuracy": measures.tool_accuracy(runs),
         "recovery": measures.recovery_rate(runs),
     }

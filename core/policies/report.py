@@ -42,6 +42,8 @@ def headline(found: VersionComparison) -> str:
     a, b, verdict = found.a.label, found.b.label, found.result.verdict
     if found.result.difference is None:
         return f"{a} and {b} cannot be compared yet"
+    if a == b:
+        return f"{a} is compared with itself"
     return (
         f"No clear difference between {a} and {b}" if verdict == "unclear" else f"{b} is {verdict} than {a}"
     )
@@ -49,11 +51,13 @@ def headline(found: VersionComparison) -> str:
 
 def finding(found: VersionComparison) -> str:
     """What the verdict rests on, or why there is none."""
-    yardstick, result = found.yardstick, found.result
+    metric, result = found.metric, found.result
     if result.difference is None:
         return _why_unknown(found)
-    show = shown_as(yardstick.scale)
-    words = f"On {yardstick.dimension}, scored by {yardstick.series}, "
+    if found.a.label == found.b.label:
+        return "Choose two different versions."
+    show = shown_as(metric.scale)
+    words = f"On {metric.dimension}, scored by {metric.series}, "
     size, way = difference(result, show).lstrip("+−"), "higher" if result.difference > 0 else "lower"
     words += f"{found.b.label} is {size} {way}" if result.difference else "both score the same"
     if result.interval is None:
@@ -75,7 +79,7 @@ def method(found: VersionComparison) -> str:
         why = (
             f"too few of the runs match ({counted(pairing.shared, 'task')})"
             if pairing.shared
-            else "no tasks can be matched"
+            else "their scored runs share no task"
         )
         return f"Not paired, since {why}. Runs of one conversation or one task id count as one ({test})."
     tasks = pairing.pairs
@@ -95,13 +99,13 @@ def left_out(found: VersionComparison) -> list[str]:
             lines.append(f"Only the latest {len(side.sample.runs):,} runs of {side.label} are used.")
         if side.unscored and side.scored:
             runs = counted(side.unscored, "run")
-            lines.append(f"Left out {runs} of {side.label} with no score from {found.yardstick.series}.")
+            lines.append(f"Left out {runs} of {side.label} with no score from {found.metric.series}.")
         if unmatched:
             runs = counted(unmatched, "run")
             lines.append(
                 f"The difference leaves out {runs} of {side.label} with no scored match in the other."
             )
-    return lines
+    return list(dict.fromkeys(lines))
 
 
 def notes(found: VersionComparison) -> list[str]:
@@ -109,11 +113,11 @@ def notes(found: VersionComparison) -> list[str]:
 
 
 def warning(found: VersionComparison) -> str:
-    return found.yardstick.caveat if found.yardstick.series else ""
+    return found.metric.caveat if found.metric.series else ""
 
 
 def as_json(found: VersionComparison) -> dict[str, Any]:
-    result, series, scale = found.result, found.yardstick.series, found.yardstick.scale
+    result, series, scale = found.result, found.metric.series, found.metric.scale
     return {
         "a": _side_json(found.a, found.unmatched[0], scale),
         "b": _side_json(found.b, found.unmatched[1], scale),
@@ -126,7 +130,7 @@ def as_json(found: VersionComparison) -> dict[str, Any]:
         "lost": result.lost,
         "pairing": found.pairing.basis,
         "test": None if result.p_value is None else result.method,
-        "dimension": found.yardstick.dimension,
+        "dimension": found.metric.dimension,
         "source": series.source if series else None,
         "judge": (series.judge or None) if series else None,
         "warning": warning(found) or None,
@@ -147,13 +151,13 @@ def _side_json(side: Side, unmatched: int, scale: Scale) -> dict[str, Any]:
 
 
 def _why_unknown(found: VersionComparison) -> str:
-    yardstick = found.yardstick
+    metric = found.metric
     if idle := [side.label for side in (found.a, found.b) if not side.sample.runs]:
         return f"No run carries the label {' or '.join(idle)} yet."
-    if yardstick.series is None:
-        return yardstick.caveat
+    if metric.series is None:
+        return metric.caveat
     unscored = " or ".join(side.label for side in (found.a, found.b) if not side.scored)
-    return f"No run of {unscored} was scored on {yardstick.dimension} by {yardstick.series}."
+    return f"No run of {unscored} was scored on {metric.dimension} by {metric.series}."
 
 
 def _points(share: float) -> str:

@@ -5,13 +5,10 @@ from typing import Any
 
 from sqlalchemy import Select, func, null, select
 
-from core.audits.source import choose_series
-from core.audits.trust import is_trusted
-from core.base.errors import NotFoundError
-from core.base.text import opening
+from core.audits.source import caveat_on, choose_series
 from core.base.workspace import Context
 from core.policies.columns import AMOUNTS, IDENTITY, Runs
-from core.scoring.scales import Scale, dimensions, primary_dimension
+from core.scoring.scales import Scale, get_dimension
 from core.scoring.series import Series, all_series
 from core.stats.arrays import Bounds
 from db.bulk import table_of
@@ -32,7 +29,7 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class Metric:
     """One dimension from one source, for all the runs of a figure. Without a series, `caveat` says why."""
 
     dimension: str
@@ -45,16 +42,13 @@ class Yardstick:
         return self.scale.low, self.scale.high
 
 
-def choose_yardstick(
+def choose_metric(
     ctx: Context, labels: list[str], dimension: str | None = None, source: str | None = None
-) -> Yardstick:
-    primary = primary_dimension(ctx)
-    known = {primary.name: primary} | dimensions(ctx)
-    name = dimension or primary.name
-    if name not in known:
-        raise NotFoundError(f'There is no dimension "{opening(name, 100)}". There are: {", ".join(known)}.')
-    series = choose_series(ctx, name, versions=labels, source=source)
-    return Yardstick(name, known[name].scale, series, _caveat(ctx, name, series, source))
+) -> Metric:
+    about = get_dimension(ctx, dimension)
+    series = choose_series(ctx, about.name, versions=labels, source=source)
+    caveat = caveat_on(ctx, series) if series else _why_no_series(ctx, about.name, source)
+    return Metric(about.name, about.scale, series, caveat)
 
 
 def load_sample(ctx: Context, label: str | None, series: Series | None, latest: int | None) -> Sample:
@@ -96,18 +90,10 @@ def has_unlabelled_runs(ctx: Context) -> bool:
     )
 
 
-def _caveat(ctx: Context, dimension: str, series: Series | None, source: str | None) -> str:
-    if series:
-        if series.source != "judge" or is_trusted(ctx, series.judge, dimension):
-            return ""
-        return (
-            f"These scores are from {series}, which is not trusted on {dimension}. Do not act on them alone."
-        )
+def _why_no_series(ctx: Context, dimension: str, source: str | None) -> str:
     if source:
         return f"These runs have no score on {dimension} from the source {source}."
+    why = f"These runs have no score on {dimension} from the environment, people or a trusted judge."
     if any(other.source == "judge" for other in all_series(ctx, dimension)):
-        return (
-            f"These runs have no score on {dimension} from the environment, people or a trusted judge. "
-            "Audit the judge, or choose the source judge to use its scores anyway."
-        )
-    return f"These runs have no score on {dimension} from the environment, people or a trusted judge."
+        why += " Audit the judge, or choose the source judge to use its scores anyway."
+    return why

@@ -38,4 +38,5 @@ def version_in_trouble(ctx: Context) -> Trouble | None:
     found = compare(ctx, *labels, latest=RUNS_CHECKED)
     if found.result.verdict != "worse":
         return None
-    return Trouble(found.b.label, found.a.label, report.headline(found), report.finding(found))
+    detail = f"{report.finding(found)} {report.warning(found)}".strip()
+    return Trouble(found.b.label, found.a.label, report.headline(found), detail)

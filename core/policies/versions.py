@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from heapq import merge
 from typing import Any, Literal, cast
 
 from sqlalchemy import Select, delete
 from sqlalchemy import select as select_columns
 from sqlalchemy.orm import defer
 from sqlalchemy.orm.attributes import flag_modified
-from sqlmodel import col, select
+from sqlmodel import col, func, select
 
 from core.base import history
 from core.base.errors import ConflictError, InvalidError, NotFoundError
@@ -18,7 +19,6 @@ from core.policies.changes import Changes, Member, edits_between, swaps_between
 from core.policies.model import Policy
 from core.runs.redaction import Redactor
 from core.runs.search import facet_values
-from db.columns import now
 from db.tables.policies import DraftRevisionRow, DraftRow, SwitchRow, VersionMemberRow, VersionRow
 from db.tables.proposals import ProposalRow, RevisionRow
 from db.tables.runs import RunRow
@@ -26,6 +26,7 @@ from db.tables.runs import RunRow
 APPROVED, RETIRED = "approved", "retired"
 MAX_REASON_CHARACTERS = 5000
 _LISTED_IN_ERROR = 30
+_EARLIEST_RUNS = 1000
 
 State = Literal["live", "replaced", "rolled back", "imported"]
 
@@ -102,12 +103,12 @@ def require_known(ctx: Context, label: str) -> None:
 
 
 def listing(ctx: Context) -> list[Listed]:
-    """Every released version and every label on runs, newest first."""
+    """Every released version and every label on runs, newest first. Labels are as new as their arrival."""
     query = select(VersionRow).where(VersionRow.project_key == ctx.project_key).order_by(col(VersionRow.key))
     rows = ctx.session.exec(query.options(defer(cast(Any, VersionRow.policy)))).all()
     labels: dict[int | None, str] = {row.key: row.label for row in rows}
     states = _states(ctx)
-    entries = _labels_on_runs(ctx, but=set(labels.values())) + [
+    releases = [
         Listed(
             row.label,
             states[row.key],
@@ -118,7 +119,8 @@ def listing(ctx: Context) -> list[Listed]:
         )
         for row in rows
     ]
-    return sorted(entries, key=lambda entry: entry.since)[::-1]
+    imported = _labels_on_runs(ctx, but=set(labels.values()))
+    return [*merge(imported, releases, key=lambda entry: entry.since)][::-1]
 
 
 def members(ctx: Context, version_key: int | None) -> list[Member]:
@@ -157,9 +159,7 @@ def diff(ctx: Context, before: str | None, after: str) -> Changes:
     )
 
 
-def roll_back(
-    ctx: Context, label: str, reason: str, *, to: str | None = None, at: datetime | None = None
-) -> Version | None:
+def roll_back(ctx: Context, label: str, reason: str, *, to: str | None = None) -> Version | None:
     """Stop serving `label`, which must still be live. Returns what is served in its place.
 
     That is `to`, or else what was live before it: nothing, in the case of the first version.
@@ -172,17 +172,17 @@ def roll_back(
     target = parent(ctx, leaving) if to is None else released(ctx, to)
     if target and target.key == leaving.key:
         raise InvalidError(f"{label} is already live. Choose another version to go back to.")
-    switch(ctx, target, at or now(), rolled_back=leaving)
+    switch(ctx, target, rolled_back=leaving)
     summary = f"Rolled back {label} to {target.label if target else 'no version'}"
     detail = {"to": target.label if target else None}
     history.record(ctx, "version", label, "rolled back", summary, reason=reason, detail=detail)
     return target
 
 
-def switch(ctx: Context, to: Version | None, at: datetime, *, rolled_back: Version | None = None) -> None:
+def switch(ctx: Context, to: Version | None, *, rolled_back: Version | None = None) -> None:
     """Make a version live, and drop from the draft what that version already has."""
     key, left = (version.key if version else None for version in (to, rolled_back))
-    ctx.session.add(SwitchRow(project_key=ctx.project_key, version_key=key, rolled_back_key=left, at=at))
+    ctx.session.add(SwitchRow(project_key=ctx.project_key, version_key=key, rolled_back_key=left))
     policy = to.policy if to else Policy()
     save_edits(ctx, policy, policy.with_parts(pending_parts(ctx)))
     held = select(VersionMemberRow.revision_key).where(VersionMemberRow.version_key == key)
@@ -223,11 +223,12 @@ def _states(ctx: Context) -> dict[int | None, State]:
 
 
 def _labels_on_runs(ctx: Context, but: set[str]) -> list[Listed]:
-    runs = select(RunRow.started_at, RunRow.key).order_by(col(RunRow.started_at)).limit(1)
-    runs = runs.where(RunRow.project_key == ctx.project_key, RunRow.origin != "trial")
-    found = [
-        (first, label)
-        for label in facet_values(ctx, "version")
-        if label not in but and (first := ctx.session.exec(runs.where(RunRow.version == label)).first())
-    ]
-    return [Listed(label, "imported", since) for (since, _), label in sorted(found)]
+    """In order of arrival, since a baseline is often run after the version that is to beat it."""
+    found = []
+    for label in set(facet_values(ctx, "version")) - but:
+        its = select(RunRow.key, RunRow.started_at).order_by(col(RunRow.started_at))
+        its = its.where(RunRow.project_key == ctx.project_key, RunRow.version == label)
+        if first := ctx.session.exec(its.where(RunRow.origin != "trial").limit(1)).first():
+            arrival = ctx.session.exec(select(func.min(its.limit(_EARLIEST_RUNS).subquery().c.key))).one()
+            found.append((arrival, Listed(label, "imported", first[1])))
+    return [entry for _, entry in sorted(found)]

@@ -9,8 +9,9 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 from sqlmodel import col, select
 
 from core.base import history
-from core.base.errors import ConflictError, InvalidError, explain
+from core.base.errors import ConflictError, InvalidError, NotFoundError, explain
 from core.base.sections import Section
+from core.base.text import opening
 from core.base.workspace import Context
 from db.tables.scoring import DimensionRow
 
@@ -103,6 +104,15 @@ def primary_dimension(ctx: Context) -> Dimension:
     others = [name for name in known if name != "correction"]
     name = Scoring.load(ctx).primary_dimension or [*preferred, *others, SUCCESS][0]
     return known.get(name, Dimension(name, PASS_FAIL, inferred=True, rubric=None))
+
+
+def get_dimension(ctx: Context, name: str | None) -> Dimension:
+    """The primary one, unless another is named."""
+    primary = primary_dimension(ctx)
+    known = {primary.name: primary} | dimensions(ctx)
+    if name and name not in known:
+        raise NotFoundError(f'There is no dimension "{opening(name, 100)}". There are: {", ".join(known)}.')
+    return known[name or primary.name]
 
 
 def set_scale(ctx: Context, name: str, scale: Scale, *, rubric: str | None = None) -> None:

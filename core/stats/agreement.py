@@ -1,12 +1,13 @@
 """Everything about how one judge agrees with people on one dimension; see each figure's module."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from core.stats.arrays import PASS_FAIL, Numbers, columns, finite
-from core.stats.correlation import kendall, pearson, spearman
+from core.stats import correlation
+from core.stats.arrays import PASS_FAIL, Floats, Numbers, columns, finite
 from core.stats.intervals import Estimate, mean_estimate
 from core.stats.kappa import cohen_kappa, positions
 
@@ -16,14 +17,25 @@ class Agreement:
     n: int
     exact: Estimate
     kappa: Estimate
-    pearson: float | None
-    spearman: float | None
-    kendall: float | None
     bias: Estimate  # judge minus human, in the scale's units
     true_positive_rate: Estimate  # of the runs that people pass, the share that the judge passes
     true_negative_rate: Estimate  # of the runs that people fail, the share that the judge fails
     levels: tuple[float, ...]
     confusion: tuple[tuple[int, ...], ...]  # unweighted counts: [human's level][judge's level]
+    _columns: tuple[Floats, Floats, Floats] = field(repr=False, compare=False)
+
+    # On demand, since a verdict needs none of them, and SciPy's statistics take a second to import.
+    @property
+    def pearson(self) -> float | None:
+        return correlation.pearson(*self._columns)
+
+    @property
+    def spearman(self) -> float | None:
+        return correlation.spearman(*self._columns)
+
+    @cached_property
+    def kendall(self) -> float | None:
+        return correlation.kendall(*self._columns)
 
     @property
     def outside_commonest(self) -> int:
@@ -67,12 +79,10 @@ def measure_agreement(
         n=len(judged),
         exact=mean_estimate((row == column).astype(float), bounds=PASS_FAIL, weights=weight),
         kappa=cohen_kappa(judged, labelled, scale, weight),
-        pearson=pearson(judged, labelled, weight),
-        spearman=spearman(judged, labelled, weight),
-        kendall=kendall(judged, labelled, weight),
         bias=mean_estimate(judged - labelled, bounds=(-span, span) if span else None, weights=weight),
         true_positive_rate=positive,
         true_negative_rate=negative,
         levels=scale,
         confusion=tuple(map(tuple, confusion.tolist())),
+        _columns=(judged, labelled, weight),
     )

@@ -10,7 +10,7 @@ from core.stats.correlation import midranks
 
 
 def krippendorff_alpha(
-    units: Iterable[Sequence[float | None]], metric: Literal["nominal", "ordinal", "interval"]
+    units: Iterable[Sequence[float | None]], metric: Literal["ordinal", "interval"]
 ) -> float | None:
     """Alpha from each run's ratings, in any order; a missing rating is None or simply left out.
 
@@ -25,14 +25,10 @@ def krippendorff_alpha(
     sizes = np.array([len(unit) for unit in pairable])
     unit_of = np.repeat(np.arange(len(sizes)), sizes)
 
-    # `within` and `overall` sum the distances of all ordered pairs, in each unit and in the whole.
-    if metric == "nominal":
-        within = sizes**2 - np.array([sum(map(unit.count, unit)) for unit in pairable])
-        overall = n**2 - (np.unique(values, return_counts=True)[1] ** 2).sum()
-    else:
-        # The ordinal distance of two values is the interval distance of their midranks.
-        points = midranks(values, np.ones(n)) if metric == "ordinal" else values
-        means = np.bincount(unit_of, points) / sizes
-        within = 2 * sizes * np.bincount(unit_of, (points - means[unit_of]) ** 2)
-        overall = 2 * n**2 * points.var()
+    # The ordinal distance of two values is the interval distance of their midranks.
+    points = midranks(values, np.ones(n)) if metric == "ordinal" else values
+    means = np.bincount(unit_of, points) / sizes
+    # These sum the distances of all ordered pairs, in each unit and in the whole.
+    within = 2 * sizes * np.bincount(unit_of, (points - means[unit_of]) ** 2)
+    overall = 2 * n**2 * points.var()
     return float(1 - (n - 1) * (within / (sizes - 1)).sum() / overall)

@@ -5,19 +5,18 @@ with the padded variance of Agresti and Caffo (2000) on bounded scales.
 """
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias, TypeVar
+from typing import Literal, TypeAlias
 
 import numpy as np
 
-from core.stats.arrays import Bounds, Floats, Numbers, columns, covering, finite
+from core.stats.arrays import Bounds, Floats, Numbers, columns, covering
 from core.stats.intervals import ALPHA, Spread, t_p_value, t_quantile
 from core.stats.mcnemar import mcnemar_interval, mcnemar_p_value
 
 Verdict: TypeAlias = Literal["better", "worse", "unclear"]
 Method: TypeAlias = Literal["mcnemar", "paired_t", "welch"]
-Task = TypeVar("Task", bound=Hashable)
 
 _SMALLEST_P = 1e-15
 
@@ -40,29 +39,13 @@ class Comparison:
         return "better" if (self.difference > 0) == self.higher_is_better else "worse"
 
 
-def compare_paired(
-    a: Mapping[Task, Sequence[float]],
-    b: Mapping[Task, Sequence[float]],
-    *,
-    bounds: Bounds | None,
-    higher_is_better: bool = True,
-) -> Comparison:
-    """Compare on the tasks that both ran, given each task's values. Every task counts once.
-
-    `bounds` are the scale's ends: (0, 1) for pass or fail, None for cost, latency and the like.
-    """
-    trials = [(a[task], b[task]) for task in a if len(a[task]) and len(b.get(task, ()))]
-    means = finite([math.fsum(side) / len(side) for pair in trials for side in pair])
-    single = all(len(first) == len(second) == 1 for first, second in trials)
-    return compare_task_means(
-        means[::2], means[1::2], single=single, bounds=bounds, higher_is_better=higher_is_better
-    )
-
-
 def compare_task_means(
     before: Floats, after: Floats, *, single: bool, bounds: Bounds | None, higher_is_better: bool = True
 ) -> Comparison:
-    """Like `compare_paired`, from each task's two means. `single` says that each is of one trial."""
+    """From each shared task's two means, so every task counts once. `single` says that each is of one trial.
+
+    `bounds` are the scale's ends: (0, 1) for pass or fail, None for cost, latency and the like.
+    """
     if not len(before):
         return Comparison("paired_t", higher_is_better=higher_is_better)
     means = np.concatenate([before, after])

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from core.stats.arrays import PASS_FAIL, Bounds, Floats, columns, covering, effective_size, finite
+from core.stats.arrays import PASS_FAIL, Bounds, Floats, Numbers, columns, covering, effective_size, finite
 from core.stats.intervals import Estimate, Z, mean_estimate, t_quantile, wilson_ends
 
 # Spread evenly over the four corners: the judge's lowest or highest score, against either end of the scale.
@@ -37,13 +37,13 @@ class CorrectedRate:
 
 
 def corrected_rate(
-    labels: Sequence[Label], judge_scores: Sequence[float | None], *, bounds: Bounds = PASS_FAIL
+    labels: Sequence[Label], judge_scores: Numbers, *, unjudged: int = 0, bounds: Bounds = PASS_FAIL
 ) -> CorrectedRate:
-    """`judge_scores` has one entry for every run that could have been drawn, the labelled ones too.
+    """Every run that could have been drawn, labelled or not, is in `judge_scores` or counted in `unjudged`.
 
     The intervals are for the mean of just these runs, so they close once every run has a label.
     """
-    sample = _Sample.of(labels, judge_scores, bounds)
+    sample = _Sample.of(labels, judge_scores, unjudged, bounds)
     judge_only = mean_estimate(sample.all_judged, bounds=bounds)
     if not labels:
         return CorrectedRate(Estimate.unknown(), Estimate.unknown(), judge_only, None)
@@ -54,8 +54,9 @@ def corrected_rate(
 def labels_for_margin(
     margin: float,
     labels: Sequence[Label],
-    judge_scores: Sequence[float | None],
+    judge_scores: Numbers,
     *,
+    unjudged: int = 0,
     bounds: Bounds = PASS_FAIL,
 ) -> int:
     """About how many labels in all make the corrected interval `margin` wide on each side.
@@ -64,7 +65,7 @@ def labels_for_margin(
     """
     if not margin > 0:
         raise ValueError("The wanted margin must be above zero.")
-    sample = _Sample.of(labels, judge_scores, bounds)
+    sample = _Sample.of(labels, judge_scores, unjudged, bounds)
     if labels:
         fit, efficiency = sample.fit(sample.best_judge_weight()), sample.size / len(labels)
     else:
@@ -110,12 +111,12 @@ class _Sample:
     bounds: Bounds
 
     @classmethod
-    def of(cls, labels: Sequence[Label], judge_scores: Sequence[float | None], bounds: Bounds) -> "_Sample":
-        if len(labels) > len(judge_scores):
-            raise ValueError("Give a judge score, or None, for every run, the labelled ones included.")
+    def of(cls, labels: Sequence[Label], judge_scores: Numbers, unjudged: int, bounds: Bounds) -> "_Sample":
+        judged, population = finite(judge_scores), len(judge_scores) + unjudged
+        if len(labels) > population:
+            raise ValueError("Account for every run, the labelled ones included.")
         if not all(label.chance > 0 for label in labels):
             raise ValueError("A drawn run's chance must be above zero.")
-        judged = finite([score for score in judge_scores if score is not None])
         # An unscored run gets the judge's mean, labelled or not. Any guess would do, if used for both.
         mean = float(judged.mean()) if len(judged) else 0.0
         human, judge, weights = columns(
@@ -127,9 +128,7 @@ class _Sample:
         span = high - low
         least, most = (judged.min() - mean, judged.max() - mean) if len(judged) else (0.0, 0.0)
         corners = np.array([[0, 0, 1, 1], [least / span, most / span] * 2])
-        return cls(
-            (human - low) / span, judge / span, weights, corners, judged, len(judge_scores), (low, high)
-        )
+        return cls((human - low) / span, judge / span, weights, corners, judged, population, (low, high))
 
     @property
     def size(self) -> float:

@@ -11,7 +11,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from core.stats.arrays import Bounds, Floats, Numbers, codes, columns, covering, effective_size
+from core.stats.arrays import PASS_FAIL, Bounds, Floats, Numbers, codes, columns, covering, effective_size
 
 ALPHA = 0.05
 Z = NormalDist().inv_cdf(1 - ALPHA / 2)
@@ -119,6 +119,15 @@ def mean_estimate(
         return Estimate(spread.mean, None, None, n)
     margin = t_quantile(max(spread.units - 1, 1)) * math.sqrt(spread.unbiased_variance)
     return Estimate(spread.mean, spread.mean - margin, spread.mean + margin, n)
+
+
+def clustered_rate(passed: int, n: int, sample: Numbers, clusters: Sequence[Hashable]) -> Estimate:
+    """The rate of all `n` values, whose clusters are taken to be like those of a sample of them."""
+    if len(sample) >= n:
+        return mean_estimate(sample, bounds=PASS_FAIL, clusters=clusters)
+    values, weights = columns(sample)
+    worth = Spread.of(values, weights, clusters).trials(PASS_FAIL) / len(values)
+    return Estimate(passed / n, *wilson_ends(passed / n, n * min(worth, 1)), n)
 
 
 def wilson_ends(rate: float, trials: float) -> tuple[float, float]:

@@ -14,7 +14,7 @@ KINDS: list[JobKind] = [SCORING, DRAFTING, BACKFILLING]
 
 # Each is called for every project, every five minutes, in a write of its own: be brief, and call no model.
 PERIODIC: list[Callable[[Context, datetime], object]] = [
-    lambda ctx, at: draw_weekly(ctx, at=at),
+    draw_weekly,
     resume_stopped,
     score_share,
     type_new_runs,

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
 
 from core.base.workspace import Context
 from core.policies import draft
@@ -17,13 +16,11 @@ class Approval:
     version: str | None
 
 
-def approve(
-    ctx: Context, targets: Sequence[Target], reason: str, *, release: bool = False, at: datetime | None = None
-) -> Approval:
+def approve(ctx: Context, targets: Sequence[Target], reason: str, *, release: bool = False) -> Approval:
     """Into the draft. With `release`, these changes alone go live, and the rest of the draft waits."""
     revisions = [lifecycle.approve(ctx, target, reason) for target in targets]
     changes = draft.add_revisions(ctx, [revision.key for revision in revisions])
-    return Approval(revisions, draft.release(ctx, reason, only=changes, at=at).label if release else None)
+    return Approval(revisions, draft.release(ctx, reason, only=changes).label if release else None)
 
 
 def reinstate(ctx: Context, target: Target, reason: str) -> Revision:

@@ -2,25 +2,32 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
+from typing import NamedTuple
 
 from sqlalchemy import case, func
 from sqlmodel import col, select
 
-from core.audits.source import choose_series
+from core.audits.source import caveat_on, choose_series
 from core.base.workspace import Context
 from core.policies import versions
 from core.scoring.scales import Dimension, primary_dimension
 from core.scoring.series import Series
-from core.stats.intervals import Estimate, mean_estimate, wilson
+from core.stats.intervals import Estimate, clustered_rate, wilson
 from core.stats.windows import sliding_means
 from db.tables.runs import RunRow
 from db.tables.scoring import ObservationRow
 
 WINDOW = 50
-_DAYS_SHOWN = 56
-_DAY, _WEEK = timedelta(days=1), timedelta(days=7)
-_FEWEST_DAYS = 3
-_MOST_RUNS_READ = 3000
+_DAY = timedelta(days=1)
+_LEAST_DAYS, _MOST_DAYS = 14, 56
+_FEWEST_DAILY_POINTS = 3
+_MOST_RUNS_COUNTED, _MOST_RUNS_READ = 250_000, 1000
+
+
+class _Day(NamedTuple):
+    start: datetime
+    passed: int
+    runs: int
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,7 @@ class Trend:
 
     dimension: Dimension
     series: Series
+    caveat: str
     until: datetime
     this_week: Estimate
     week_before: Estimate
@@ -55,34 +63,36 @@ def success_trend(ctx: Context) -> Trend | None:
     if last is None:
         return None
     end, mark = datetime.combine(last.date(), time(), UTC) + _DAY, dimension.scale.pass_mark
-    start = end - _DAYS_SHOWN * _DAY
-    days = [
-        Point(day, _on_day(ctx, series, mark, day)) for day in (start + n * _DAY for n in range(_DAYS_SHOWN))
-    ]
-    points = [point for point in days if point.rate.n]
-    daily = len(points) >= _FEWEST_DAYS
+    days = _days_before(ctx, series, mark, end)
+    start = days[0].start
+    points = [Point(day.start, wilson(day.passed, day.runs)) for day in days if day.runs]
+    daily = len(points) >= _FEWEST_DAILY_POINTS
     if not daily:
         passes, clusters = _latest(ctx, series, mark, start, end)
         windows = sliding_means(passes, WINDOW, bounds=(0, 1), clusters=clusters)
         points = [Point(window.last + 1, window.mean) for window in windows]
-    this_week, week_before = (
-        mean_estimate(passes, bounds=(0, 1), clusters=clusters)
-        for passes, clusters in (
-            _latest(ctx, series, mark, until - _WEEK, until) for until in (end, end - _WEEK)
-        )
-    )
+    this_week, week_before = (_week(ctx, series, mark, week) for week in (days[-7:], days[-14:-7]))
     releases = [one for one in versions.listing(ctx) if one.state != "imported" and start <= one.since < end]
-    return Trend(dimension, series, last, this_week, week_before, daily, points, releases)
+    caveat = caveat_on(ctx, series)
+    return Trend(dimension, series, caveat, last, this_week, week_before, daily, points, releases)
 
 
-def _on_day(ctx: Context, series: Series, mark: float, day: datetime) -> Estimate:
+def _days_before(ctx: Context, series: Series, mark: float, end: datetime) -> list[_Day]:
+    """Oldest first. A busy project gets fewer days, so that they are counted as quickly."""
     # A range of the index for each day is several times quicker than grouping, which sorts.
     counts = select(func.count(case((col(ObservationRow.value) >= mark, 1))), func.count())
-    began = col(ObservationRow.started_at)
-    passed, runs = ctx.session.exec(
-        counts.where(ObservationRow.series_key == series.key, began >= day, began < day + _DAY)
-    ).one()
-    return wilson(passed, runs)
+    counts, began = counts.where(ObservationRow.series_key == series.key), col(ObservationRow.started_at)
+    days: list[_Day] = []
+    for start in (end - ago * _DAY for ago in range(1, _MOST_DAYS + 1)):
+        days.append(_Day(start, *ctx.session.exec(counts.where(began >= start, began < start + _DAY)).one()))
+        if len(days) >= _LEAST_DAYS and sum(day.runs for day in days) >= _MOST_RUNS_COUNTED:
+            break
+    return days[::-1]
+
+
+def _week(ctx: Context, series: Series, mark: float, days: list[_Day]) -> Estimate:
+    sample, clusters = _latest(ctx, series, mark, days[0].start, days[-1].start + _DAY)
+    return clustered_rate(sum(day.passed for day in days), sum(day.runs for day in days), sample, clusters)
 
 
 def _latest(

@@ -33,7 +33,7 @@ def show_trend(trend: Trend | None) -> None:
     each = "one day, in UTC" if trend.daily else f"the {WINDOW} runs up to it"
     text.note(
         f"On {trend.dimension.name}{passing}, as scored by {trend.series}. "
-        f"Each point is {each}; the band is its 95% interval."
+        f"Each point is {each}; the band is its 95% interval. {trend.caveat}"
     )
 
 

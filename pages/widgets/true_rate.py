@@ -91,7 +91,7 @@ def _precision(rate: TrueRate) -> str:
     wanted = [
         f"{total - rate.labels:,} for ±{margin * 100:g} points"
         for margin, total in totals.items()
-        if total > rate.labels
+        if total and total > rate.labels
     ]
     if not wanted:
         return f"The pass rate is known to within {_MARGINS[-1] * 100:g} points."

@@ -17,6 +17,7 @@ def test_agreement_and_estimate(client, send, access):
 
 def test_bad_questions_get_clear_errors(client):
     assert client.get("/estimate", params={"audit": 7}).status_code == 404
+    assert client.get("/estimate", params={"version": "typo"}).status_code == 404
     refused = client.get("/estimate", params={"margin": 5})
     assert refused.is_client_error
     assert "give 0.05" in refused.text

@@ -32,9 +32,11 @@ def show_verdict(standing: Standing) -> None:
     found = standing.evidence
     headline = f"{judge_name(found.judge)} is {_VERDICTS[standing.trust]} on {found.dimension}"
     if standing.trust == "trusted":
-        effect = "Its scores may start reflection, move confidence and decide rollouts."
+        effect = "Its scores count in figures, and may drive what happens automatically."
     else:
-        effect = "Its scores start no reflection, move no confidence and decide no rollout."
+        effect = (
+            "Its scores decide nothing: the agent learns nothing from them, and no rollout rests on them."
+        )
     parts = [standing.reason, effect, standing.next_step]
     if standing.labels_needed:
         parts.append(links.anchor("Draw an audit", "audit"))

@@ -42,7 +42,7 @@ def show_comparison(listed: Sequence[Listed]) -> None:
     if is_live and found.result.verdict == "worse":
         links.link(f"See what {found.b.label} changed, or roll it back", "versions", version=found.b.label)
     if warning := report.warning(found):
-        text.answer("The judge is not trusted", warning, "warn")
+        text.answer("Read this with care", warning, "warn")
     if found.a.scored or found.b.scored:
         _figures(found)
         _chart(found, window)
@@ -77,7 +77,7 @@ def _compare_chosen(labels: list[str], default: Sequence[str]) -> tuple[VersionC
 
 
 def _figures(found: VersionComparison) -> None:
-    show, result = report.shown_as(found.yardstick.scale), found.result
+    show, result = report.shown_as(found.metric.scale), found.result
     tiles = [
         text.Figure(
             f"{name}: {side.label}",
@@ -101,19 +101,19 @@ def _chart(found: VersionComparison, window: int) -> None:
     figure = go.Figure()
     for name, side, colour in (("A", found.a, charts.INDIGO), ("B", found.b, charts.TEAL)):
         _add_windows(figure, found, side, window, f"{name}: {side.label}", colour)
-    scale = found.yardstick.scale
+    scale = found.metric.scale
     margin = (scale.high - scale.low) * 0.03
     figure.update_yaxes(
         range=[scale.low - margin, scale.high + margin], tickformat=".0%" if scale.binary else ""
     )
     figure.update_xaxes(title=f"Scored runs, in order. Each point is the last {window}, with its 95% range.")
-    charts.show(figure, f"Sliding mean of {found.yardstick.dimension} for both versions")
+    charts.show(figure, f"Sliding mean of {found.metric.dimension} for both versions")
 
 
 def _add_windows(
     figure: go.Figure, found: VersionComparison, side: Side, window: int, name: str, colour: str
 ) -> None:
-    show, points = report.shown_as(found.yardstick.scale), found.windows(side, window)
+    show, points = report.shown_as(found.metric.scale), found.windows(side, window)
     hover = [
         f"{name}: {show(point.mean.value)} ({interval(point.mean, show)}) in {point.mean.n} runs"
         for point in points
@@ -123,13 +123,17 @@ def _add_windows(
 
 
 def _corrected(found: VersionComparison) -> None:
+    text.heading("Corrected by audits")
+    # Beside many runs this takes longer than the rest of the page, so it waits to be asked for.
+    many = found.a.sample.capped or found.b.sample.capped
+    if many and not st.toggle("Work it out for both versions", key="corrected", bind="query-params"):
+        return
     with reading() as ctx:
         rates = [
-            true_rate(ctx, dimension=found.yardstick.dimension, version=s.label) for s in (found.a, found.b)
+            true_rate(ctx, dimension=found.metric.dimension, version=s.label) for s in (found.a, found.b)
         ]
-    text.heading("Corrected by audits")
     if not any(rate.known for rate in rates):
-        text.note(f"Unknown: no audit has a blind label on {found.yardstick.dimension} for either version.")
+        text.note(f"Unknown: no audit has a blind label on {found.metric.dimension} for either version.")
         links.link("Draw an audit", "audit")
         return
     for column, name, rate in zip(st.columns(2, gap="large"), "AB", rates, strict=True):

@@ -50,7 +50,7 @@ def _spending(found: VersionComparison) -> None:
 def _task_types(found: VersionComparison) -> None:
     if len(found.a.scored.task_types() | found.b.scored.task_types()) < 2:
         return
-    show, splits = report.shown_as(found.yardstick.scale), found.by_task_type(MOST_TASK_TYPES)
+    show, splits = report.shown_as(found.metric.scale), found.by_task_type(MOST_TASK_TYPES)
     text.heading("By task type")
     rows = (
         [each.task_type or NO_TYPE, _mean(each.a, show), _mean(each.b, show), *_outcome(each.result, show)]
@@ -64,7 +64,7 @@ def _task_types(found: VersionComparison) -> None:
 
 
 def _reliability(found: VersionComparison) -> None:
-    a, b = (reliability(runs, found.yardstick.scale) for runs in (found.pairing.a, found.pairing.b))
+    a, b = (reliability(runs, found.metric.scale) for runs in (found.pairing.a, found.pairing.b))
     if not a and not b:
         return
     text.heading("How often every trial of a task passes")
@@ -87,7 +87,7 @@ def _flips(found: VersionComparison) -> None:
     note_shown(access(), [run_id for flip in flips.shown for run_id in flip.run_ids])
     text.heading("Tasks that flipped")
     if flips.shown:
-        rows = (_flip_row(flip, found.yardstick.scale) for flip in flips.shown)
+        rows = (_flip_row(flip, found.metric.scale) for flip in flips.shown)
         text.table(["", "Task", "A", "B", ""], rows, widths=["5rem", "auto", "7rem", "7rem", "7rem"])
     elif not flips.withheld:
         text.note("Every shared task has the same score in both versions.")

@@ -145,10 +145,10 @@ def _figure(column: Column, found: Measured, target: float | None) -> Markup:
 
 
 def _footnotes(found: Performance) -> list[str]:
-    yardstick = found.yardstick
-    passing = "pass" if yardstick.scale.binary else f"score {yardstick.scale.pass_mark:g} or more"
-    success = f"Success is the share of runs that {passing} on “{yardstick.dimension}”"
-    lines = [f"{success}, scored by {yardstick.series}."] if yardstick.series else []
+    metric = found.metric
+    passing = "pass" if metric.scale.binary else f"score {metric.scale.pass_mark:g} or more"
+    success = f"Success is the share of runs that {passing} on “{metric.dimension}”"
+    lines = [f"{success}, scored by {metric.series}. {metric.caveat}".strip()] if metric.series else []
     lines.append(
         "Tool-call accuracy is the share of calls without a logged error. A reflection recovers when the "
         "next tool call works and the run does not crash. Steps, latency and cost are means. Ranges are 95%."

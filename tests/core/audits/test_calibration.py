@@ -41,6 +41,12 @@ def test_devai_gives_the_published_figures(shared, load, read):
     assert (measured.n, found.standing.trust) == (1098, "trusted")
 
 
+def test_a_judge_is_listed_before_its_runs_or_any_label_of_them_arrive(send, read):
+    send(*judged({"a": 1}), *labelled({"b": 1}))
+    [found] = read(calibration.calibrations)
+    assert (found.shown.judge, found.shown.agreement.n, found.shown.agreement.exact.value) == ("j1", 0, None)
+
+
 def test_old_labels_keep_their_figures_but_earn_no_trust(send, read):
     send(*judged(TRUTH | {"new": 1}), *labelled(TRUTH, at=days_ago(200)))
     [found] = read(calibration.calibrations)

@@ -174,7 +174,7 @@ def test_only_a_random_audit_earns_trust_or_gives_a_rate(access, send, suspects)
 def test_each_week_is_drawn_once_and_not_while_an_audit_lies_untouched(access, send):
     def weekly(days):
         with access.write() as ctx:
-            audit = draw_weekly(ctx, at=MONDAY + timedelta(days=days))
+            audit = draw_weekly(ctx, MONDAY + timedelta(days=days))
             return audit and store.items_of(ctx, audit)
 
     send(*daily(21))

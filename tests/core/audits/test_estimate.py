@@ -10,6 +10,7 @@ from core.audits.sifting import Why
 from core.base.errors import InvalidError, NotFoundError
 from core.stats.corrected import Label, corrected_rate
 from core.stats.sampling import draw_stratified
+from db.columns import clock_set_to
 from tests.calibrating import alternating, audited, days_ago, judged, labelled, runs
 
 TRUTH = alternating(400)
@@ -32,6 +33,7 @@ def width(found):
 
 def test_without_an_audit_it_is_unknown_and_says_what_was_left_out(send, estimate):
     assert estimate().mean.corrected.value is estimate().mean.judge_only.value is None
+    assert estimate().mean.labels_for(0.05) is None
     send(*runs(TRUTH), *judged(LENIENT), *labelled(TRUTH))
     rate = estimate()
     assert (rate.known, rate.mean.corrected.value, rate.mean.judge_only.value) == (False, None, 0.6)
@@ -89,7 +91,8 @@ def test_the_first_label_of_a_new_audit_does_not_swamp_the_others(send, access, 
 def test_old_audits_give_way_to_recent_ones(send, access, estimate):
     later = alternating(20, "n")
     send(*runs(TRUTH, started_at=days_ago(200), version="v1"))
-    audited(access, TRUTH, size=30, at=days_ago(190))
+    with clock_set_to(days_ago(190)):
+        audited(access, TRUTH, size=30)
     assert estimate().labels == 30
     send(*runs(later))
     audited(access, later, size=10, since=days_ago(5))
@@ -145,6 +148,17 @@ def test_a_sample_of_the_runs_gives_a_close_and_wider_answer(send, access, estim
     assert (part.coverage.sampled, part.coverage.runs) == (True, 400)
     assert part.mean.corrected.value == pytest.approx(whole.mean.corrected.value, abs=0.05)
     assert width(part.mean.corrected) > width(whole.mean.corrected)
+
+
+def test_guessed_keys_stand_only_for_the_covered_runs(send, access, estimate):
+    others = alternating(600, "x")
+    send(*runs(TRUTH, version="v1"), *runs(others, version="v2"), *judged(dict.fromkeys(TRUTH, 1)))
+    send(*runs(alternating(100, "t"), version="v1", origin="trial"), *judged(dict.fromkeys(others, 0)))
+    audited(access, TRUTH | others)
+    rate = estimate(version="v1", most_runs=50)
+    assert (rate.coverage.sampled, rate.mean.judge_only.value) == (True, 1)
+    assert rate.mean.judge_only.n == len(rate.coverage.keys)
+    assert rate.coverage.runs == pytest.approx(400, rel=0.25)
 
 
 def test_what_does_not_exist_here_is_refused(send, workspace, estimate):

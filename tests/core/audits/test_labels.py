@@ -111,14 +111,12 @@ def test_a_continuous_scale_takes_any_value_on_it(access, send):
     assert observed(access, "r-000") == 0.85
 
 
-def test_a_label_can_be_dated_and_its_note_is_redacted(access, items):
-    then = datetime(2021, 3, 8, tzinfo=UTC)
+def test_a_note_is_redacted(access, items):
     with access.write() as ctx:
         Privacy.change(ctx, rules=[{"name": "order", "pattern": r"ORD-\d+"}])
-        submit(ctx, items[0].key, Submission({"success": 1}, note="See ORD-123"), at=then)
+        submit(ctx, items[0].key, Submission({"success": 1}, note="See ORD-123"))
         answer = queue_of(ctx, store.get_audit(ctx, 1))[0].answer
     (stored,) = human_scores(access, items[0].run_id)
-    assert stored.at == answer.at == then
     assert stored.reason == answer.note
     assert "ORD-123" not in answer.note
 

@@ -1,7 +1,6 @@
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
-from core.audits import trust
 from core.audits.blindness import reveal
 from core.audits.labels import Submission, adjudicate, submit
 from core.audits.shaping import record_shaping
@@ -11,6 +10,8 @@ from core.audits.trust import TrustSettings, is_trusted, standing
 from core.base.errors import InvalidError
 from core.runs.model import Score
 from core.scoring.scores import Provenance, add_scores
+from core.workflows.forgetting import forget
+from db.columns import clock_set_to
 from tests.calibrating import alternating, audited, days_ago, judged, labelled, runs, scores
 
 TRUTH = alternating(40)
@@ -57,7 +58,7 @@ def test_the_labels_asked_for_settle_it(send, verdict):
     assert verdict().trust == "trusted"
 
 
-def test_the_verdict_follows_judge_scores_settings_and_the_day(send, verdict, access, monkeypatch):
+def test_the_verdict_follows_judge_scores_settings_and_the_day(send, verdict, access):
     send(*labelled(TRUTH))
     assert "score the runs that people have already labelled" in verdict().next_step
     send(*judged(TRUTH))
@@ -67,9 +68,9 @@ def test_the_verdict_follows_judge_scores_settings_and_the_day(send, verdict, ac
     assert verdict().trust == "unknown"
     send(*judged(WRONG))
     assert verdict().trust == "distrusted"
-    monkeypatch.setattr(trust, "now", lambda: days_ago(-92))
-    assert verdict().trust == "unknown"
-    assert "older than 90 days" in verdict().reason
+    with clock_set_to(days_ago(-92)):
+        assert verdict().trust == "unknown"
+        assert "older than 90 days" in verdict().reason
 
 
 def test_scores_of_unlabelled_runs_cost_no_new_measurement(send, verdict):
@@ -194,3 +195,11 @@ def test_a_source_must_have_scored_the_versions(send, source):
     assert source(versions=["v1"]) == source(versions=["v1", "v9"]) == "environment"
     assert source(versions=["v1", "v2"]) == "human"
     assert source(versions=["v9"]) is source(versions=["v2"], source="environment") is None
+
+
+def test_a_forgotten_customer_leaves_the_remembered_evidence(send, verdict, access):
+    send(*runs(["r1"], user="u-1"), *judged({"r1": 1}, reason="Quotes u-1"), *labelled({"r1": 0}))
+    assert verdict().evidence.pairs[0].judge.reason == "Quotes u-1"
+    forget(access, "u-1")
+    [pair] = verdict().evidence.pairs
+    assert (pair.judge.reason, pair.run.erased) == (None, True)

@@ -200,3 +200,10 @@ def test_trouble_is_a_live_version_that_is_shown_worse(access, send):
         assert version_in_trouble(ctx).headline == "v2 is worse than v1"
         versions.roll_back(ctx, "v2", "worse")
         assert version_in_trouble(ctx) is None
+
+
+def test_a_version_compared_with_itself_says_so(send, compared):
+    send(*runs("a", [1, 0, None]))
+    found = compared("a", "a")
+    assert (found.result.difference, report.headline(found)) == (0, "a is compared with itself")
+    assert len(set(report.notes(found))) == len(report.notes(found))

@@ -14,6 +14,7 @@ from core.policies.model import Policy
 from core.proposals import lifecycle
 from core.proposals.experiences import Experience
 from core.proposals.model import Target
+from db.columns import clock_set_to
 
 
 @pytest.fixture
@@ -161,7 +162,8 @@ def test_labels_share_one_namespace_with_runs(access, send):
     with access.write() as ctx:
         with pytest.raises(ConflictError, match="taken"):
             released(ctx, "v1", prompt="one")
-        assert draft.release(ctx, "why", at=past).label == "v3"
+        with clock_set_to(past):
+            assert draft.release(ctx, "why").label == "v3"
         with pytest.raises(InvalidError, match="only a label on runs"):
             versions.roll_back(ctx, "v3", "why", to="v1")
         listed = [(entry.label, entry.state, entry.since == past) for entry in versions.listing(ctx)]

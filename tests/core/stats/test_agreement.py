@@ -147,7 +147,7 @@ def test_a_kappa_just_under_the_threshold_cannot_be_settled():
     assert pairs_to_settle(pass_fail(80, 20, 21, 80)) is None
 
 
-@pytest.mark.parametrize("metric", ["nominal", "ordinal", "interval"])
+@pytest.mark.parametrize("metric", ["ordinal", "interval"])
 def test_alpha_matches_the_krippendorff_package(metric):
     rng = np.random.default_rng(0)
     ratings = np.clip(rng.integers(1, 6, 60) + rng.integers(-1, 2, (4, 60)), 1, 5) ** 2.0

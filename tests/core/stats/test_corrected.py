@@ -34,7 +34,9 @@ def test_lenient_harsh_and_useless_judges_are_covered_at_20_labels(rates, oversa
 def test_oversampling_and_unscored_runs_do_not_bias_it():
     human, judge = population(0.6, 0.95, 0.7)
     judge = [None if not passed and run % 3 else judge[run] for run, passed in enumerate(human)]
-    found = [corrected_rate(audit(human, judge, 100, seed, {0: 4}), judge) for seed in range(200)]
+    scored = [score for score in judge if score is not None]
+    audits = (audit(human, judge, 100, seed, {0: 4}) for seed in range(200))
+    found = [corrected_rate(labels, scored, unjudged=len(judge) - len(scored)) for labels in audits]
     assert found[0].judge_only.value > np.mean(human) + 0.15
     assert np.mean([rate.corrected.value for rate in found]) == pytest.approx(np.mean(human), abs=0.01)
     assert np.mean([rate.humans_alone.value for rate in found]) == pytest.approx(np.mean(human), abs=0.01)
@@ -42,13 +44,14 @@ def test_oversampling_and_unscored_runs_do_not_bias_it():
 
 @pytest.mark.parametrize("score", [None, 1.0])
 def test_an_absent_or_constant_judge_leaves_the_people_s_rate(score):
-    rate = corrected_rate([Label(run < 21, score, 0.001) for run in range(30)], [score] * 30_000)
+    labels, scored = [Label(run < 21, score, 0.001) for run in range(30)], [score] * 30_000 if score else []
+    rate = corrected_rate(labels, scored, unjudged=30_000 - len(scored))
     assert (rate.corrected, rate.judge_weight) == (rate.humans_alone, 0)
     assert rate.corrected.interval == pytest.approx(wilson(21, 30).interval, abs=0.01)
 
 
 def test_no_labels_leave_only_the_judge():
-    rate = corrected_rate([], [1, 0, None])
+    rate = corrected_rate([], [1, 0], unjudged=1)
     assert (rate.corrected.value, rate.humans_alone.value, rate.judge_only.value) == (None, None, 0.5)
     assert corrected_rate([], []).judge_only.value is None
 
@@ -86,8 +89,8 @@ def test_the_advised_number_of_labels_gives_the_margin():
 
 
 def test_advice_without_labels_is_the_pollster_s_figure():
-    assert labels_for_margin(0.05, [], [None] * 100_000) == pytest.approx(384, abs=5)
-    assert labels_for_margin(0.001, [], [None] * 50) == 50
+    assert labels_for_margin(0.05, [], [], unjudged=100_000) == pytest.approx(384, abs=5)
+    assert labels_for_margin(0.001, [], [], unjudged=50) == 50
     assert labels_for_margin(0.05, [], []) == 0
 
 

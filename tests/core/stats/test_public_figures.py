@@ -9,7 +9,6 @@ from scipy import stats
 from benchmarks.estimate import load, measure
 from core.stats.agreement import measure_agreement
 from core.stats.alpha import krippendorff_alpha
-from core.stats.comparison import compare_paired
 from core.stats.pass_k import pass_k
 from core.stats.trust import trust_verdict
 
@@ -43,19 +42,6 @@ def test_llm_rubric(shared):
 def test_several_raters(shared):
     ratings = pd.read_csv(shared / "llm-rubric" / "several-raters.csv")
     assert round(krippendorff_alpha(ratings.groupby("run_id").value.apply(list), "ordinal"), 4) == 0.0531
-
-
-@pytest.mark.parametrize(
-    ("domain", "expected"),
-    [("airline", (20, 6, 3, 0.507812, "unclear")), ("telecom", (40, 12, 0, 0.000488, "better"))],
-)
-def test_tau2(shared, domain, expected):
-    files = (
-        json.loads((shared / "tau2" / f"{domain}-{side}.json").read_bytes()) for side in ("base", "tuned")
-    )
-    a, b = ({run["task_id"]: [run["reward_info"]["reward"]] for run in file["simulations"]} for file in files)
-    found = compare_paired(a, b, bounds=(0, 1))
-    assert (found.pairs, found.gained, found.lost, round(found.p_value, 6), found.verdict) == expected
 
 
 def test_tau_bench(shared):

@@ -3,6 +3,7 @@ from scipy.stats import binomtest
 
 from core.workflows.agenda import agenda
 from core.workflows.trend import success_trend
+from tests.calibrating import audited
 
 
 def runs(day, *outcomes):
@@ -48,3 +49,30 @@ def test_a_judge_that_is_not_trusted_gives_no_trend_and_pauses_learning(access, 
         "calibration",
         "audit",
     )
+
+
+def test_a_busy_week_is_counted_whole(access, send):
+    send(*runs(8, *[0] * 300), *runs(9, *[1] * 1000))
+    week = trend_of(access).this_week
+    assert (week.n, week.value) == (1300, pytest.approx(1000 / 1300))
+    assert week.interval == pytest.approx(binomtest(1000, 1300).proportion_ci(method="wilson"))
+
+
+@pytest.mark.parametrize(("order", "in_trouble"), [(["base", "tuned"], False), (["tuned", "base"], True)])
+def test_imported_labels_are_as_new_as_their_arrival(access, send, order, in_trouble):
+    batches = {"base": runs(9, *[0] * 20), "tuned": runs(8, *[1] * 20)}
+    for label in order:
+        send(*(run | {"version": label} for run in batches[label]))
+    send({"task": "An early run that came late", "version": order[0], "started_at": "2026-03-01T00:00:00Z"})
+    with access.read() as ctx:
+        assert any("worse" in chore.headline for chore in agenda(ctx)) == in_trouble
+
+
+@pytest.mark.parametrize(
+    ("plan", "warned"), [({}, False), ({"faults": True}, True), ({"oversample": 3}, True)]
+)
+def test_labels_that_sought_out_failures_are_not_taken_for_the_rate(access, send, plan, warned):
+    stored = [run | {"error": "boom"} for run in runs(1, *[None] * 10)] + runs(2, *[None] * 20)
+    send(*stored)
+    audited(access, {run["id"]: int("error" not in run) for run in stored}, size=10, **plan)
+    assert ("too low" in trend_of(access).caveat) == warned

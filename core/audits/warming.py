@@ -1,0 +1,15 @@
+"""Spares a server's first visitor the wait for SciPy and for each project's labels."""
+
+from importlib import import_module
+
+from core.audits.concerns import judge_concerns
+from core.audits.estimate import true_rate
+from core.base.workspace import Workspace
+
+
+def warm_figures(workspace: Workspace) -> None:
+    import_module("scipy.stats")
+    for project in workspace.projects():
+        with workspace.access(project, "vetloop").read() as ctx:
+            judge_concerns(ctx)
+            true_rate(ctx)
