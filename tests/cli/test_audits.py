@@ -17,10 +17,10 @@ def import_rows(access, *rows, audit=1):
     return import_file(access, io.BytesIO((HEADER + "\n".join(rows)).encode()), "labels.csv", audit=audit)
 
 
-def test_draw_then_file_labels_made_elsewhere(vetloop, access, send, tmp_path):
+def test_draw_then_file_labels_made_elsewhere(command, access, send, tmp_path):
     send(*runs(20, started_at="2019-05-01T23:59:00Z"))
     drawn = json.loads(
-        vetloop("audit", "draw", "--size", 4, "--seed", 1, "--until", "2019-05-01", "--json").stdout
+        command("audit", "draw", "--size", 4, "--seed", 1, "--until", "2019-05-01", "--json").stdout
     )
     assert drawn["run_ids"] == [item.run_id for item in draw(access, size=4)[1]]
 
@@ -30,15 +30,15 @@ def test_draw_then_file_labels_made_elsewhere(vetloop, access, send, tmp_path):
         HEADER
         + "".join(f"{run_id},success,human,reviewer-2,1,,\n" for run_id in [*drawn["run_ids"], stranger])
     )
-    result = vetloop("import", file, "--audit", drawn["id"], "--json")
+    result = command("import", file, "--audit", drawn["id"], "--json")
     report = json.loads(result.stdout)
-    assert (result.returncode, report["scores"]) == (1, 4)
+    assert (result.exit_code, report["scores"]) == (1, 4)
     assert [one["why"] for one in report["rejected"]] == [f"run {stranger} was not drawn for audit 1"]
-    assert [one["status"] for one in json.loads(vetloop("audit", "list", "--json").stdout)] == [
+    assert [one["status"] for one in json.loads(command("audit", "list", "--json").stdout)] == [
         "open",
         "complete",
     ]
-    assert "4 labels" in vetloop("audit", "report", 1).stdout
+    assert "4 labels" in command("audit", "report", 1).stdout
 
 
 def test_an_unknown_audit_is_an_error_even_for_an_empty_file(access):
