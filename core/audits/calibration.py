@@ -15,7 +15,7 @@ from core.audits.trust import Evidence, Standing, TrustSettings, evidence, stand
 from core.base.workspace import Context
 from core.scoring.scales import dimensions, primary_dimension, scale_of
 from core.scoring.series import all_series
-from core.stats.agreement import Agreement, nearest_levels
+from core.stats.agreement import Agreement, alike
 from core.stats.alpha import krippendorff_alpha
 
 JUDGE_SCORES_COUNTED = 10_000
@@ -102,10 +102,10 @@ def weekly(ctx: Context, found: Evidence) -> list[Week]:
 
 
 def disagreements(ctx: Context, found: Evidence) -> Disagreements:
-    """Runs put at different levels, or on different sides of the pass mark."""
+    """Runs that are not scored alike, or are put on different sides of the pass mark."""
     judge, people, _ = columns_of(found.pairs)
-    levels, passes = levels_of(found.scale), found.scale.passes
-    apart = nearest_levels(judge, levels) != nearest_levels(people, levels)
+    passes = found.scale.passes
+    apart = ~alike(judge, people, levels_of(found.scale), continuous=not found.scale.whole)
     hidden = hidden_runs(ctx, (pair.run_id for pair in found.pairs))
     differing = [
         (abs(judged - labelled), pair)

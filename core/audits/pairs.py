@@ -66,4 +66,11 @@ def columns_of(pairs: Sequence[Pair]) -> tuple[list[float], list[float], list[fl
 
 def agreement_of(pairs: Sequence[Pair], scale: Scale) -> Agreement:
     judge, people, weights = columns_of(pairs)
-    return measure_agreement(judge, people, levels_of(scale), pass_mark=scale.pass_mark, weights=weights)
+    return measure_agreement(
+        judge,
+        people,
+        levels_of(scale),
+        pass_mark=scale.pass_mark,
+        weights=weights,
+        continuous=not scale.whole,
+    )

@@ -52,12 +52,11 @@ def caveat_on(ctx: Context, series: Series) -> str:
 
 
 def _sought_failures(ledger: Ledger) -> bool:
-    """Whether any label is of a hand-picked run, from a fault queue, or from an oversampled audit."""
+    """Whether a run has a label only because it was hand-picked, suspect or oversampled."""
     even = {key for key, draw in ledger.draws.items() if len(set(draw.chances.values())) == 1}
-    return any(
-        label.step is None and label.channel != "sent" and label.audit_key not in even
-        for label in ledger.labels
-    )
+    labels = [label for label in ledger.labels if label.step is None]
+    fair = {label.run_id for label in labels if label.channel == "sent" or label.audit_key in even}
+    return any(label.run_id not in fair for label in labels)
 
 
 def _in_order_of_preference(ctx: Context, dimension: str, named: str | None) -> Iterator[Series]:

@@ -48,6 +48,13 @@ def nearest_levels(scores: Numbers, levels: Numbers) -> NDArray[np.intp]:
     return np.ceil(positions(finite(scores), levels) - 0.5).astype(np.intp)
 
 
+def alike(judge: Numbers, human: Numbers, levels: Numbers, *, continuous: bool) -> NDArray[np.bool_]:
+    """At the same level. A continuous scale has none, so there: closer than two of `levels` are."""
+    if continuous:
+        return abs(positions(finite(judge), levels) - positions(finite(human), levels)) < 1 - 1e-9
+    return np.asarray(nearest_levels(judge, levels) == nearest_levels(human, levels))
+
+
 def measure_agreement(
     judge: Numbers,
     human: Numbers,
@@ -55,11 +62,12 @@ def measure_agreement(
     *,
     pass_mark: float | None = None,
     weights: Numbers | None = None,
+    continuous: bool = False,
 ) -> Agreement:
     """Compare paired scores on a scale with these `levels`; a score at or above `pass_mark` passes.
 
-    For exact agreement and the confusion matrix, a score between levels counts at the nearer one. So for
-    a continuous scale, pass evenly spaced levels to serve as bins.
+    In the confusion matrix, a score between levels counts at the nearer one. So for a continuous scale,
+    pass evenly spaced levels to serve as bins.
     """
     judged, labelled, weight = columns(judge, human, weights=weights)
     scale = tuple(sorted({float(level) for level in levels}))
@@ -74,10 +82,11 @@ def measure_agreement(
         positive = mean_estimate(right[passes], bounds=PASS_FAIL, weights=weight[passes])
         negative = mean_estimate(right[~passes], bounds=PASS_FAIL, weights=weight[~passes])
 
+    same = alike(judged, labelled, scale, continuous=continuous)
     span = scale[-1] - scale[0]
     return Agreement(
         n=len(judged),
-        exact=mean_estimate((row == column).astype(float), bounds=PASS_FAIL, weights=weight),
+        exact=mean_estimate(same.astype(float), bounds=PASS_FAIL, weights=weight),
         kappa=cohen_kappa(judged, labelled, scale, weight),
         bias=mean_estimate(judged - labelled, bounds=(-span, span) if span else None, weights=weight),
         true_positive_rate=positive,

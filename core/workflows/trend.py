@@ -1,5 +1,6 @@
 """The pass rate over time, from one source."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
 from typing import NamedTuple
@@ -97,13 +98,17 @@ def _week(ctx: Context, series: Series, mark: float, days: list[_Day]) -> Estima
 
 def _latest(
     ctx: Context, series: Series, mark: float, since: datetime, until: datetime
-) -> tuple[list[float], list[str | int]]:
-    """Oldest first: whether each run passed, and its cluster."""
+) -> tuple[list[float], list[Hashable]]:
+    """Oldest first: whether each run passed, and its conversation, else its task."""
     began = col(ObservationRow.started_at)
-    query = select(ObservationRow.value, RunRow.conversation_id, RunRow.key)
+    query = select(ObservationRow.value, RunRow.conversation_id, RunRow.task_type, RunRow.task_id)
     query = query.join(RunRow, col(RunRow.key) == ObservationRow.run_key)
     query = query.where(ObservationRow.series_key == series.key, began >= since, began < until)
     # The index orders runs of one moment by value, which would draw all the failures first.
     newest = query.order_by(began.desc(), col(ObservationRow.run_key).desc()).limit(_MOST_RUNS_READ)
     rows = ctx.session.exec(newest).all()[::-1]
-    return [float(value >= mark) for value, _, _ in rows], [chat or key for _, chat, key in rows]
+    clusters: list[Hashable] = [
+        talk or ((task_type, task_id) if task_id else place)
+        for place, (_, talk, task_type, task_id) in enumerate(rows)
+    ]
+    return [float(row[0] >= mark) for row in rows], clusters

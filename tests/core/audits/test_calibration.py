@@ -47,6 +47,14 @@ def test_a_judge_is_listed_before_its_runs_or_any_label_of_them_arrive(send, rea
     assert (found.shown.judge, found.shown.agreement.n, found.shown.agreement.exact.value) == ("j1", 0, None)
 
 
+def test_a_judge_that_gives_chances_can_agree_with_pass_or_fail(send, read):
+    chances = {run_id: 0.8 if value else 0.15 for run_id, value in TRUTH.items()}
+    send(*judged(chances | {"r1": 0.75}), *labelled(TRUTH))
+    [found] = read(calibration.calibrations)
+    assert found.shown.agreement.exact.value == pytest.approx(39 / 40)
+    assert [pair.run_id for pair in read(calibration.disagreements, found.shown).pairs] == ["r1"]
+
+
 def test_old_labels_keep_their_figures_but_earn_no_trust(send, read):
     send(*judged(TRUTH | {"new": 1}), *labelled(TRUTH, at=days_ago(200)))
     [found] = read(calibration.calibrations)

@@ -3,7 +3,7 @@ from scipy.stats import binomtest
 
 from core.workflows.agenda import agenda
 from core.workflows.trend import success_trend
-from tests.calibrating import audited
+from tests.calibrating import audited, labelled
 
 
 def runs(day, *outcomes):
@@ -51,6 +51,11 @@ def test_a_judge_that_is_not_trusted_gives_no_trend_and_pauses_learning(access, 
     )
 
 
+def test_trials_of_one_task_count_as_one(access, send):
+    send(*(run | {"task_id": str(run["outcome"])} for run in runs(1, *[0, 1] * 50)))
+    assert trend_of(access).this_week.low < 0.1
+
+
 def test_a_busy_week_is_counted_whole(access, send):
     send(*runs(8, *[0] * 300), *runs(9, *[1] * 1000))
     week = trend_of(access).this_week
@@ -76,3 +81,5 @@ def test_labels_that_sought_out_failures_are_not_taken_for_the_rate(access, send
     send(*stored)
     audited(access, {run["id"]: int("error" not in run) for run in stored}, size=10, **plan)
     assert ("too low" in trend_of(access).caveat) == warned
+    send(*labelled({run["id"]: 1 for run in stored}))
+    assert trend_of(access).caveat == ""
