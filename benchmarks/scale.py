@@ -25,6 +25,7 @@ from streamlit.testing.v1 import AppTest
 from benchmarks import large_project, traffic
 from benchmarks.browser import chromium, settle
 from benchmarks.server import Server
+from core.audits.warming import warm_figures
 from core.base.workspace import open_workspace
 
 _REPEATS = 5
@@ -96,7 +97,7 @@ def trajectory_ms(page: Page, url: str) -> int:
     for place in range(_REPEATS + 1):
         page.goto(f"{url}/trajectories")
         settle(page)
-        row = page.locator("a[href*='run=']").nth(place)
+        row = page.locator("a.tj-run").nth(place)
         row.wait_for()
         began = time.perf_counter()
         row.click()
@@ -136,6 +137,7 @@ def main() -> None:
             _report(f"import {options.runs // 10:,}", import_runs(Path(small), options.runs // 10))
         _report(f"import {options.runs:,}", import_runs(options.folder, options.runs))
         large_project.add_reviews(open_workspace().access("default", "simulated-reviewer"))
+    warm_figures(open_workspace())  # As the server does once it has started.
     for view in _VIEWS:
         _report(view, page_ms(view))
     open_workspace().close()

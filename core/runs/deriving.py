@@ -44,11 +44,11 @@ def derive(
         gateway.Message("system", _INSTRUCTIONS + ", ".join(options)),
         gateway.Message("user", stored_form[:READ_LENGTH]),
     ]
-    shape: Any = create_model("TaskType", task_type=(Literal[options], ...))
-    answer = gateway.ask(
-        access, "task features", "cheap", messages, shape, redact=redactor.text, max_tokens=60
-    )
-    return traits if answer.value.task_type == _NO_TYPE else replace(traits, task_type=answer.value.task_type)
+    one_of: Any = Literal
+    shape = create_model("TaskType", task_type=(one_of[options], ...))
+    answer = gateway.ask(access, "task features", "cheap", messages, shape, redact=redactor.text)
+    picked = answer.value.model_dump()["task_type"]
+    return traits if picked == _NO_TYPE else replace(traits, task_type=picked)
 
 
 def run_keys(ctx: Context, *, untyped_after: int | None = None) -> list[int]:
