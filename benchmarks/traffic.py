@@ -1,4 +1,4 @@
-"""Made-up OpenInference traffic: 8 spans a trace (1 agent, 4 model calls, 3 tools), 500 bytes of text each."""
+"""Made-up OpenInference traces of 8 spans (1 agent, 4 model calls, 3 tools), 500 bytes of text each."""
 
 import random
 import time

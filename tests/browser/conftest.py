@@ -1,10 +1,13 @@
 import os
+from contextlib import closing
 from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect
 
 from benchmarks.browser import chromium, chromium_path, settle
+from core.base.settings import Settings
+from core.base.workspace import Workspace, local_user
 
 expect.set_options(timeout=30_000)
 
@@ -47,3 +50,10 @@ def visit(page, server, project):
         return page
 
     return open_page
+
+
+@pytest.fixture
+def access(server, project):
+    """The server's own data, as the reviewer that its pages start with."""
+    with closing(Workspace(Settings(home=server.home))) as workspace:
+        yield workspace.access(project, local_user())

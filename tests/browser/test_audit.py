@@ -1,23 +1,11 @@
 import csv
 import io
-from contextlib import closing
 
-import pytest
 from playwright.sync_api import expect
 
 from benchmarks.browser import settle
-from core.base.settings import Settings
-from core.base.workspace import Workspace, local_user
 from tests.auditing import add_rubric, as_reviewer, draw, human_scores, label, runs, score
-
-MARKUP = "![x](http://127.0.0.1:9/x) $1 and $2 <b>退款</b>"
-
-
-@pytest.fixture
-def access(server, project):
-    """The server's own data, as the reviewer that its pages start with."""
-    with closing(Workspace(Settings(home=server.home))) as workspace:
-        yield workspace.access(project, local_user())
+from tests.browser.acting import MARKUP
 
 
 def labels(access, item):

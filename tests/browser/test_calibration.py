@@ -1,12 +1,8 @@
-from contextlib import closing
-
 from playwright.sync_api import expect
 
-from core.base.settings import Settings
-from core.base.workspace import Workspace
+from tests.browser.acting import MARKUP
 from tests.calibrating import alternating, audited, judged, labelled, runs
 
-HOSTILE = "![x](http://127.0.0.1:9/x) $1 and $2 <b>"
 TRUTH = alternating(60)
 
 
@@ -18,14 +14,14 @@ def post(server, project, **bodies):
 
 def test_from_the_verdict_to_a_disagreement_and_the_rule(server, project, visit):
     expect(visit("calibration").get_by_text("Nothing to compare yet")).to_be_visible()
-    judge = judged(TRUTH | {"r0": 1}, HOSTILE, reason=HOSTILE)
-    post(server, project, runs=runs(TRUTH, task=HOSTILE), scores=judge + labelled(TRUTH))
+    judge = judged(TRUTH | {"r0": 1}, MARKUP, reason=MARKUP)
+    post(server, project, runs=runs(TRUTH, task=MARKUP), scores=judge + labelled(TRUTH))
     page = visit("calibration")
-    expect(page.get_by_text(f"{HOSTILE} is trusted on success")).to_be_visible()
+    expect(page.get_by_text(f"{MARKUP} is trusted on success")).to_be_visible()
     expect(page.get_by_text("unknown sampling", exact=True)).to_be_visible()
 
     page.get_by_role("radio", name="Disagreements").click()
-    link = page.get_by_role("link", name=HOSTILE)
+    link = page.get_by_role("link", name=MARKUP)
     expect(link).to_have_attribute("href", f"./trajectories?project={project}&run=r0")
     expect(page.locator("img[src*='127.0.0.1:9/'], .katex")).to_have_count(0)
 
@@ -36,11 +32,10 @@ def test_from_the_verdict_to_a_disagreement_and_the_rule(server, project, visit)
     expect(visit("calibration", judge="nobody").get_by_text("No such scores")).to_be_visible()
 
 
-def test_the_view_survives_a_change_of_judge(server, project, visit):
+def test_the_view_survives_a_change_of_judge(server, project, visit, access):
     lenient = dict.fromkeys(TRUTH, 1)
     post(server, project, runs=runs(TRUTH), scores=judged(lenient, "lenient") + judged(TRUTH, "fair"))
-    with closing(Workspace(Settings(home=server.home))) as workspace:
-        audited(workspace.access(project, "reviewer-1"), TRUTH, size=60)
+    audited(access, TRUTH, size=60)
     page = visit("calibration", judge="fair", view="True rate")
     expect(page.get_by_text("People would pass 50% of runs")).to_be_visible()
     page.get_by_role("combobox", name="Judge").click()

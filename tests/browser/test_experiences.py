@@ -1,14 +1,9 @@
 from playwright.sync_api import expect
 
-from benchmarks.browser import settle
+from tests.browser.acting import MARKUP, press
 from tests.experiences import ORDERS, ORDERS_TASK
 
-HOSTILE = "Count valid orders ![x](http://127.0.0.1:9/x) $1 and $2 <b>bold</b>"
-
-
-def press(page, label):
-    page.get_by_role("button", name=label, exact=True).filter(visible=True).click()
-    settle(page)
+ADVICE = f"Count valid orders {MARKUP}"
 
 
 def test_write_from_a_run_release_and_retire(server, project, visit):
@@ -22,19 +17,19 @@ def test_write_from_a_run_release_and_retire(server, project, visit):
             "/runs", json={"id": "r-1", "task": ORDERS_TASK, "tenant": "acme", "steps": [{"name": "sql"}]}
         )
         page = visit("experiences", new=1, run="r-1", step="1")
-        page.get_by_label("Advice", exact=True).fill(HOSTILE)
+        page.get_by_label("Advice", exact=True).fill(ADVICE)
         press(page, "Save for review")
         expect(page.get_by_text("trigger_condition: must not be empty")).to_be_visible()
         page.get_by_label("Applies when").fill(ORDERS["trigger_condition"])
         press(page, "Save for review")
-        expect(page.locator(".vl-advice")).to_have_text(HOSTILE)
+        expect(page.locator(".vl-advice")).to_have_text(ADVICE)
         expect(page.locator(".vl-experience")).to_contain_text("Tenant: acme")
         expect(page.get_by_text("It matches 1 of the latest 1 run in its scope.")).to_be_visible()
 
         page.get_by_label("Reason").fill("Seen in the run")
         press(page, "Approve and release")
         expect(page.get_by_text("Served", exact=True)).to_be_visible()
-        assert served() == [HOSTILE]
+        assert served() == [ADVICE]
 
         press(page, "Edit")
         page.get_by_label("Tenant", exact=True).fill("")
@@ -46,7 +41,7 @@ def test_write_from_a_run_release_and_retire(server, project, visit):
         assert served() == []
 
     page = visit("experiences", view="Try a task", task=ORDERS_TASK, tenant="acme")
-    expect(page.get_by_role("row").filter(has_text=HOSTILE)).to_contain_text("It was retired.")
+    expect(page.get_by_role("row").filter(has_text=ADVICE)).to_contain_text("It was retired.")
     expect(page.locator('[data-testid="stMain"] img')).to_have_count(0)
 
 

@@ -1,26 +1,9 @@
-from contextlib import closing
-
-import pytest
 from playwright.sync_api import expect
 
-from core.base.settings import Settings
-from core.base.workspace import Workspace
 from core.scoring.rubrics import save_rubric
+from tests.browser.acting import MARKUP
 from tests.endpoint import fails
 from tests.judged import RUBRIC, labelled_runs, set_up, teachable
-
-HOSTILE = "![x](http://127.0.0.1:9/x) $1 and $2 <b>"
-
-
-@pytest.fixture
-def workspace(server):
-    with closing(Workspace(Settings(home=server.home))) as opened:
-        yield opened
-
-
-@pytest.fixture
-def access(workspace, project):
-    return workspace.access(project, "reviewer-1")
 
 
 def test_from_no_endpoint_to_a_retried_job(access, endpoint, send, visit):
@@ -28,7 +11,7 @@ def test_from_no_endpoint_to_a_retried_job(access, endpoint, send, visit):
     with access.write() as ctx:
         save_rubric(ctx, RUBRIC)
     endpoint.default = teachable
-    endpoint.script.append(fails(400, HOSTILE))
+    endpoint.script.append(fails(400, MARKUP))
 
     page = visit("judge")
     expect(page.get_by_text("No model is set up")).to_be_visible()
@@ -44,7 +27,7 @@ def test_from_no_endpoint_to_a_retried_job(access, endpoint, send, visit):
     page.get_by_role("button", name="Score 3 labelled runs").click()
     expect(page.get_by_text("1 job left runs undone")).to_be_visible()
     page.get_by_text("Failures").click()
-    expect(page.get_by_text(HOSTILE)).to_be_visible()
+    expect(page.get_by_text(MARKUP)).to_be_visible()
     page.get_by_role("button", name="Retry").click()
     expect(page.get_by_text("3 of 3 runs done")).to_be_visible()
     assert len(endpoint.requests) == 4
@@ -52,7 +35,7 @@ def test_from_no_endpoint_to_a_retried_job(access, endpoint, send, visit):
 
 def test_a_draft_is_compared_and_adopted(access, endpoint, send, visit):
     set_up(access, endpoint)
-    endpoint.default = lambda request: teachable(request) | {"diagnosis": HOSTILE}
+    endpoint.default = lambda request: teachable(request) | {"diagnosis": MARKUP}
     send(*labelled_runs(40))
     page = visit("judge")
     page.get_by_role("button", name="Score 40 labelled runs").click()
@@ -61,6 +44,6 @@ def test_a_draft_is_compared_and_adopted(access, endpoint, send, visit):
     visit("judge", view="Improve")
     page.get_by_role("button", name="Draft and check").click()
     expect(page.get_by_text("agrees with people better")).to_be_visible()
-    expect(page.get_by_text(HOSTILE)).to_be_visible()
+    expect(page.get_by_text(MARKUP)).to_be_visible()
     page.get_by_role("button", name="Adopt").click()
     expect(page.get_by_text("It scores by support v2")).to_be_visible()

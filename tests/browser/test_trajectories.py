@@ -1,15 +1,12 @@
 import re
-from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
 
 from core.audits.drawing import draw
 from core.audits.plans import Plan
-from core.base.settings import Settings
-from core.base.workspace import Workspace
+from tests.browser.acting import MARKUP
 
-HOSTILE = "![x](http://127.0.0.1:9/x) $1 and $2 <b>bold</b>"
 PIXEL = "data:image/gif;base64,R0lGODlhAQABAAAAACH5BAEKAAEALAAAAAABAAEAAAICTAEAOw=="
 
 
@@ -18,12 +15,12 @@ def runs(server, project):
     pictures = [{"type": "image", "url": url} for url in (PIXEL, "http://127.0.0.1:9/y.png")]
     calls = [
         {"kind": "tool", "name": "look", "input": {}, "output": pictures},
-        {"kind": "tool", "name": HOSTILE, "input": {HOSTILE: HOSTILE}, "error": "HTTP 403"},
+        {"kind": "tool", "name": MARKUP, "input": {MARKUP: MARKUP}, "error": "HTTP 403"},
     ]
-    choice = {"kind": "decision", "candidates": [{"action": HOSTILE, "score": 0.7, "chosen": True}]}
+    choice = {"kind": "decision", "candidates": [{"action": MARKUP, "score": 0.7, "chosen": True}]}
     shared = {"task_id": "1", "conversation_id": "c", "guidance_ids": ["g-1"], "explored": True}
     sent = [
-        {"id": "bad", "task": f"有效订单 {HOSTILE}", "outcome": 0, "steps": [{"steps": calls}, choice]},
+        {"id": "bad", "task": f"有效订单 {MARKUP}", "outcome": 0, "steps": [{"steps": calls}, choice]},
         {"id": "good", "task": "Refunds", "outcome": 1, "steps": calls[:1]},
     ]
     server.client(project).post("/runs", json=[shared | run for run in sent]).raise_for_status()
@@ -36,7 +33,7 @@ def test_a_reviewer_finds_a_run_marks_a_step_and_scores_it(visit):
     page.keyboard.press("Enter")
     page.locator("a.tj-run[href*=find]").click()
 
-    expect(page.locator(".tj-detail h2")).to_have_text(HOSTILE)
+    expect(page.locator(".tj-detail h2")).to_have_text(MARKUP)
     expect(page.locator(".tj-failing, .tj-failed")).to_have_count(2)
     expect(page.locator(".tj-top")).to_contain_text(re.compile("Explored.*g-1"))
     page.get_by_role("treeitem").nth(2).click()
@@ -48,9 +45,9 @@ def test_a_reviewer_finds_a_run_marks_a_step_and_scores_it(visit):
     expect(page.get_by_role("treeitem", selected=True)).to_contain_text("Went wrong here")
     page.get_by_role("button", name="Add a score").click()
     page.get_by_role("radio", name="pass").click()
-    page.get_by_role("textbox", name="Why").fill(HOSTILE)
+    page.get_by_role("textbox", name="Why").fill(MARKUP)
     page.get_by_role("button", name="Save score").click()
-    expect(page.locator(".tj-scores")).to_contain_text(HOSTILE)
+    expect(page.locator(".tj-scores")).to_contain_text(MARKUP)
 
     page.get_by_role("link", name="All runs").click()
     expect(page.get_by_role("textbox", name="Search")).to_have_value("订单")
@@ -76,16 +73,13 @@ def test_every_view_shows_text_as_text_and_fetches_nothing(visit, page):
     }
     for view, part in views.items():
         page.get_by_role("link", name=view).click()
-        expect(page.locator(part).filter(has_text=HOSTILE).first).to_be_visible()
+        expect(page.locator(part).filter(has_text=MARKUP).first).to_be_visible()
     assert fetched == []
     expect(visit("trajectories", run="gone").get_by_text("This project has no run gone.")).to_be_visible()
 
 
-def test_a_run_in_an_open_audit_hides_its_outcome_until_it_is_revealed(visit, server, project):
-    with (
-        closing(Workspace(Settings(home=server.home))) as workspace,
-        workspace.access(project, "reviewer-2").write() as ctx,
-    ):
+def test_a_run_in_an_open_audit_hides_its_outcome_until_it_is_revealed(visit, access):
+    with access.write() as ctx:
         draw(ctx, Plan(size=2, seed=1))
     page = visit("trajectories", run="bad", other="good")
     expect(page.locator(".tj-heads .vl-badge")).to_have_text(["In your audit", "In your audit"])

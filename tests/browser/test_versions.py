@@ -1,32 +1,25 @@
 from playwright.sync_api import expect
 
-from benchmarks.browser import settle
-
-HOSTILE = "![x](http://127.0.0.1:9/x) $1 and $2 <b>"
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-    settle(page)
+from tests.browser.acting import MARKUP, press
 
 
 def test_compare_and_set_a_target(server, project, visit):
-    step = {"kind": "tool", "name": HOSTILE, "error": "timed out"}
-    run = {"task": HOSTILE, "task_type": HOSTILE, "steps": [step]}
+    step = {"kind": "tool", "name": MARKUP, "error": "timed out"}
+    run = {"task": MARKUP, "task_type": MARKUP, "steps": [step]}
     runs = [
-        run | {"task_id": n, "version": v, "outcome": v == "old"} for n in range(12) for v in ("old", HOSTILE)
+        run | {"task_id": n, "version": v, "outcome": v == "old"} for n in range(12) for v in ("old", MARKUP)
     ]
     server.client(project).post("/runs", json=runs).raise_for_status()
 
     page = visit("versions")
-    expect(page.get_by_text(f"{HOSTILE} is worse than old")).to_be_visible()
+    expect(page.get_by_text(f"{MARKUP} is worse than old")).to_be_visible()
     expect(page.get_by_role("link", name="Side by side")).to_have_count(12)
     press(page, "Swap")
-    expect(page.get_by_text(f"old is better than {HOSTILE}")).to_be_visible()
+    expect(page.get_by_text(f"old is better than {MARKUP}")).to_be_visible()
     assert "b=old" in page.url
 
     page.get_by_text("Performance", exact=True).click()
-    expect(page.get_by_role("row").last).to_contain_text(HOSTILE)
+    expect(page.get_by_role("row").last).to_contain_text(MARKUP)
     page.get_by_text("Targets", exact=True).click()
     page.get_by_label("Success, at least (%)").fill("50")
     press(page, "Save targets")
@@ -39,25 +32,25 @@ def test_compare_and_set_a_target(server, project, visit):
 def test_edit_release_and_roll_back_beside_another_reviewer(server, project, visit):
     other = server.client(project)
     page = visit("versions", view="Draft")
-    page.get_by_label("Prompt").fill(HOSTILE)
+    page.get_by_label("Prompt").fill(MARKUP)
     other.patch("/draft", json={"settings": {"top_k": 9}}).raise_for_status()
     press(page, "Save to the draft")
     expect(page.get_by_text("Someone changed the draft")).to_be_visible()
     press(page, "Save to the draft")
     expect(page.get_by_text("2 changes to release")).to_be_visible()
-    expect(page.locator("ins").first).to_have_text(HOSTILE)
+    expect(page.locator("ins").first).to_have_text(MARKUP)
 
-    page.get_by_label("Reason").fill(HOSTILE)
+    page.get_by_label("Reason").fill(MARKUP)
     other.patch("/draft", json={"tools": ["search"]}).raise_for_status()
     press(page, "Release")
     expect(page.get_by_text("Someone changed the draft")).to_be_visible()
     press(page, "Release")
     expect(page.get_by_text("Nothing to release")).to_be_visible()
     live = other.get("/versions/v1").json()
-    assert (live["prompt"], live["settings"]["top_k"], live["tools"]) == (HOSTILE, 9, ["search"])
+    assert (live["prompt"], live["settings"]["top_k"], live["tools"]) == (MARKUP, 9, ["search"])
 
     page = visit("versions", version="v1")
-    expect(page.get_by_role("status").first).to_contain_text(HOSTILE)
+    expect(page.get_by_role("status").first).to_contain_text(MARKUP)
     page.get_by_text("Roll back", exact=True).click()
     page.get_by_label("Reason").fill("A mistake")
     press(page, "Roll back now")
