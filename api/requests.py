@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from fastapi import Depends, Request
 from pydantic import BaseModel, ValidationError
 from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
 
 from core.base.errors import InvalidError, TooLargeError, explain
 from core.base.workspace import DEFAULT_PROJECT, Access, Workspace
@@ -30,9 +31,12 @@ async def caller(request: Request) -> Access:
 async def body(request: Request) -> bytes:
     _check_size(int(request.headers.get("content-length", 0)))
     received = bytearray()
-    async for chunk in request.stream():
-        received += chunk
-        _check_size(len(received))
+    try:
+        async for chunk in request.stream():
+            received += chunk
+            _check_size(len(received))
+    except ClientDisconnect:
+        raise InvalidError("The sender hung up before the body was whole.") from None
     encoding = request.headers.get("content-encoding", "identity").lower()
     if encoding == "gzip":
         return await run_in_threadpool(_unzip, bytes(received))

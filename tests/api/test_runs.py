@@ -1,9 +1,15 @@
+import asyncio
 import gzip
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from fastapi import Request
 
+from api import requests
 from benchmarks.server import Server
+from core.base.errors import InvalidError
+from core.runs.bodies import get_run
 from core.runs.limits import MAX_BODY_BYTES
 
 
@@ -51,3 +57,21 @@ def test_an_acknowledged_run_survives_a_kill(workspace, vetloop):
     finally:
         server.kill()
     assert json.loads(vetloop("export", "runs").stdout)["id"] == "r"
+
+
+def test_messages_beside_steps_give_the_task(client, access):
+    run = {"id": "r", "messages": [{"role": "user", "content": "Asked"}], "steps": [{"name": "look"}]}
+    assert client.post("/runs", json=run).status_code == 200
+    with access.read() as ctx:
+        stored = get_run(ctx, "r")
+    assert (stored.task, stored.steps[0].name) == ("Asked", "look")
+
+
+def test_a_sender_that_hangs_up_is_refused_without_a_crash():
+    async def hang_up():
+        return {"type": "http.disconnect"}
+
+    with ThreadPoolExecutor(1) as own_loop, pytest.raises(InvalidError, match="hung up"):
+        own_loop.submit(
+            asyncio.run, requests.body(Request({"type": "http", "headers": []}, hang_up))
+        ).result()

@@ -23,6 +23,8 @@ def read_run(record: Json) -> Run:
         if messages:
             run.setdefault("task", chat_task(messages))
             run.setdefault("output", chat_answer(messages))
+    elif run.get("messages") and "task" not in run:
+        run["task"] = chat_task(read_messages(run["messages"]))
     if "task" not in run:
         raise InvalidError("a run needs a task or messages")
     return Run.model_validate(run)
