@@ -14,11 +14,12 @@ from core.base.errors import InvalidError
 from core.base.figures import dollars
 from core.base.text import counted
 from core.base.workspace import Context
-from core.judging.judges import OVERALL, Judge, Panel, current_panel
+from core.judging.judges import Judge, Panel, current_panel
 from core.judging.prompt import answer_tokens
 from core.judging.verdicts import prepare, scored_by
 from core.llm.budget import spent_today
 from core.llm.models import likely_tokens
+from core.scoring.rubrics import OVERALL
 from db.bulk import chunks
 from db.tables.runs import RunRow
 from db.tables.scoring import ScoreRow

@@ -15,12 +15,9 @@ from core.base.workspace import Context
 from core.judging.prompt import instructions
 from core.llm.gateway import NO_ENDPOINT
 from core.llm.models import Model, Models
-from core.scoring.rubrics import RubricVersion, current_rubrics, rubric_for
+from core.scoring.rubrics import OVERALL, RubricVersion, current_rubrics, rubric_for
 from core.scoring.scales import Scale, dimensions, set_scale
 from db.tables.judging import JudgeDraftRow, JudgeRow
-
-# The rubric's weighted score. No judge is made from a rubric that takes this name for a dimension.
-OVERALL = "(weighted overall)"
 
 
 class JudgeSettings(Section):
@@ -93,9 +90,6 @@ def current_panel(ctx: Context) -> Panel:
         raise InvalidError(NO_ENDPOINT)
     if not rubrics:
         raise InvalidError("The judge has no rubric to score by. Add one on the Rubrics page.")
-    for name, version in rubrics.items():
-        if any(dimension.name == OVERALL for dimension in version.rubric.dimensions):
-            raise InvalidError(f"The name {OVERALL} is taken. Rename that dimension of the rubric {name}.")
     second = strong if strong.name != screener.name else None
     return Panel(
         {name: Judge(one, screener, second, settings, _examples(ctx, one)) for name, one in rubrics.items()}

@@ -7,7 +7,7 @@ from sqlmodel import col, select
 from core.base.errors import NotFoundError
 from core.base.text import digest
 from core.base.workspace import Access, Context
-from core.judging.judges import OVERALL, Judge, current_panel, register
+from core.judging.judges import Judge, current_panel, register
 from core.judging.prompt import answer_shape, answer_tokens
 from core.judging.transcript import fenced, transcript
 from core.llm import cache
@@ -18,6 +18,7 @@ from core.runs.bodies import find_rows, load_runs
 from core.runs.model import Run, Score
 from core.runs.redaction import Redactor
 from core.runs.tree import is_agent_call, nodes
+from core.scoring.rubrics import OVERALL
 from core.scoring.scores import Provenance, add_scores
 from core.scoring.series import all_series, values_in
 from db.tables.runs import RunRow

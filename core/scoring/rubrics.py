@@ -14,6 +14,9 @@ from core.base.workspace import Context
 from core.scoring.scales import Scale, set_scale
 from db.tables.scoring import RubricRow
 
+# The dimension on which the judge stores a rubric's weighted score.
+OVERALL = "(weighted overall)"
+
 Label = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
 
 
@@ -62,6 +65,8 @@ class Rubric(BaseModel, frozen=True):
         names = [dimension.name for dimension in self.dimensions]
         if len(set(names)) < len(names):
             raise ValueError("two dimensions have the same name")
+        if OVERALL in names:
+            raise ValueError(f"the name {OVERALL} is kept for the rubric's own weighted score")
         if self.primary not in names:
             raise ValueError(f"the primary dimension, {self.primary}, is not among the dimensions")
         return self

@@ -3,12 +3,12 @@ import pytest
 from core.audits.trust import is_trusted
 from core.base.errors import InvalidError
 from core.judging.batches import Selection, plan_batch
-from core.judging.judges import OVERALL, JudgeSettings, current_panel
+from core.judging.judges import JudgeSettings, current_panel
 from core.llm.models import Model, Models, likely_tokens
 from core.runs.bodies import get_row
 from core.runs.erasing import erase_runs
 from core.runs.redaction import Privacy
-from core.scoring.rubrics import Rubric, save_rubric
+from core.scoring.rubrics import OVERALL, make_rubric, save_rubric
 from core.workflows import jobs
 from core.workflows.judging import forget_runs
 from tests.endpoint import CHEAP, HANG, STRONG, fails, says
@@ -150,12 +150,9 @@ def test_each_task_type_is_scored_by_its_own_rubric(access, endpoint, send):
     assert (plan(access).without_rubric, judge(access).done, judge_scores(access, "b")) == (1, 1, [])
 
 
-def test_no_dimension_shares_the_overall_scores_name(access, endpoint):
-    endpoint.connect(access)
-    with access.write() as ctx:
-        save_rubric(ctx, Rubric(name="odd", dimensions=[dimension(OVERALL, (0, 1), 1)], primary=OVERALL))
-    with pytest.raises(InvalidError, match="is taken"):
-        plan(access)
+def test_no_dimension_shares_the_overall_scores_name():
+    with pytest.raises(InvalidError, match="is kept for"):
+        make_rubric({"name": "odd", "dimensions": [dimension(OVERALL, (0, 1), 1)], "primary": OVERALL})
 
 
 def stored_text(workspace):
