@@ -120,6 +120,8 @@ def _span(record: Json) -> Span:
         kind = "TOOL"
     if kind in ("GENERATION", "TOOL"):
         attributes.setdefault("openinference.span.kind", "LLM" if kind == "GENERATION" else kind)
+    elif kind == "EVALUATOR":  # Blind audits and the judge go by this to hide its verdict.
+        attributes["langfuse.observation.type"] = "evaluator"
     attributes |= filled(
         {
             "input.value": _payload(record.get("input")),

@@ -3,6 +3,7 @@ from hypothesis import strategies as st
 
 from core.judging.transcript import fenced, transcript
 from core.llm.models import likely_tokens
+from core.runs.formats.langfuse import read_langfuse
 from core.runs.model import Run
 
 
@@ -37,6 +38,19 @@ def test_no_verdict_reaches_the_judge():
     extras = {"outcome": 0.4321, "reward_info": "LEAK", "version": "LEAK", "features": {"grade": "LEAK"}}
     text = transcript(Run(task="Count", steps=[tool, evaluation], **extras), 1000)
     assert text == "Task:\nCount\n\nSteps:\n1. tool sql: "
+
+
+def test_no_verdict_of_a_langfuse_evaluator_reaches_the_judge():
+    observations = [
+        {"id": "a", "type": "TOOL", "name": "sql", "output": "6"},
+        {"id": "b", "type": "EVALUATOR", "name": "LEAK", "output": "LEAK"},
+        {"id": "c", "type": "GENERATION", "parentObservationId": "b", "output": "LEAK"},
+    ]
+    trace = {"id": "t", "input": "Count", "output": "Six", "observations": observations}
+    [record] = read_langfuse(trace, "trace")
+    text = transcript(record.item, 1000)
+    assert "sql" in text
+    assert "LEAK" not in text
 
 
 def test_text_cannot_close_its_fence():
