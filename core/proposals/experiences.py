@@ -37,6 +37,12 @@ def _visible(text: str) -> str:
     return text
 
 
+def _listed(keywords: object) -> object:
+    if not isinstance(keywords, list | tuple):
+        raise ValueError('give a list, such as ["refund", "invoice"]')
+    return keywords
+
+
 Note = Annotated[str, StringConstraints(strip_whitespace=True, max_length=LONGEST_TEXT)]
 Text = Annotated[Note, AfterValidator(_visible)]
 Keyword = Annotated[str, StringConstraints(strip_whitespace=True, max_length=100), AfterValidator(_visible)]
@@ -53,7 +59,7 @@ class Experience(Content):
     advice: Text
     trigger_condition: Text
     # The task must hold at least one of them.
-    keywords: Annotated[tuple[Keyword, ...], Field(max_length=50)] = ()
+    keywords: Annotated[tuple[Keyword, ...], Field(max_length=50), BeforeValidator(_listed)] = ()
     layer: Layer = "process"
     issue: Note = ""
     limits: Note = ""

@@ -28,6 +28,15 @@ from db.tables.proposals import EvidenceRow, ProposalRow, RevisionRow
 
 MOST_EVIDENCE = 200
 LONGEST_REASON = 2000
+# By the status and the decision that it rules out.
+_INSTEAD = {
+    ("approved", "approved"): "If no version serves it yet, release the draft.",
+    ("approved", "rejected"): "Retire it to stop serving it.",
+    ("candidate", "retired"): "Reject it instead.",
+    ("suspended", "approved"): "Reinstate it instead.",
+    ("retired", "approved"): "Restore it first.",
+    ("rejected", "approved"): "Restore it first.",
+}
 
 
 def propose(ctx: Context, content: Content, evidence: Sequence[Evidence] = ()) -> Revision:
@@ -138,7 +147,9 @@ def _required(reason: str, verb: str) -> str:
 
 def _refusal(ctx: Context, current: Revision, action: str) -> ConflictError:
     state = "a candidate" if current.status == "candidate" else current.status
-    return ConflictError(f"{_last_act(ctx, current)} It is {state}, so it cannot be {action} now.")
+    why = f"It is already {state}." if state == action else f"It is {state}, so it cannot be {action} now."
+    instead = _INSTEAD.get((current.status, action), "")
+    return ConflictError(f"{_last_act(ctx, current)} {why} {instead}".strip())
 
 
 def _last_act(ctx: Context, current: Revision) -> str:

@@ -21,8 +21,10 @@ class Content(BaseModel):
 
     @classmethod
     def parse(cls, fields: dict[str, Any]) -> Self:
+        """A field that is null counts as not given."""
+        nulls = {name for name in cls.model_fields if fields.get(name) is None}
         try:
-            return cls.model_validate(fields)
+            return cls.model_validate({name: value for name, value in fields.items() if name not in nulls})
         except ValidationError as error:
             raise InvalidError(explain(error)) from error
 

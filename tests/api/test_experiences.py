@@ -74,3 +74,22 @@ def test_listing_evidence_the_log_and_the_explanation(client, send, url):
 def test_bad_requests_name_the_cause(client, url, path, body, status, said):
     reply = client.post(path.format(url=url), content=body)
     assert (reply.status_code, said in reply.json()["detail"]) == (status, True)
+
+
+def test_null_stands_for_a_field_that_is_not_given(client, url):
+    nulls = dict.fromkeys(["issue", "keywords", "features", "layer", "mandatory", "tenant"])
+    assert url.endswith(client.post("/experiences", json=ORDERS | nulls).json()["id"])
+    assert client.patch(url, json={"advice": None}).status_code == 400
+    assert "give a list" in client.patch(url, json={"keywords": "refund"}).json()["detail"]
+
+
+def test_a_refused_decision_says_what_to_do_instead(client, url):
+    def decide(verb):
+        return client.post(f"{url}/{verb}", json={"reason": "Because"}).json().get("detail")
+
+    assert decide("retire").endswith("Reject it instead.")
+    assert decide("approve") is None
+    assert decide("approve").endswith("release the draft.")
+    assert decide("retire") is None
+    assert client.post("/experiences", json=ORDERS).json()["status"] == "retired"
+    assert decide("approve").endswith("Restore it first.")

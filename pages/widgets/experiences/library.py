@@ -32,8 +32,10 @@ def show_queue() -> None:
         return
     place = 1
     if len(waiting) > 1:
-        with st.container(horizontal=True, vertical_alignment="center"):
-            place = st.pagination(len(waiting), key="_queue place")
+        # In a horizontal container the pager takes itself to be short of room, and drops numbers.
+        pager, several = st.columns([5, 3], gap="large", vertical_alignment="center")
+        place = pager.pagination(len(waiting), key="_queue place")
+        with several:
             links.link("Decide on several at once", "experiences", view="Library", status="candidate")
     with reading() as ctx:
         proposal = get_proposal(ctx, waiting[place - 1].id)
