@@ -1,6 +1,8 @@
 """POST /v1/guidance, its log, and its explanation."""
 
-from fastapi import APIRouter
+from typing import Annotated
+
+from fastapi import APIRouter, Query
 
 from api.requests import Body, Caller, parsed
 from core.guidance import log
@@ -12,8 +14,10 @@ router = APIRouter()
 
 
 @router.post("/guidance")
-def post_guidance(caller: Caller, body: Body) -> Guidance:
-    return guide(caller, parsed(body, Task))
+def post_guidance(
+    caller: Caller, body: Body, wait_s: Annotated[float | None, Query(ge=0, le=86_400)] = None
+) -> Guidance:
+    return guide(caller, parsed(body, Task), wait_s)
 
 
 @router.post("/guidance/explain")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from core.base.errors import UnavailableError
 from core.base.workspace import Access
+from core.guidance.deadline import Deadline
 from core.guidance.matching import Entry, Task
 from core.guidance.selection import Ranked, Selection, beyond_top, select
 from core.guidance.served import texts_of
@@ -45,11 +46,12 @@ class Explanation:
 
 
 def explain(access: Access, task: Task) -> Explanation:
-    task, untyped = with_traits(access, task)
+    unhurried = Deadline(access)
+    task, untyped = with_traits(access, task, unhurried)
     with access.read() as ctx:
         situation = situation_of(ctx, task)
         recent = find_experiences(ctx, LibraryFilter(), limit=_UNSERVED_LOOKED_AT)
-    selection = select(situation)
+    selection = select(situation, unhurried)
     given = [one for one in selection.ranked if not one.left_out]
     warning, misses = selection.warning or untyped, []
     try:

@@ -7,6 +7,7 @@ from core.base.errors import UnavailableError
 from core.base.workspace import Access
 from core.guidance import log
 from core.guidance.cases import Case, closest_cases, recent_outcomes
+from core.guidance.deadline import Deadline
 from core.guidance.matching import Task
 from core.guidance.selection import select
 from core.guidance.situation import situation_of
@@ -38,17 +39,20 @@ class Guidance:
     warning: str | None
 
 
-def guide(access: Access, task: Task) -> Guidance:
-    """Logs the call, so never call it inside a write."""
-    task, untyped = with_traits(access, task)
+def guide(access: Access, task: Task, wait_s: float | None = None) -> Guidance:
+    """Logs the call, so never call it inside a write. What is not ready within `wait_s` is left out."""
+    deadline = Deadline.after(access, wait_s)
+    # A slow model leaves half of the time for the ranking.
+    task, untyped = with_traits(access, task, Deadline.after(access, wait_s and wait_s / 2))
     with access.read() as ctx:
         situation = situation_of(ctx, task)
         policy = situation.policy
         past = recent_outcomes(ctx, situation.task) if policy.settings.past_cases else []
-    selection = select(situation)
+    selection = select(situation, deadline)
     cases, warning = [], selection.warning or untyped
     try:
-        cases = closest_cases(situation, past)
+        if past:
+            cases = deadline.wait_for("Comparing them", lambda: closest_cases(situation, past))
     except UnavailableError as error:
         warning = warning or f"Past cases are left out. {error}"
     given = selection.given

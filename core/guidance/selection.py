@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from core.base.errors import UnavailableError
+from core.guidance.deadline import Deadline
 from core.guidance.matching import Entry, too_distant
 from core.guidance.situation import Situation
 
@@ -35,15 +36,17 @@ class Selection:
         return _HEADING + "".join(map(_paragraph, given)) if given else ""
 
 
-def select(situation: Situation) -> Selection:
+def select(situation: Situation, deadline: Deadline) -> Selection:
     """Mandatory experiences come first, and no limit removes them."""
     served, task, settings = situation.served, situation.task, situation.policy.settings
     if served is None:
         return Selection()
     ranked = [Ranked(entry) for entry in served.mandatory(task)]
+    count = settings.top_k + _SPARE if task.task.strip() else 0
     try:
-        count = settings.top_k + _SPARE if task.task.strip() else 0
-        nearest = situation.similarity.nearest(task.task, served.texts(task), count)
+        nearest = deadline.wait_for(
+            "Ranking the others", lambda: situation.similarity.nearest(task.task, served.texts(task), count)
+        )
     except UnavailableError as error:
         return Selection(ranked, f"Only mandatory experiences are served. {error}")
     scored = [(entry, value) for key, value in nearest.items() for entry in served.having(key, task)]

@@ -49,7 +49,7 @@ class EmbedderSettings(Section):
     @property
     def space(self) -> str:
         """Vectors compare only within one space. A change to how the default works needs a new name here."""
-        return "default-1" if self.source == "default" else digest([self.source, self.base_url, self.model])
+        return "default-2" if self.source == "default" else digest([self.source, self.base_url, self.model])
 
 
 def choose_embedder(

@@ -1,9 +1,9 @@
 """Vectors for Chinese, Japanese and Korean text from its characters, to stand beside an English model."""
 
+import hashlib
 import math
 import re
 import unicodedata
-import zlib
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -14,6 +14,8 @@ from core.base.text import CJK
 Vectors = NDArray[np.float32]
 
 _SIZE = 1024
+# With one place for each n-gram, a single collision would match a short task to an unrelated text.
+_PLACES = 16
 # Related texts share few n-grams. Every pair starts this high, so that one threshold suits both parts.
 _HEAD_START = 0.2
 _CHARACTERS_IN_A_WORD = 1.6
@@ -49,11 +51,11 @@ def _cjk_share(text: str, rest: str) -> float:
 def _hashed(text: str) -> Vectors:
     stretches = _STRETCH.findall(_FILLERS.sub(" ", text)) or _STRETCH.findall(text)
     grams = {part[at : at + length] for part in stretches for length in (1, 2) for at in range(len(part))}
-    vector = np.zeros(_SIZE, dtype=np.float32)
-    for gram in grams:
-        code = zlib.crc32(gram.encode())
-        # With random signs, collisions cancel out rather than add up.
-        vector[1 + (code >> 1) % (_SIZE - 1)] += 1 if code & 1 else -1
+    hashes = (hashlib.blake2b(gram.encode(), digest_size=2 * _PLACES).digest() for gram in grams)
+    codes = np.frombuffer(b"".join(hashes), "<u2")
+    # With random signs, collisions cancel out rather than add up.
+    places, signs = 1 + (codes >> 1) % (_SIZE - 1), np.where(codes & 1, 1, -1)
+    vector = np.bincount(places, signs, _SIZE).astype(np.float32)
     vector *= math.sqrt(1 - _HEAD_START) / (np.linalg.norm(vector) or 1)
     vector[0] = math.sqrt(_HEAD_START)
     return vector

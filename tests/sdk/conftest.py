@@ -64,7 +64,7 @@ class StandIn(ThreadingHTTPServer):
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        route = self.path.removeprefix("/v1/")
+        route, _, query = self.path.removeprefix("/v1/").partition("?")
         try:
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])), parse_constant=int)
         except ValueError:
@@ -72,7 +72,9 @@ class Handler(BaseHTTPRequestHandler):
         else:
             project = unquote(self.headers.get("X-Vetloop-Project", ""))
             key = self.headers.get("Authorization")
-            self.server.requests.append({"route": route, "body": body, "project": project, "key": key})
+            self.server.requests.append(
+                {"route": route, "query": query, "body": body, "project": project, "key": key}
+            )
             status, reply = self.server.interfere(route, body) or self.server.answer(route, body)
         content = json.dumps(reply).encode()
         self.send_response(status)

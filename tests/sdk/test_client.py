@@ -147,6 +147,14 @@ def test_an_absent_server_leaves_the_last_prompt_and_no_experiences(connect, sta
     assert connect(project="another").guidance("task").system_prompt("built in") == "built in"
 
 
+def test_the_server_is_told_how_long_it_has_and_what_it_left_out_is_logged_once(connect, stand_in, caplog):
+    stand_in.guidance["warning"] = "Only mandatory experiences are served."
+    client = connect(guidance_timeout=10)
+    assert [client.guidance("task").stale for _ in range(2)] == [False, False]
+    assert stand_in.requests[0]["query"] == "wait_s=6.000"
+    assert caplog.text.count("Only mandatory") == 1
+
+
 def test_guidance_does_not_wait_for_a_server_that_hangs(connect, stand_in):
     release = threading.Event()
     stand_in.interfere = lambda route, body: release.wait() and None

@@ -51,6 +51,7 @@ class Vetloop:
         self.project = project or os.environ.get("VETLOOP_PROJECT") or "default"
         self._connection = Connection(self.url, self.project, api_key or os.environ.get("VETLOOP_API_KEY"))
         self._guidance_timeout = guidance_timeout
+        self._guidance_warning: str | None = None
         self._exit_timeout = exit_timeout
         root = state_dir or os.environ.get("VETLOOP_STATE_DIR") or user_state_path("vetloop-sdk")
         key = hashlib.sha256(f"{self.url}\n{self.project}".encode()).hexdigest()[:16]
@@ -163,13 +164,18 @@ class Vetloop:
         return in_background(lambda: self._fetch(body))
 
     def _fetch(self, request: bytes) -> Guidance:
+        # The server gives up on slow parts in time to send the rest, such as mandatory experiences.
+        route = f"guidance?wait_s={self._guidance_timeout * 0.6:.3f}"
         # A reply that comes too late for its caller still refreshes the last known prompt.
-        response = self._connection.post("guidance", request, self._guidance_timeout * 2)
+        response = self._connection.post(route, request, self._guidance_timeout * 2)
         if response.status_code != 200:
             raise ServerAwayError(explain(response))
         body = response.json()
         guidance = Guidance.from_json(body)
         self._guidance_away = False
+        if (warning := body.get("warning")) and warning != self._guidance_warning:
+            log.warning("Vetloop's guidance is incomplete: %s", warning)
+        self._guidance_warning = warning
         policy = encode({key: body.get(key) for key in KEPT_FOR_OUTAGES})
         if policy != self._policy:
             self._policy = policy

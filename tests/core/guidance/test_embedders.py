@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import threading
 import time
 from contextlib import closing
 
@@ -10,12 +11,16 @@ from benchmarks.threshold import similarities
 from core.base.errors import InvalidError
 from core.base.settings import Settings
 from core.base.workspace import Workspace
+from core.guidance.matching import Task
+from core.guidance.retrieval import guide
 from core.guidance.warming import keep_index_warm
 from core.llm.budget import spent_today
 from core.llm.embedder import choose_embedder
+from core.llm.embedding_local import embed_by_default
 from core.policies.model import PolicySettings
+from core.runs.features import TaskFeatures
 from core.runs.redaction import Privacy
-from tests.endpoint import fails, vectors
+from tests.endpoint import HANG, fails, vectors
 from tests.experiences import ask, given, release
 
 
@@ -48,6 +53,13 @@ def test_one_default_threshold_suits_both_languages(language):
     threshold = PolicySettings().similarity_threshold
     assert (related >= threshold).mean() > 0.75
     assert (unrelated >= threshold).mean() < 0.02
+
+
+def test_a_short_chinese_task_does_not_match_by_a_collision_of_hashes():
+    text = "忘记密码时，先通过短信验证身份，再发送重置链接"
+    others = [chr(code) for code in range(0x4E00, 0x5600) if chr(code) not in text]
+    values = embed_by_default(others) @ embed_by_default([text])[0]
+    assert (values >= PolicySettings().similarity_threshold).sum() <= 1
 
 
 def test_changing_the_embedder_rebuilds_the_index(access, endpoint):
@@ -96,6 +108,33 @@ def test_while_the_embedder_is_down_approvals_and_mandatory_experiences_work(acc
     assert given(access, "an apple") == [rule]
     endpoint.default = by_fruit
     eventually(lambda: given(access, "apple") == [rule, apple])
+
+
+def test_a_caller_who_cannot_wait_for_the_embedder_gets_mandatory_experiences(client, access, endpoint):
+    use(access, endpoint)
+    loaded = threading.Event()
+    endpoint.default = lambda request: loaded.wait() and by_fruit(request)
+    rule, apple = release(access, mandatory=True), release(access, trigger_condition="apple")
+
+    def ask_within(seconds):
+        reply = client.post(f"/guidance?wait_s={seconds}", json={"task": "apple"}).json()
+        return [one["id"] for one in reply["experiences"]], reply["warning"]
+
+    served, warning = ask_within(0.1)
+    loaded.set()
+    assert served == [rule]
+    assert "Only mandatory" in warning
+    assert ask_within(60) == ([rule, apple], None)
+
+
+def test_a_model_that_hangs_over_the_task_type_does_not_hold_up_guidance(access, endpoint):
+    endpoint.connect(access).default = HANG
+    rule = release(access, mandatory=True)
+    with access.write() as ctx:
+        TaskFeatures.change(ctx, model_task_types=["refund", "count"])
+    guidance = guide(access, Task(task="apple"), wait_s=0.5)
+    assert [one.id for one in guidance.experiences] == [rule]
+    assert "longer than the caller could wait" in guidance.warning
 
 
 def test_a_server_embeds_what_was_approved_before_anyone_asks(workspace, access, endpoint):
