@@ -1,9 +1,9 @@
 """What the judge is told, and the shape that its answer must have."""
 
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, create_model
+from pydantic import BaseModel, BeforeValidator, Field, create_model
 
 from core.scoring.rubrics import Rubric, RubricDimension
 
@@ -49,7 +49,7 @@ def _shape(scales: tuple[tuple[str, tuple[int, ...]], ...], asks_confidence: boo
     """The reason comes before the score, so that the score can follow from it."""
     marks: dict[str, Any] = {}
     for place, (name, values) in enumerate(scales):
-        levels: Any = Literal[values]
+        levels: Any = Annotated[Literal[values], BeforeValidator(_no_boolean)]
         mark = create_model(f"Mark{place}", reason=(str, ...), score=(levels, ...))
         # A dimension's name may be anything, which a field's name may not.
         marks[f"mark{place}"] = (mark, Field(alias=name))
@@ -57,6 +57,11 @@ def _shape(scales: tuple[tuple[str, tuple[int, ...]], ...], asks_confidence: boo
     if asks_confidence:
         fields["confidence"] = (Literal["high", "medium", "low"], ...)
     return create_model("Verdict", **fields)
+
+
+def _no_boolean(score: object) -> object:
+    """Pydantic would take `true` for 1, which on a scale of 1 to 5 is the worst score."""
+    return str(score) if isinstance(score, bool) else score
 
 
 def answer_tokens(rubric: Rubric, reason_words: int) -> int:

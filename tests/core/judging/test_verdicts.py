@@ -150,6 +150,16 @@ def test_each_task_type_is_scored_by_its_own_rubric(access, endpoint, send):
     assert (plan(access).without_rubric, judge(access).done, judge_scores(access, "b")) == (1, 1, [])
 
 
+def test_true_is_not_a_level(access, endpoint, send):
+    set_up(access, endpoint)
+    endpoint.default = verdict(solved=True)
+    send({"id": "a", "task": "A"})
+    job = judge(access)
+    with access.read() as ctx:
+        assert [failure.kind for failure in jobs.failures(ctx, job.key)] == ["off scale"]
+    assert judge_scores(access, "a") == []
+
+
 def test_no_dimension_shares_the_overall_scores_name():
     with pytest.raises(InvalidError, match="is kept for"):
         make_rubric({"name": "odd", "dimensions": [dimension(OVERALL, (0, 1), 1)], "primary": OVERALL})
