@@ -1,16 +1,17 @@
 """History: every decision, with filters."""
 
+import math
+
 import streamlit as st
 
 from core.base import history
 from core.base.figures import moment
-from core.base.sheets import to_csv
+from core.base.workspace import Context
 from pages.widgets import links, text
 from pages.widgets.period import choose_period
 from pages.widgets.session import reading
 
 _PAGE_SIZE = 50
-_MOST_DOWNLOADED = 100_000
 # Where each kind of subject is shown, and the parameter that names it there.
 _SHOWN_ON = {
     "experience": ("experiences", "experience"),
@@ -32,28 +33,30 @@ def show() -> None:
             links.link("Import runs", "import")
             return
         wanted = _filters(choices)
-        rows = history.entries(ctx, wanted, limit=_MOST_DOWNLOADED)
-    if not rows:
-        text.empty("No decision matches", "Clear a filter to see more.")
-        return
-    pages = -(-len(rows) // _PAGE_SIZE)
+        if found := history.count(ctx, wanted):
+            _show_entries(ctx, wanted, pages=math.ceil(found / _PAGE_SIZE))
+        else:
+            text.empty("No decision matches", "Clear a filter to see more.")
+
+
+def _show_entries(ctx: Context, wanted: history.HistoryFilter, pages: int) -> None:
+    def sheet() -> bytes:
+        with ctx.access.read() as later:
+            return history.as_csv(later, wanted)
+
     table = st.container()
     with st.container(horizontal=True, horizontal_alignment="distribute"):
-        first = (st.pagination(pages, key="page", bind="query-params") - 1) * _PAGE_SIZE if pages > 1 else 0
-        columns = ["at", "actor", "subject", "subject_id", "action", "summary", "reason"]
-        st.download_button(
-            "Download CSV",
-            lambda: to_csv(columns, ([getattr(row, name) for name in columns] for row in rows)),
-            "history.csv",
-            icon=":material/download:",
-        )
+        page = st.pagination(pages, key="page", bind="query-params") if pages > 1 else 1
+        st.download_button("Download CSV", sheet, "history.csv", icon=":material/download:")
+    rows = history.entries(ctx, wanted, limit=_PAGE_SIZE, offset=(page - 1) * _PAGE_SIZE)
     with table:
         text.table(
             ["When (UTC)", "Who", "What", "Why"],
             (
                 [moment(row.at), row.actor, _linked(row.subject, row.subject_id, row.summary), row.reason]
-                for row in rows[first : first + _PAGE_SIZE]
+                for row in rows
             ),
+            widths=["9rem", "11rem", "50%"],
         )
 
 

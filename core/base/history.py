@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlmodel import col, or_, select
+from sqlmodel import col, func, or_, select
+from sqlmodel.sql.expression import SelectOfScalar
 
+from core.base.sheets import to_csv
 from core.base.workspace import Context
 from db.tables.base import HistoryRow
 
@@ -48,6 +50,21 @@ class HistoryFilter:
 
 def entries(ctx: Context, wanted: HistoryFilter, *, limit: int = 100, offset: int = 0) -> list[HistoryRow]:
     """Newest first."""
+    newest_first = _matching(ctx, wanted).order_by(col(HistoryRow.key).desc())
+    return list(ctx.session.exec(newest_first.limit(limit).offset(offset)))
+
+
+def count(ctx: Context, wanted: HistoryFilter) -> int:
+    return ctx.session.exec(select(func.count()).select_from(_matching(ctx, wanted).subquery())).one()
+
+
+def as_csv(ctx: Context, wanted: HistoryFilter) -> bytes:
+    columns = ["at", "actor", "subject", "subject_id", "action", "summary", "reason"]
+    rows = ctx.session.exec(_matching(ctx, wanted).order_by(col(HistoryRow.key).desc()))
+    return to_csv(columns, ([getattr(row, name) for name in columns] for row in rows))
+
+
+def _matching(ctx: Context, wanted: HistoryFilter) -> SelectOfScalar[HistoryRow]:
     query = select(HistoryRow).where(HistoryRow.project_key == ctx.project_key)
     for name in ("subject", "subject_id", "action", "actor"):
         if value := getattr(wanted, name):
@@ -59,7 +76,7 @@ def entries(ctx: Context, wanted: HistoryFilter, *, limit: int = 100, offset: in
     if wanted.text:
         searched = (HistoryRow.summary, HistoryRow.reason, HistoryRow.subject_id)
         query = query.where(or_(*(col(text).icontains(wanted.text, autoescape=True) for text in searched)))
-    return list(ctx.session.exec(query.order_by(col(HistoryRow.key).desc()).limit(limit).offset(offset)))
+    return query
 
 
 @dataclass(frozen=True)

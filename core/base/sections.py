@@ -38,7 +38,7 @@ class Section(BaseModel):
 
 
 class About(Section):
-    section = "about"
+    section = "project"
 
     # Stands on every page of the project.
     notice: str = ""

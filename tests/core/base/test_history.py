@@ -43,6 +43,10 @@ def test_filters_take_words_literally_and_keep_to_the_project(workspace, access)
     assert summaries(access, text="100%") == summaries(access, text="退款") == ["100% of traffic"]
     assert summaries(access, subject="audit", actor="reviewer-1") == ["100 runs"]
     assert summaries(workspace.access("other", "reviewer-1")) == []
+    with access.read() as ctx:
+        audits = HistoryFilter(subject="audit")
+        assert history.count(ctx, audits) == 1
+        assert history.as_csv(ctx, audits).endswith(b",reviewer-1,audit,1,drawn,100 runs,\r\n")
     assert workspace.projects() == ["default"]
 
 
