@@ -4,6 +4,7 @@ from core.runs.model import Run, Step
 from core.runs.tree import nodes
 
 _KIND_KEYS = ("openinference.span.kind", "langfuse.observation.type", "gen_ai.operation.name")
+_TELLING_KEYS = {*_KIND_KEYS, "gen_ai.evaluation.name"}
 _HIDDEN = "Hidden until you have scored this run."
 _STEP_FIELDS = Step.model_fields.keys() - {"attributes", "run_fields", "steps"}
 _PLACE_FIELDS = {"id", "parent_id", "started_at", "duration_s"}
@@ -11,11 +12,7 @@ _PLACE_FIELDS = {"id", "parent_id", "started_at", "duration_s"}
 
 def blinded(run: Run) -> Run:
     """Every step keeps its ref. Attributes go altogether, since a verdict may stand under any name."""
-    judging: dict[str | None, int] = {}
-    for node in nodes(run):
-        if node.parent in judging or _is_evaluation(node.step):
-            judging[node.ref] = id(node.step)
-    emptied = set(judging.values())
+    emptied = _evaluating(run)
 
     def stripped(step: Step) -> Step:
         kept = {
@@ -28,7 +25,25 @@ def blinded(run: Run) -> Run:
     return Run.model_validate(known | {"outcome": None, "steps": [stripped(step) for step in run.steps]})
 
 
+def own_work(steps: list[Step]) -> list[Step]:
+    """A trace's spans, without its evaluators and what they called."""
+    if not any(map(_is_evaluation, steps)):
+        return steps
+    evaluating = _evaluating(Run.model_construct(task="", steps=steps))
+    return [step for step in steps if id(step) not in evaluating]
+
+
+def _evaluating(run: Run) -> set[int]:
+    """The identities of the evaluators' steps, and of all below them."""
+    found: dict[str | None, int] = {}
+    for node in nodes(run):
+        if node.parent in found or _is_evaluation(node.step):
+            found[node.ref] = id(node.step)
+    return set(found.values())
+
+
 def _is_evaluation(step: Step) -> bool:
-    attributes = step.attributes or {}
+    if not (attributes := step.attributes) or attributes.keys().isdisjoint(_TELLING_KEYS):
+        return False
     named = any(str(attributes.get(key)).lower().startswith("evaluat") for key in _KIND_KEYS)
     return named or "gen_ai.evaluation.name" in attributes

@@ -11,6 +11,7 @@ from sqlmodel import col, select
 from core.base import history
 from core.base.errors import ConflictError, InvalidError, NotFoundError, explain
 from core.base.workspace import Context
+from core.runs.redaction import Redactor
 from core.scoring.scales import Scale, set_scale
 from db.tables.scoring import RubricRow
 
@@ -154,7 +155,14 @@ def save_rubric(ctx: Context, rubric: Rubric, *, reason: str = "", after: int | 
         for dimension in standing.dimensions:
             set_scale(ctx, dimension.name, dimension.scale, rubric=standing.name)
     saved = _version(row)
-    history.record(ctx, "rubric", rubric.name, "saved", f"Saved the rubric {saved.label}", reason=reason)
+    history.record(
+        ctx,
+        "rubric",
+        rubric.name,
+        "saved",
+        f"Saved the rubric {saved.label}",
+        reason=Redactor.of(ctx).text(reason),
+    )
     return saved
 
 

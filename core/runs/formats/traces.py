@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from core.base.errors import VetloopError
 from core.base.text import as_text
+from core.runs.blinding import own_work
 from core.runs.formats.attributes import Span, gather_lists
 from core.runs.formats.evaluations import take_scores
 from core.runs.formats.payloads import answer_in, find_messages, question_in
@@ -60,7 +61,7 @@ def trace_run(trace_id: str, steps: list[Step]) -> Run:
         "started_at": start,
         "duration_s": start and round(max(map(_end, timed)) - start.timestamp(), 6),
         "cost_usd": _cost(calls),
-        "output": _output(ordered, root),
+        "output": _output(own_work(ordered), root),
         "error": root and root.error,
         "steps": ordered,
     }

@@ -262,3 +262,14 @@ def test_what_real_instrumentations_emit(shared, name, has_content):
         assert all(step.input and step.output is not None for step in tools)
         assert all(run.task not in {step.name for step in run.steps} for run in runs)
         assert all(isinstance(run.output, str) and run.model for run in runs)
+
+
+def test_an_evaluators_verdict_is_never_the_runs_answer():
+    kind = "openinference.span.kind"
+    run = run_of(
+        span(1, times=(1, 9)),
+        span(2, {kind: "LLM", "output.value": "Sunny"}, parent=1, times=(2, 3)),
+        span(3, {kind: "EVALUATOR", "output.value": "Wrong"}, parent=1, times=(4, 8)),
+        span(4, {kind: "LLM", "output.value": "It is wrong"}, parent=3, times=(5, 6)),
+    )
+    assert run.output == "Sunny"
