@@ -37,7 +37,7 @@ _VIEWS = [
     "trajectories?tool=read_policy&task_type=type-3",
     "trajectories?run=run-7",
     "audit",
-    "audit?audit=11",
+    "audit?audit=11&view=Summary",
     "audit?audit=12",
     "calibration",
     "experiences",

@@ -17,6 +17,8 @@ commands = typer.Typer()
 
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The port for the dashboard and the API.")]
 _LOOPBACK = "127.0.0.1"
+# More than one request of spans makes, so that most are freed before the collector looks at them.
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 @commands.command()
@@ -55,4 +57,5 @@ def _run(port: int, path: str = "", *, open_browser: bool = False) -> None:
         threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
     # What the imports made lives for good, and the collector would walk it again and again during ingest.
     gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=5)).run([listener])

@@ -8,8 +8,8 @@ from core.base.workspace import Workspace
 
 
 def warm_figures(workspace: Workspace) -> None:
-    import_module("scipy.stats")
     for project in workspace.projects():
+        import_module("scipy.stats")
         with workspace.access(project, "vetloop").read() as ctx:
             judge_concerns(ctx)
             true_rate(ctx)

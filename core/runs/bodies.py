@@ -26,7 +26,7 @@ def _fields(record: BaseModel) -> dict[str, Any]:
 
 
 def pack(runs: Iterable[Run]) -> list[bytes]:
-    compressor = zstandard.ZstdCompressor()
+    compressor = zstandard.ZstdCompressor(level=1)
     return [compressor.compress(to_json(run)) for run in runs]
 
 

@@ -7,6 +7,7 @@ from collections.abc import Generator
 from contextlib import closing
 
 from filelock import FileLock, Timeout
+from sqlmodel import col, select
 
 from core.base.errors import UnavailableError
 from core.base.workspace import Access, Workspace
@@ -15,12 +16,15 @@ from db.tables.judging import JobRow
 
 _log = logging.getLogger(__name__)
 
-# Importing DBOS takes a second of CPU, which the server's first answer should not wait for.
-_SERVER_HEAD_START_S = 3
+# Starting DBOS takes a second of CPU, and a server that has just come back has its agents' backlog to take.
+_SERVER_HEAD_START_S = 60
 
 
 class Worker:
-    """Waits its turn for the folder's lock, which the system frees when a process dies."""
+    """Waits its turn for the folder's lock, which the system frees when a process dies.
+
+    It starts after `delay_s`, or as soon as there is a job.
+    """
 
     def __init__(self, workspace: Workspace, *, delay_s: float = 0, interval_s: float = 1) -> None:
         self._workspace = workspace
@@ -35,7 +39,8 @@ class Worker:
         self._thread.join()
 
     def _run(self, delay_s: float) -> None:
-        lock = FileLock(self._workspace.home / "jobs.lock", blocking=False)
+        self._wait_for_a_job(until=time.monotonic() + delay_s)
+        lock, delay_s = FileLock(self._workspace.home / "jobs.lock", blocking=False), 0
         while not self._closing.wait(delay_s):
             try:
                 with lock:
@@ -45,6 +50,12 @@ class Worker:
             except Exception as error:
                 _log.exception("Jobs cannot run. Trying again in a minute.")
                 self.failure, delay_s = error, 60
+
+    def _wait_for_a_job(self, until: float) -> None:
+        while time.monotonic() < until and not self._closing.wait(self._interval_s):
+            with self._workspace.database.read() as session:
+                if session.exec(select(JobRow.key).where(col(JobRow.status).in_(ACTIVE)).limit(1)).first():
+                    return
 
     def _work(self) -> None:
         from core.workflows.durable import Durable
