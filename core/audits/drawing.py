@@ -3,7 +3,7 @@
 import math
 import secrets
 
-from sqlmodel import col, func, select
+from sqlmodel import col, select
 
 from core.audits.faults import suspect_runs
 from core.audits.forms import plain_form, rubric_form
@@ -13,6 +13,7 @@ from core.base import history
 from core.base.errors import InvalidError
 from core.base.text import counted
 from core.base.workspace import Context
+from core.runs.store import last_key
 from core.scoring.rubrics import current_rubrics, rubric_for
 from db.tables.audits import AuditItemRow, AuditRow
 from db.tables.runs import RunRow
@@ -46,7 +47,7 @@ def draw(ctx: Context, plan: Plan, *, weekly: bool = False) -> AuditRow:
         seed=seed,
         since=plan.since,
         until=plan.until,
-        last_run_key=ctx.session.exec(select(func.max(RunRow.key))).one(),
+        last_run_key=last_key(ctx),
         population=selection.population,
         drawn_by=ctx.actor,
         weekly=weekly,

@@ -4,13 +4,14 @@ from datetime import datetime, timedelta
 from typing import Annotated
 
 from pydantic import Field
-from sqlmodel import col, delete, func, select
+from sqlmodel import col, delete, select
 
 from core.base.sections import Section
 from core.base.text import digest
 from core.base.workspace import Context
 from core.judging.judges import current_panel
 from core.llm.models import Models
+from core.runs.store import last_key
 from db.bulk import chunks, insert_rows, table_of
 from db.tables.judging import SettlingRow
 from db.tables.runs import CursorRow, RunRow
@@ -40,7 +41,7 @@ def set_share(ctx: Context, share: float) -> None:
     was_on = JudgeShare.load(ctx).share > 0
     JudgeShare.change(ctx, share=share)
     if not (was_on and share):
-        last = ctx.session.exec(select(func.max(RunRow.key))).one() or 0
+        last = last_key(ctx)
         ctx.session.merge(CursorRow(project_key=ctx.project_key, purpose=JudgeShare.section, run_key=last))
         ctx.session.exec(delete(SettlingRow).where(col(SettlingRow.project_key) == ctx.project_key))
 

@@ -2,16 +2,15 @@
 
 from datetime import datetime
 
-from sqlmodel import func, select
-
 from core.base.errors import InvalidError
 from core.base.workspace import Context
 from core.runs.deriving import backfill, run_keys
 from core.runs.features import TaskFeatures
+from core.runs.store import last_key
 from core.workflows import jobs
 from core.workflows.jobs import JobKind
 from db.tables.judging import JobRow
-from db.tables.runs import CursorRow, RunRow
+from db.tables.runs import CursorRow
 
 BACKFILLING = JobKind(
     "task features", lambda access, _arguments, keys: backfill(access, keys), runs_at_once=100
@@ -31,5 +30,5 @@ def type_new_runs(ctx: Context, _at: datetime) -> None:
     cursor = cursor or CursorRow(project_key=ctx.project_key, purpose=BACKFILLING.name, run_key=0)
     if TaskFeatures.load(ctx).model_task_types and (keys := run_keys(ctx, untyped_after=cursor.run_key)):
         jobs.submit(ctx, BACKFILLING, "Give new runs a task type", keys, automatic=True)
-    cursor.run_key = ctx.session.exec(select(func.max(RunRow.key))).one() or 0
+    cursor.run_key = last_key(ctx)
     ctx.session.add(cursor)
