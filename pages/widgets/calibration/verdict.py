@@ -34,9 +34,7 @@ def show_verdict(standing: Standing) -> None:
     if standing.trust == "trusted":
         effect = "Its scores count in figures, and may drive what happens automatically."
     else:
-        effect = (
-            "Its scores decide nothing: the agent learns nothing from them, and no rollout rests on them."
-        )
+        effect = "Its scores decide nothing: no trend or verdict rests on them unless you ask for it."
     parts = [standing.reason, effect, standing.next_step]
     if standing.labels_needed:
         parts.append(links.anchor("Draw an audit", "audit"))
