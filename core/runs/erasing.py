@@ -9,7 +9,7 @@ from core.base.text import digest
 from core.base.workspace import Context
 from core.runs.bodies import load_runs
 from core.runs.model import Run
-from core.runs.store import write_runs
+from core.runs.store import in_any_cohort, write_runs
 from db import fulltext
 from db.bulk import chunks
 from db.tables.runs import RunRow
@@ -32,7 +32,7 @@ _BODIES_AT_ONCE = 200
 def runs_of_user(ctx: Context, user: str) -> list[RunRow]:
     """Also the turns of their conversations that name no user."""
     in_project = select(RunRow).where(RunRow.project_key == ctx.project_key)
-    named = list(ctx.session.exec(in_project.where(RunRow.user == user)))
+    named = list(ctx.session.exec(in_project.where(in_any_cohort(ctx), RunRow.user == user)))
     conversations = {row.conversation_id for row in named if row.conversation_id}
     unnamed = in_project.where(col(RunRow.user).is_(None))
     return named + [

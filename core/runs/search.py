@@ -19,6 +19,7 @@ from core.runs.bodies import get_row
 from core.runs.concealment import concealed
 from core.runs.norms import RELATIVE_SIGNALS, Norms
 from core.runs.signals import SIGNALS
+from core.runs.store import in_any_cohort
 from db import fulltext
 from db.tables.runs import RunRow, RunTagRow
 
@@ -112,8 +113,10 @@ def same_task(ctx: Context, row: RunRow) -> list[RunRow]:
     if row.task_id is None:
         return []
     query = select(RunRow).where(RunRow.project_key == ctx.project_key, RunRow.task_id == row.task_id)
-    query = query.where(~concealed(ctx)).order_by(col(RunRow.started_at).desc())
-    latest = ctx.session.exec(query.limit(10 * _MOST_OF_A_TASK))
+    query = query.where(in_any_cohort(ctx), ~concealed(ctx))
+    query = query.order_by(col(RunRow.cohort).desc(), col(RunRow.started_at).desc())
+    arrived_last = ctx.session.exec(query.limit(10 * _MOST_OF_A_TASK))
+    latest = sorted(arrived_last, key=_position_of, reverse=True)
     return [one for one in latest if one.key != row.key and one.task_type == row.task_type][:_MOST_OF_A_TASK]
 
 

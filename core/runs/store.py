@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import bindparam
-from sqlmodel import func, select
+from sqlalchemy import ColumnElement, bindparam
+from sqlmodel import col, func, select
 
 from core.base.errors import ConflictError, VetloopError
 from core.base.text import digest
@@ -23,6 +23,8 @@ from core.runs.summary import summarise
 from db.bulk import insert_rows, table_of
 from db.columns import now
 from db.tables.runs import RunBodyRow, RunRow
+
+_RUNS_IN_A_COHORT = 16_384
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +66,11 @@ def last_key(ctx: Context) -> int:
     return ctx.session.exec(select(func.max(RunRow.key))).one() or 0
 
 
+def in_any_cohort(ctx: Context) -> ColumnElement[bool]:
+    """True of every run. It lets a query use an index that begins with the cohort."""
+    return col(RunRow.cohort).in_(range(last_key(ctx) // _RUNS_IN_A_COHORT + 1))
+
+
 class RunBatch:
     """Collects arrivals in memory, so that any number of them costs the same few statements."""
 
@@ -91,8 +98,8 @@ class RunBatch:
         rules = TaskFeatures.load(self._ctx)
         rows = [
             summarise(stored.run, rules)
-            | {"key": stored.key, "project_key": self._ctx.project_key}
-            | {"digest": stored.digest, "started_at": stored.started_at}
+            | {"key": stored.key, "cohort": stored.key // _RUNS_IN_A_COHORT}
+            | {"project_key": self._ctx.project_key, "digest": stored.digest, "started_at": stored.started_at}
             for stored in changed
         ]
         replaced = {stored.key: stored.before for stored in changed if stored.before}

@@ -24,7 +24,7 @@ from db.tables.scoring import ScoreRow
 # How a score came about: sent in a file or request, given in an audit, given to a run that a
 # reviewer picked, or made by Vetloop's own judge.
 Channel = Literal["sent", "audit", "picked", "judged"]
-_IDENTIFYING = ("run_id", "step", "dimension", "source", "rater", "value")
+_IDENTIFYING = ("run_id", "id", "step", "dimension", "source", "rater", "value")
 
 
 @dataclass(frozen=True)
@@ -49,20 +49,16 @@ def with_id(score: Score, provenance: Provenance) -> Score:
 class ScoreBatch:
     """Collects scores that have ids, so that any number of them costs the same few statements."""
 
-    def __init__(self, ctx: Context, ids: Iterable[str], provenance: Provenance, redactor: Redactor) -> None:
+    def __init__(
+        self, ctx: Context, coming: Iterable[Score], provenance: Provenance, redactor: Redactor
+    ) -> None:
         self._ctx = ctx
         self._common = asdict(provenance) | {"project_key": ctx.project_key}
         self._redactor = redactor
         self._dimensions = dimensions(ctx)
         self._spellings = {name.casefold(): name for name in [*reversed(self._dimensions), SUCCESS]}
         self._rows: list[dict[str, Any]] = []
-        columns = [ScoreRow.id, *(getattr(ScoreRow, name) for name in _IDENTIFYING)]
-        query = select(*columns).where(ScoreRow.project_key == ctx.project_key)
-        self._known: dict[str, dict[str, Any]] = {
-            row[0]: dict(zip(_IDENTIFYING, row[1:], strict=True))
-            for some in chunks(ids)
-            for row in ctx.session.exec(query.where(col(ScoreRow.id).in_(some)))
-        }
+        self._known = _stored_twins(ctx, coming)
 
     def add(self, score: Score) -> bool:
         """False if it is already stored."""
@@ -70,7 +66,7 @@ class ScoreBatch:
             raise ForbiddenError("a human score takes a reviewer, or a key with the scope “review”")
         row = dict(score) | {"dimension": self._spelled(score.dimension)}
         del row["picked"]  # It is stored as the channel.
-        if known := self._known.get(str(score.id)):
+        if known := self._known.get((score.run_id, score.id)):
             if not _same(known, row):
                 raise ConflictError(f"score {score.id} is already stored with different content")
             return False
@@ -79,7 +75,7 @@ class ScoreBatch:
         bound = score.source in ("human", "judge") and not self._common["withdrawal"]
         if found and bound and not found.inferred and not found.scale.holds(score.value):
             raise InvalidError(f"{score.value:g} is off the scale of {found.name}, which is {found.scale}")
-        self._known[str(score.id)] = row
+        self._known[score.run_id, score.id] = row
         reason = score.reason and self._redactor.text(score.reason)
         self._rows.append(row | self._provenance(score) | {"reason": reason, "at": score.at or now()})
         return True
@@ -119,9 +115,21 @@ class ScoreBatch:
                 row |= {"reason": None, "rater": ERASED if row["source"] == "customer" else row["rater"]}
 
 
+def _stored_twins(ctx: Context, scores: Iterable[Score]) -> dict[tuple[str, str | None], dict[str, Any]]:
+    """By run and id. An id tells apart the scores of one run, so two tables may both number their rows."""
+    query = select(*(getattr(ScoreRow, name) for name in _IDENTIFYING))
+    query = query.where(ScoreRow.project_key == ctx.project_key)
+    twins = {}
+    for some in chunks(scores):
+        of_runs = col(ScoreRow.run_id).in_({score.run_id for score in some})
+        for row in ctx.session.exec(query.where(of_runs, col(ScoreRow.id).in_({score.id for score in some}))):
+            twins[row.run_id, row.id] = row._asdict()
+    return twins
+
+
 def _same(known: dict[str, Any], sent: dict[str, Any]) -> bool:
     return (
-        all(known[name] == sent[name] for name in ("run_id", "step", "source", "value"))
+        all(known[name] == sent[name] for name in ("step", "source", "value"))
         and known["dimension"].casefold() == sent["dimension"].casefold()
         and known["rater"] in (sent["rater"], ERASED)
     )
@@ -130,7 +138,7 @@ def _same(known: dict[str, Any], sent: dict[str, Any]) -> bool:
 def add_scores(ctx: Context, scores: Iterable[Score], provenance: Provenance) -> int:
     """All or none. Returns how many were new."""
     identified = [with_id(score, provenance) for score in scores]
-    batch = ScoreBatch(ctx, (str(score.id) for score in identified), provenance, Redactor.of(ctx))
+    batch = ScoreBatch(ctx, identified, provenance, Redactor.of(ctx))
     added = sum(batch.add(score) for score in identified)
     batch.save()
     return added

@@ -49,7 +49,7 @@ def _stamped(ctx: Context, record: Record) -> Run | Trace | Score:
     if isinstance(item, Trace):
         return Trace(item.id, [_stamped_span(ctx, step) for step in item.steps])
     if isinstance(item, Score):
-        # Ids are unique in the project, so a chosen one could block another tenant's score.
+        # A chosen id could be the one that the judge's score of that run is going to need.
         return item.model_copy(update={"id": item.id and digest([ctx.rights.tenant, item.id])})
     run = item.model_copy(update={"tenant": ctx.rights.own_tenant(item.tenant)})
     return run if run.id else run.model_copy(update={"id": Arrival.of(record.where, run, None).id})

@@ -80,8 +80,7 @@ def ingest(
 
     outcomes = [outcome for stored in changed if (outcome := _outcome(stored))]
     sent = [(where, with_id(score, provenance)) for where, score in scores]
-    ids = [str(score.id) for score in [*outcomes, *(score for _, score in sent)]]
-    batch = ScoreBatch(ctx, ids, provenance, redactor)
+    batch = ScoreBatch(ctx, [*outcomes, *(score for _, score in sent)], provenance, redactor)
     for outcome in outcomes:
         batch.add(outcome)
     for where, score in sent:

@@ -9,12 +9,13 @@ from sqlmodel import Field, Index, SQLModel, col
 from db.columns import json_field, key_field, now_field, project_field
 
 
-def _facet(column: str) -> Index:
+def _facet(column: str, *within: str) -> Index:
     """Most runs leave most facets empty, and those stay out of the index."""
     present = text(f'"{column}" IS NOT NULL')
     return Index(
         f"runs_by_{column}",
         "project_key",
+        *within,
         column,
         "started_at",
         sqlite_where=present,
@@ -27,12 +28,16 @@ class RunRow(SQLModel, table=True):
     __table_args__ = (
         Index("runs_by_id", "project_key", "id", unique=True),
         Index("runs_by_time", "project_key", "started_at"),
-        *map(_facet, ["version", "task_type", "task_id", "conversation_id", "user"]),
+        *map(_facet, ["version", "task_type", "conversation_id"]),
+        _facet("task_id", "cohort"),
+        _facet("user", "cohort"),
     )
 
     key: int = key_field()
     project_key: int = project_field()
     id: str
+    # Rises with the key. Leading an index, it keeps new entries on a few pages, however many runs are stored.
+    cohort: int = Field(default=0, sa_column_kwargs={"server_default": "0"})
     # Of the run as it was last sent, before redaction. Empty for a run that is made of spans.
     digest: str | None = None
     origin: str

@@ -13,13 +13,13 @@ class ScoreRow(SQLModel, table=True):
 
     __tablename__ = "scores"
     __table_args__ = (
-        Index("scores_by_id", "project_key", "id", unique=True),
         Index("scores_by_run", "project_key", "run_id"),
         Index("scores_by_source", "project_key", "source", "dimension"),
     )
 
     key: int = key_field()
     project_key: int = project_field()
+    # Unique among its run's scores, which writers check while they hold the one lock.
     id: str
     run_id: str
     step: str | None = None

@@ -141,6 +141,14 @@ def test_a_score_is_never_overwritten_and_keeps_to_a_declared_scale(access, send
     ]
 
 
+def test_two_tables_may_give_one_id_to_scores_of_different_runs(access, send):
+    first, second = score("a", 1, id="1"), score("a", 0, id="1") | {"run_id": "other"}
+    assert [send(first).scores, send(second).scores] == [1, 1]
+    assert send(first, second).duplicates == 2
+    with access.read() as ctx:
+        assert [(one.run_id, one.value) for one in scores_of(ctx, ["other"])] == [("other", 0)]
+
+
 def test_unscored_and_trial_runs_have_no_observation(access, send):
     send({"id": "unscored", "task": "t"}, {"id": "trial", "task": "t", "outcome": 0, "origin": "trial"})
     assert counting(access, "unscored") == counting(access, "trial") == {}

@@ -6,7 +6,8 @@ from core.audits.blindness import reveal
 from core.audits.drawing import draw
 from core.audits.plans import Plan
 from core.base.errors import ConflictError, InvalidError, NotFoundError
-from core.runs import search
+from core.runs import search, store
+from core.runs.erasing import runs_of_user
 from core.runs.marks import mark_step, marks
 from core.runs.search import RunFilter, facet_values, tool_names
 from core.scoring.counting import scores_of
@@ -77,6 +78,16 @@ def test_a_project_sees_only_its_own_runs(send, workspace):
     with workspace.access("other", "reviewer-1").write() as ctx:
         assert list_runs(ctx, RunFilter(text="orders")).runs == []
         assert facet_values(ctx, "version") == tool_names(ctx) == []
+
+
+def test_a_task_and_a_user_are_found_in_every_cohort(send, access, monkeypatch):
+    monkeypatch.setattr(store, "_RUNS_IN_A_COHORT", 2)
+    days = [3, 7, 1, 6, 2, 5, 4]
+    alike = {"task": "t", "task_id": "t-1", "user": "u"}
+    send(*(alike | {"id": str(day), "started_at": f"2026-01-0{day}T00:00:00Z"} for day in days))
+    with access.read() as ctx:
+        assert [one.row.id for one in open_run(ctx, "3").same_task] == ["7", "6", "5", "4", "2", "1"]
+        assert sorted(row.cohort for row in runs_of_user(ctx, "u")) == [0, 1, 1, 2, 2, 3, 3]
 
 
 def test_facets(send, access):
