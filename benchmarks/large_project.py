@@ -1,5 +1,6 @@
 """A project of any size: twelve weeks of short made-up runs, a judge's scores and simulated reviews."""
 
+import hashlib
 import random
 from collections.abc import Iterator
 from datetime import timedelta
@@ -40,6 +41,11 @@ _JUDGED_SHARE = 0.2
 _CHINESE = ("退款", "订单", "发票", "地址", "物流", "余额")
 
 
+def id_of_run(number: int) -> str:
+    """In no order, like the ids of traces, which is the hard case for an index."""
+    return hashlib.sha256(str(number).encode()).hexdigest()[:32]
+
+
 def _passes(run_id: str) -> bool:
     return random.Random(run_id).random() < 0.7
 
@@ -51,7 +57,7 @@ def _records(runs: int) -> Iterator[dict[str, Any]]:
         return " ".join(chance.choices(WORDS, k=count))
 
     for number in range(runs):
-        run_id, task = f"run-{number}", chance.randrange(_TASKS)
+        run_id, task = id_of_run(number), chance.randrange(_TASKS)
         passed = _passes(run_id)
         call = {
             "kind": "tool",
@@ -109,7 +115,7 @@ def add_reviews(access: Access) -> None:
             lifecycle.propose(
                 ctx,
                 Experience(advice=f"Advice {number}.", trigger_condition=" ".join(chance.sample(WORDS, 6))),
-                [Evidence(run_id=f"run-{number}")],
+                [Evidence(run_id=id_of_run(number))],
             ).target
             for number in range(_EXPERIENCES)
         ]

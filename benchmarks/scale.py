@@ -40,7 +40,7 @@ _VIEWS = [
     "trajectories?q=refund+policy",
     "trajectories?q=退款&version=build-1&outcome=failed",
     "trajectories?tool=read_policy&task_type=type-3",
-    "trajectories?run=run-7",
+    f"trajectories?run={large_project.id_of_run(7)}",
     "audit",
     "audit?audit=11&view=Summary",
     "audit?audit=12",
