@@ -1,5 +1,6 @@
 """Options and output that the commands share."""
 
+import gc
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,11 +13,20 @@ if TYPE_CHECKING:
 Project = Annotated[str, typer.Option("--project", envvar="VETLOOP_PROJECT", help="The project to work in.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 
+# More than one request of spans makes, so that most are freed before the collector looks at them.
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
+
 
 def open_project(project: str) -> "Access":
     from core.base.workspace import local_user, open_workspace
 
     return open_workspace().access(project, local_user())
+
+
+def collect_garbage_seldom() -> None:
+    """What the imports made lives for good, and the collector would walk it again and again during ingest."""
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
 
 def print_json(value: object) -> None:

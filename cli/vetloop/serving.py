@@ -1,6 +1,5 @@
 """`vetloop serve` and `vetloop demo`."""
 
-import gc
 import os
 import socket
 import sys
@@ -11,15 +10,13 @@ from urllib.parse import urlencode
 
 import typer
 
-from vetloop.common import Project, open_project
+from vetloop.common import Project, collect_garbage_seldom, open_project
 
 commands = typer.Typer()
 
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The port for the dashboard and the API.")]
 Host = Annotated[str, typer.Option(help="The IP address to listen on. Any but loopback needs sign-in.")]
 _LOOPBACK = "127.0.0.1"
-# More than one request of spans makes, so that most are freed before the collector looks at them.
-_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 @commands.command()
@@ -75,9 +72,7 @@ def _run(port: int, path: str = "", *, host: str = _LOOPBACK, open_browser: bool
     typer.echo(f"Vetloop is at {url}\nIts data is in {home}")
     if open_browser:
         threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
-    # What the imports made lives for good, and the collector would walk it again and again during ingest.
-    gc.freeze()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    collect_garbage_seldom()
     # A proxy is known by the address that it connects from, so no header may replace that address.
     config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=5, proxy_headers=False)
     uvicorn.Server(config).run([listener])

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 import typer
 
-from vetloop.common import AsJson, Project, open_project, print_json, printable, say
+from vetloop.common import AsJson, Project, collect_garbage_seldom, open_project, print_json, printable, say
 
 if TYPE_CHECKING:
     from core.base.workspace import Access
@@ -38,6 +38,7 @@ def import_files(
     from core.workflows.ingest import Report
 
     access = open_project(project)
+    collect_garbage_seldom()
     report = Report()
     for path in files:
         report.add(_import(access, path, version, audit))
