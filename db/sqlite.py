@@ -13,6 +13,14 @@ from sqlalchemy import URL, Connection, Table, create_engine, event
 from db.database import WAIT_FOR_WRITER_S, Database
 
 _ONLY_SEAT = "local"
+_PRAGMAS = (
+    "journal_mode=WAL",
+    "synchronous=FULL",
+    "foreign_keys=ON",
+    "cache_size=-32000",
+    # In pages. A page that many commits changed is then copied from the log once.
+    "wal_autocheckpoint=10000",
+)
 
 
 class Sqlite(Database):
@@ -82,7 +90,7 @@ def _url(path: Path) -> URL:
 def _configure(connection: sqlite3.Connection, _record: Any) -> None:
     # The driver's own BEGIN comes too late to give a reader one snapshot, so `_begin` sends it.
     connection.isolation_level = None
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "cache_size=-32000"):
+    for pragma in _PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")
 
 

@@ -16,6 +16,7 @@ from core.audits.memo import remembered
 from core.audits.pooling import Draw, LabelledRun, load_draws
 from core.base.workspace import Context
 from core.scoring.counting import latest
+from core.scoring.filing import of_run
 from db.bulk import chunks, table_of
 from db.tables.base import HistoryRow
 from db.tables.runs import RunRow
@@ -79,8 +80,7 @@ def _same_run(ctx: Context, dimension: str, source: str, run_id: Any) -> Any:
     """The condition for the scores that `source` gave to the whole of the run in the column `run_id`."""
     # Adding nothing to the source keeps the planner off its index, which would walk every score of it.
     by_source = (_SCORES.c.source + "" == source) & (_SCORES.c.dimension == dimension)
-    by_run = (_SCORES.c.project_key == ctx.project_key) & (_SCORES.c.run_id == run_id)
-    return by_run & by_source & _SCORES.c.step.is_(None)
+    return of_run(ctx, run_id) & by_source & _SCORES.c.step.is_(None)
 
 
 def _newest_score(ctx: Context, dimension: str, source: str) -> tuple[int, str, datetime] | None:

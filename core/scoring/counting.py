@@ -6,6 +6,7 @@ from statistics import median
 from sqlmodel import col, select
 
 from core.base.workspace import Context
+from core.scoring.filing import of_runs
 from db.bulk import chunks
 from db.tables.scoring import ScoreRow
 
@@ -29,10 +30,5 @@ def consensus(scores: Sequence[ScoreRow]) -> float:
 
 def scores_of(ctx: Context, run_ids: Iterable[str]) -> list[ScoreRow]:
     """Every score of these runs, superseded ones included."""
-    query = select(ScoreRow).where(ScoreRow.project_key == ctx.project_key)
-    query = query.order_by(col(ScoreRow.run_id), col(ScoreRow.key))
-    return [
-        score
-        for ids in chunks(run_ids)
-        for score in ctx.session.exec(query.where(col(ScoreRow.run_id).in_(ids)))
-    ]
+    query = select(ScoreRow).order_by(col(ScoreRow.run_id), col(ScoreRow.key))
+    return [score for ids in chunks(run_ids) for score in ctx.session.exec(query.where(of_runs(ctx, ids)))]

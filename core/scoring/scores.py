@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
+from operator import attrgetter
 from typing import Any, Literal
 
 import orjson
-from sqlalchemy.orm import aliased
 from sqlmodel import col, select
 
 from core.base.errors import ConflictError, ForbiddenError, InvalidError
@@ -14,6 +14,7 @@ from core.base.workspace import Context
 from core.runs.erasing import ERASED, erased_among
 from core.runs.model import Score
 from core.runs.redaction import Redactor
+from core.scoring.filing import of_runs, places
 from core.scoring.scales import SUCCESS, dimensions, note_values
 from core.scoring.series import refresh_observations
 from db.bulk import chunks, insert_rows
@@ -25,6 +26,7 @@ from db.tables.scoring import ScoreRow
 # reviewer picked, or made by Vetloop's own judge.
 Channel = Literal["sent", "audit", "picked", "judged"]
 _IDENTIFYING = ("run_id", "id", "step", "dimension", "source", "rater", "value")
+_slot = attrgetter("run_id", "dimension", "source", "rater", "adjudication")
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,9 @@ class ScoreBatch:
     def save(self, changed_runs: Iterable[str] = ()) -> None:
         """`changed_runs` may have scores that were waiting for them."""
         self._keep_erased()
+        place_of = places(self._ctx, (row["run_id"] for row in self._rows))
+        for row in self._rows:
+            row["filed_under"] = place_of[row["run_id"]]
         insert_rows(self._ctx.session, ScoreRow, self._rows)
         # One customer's five stars must not move the pass mark of every outcome.
         shaping = [row for row in self._rows if (row["source"], row["dimension"]) != ("customer", SUCCESS)]
@@ -118,11 +123,12 @@ class ScoreBatch:
 def _stored_twins(ctx: Context, scores: Iterable[Score]) -> dict[tuple[str, str | None], dict[str, Any]]:
     """By run and id. An id tells apart the scores of one run, so two tables may both number their rows."""
     query = select(*(getattr(ScoreRow, name) for name in _IDENTIFYING))
-    query = query.where(ScoreRow.project_key == ctx.project_key)
     twins = {}
     for some in chunks(scores):
-        of_runs = col(ScoreRow.run_id).in_({score.run_id for score in some})
-        for row in ctx.session.exec(query.where(of_runs, col(ScoreRow.id).in_({score.id for score in some}))):
+        same_runs = of_runs(ctx, {score.run_id for score in some})
+        for row in ctx.session.exec(
+            query.where(same_runs, col(ScoreRow.id).in_({score.id for score in some}))
+        ):
             twins[row.run_id, row.id] = row._asdict()
     return twins
 
@@ -146,15 +152,13 @@ def add_scores(ctx: Context, scores: Iterable[Score], provenance: Provenance) ->
 
 def export_scores(ctx: Context) -> Iterator[bytes]:
     """One line of JSON for each score that was not withdrawn, oldest first."""
-    later = aliased(ScoreRow)
-    same = ("project_key", "run_id", "dimension", "source", "rater", "adjudication")
-    withdrawal = select(later).where(*(getattr(later, name) == getattr(ScoreRow, name) for name in same))
-    withdrawal = withdrawal.where(later.withdrawal, later.key >= ScoreRow.key, col(ScoreRow.step).is_(None))
-    query = select(ScoreRow).where(ScoreRow.project_key == ctx.project_key, ~withdrawal.exists())
-    query = query.order_by(col(ScoreRow.key))
+    query = select(ScoreRow).where(ScoreRow.project_key == ctx.project_key).order_by(col(ScoreRow.key))
+    withdrawn_at = {_slot(row): row.key for row in ctx.session.exec(query.where(ScoreRow.withdrawal))}
     of_suspects = select(AuditRow.key).where(AuditRow.project_key == ctx.project_key, ~col(AuditRow.random))
     fault_queues = set(ctx.session.exec(of_suspects))
     for row in ctx.session.exec(query.execution_options(yield_per=1000)):
+        if row.step is None and row.key <= withdrawn_at.get(_slot(row), 0):
+            continue
         fields = row.model_dump(mode="json", include=set(Score.model_fields))
         picked = row.channel == "picked" or row.audit_key in fault_queues
         fields |= {"picked": picked or None, "adjudication": row.adjudication or None}

@@ -10,6 +10,7 @@ from sqlmodel import col, delete, select
 
 from core.base.workspace import Context
 from core.scoring.counting import consensus, latest
+from core.scoring.filing import of_runs
 from db.bulk import chunks, insert_rows, table_of
 from db.tables.runs import RunRow
 from db.tables.scoring import ObservationRow, ScoreRow, SeriesRow
@@ -80,8 +81,8 @@ def _run_level_scores(ctx: Context, run_ids: list[str]) -> Any:
     scores, runs = table_of(ScoreRow), table_of(RunRow)
     same_run = (runs.c.project_key == scores.c.project_key) & (runs.c.id == scores.c.run_id)
     query = scores.select().add_columns(runs.c.key.label("run_key"), runs.c.started_at, runs.c.origin)
-    query = query.join(runs, same_run).where(scores.c.project_key == ctx.project_key, scores.c.step.is_(None))
-    return ctx.session.connection().execute(query.where(scores.c.run_id.in_(run_ids)))
+    query = query.join(runs, same_run).where(of_runs(ctx, run_ids), scores.c.step.is_(None))
+    return ctx.session.connection().execute(query)
 
 
 def _start_series(ctx: Context, dimension: str, source: str, judge: str) -> int:

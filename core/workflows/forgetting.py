@@ -15,6 +15,7 @@ from core.proposals.model import Target
 from core.proposals.store import fetch, select_revisions
 from core.runs import exclusions
 from core.runs.erasing import ERASED, erase_runs, runs_of_user
+from core.scoring import filing
 from core.workflows.diagnosing import forget_diagnosis
 from core.workflows.forgetting_quotes import forget_examples, quoting, said_in
 from core.workflows.judging import forget_runs
@@ -84,7 +85,7 @@ def _erase_remarks(ctx: Context, user: str, run_ids: list[str]) -> None:
     scores = update(ScoreRow).where(col(ScoreRow.project_key) == ctx.project_key)
     items = select(AuditItemRow.key).join(AuditRow).where(AuditRow.project_key == ctx.project_key)
     for ids in chunks(run_ids):
-        ctx.session.exec(scores.where(col(ScoreRow.run_id).in_(ids)).values(reason=None))
+        ctx.session.exec(update(ScoreRow).where(filing.of_runs(ctx, ids)).values(reason=None))
         of_runs = col(AuditAnswerRow.item_key).in_(items.where(col(AuditItemRow.run_id).in_(ids)))
         ctx.session.exec(update(AuditAnswerRow).where(of_runs).values(note=""))
     by_user = scores.where(col(ScoreRow.source) == "customer", col(ScoreRow.rater) == user)

@@ -19,6 +19,7 @@ from core.base.workspace import Access, Context, Workspace
 from core.llm import cache
 from core.runs.store import last_key
 from core.runs.trimming import trim_runs
+from core.scoring.filing import of_run
 from core.workflows import jobs
 from db import fulltext
 from db.bulk import chunks
@@ -144,9 +145,9 @@ def _needed(ctx: Context, run: Any) -> ColumnElement[bool]:
     """Evidence, audited, scored or marked by a person, or replayed by a trial's case."""
     project = ctx.project_key
     evidence = select(EvidenceRow.key).join(RevisionRow).join(ProposalRow)
-    of_run = HistoryRow.subject == "run", HistoryRow.subject_id == run.id
+    marks = HistoryRow.subject == "run", HistoryRow.subject_id == run.id
     uses = [
-        select(HistoryRow.key).where(HistoryRow.project_key == project, *of_run),
+        select(HistoryRow.key).where(HistoryRow.project_key == project, *marks),
         evidence.where(EvidenceRow.run_id == run.id, ProposalRow.project_key == project),
         select(AuditItemRow.key)
         .join(AuditRow)
@@ -154,8 +155,6 @@ def _needed(ctx: Context, run: Any) -> ColumnElement[bool]:
         select(CaseRow.key)
         .join(CaseSetRow)
         .where(CaseRow.run_id == run.id, CaseSetRow.project_key == project),
-        select(ScoreRow.key).where(
-            ScoreRow.project_key == project, ScoreRow.run_id == run.id, ScoreRow.source == "human"
-        ),
+        select(ScoreRow.key).where(of_run(ctx, run.id), ScoreRow.source == "human"),
     ]
     return or_(*(use.correlate(run).exists() for use in uses))

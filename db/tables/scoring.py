@@ -7,13 +7,15 @@ from sqlmodel import Field, Index, SQLModel, UniqueConstraint
 
 from db.columns import json_field, key_field, now_field, project_field
 
+AHEAD_OF_RUN = 0
+
 
 class ScoreRow(SQLModel, table=True):
     """Append-only. It names its run by id, since a score may arrive first."""
 
     __tablename__ = "scores"
     __table_args__ = (
-        Index("scores_by_run", "project_key", "run_id"),
+        Index("scores_by_run", "project_key", "filed_under", "run_id"),
         Index("scores_by_source", "project_key", "source", "dimension"),
     )
 
@@ -22,6 +24,8 @@ class ScoreRow(SQLModel, table=True):
     # Unique among its run's scores, which writers check while they hold the one lock.
     id: str
     run_id: str
+    # Its run's key, if the run was stored first. Only `core.scoring.filing` reads it.
+    filed_under: int = Field(default=AHEAD_OF_RUN, sa_column_kwargs={"server_default": "0"})
     step: str | None = None
     dimension: str
     source: str

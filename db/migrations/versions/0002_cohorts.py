@@ -11,7 +11,10 @@ WHOLE = sa.Integer().with_variant(sa.BigInteger(), "postgresql")
 
 def upgrade() -> None:
     op.drop_index("scores_by_id", "scores")
-    # The stored runs become one cohort, so that no row is rewritten.
+    # The stored scores are filed by their run's id and the runs become one cohort, so no row is rewritten.
+    op.add_column("scores", sa.Column("filed_under", WHOLE, nullable=False, server_default="0"))
+    op.drop_index("scores_by_run", "scores")
+    op.create_index("scores_by_run", "scores", ["project_key", "filed_under", "run_id"])
     op.add_column("runs", sa.Column("cohort", WHOLE, nullable=False, server_default="0"))
     for column in ("task_id", "user"):
         present = sa.text(f'"{column}" IS NOT NULL')
@@ -23,3 +26,6 @@ def upgrade() -> None:
             sqlite_where=present,
             postgresql_where=present,
         )
+    if op.get_bind().dialect.name == "sqlite":
+        # Merged four at a time, as by default, a word is rewritten once more whenever the runs quadruple.
+        op.execute("INSERT INTO run_text(run_text, rank) VALUES ('automerge', 32), ('crisismerge', 128)")
