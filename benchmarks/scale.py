@@ -66,12 +66,10 @@ _VIEWS = [
 ]
 
 
-def import_runs(home: Path, runs: int) -> dict[str, float]:
-    with tempfile.TemporaryDirectory() as folder:
-        large_project.write_file(file := Path(folder) / "runs.jsonl", runs)
-        command, began = [sys.executable, "-m", "vetloop", "import", str(file)], time.monotonic()
-        process = subprocess.Popen(command, env=os.environ | {"VETLOOP_HOME": str(home)}, stdout=sys.stderr)
-        _, status, usage = os.wait4(process.pid, 0)
+def import_file(home: Path, file: Path) -> dict[str, float]:
+    command, began = [sys.executable, "-m", "vetloop", "import", str(file)], time.monotonic()
+    process = subprocess.Popen(command, env=os.environ | {"VETLOOP_HOME": str(home)}, stdout=sys.stderr)
+    _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit("The import failed.")
     seconds = {"seconds": time.monotonic() - began, "cpu_seconds": usage.ru_utime + usage.ru_stime}
@@ -80,12 +78,17 @@ def import_runs(home: Path, runs: int) -> dict[str, float]:
 
 def compare_imports(home: Path, runs: int) -> None:
     """A tenth of the runs is imported again and again meanwhile, so that a machine's drift hits both."""
-    with ThreadPoolExecutor(1) as pool:
-        whole = pool.submit(import_runs, home, runs)
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as pool:
+        large_project.write_file(large := Path(folder, "large.jsonl"), runs)
+        large_project.write_file(small := Path(folder, "small.jsonl"), runs // 10)
+        whole, tenths = pool.submit(import_file, home, large), []
         while not whole.done():
-            with tempfile.TemporaryDirectory() as small:
-                _report(f"import {runs // 10:,}", import_runs(Path(small), runs // 10))
+            with tempfile.TemporaryDirectory() as empty:
+                tenths.append(import_file(Path(empty), small))
+            _report(f"import {runs // 10:,}", tenths[-1])
     _report(f"import {runs:,}", whole.result())
+    tenth = statistics.mean(figures["cpu_seconds"] for figures in tenths)
+    _report("cpu_ratio", round(whole.result()["cpu_seconds"] / tenth, 2))
 
 
 def _draw_page(name: str) -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Select, case, exists, func
+from sqlalchemy import Select, case, func
 from sqlmodel import col, select
 
 from core.audits.memo import remembered
@@ -59,9 +59,10 @@ def load_ledger(ctx: Context, dimension: str) -> Ledger:
 def count_unlabelled(ctx: Context, dimension: str, judge: str, *, among: int) -> int:
     """Runs that this judge scored and people did not, among the newest scores of all judges."""
     newest = _newest_scores(ctx, dimension, "judge").limit(among).subquery()
-    labelled = exists().where(_same_run(ctx, dimension, "human", newest.c.run_id))
-    runs = select(func.count(newest.c.run_id.distinct())).where(newest.c.rater == judge, ~labelled)
-    return ctx.session.exec(runs).one()
+    labels = _newest_scores(ctx, dimension, "human").limit(MOST_LABELS).subquery()
+    judged = select(newest.c.run_id).where(newest.c.rater == judge)
+    runs = judged.except_(select(labels.c.run_id).where(labels.c.step.is_(None))).subquery()
+    return ctx.session.exec(select(func.count()).select_from(runs)).one()
 
 
 def latest_judges(ctx: Context, dimension: str) -> list[str]:
@@ -76,10 +77,10 @@ def _newest_scores(ctx: Context, dimension: str, source: str) -> Select[Any]:
     return query.order_by(_SCORES.c.key.desc())
 
 
-def _same_run(ctx: Context, dimension: str, source: str, run_id: Any) -> Any:
-    """The condition for the scores that `source` gave to the whole of the run in the column `run_id`."""
+def _judgements_of(ctx: Context, dimension: str, run_id: Any) -> Any:
+    """The condition for the scores that judges gave to the whole of the run in the column `run_id`."""
     # Adding nothing to the source keeps the planner off its index, which would walk every score of it.
-    by_source = (_SCORES.c.source + "" == source) & (_SCORES.c.dimension == dimension)
+    by_source = (_SCORES.c.source + "" == "judge") & (_SCORES.c.dimension == dimension)
     return of_run(ctx, run_id) & by_source & _SCORES.c.step.is_(None)
 
 
@@ -97,7 +98,7 @@ def _labelled_ids(ctx: Context, dimension: str) -> Any:
 def _totals(ctx: Context, dimension: str) -> tuple[Any, ...]:
     ids = _labelled_ids(ctx, dimension)
     stored = (_RUNS.c.project_key == ctx.project_key) & (_RUNS.c.id == ids.c.run_id)
-    joined = ids.outerjoin(_SCORES, _same_run(ctx, dimension, "judge", ids.c.run_id)).outerjoin(_RUNS, stored)
+    joined = ids.outerjoin(_SCORES, _judgements_of(ctx, dimension, ids.c.run_id)).outerjoin(_RUNS, stored)
     counted = [_RUNS.c.key, _RUNS.c.task_type, case((_RUNS.c.erased, 1))]
     totals = [func.max(_SCORES.c.key), func.sum(_SCORES.c.value), *map(func.count, counted)]
     return tuple(ctx.session.connection().execute(Select[Any](*totals).select_from(joined)).one())
@@ -109,7 +110,7 @@ def _load(ctx: Context, dimension: str, stamp: object) -> Ledger:
     rows = connection.execute(_newest_scores(ctx, dimension, "human").limit(MOST_LABELS))
     labels: Any = [*map(_PlainScore._make, rows)]
     ids = _labelled_ids(ctx, dimension)
-    joined = ids.outerjoin(_SCORES, _same_run(ctx, dimension, "judge", ids.c.run_id))
+    joined = ids.outerjoin(_SCORES, _judgements_of(ctx, dimension, ids.c.run_id))
     judgements: Any = connection.execute(_SCORES.select().select_from(joined))
     judged: defaultdict[str, dict[str, Judgement]] = defaultdict(dict)
     for score in latest(row for row in judgements if row.key is not None):

@@ -1,5 +1,6 @@
 """What a server process starts and stops beside its requests."""
 
+import gc
 import logging
 import threading
 from collections.abc import Callable, Iterator
@@ -33,6 +34,8 @@ def prepare_for_visitors(workspace: Workspace, load_pages: Callable[[], object])
     if projects := workspace.projects():
         load_pages()
         import_module("scipy.stats")
+        # A full collection would walk all that these imports made, in the middle of somebody's page.
+        gc.freeze()
     for project in projects:
         keep_current(access := workspace.access(project, OWN_NAME))
         with access.read() as ctx:
