@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import filterfalse, islice
 from typing import BinaryIO, TextIO
 
 import chardet
@@ -14,7 +15,7 @@ from core.runs.limits import MEGABYTE
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "gb18030", "big5", "cp1252"]
 _WORD_BEYOND_ASCII = re.compile(rb"(?<![A-Za-z])[A-Za-z]*+[\x80-\xff][\x80-\xff@-~]*[\0-?]?")
-_ENOUGH_WORDS = 500
+_ENOUGH_WORDS, _ENOUGH_BLOCKS = 500, 16
 _START = 4096
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
@@ -46,7 +47,10 @@ def _sample(stream: BinaryIO) -> bytes:
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return start  # Picking words out would cut its characters in half.
     words: dict[bytes, None] = {}
-    while len(words) < _ENOUGH_WORDS and (block := stream.read(MEGABYTE) + stream.readline(MEGABYTE)):
-        words |= dict.fromkeys([] if block.isascii() else _WORD_BEYOND_ASCII.findall(block))
+    blocks = iter(lambda: stream.read(MEGABYTE) + stream.readline(MEGABYTE), b"")
+    for block in islice(filterfalse(bytes.isascii, blocks), _ENOUGH_BLOCKS):
+        words |= dict.fromkeys(_WORD_BEYOND_ASCII.findall(block))
+        if len(words) >= _ENOUGH_WORDS:
+            break
     stream.seek(0)
     return b"".join(words)
