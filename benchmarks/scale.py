@@ -87,7 +87,8 @@ def compare_imports(home: Path, runs: int) -> None:
                 tenths.append(import_file(Path(empty), small))
             _report(f"import {runs // 10:,}", tenths[-1])
     _report(f"import {runs:,}", whole.result())
-    tenth = statistics.mean(figures["cpu_seconds"] for figures in tenths)
+    # The last one ended with the machine to itself.
+    tenth = statistics.mean(figures["cpu_seconds"] for figures in tenths[:-1] or tenths)
     _report("cpu_ratio", round(whole.result()["cpu_seconds"] / tenth, 2))
 
 

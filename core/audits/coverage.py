@@ -1,12 +1,12 @@
 """The runs that an estimate is about: all that its audits could have drawn, each once."""
 
-import random
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 from sqlalchemy import BigInteger, and_, case, cast, func, or_
 from sqlmodel import col, select
 
@@ -75,7 +75,7 @@ def _by_guessing(ctx: Context, pieces: list[list[Any]], last_key: int, most: int
     # Inside a CASE, the condition offers the planner no index but that of the keys.
     covered = case((or_(*(and_(*piece) for piece in pieces)), RunRow.origin != "trial"))
     query = select(RunRow.key, RunRow.started_at).where(covered)
-    guesses = random.Random(0).sample(range(1, last_key + 1), most * _SPARSEST // 2)
+    guesses = (np.random.default_rng(0).choice(last_key, most * _SPARSEST // 2, replace=False) + 1).tolist()
     found: list[tuple[int, datetime]] = []
     tried = 0
     for keys in chunks(guesses, min(most, _GUESSES_AT_ONCE)):
