@@ -7,7 +7,7 @@ Scores are filed under their run's key, which rises, and only those that came be
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from sqlalchemy import ColumnElement, select, union_all
+from sqlalchemy import ColumnElement, and_, select, union_all
 from sqlmodel import col
 
 from core.base.workspace import Context
@@ -41,4 +41,4 @@ def of_run(ctx: Context, run_id: Any) -> ColumnElement[bool]:
     """True of the scores of the run in the column `run_id`."""
     key = select(_RUNS.c.key).where(_RUNS.c.project_key == ctx.project_key, _RUNS.c.id == run_id)
     place = _SCORES.c.filed_under.in_([AHEAD_OF_RUN, key.correlate_except(_RUNS).scalar_subquery()])
-    return (_SCORES.c.project_key == ctx.project_key) & place & (_SCORES.c.run_id == run_id)
+    return and_(_SCORES.c.project_key == ctx.project_key, place, _SCORES.c.run_id == run_id)
