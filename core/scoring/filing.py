@@ -4,7 +4,7 @@ Run ids come in no order, so an index by them costs a page's write for each scor
 Scores are filed under their run's key, which rises, and only those that came before their run by its id.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from sqlalchemy import ColumnElement, and_, select, union_all
@@ -32,6 +32,15 @@ def places(ctx: Context, run_ids: Iterable[str]) -> dict[str, int]:
 def of_runs(ctx: Context, run_ids: Collection[str]) -> ColumnElement[bool]:
     """True of these runs' scores. It names the project: saying so again would mislead SQLite's planner."""
     keys = select(_RUNS.c.key).where(_RUNS.c.project_key == ctx.project_key, _RUNS.c.id.in_(run_ids))
+    return _filed(ctx, run_ids, keys)
+
+
+def of_placed_runs(ctx: Context, place_of: Mapping[str, int]) -> ColumnElement[bool]:
+    """As `of_runs`, without looking the runs up again."""
+    return _filed(ctx, list(place_of), [place for place in place_of.values() if place != AHEAD_OF_RUN])
+
+
+def _filed(ctx: Context, run_ids: Collection[str], keys: Any) -> ColumnElement[bool]:
     filed = select(_FILED.c.key).where(_FILED.c.project_key == ctx.project_key)
     early = filed.where(_FILED.c.filed_under == AHEAD_OF_RUN, _FILED.c.run_id.in_(run_ids))
     return col(ScoreRow.key).in_(union_all(early, filed.where(_FILED.c.filed_under.in_(keys))))

@@ -1,6 +1,6 @@
 """Writing scores. They are only ever added."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from operator import attrgetter
 from typing import Any, Literal
@@ -14,13 +14,13 @@ from core.base.workspace import Context
 from core.runs.erasing import ERASED, erased_among
 from core.runs.model import Score
 from core.runs.redaction import Redactor
-from core.scoring.filing import of_runs, places
+from core.scoring.filing import of_placed_runs, places
 from core.scoring.scales import SUCCESS, dimensions, note_values
 from core.scoring.series import refresh_observations
 from db.bulk import chunks, insert_rows
 from db.columns import now
 from db.tables.audits import AuditRow
-from db.tables.scoring import ScoreRow
+from db.tables.scoring import AHEAD_OF_RUN, ScoreRow
 
 # How a score came about: sent in a file or request, given in an audit, given to a run that a
 # reviewer picked, or made by Vetloop's own judge.
@@ -49,10 +49,18 @@ def with_id(score: Score, provenance: Provenance) -> Score:
 
 
 class ScoreBatch:
-    """Collects scores that have ids, so that any number of them costs the same few statements."""
+    """Collects scores that have ids, so that any number of them costs the same few statements.
+
+    `changed_runs` has the keys of runs that were just written, by id. Scores may have waited for them.
+    """
 
     def __init__(
-        self, ctx: Context, coming: Iterable[Score], provenance: Provenance, redactor: Redactor
+        self,
+        ctx: Context,
+        coming: Collection[Score],
+        provenance: Provenance,
+        redactor: Redactor,
+        changed_runs: Mapping[str, int],
     ) -> None:
         self._ctx = ctx
         self._common = asdict(provenance) | {"project_key": ctx.project_key}
@@ -60,7 +68,10 @@ class ScoreBatch:
         self._dimensions = dimensions(ctx)
         self._spellings = {name.casefold(): name for name in [*reversed(self._dimensions), SUCCESS]}
         self._rows: list[dict[str, Any]] = []
-        self._known = _stored_twins(ctx, coming)
+        self._changed_runs = changed_runs
+        other_runs = {score.run_id for score in coming} - changed_runs.keys()
+        self._place_of = {**changed_runs, **places(ctx, other_runs)}
+        self._known = _stored_twins(ctx, coming, self._place_of)
 
     def add(self, score: Score) -> bool:
         """False if it is already stored."""
@@ -82,17 +93,17 @@ class ScoreBatch:
         self._rows.append(row | self._provenance(score) | {"reason": reason, "at": score.at or now()})
         return True
 
-    def save(self, changed_runs: Iterable[str] = ()) -> None:
-        """`changed_runs` may have scores that were waiting for them."""
+    def save(self) -> None:
         self._keep_erased()
-        place_of = places(self._ctx, (row["run_id"] for row in self._rows))
         for row in self._rows:
-            row["filed_under"] = place_of[row["run_id"]]
+            row["filed_under"] = self._place_of[row["run_id"]]
         insert_rows(self._ctx.session, ScoreRow, self._rows)
         # One customer's five stars must not move the pass mark of every outcome.
         shaping = [row for row in self._rows if (row["source"], row["dimension"]) != ("customer", SUCCESS)]
         note_values(self._ctx, [(row["dimension"], row["value"]) for row in shaping])
-        refresh_observations(self._ctx, [*changed_runs, *(row["run_id"] for row in self._rows)])
+        scored = {row["run_id"]: row["filed_under"] for row in self._rows}
+        scored_runs = {run_id: place for run_id, place in scored.items() if place != AHEAD_OF_RUN}
+        refresh_observations(self._ctx, {**self._changed_runs, **scored_runs})
 
     def _provenance(self, score: Score) -> dict[str, Any]:
         """A score that says it was blind cannot undo what an audit knows of its rater."""
@@ -120,12 +131,14 @@ class ScoreBatch:
                 row |= {"reason": None, "rater": ERASED if row["source"] == "customer" else row["rater"]}
 
 
-def _stored_twins(ctx: Context, scores: Iterable[Score]) -> dict[tuple[str, str | None], dict[str, Any]]:
+def _stored_twins(
+    ctx: Context, scores: Iterable[Score], place_of: Mapping[str, int]
+) -> dict[tuple[str, str | None], dict[str, Any]]:
     """By run and id. An id tells apart the scores of one run, so two tables may both number their rows."""
     query = select(*(getattr(ScoreRow, name) for name in _IDENTIFYING))
     twins = {}
     for some in chunks(scores):
-        same_runs = of_runs(ctx, {score.run_id for score in some})
+        same_runs = of_placed_runs(ctx, {score.run_id: place_of[score.run_id] for score in some})
         for row in ctx.session.exec(
             query.where(same_runs, col(ScoreRow.id).in_({score.id for score in some}))
         ):
@@ -144,7 +157,7 @@ def _same(known: dict[str, Any], sent: dict[str, Any]) -> bool:
 def add_scores(ctx: Context, scores: Iterable[Score], provenance: Provenance) -> int:
     """All or none. Returns how many were new."""
     identified = [with_id(score, provenance) for score in scores]
-    batch = ScoreBatch(ctx, identified, provenance, Redactor.of(ctx))
+    batch = ScoreBatch(ctx, identified, provenance, Redactor.of(ctx), changed_runs={})
     added = sum(batch.add(score) for score in identified)
     batch.save()
     return added

@@ -1,8 +1,9 @@
 """Observations: the one value that counts for each run in each series, kept in step with the scores."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import ColumnElement, null
@@ -10,7 +11,7 @@ from sqlmodel import col, delete, select
 
 from core.base.workspace import Context
 from core.scoring.counting import consensus, latest
-from core.scoring.filing import of_runs
+from core.scoring.filing import of_placed_runs
 from db.bulk import chunks, insert_rows, table_of
 from db.tables.runs import RunRow
 from db.tables.scoring import ObservationRow, ScoreRow, SeriesRow
@@ -55,34 +56,39 @@ def value_of_run(series: Series | None) -> ColumnElement[Any]:
     return value.where(ObservationRow.series_key == series.key).scalar_subquery()
 
 
-def refresh_observations(ctx: Context, run_ids: Iterable[str]) -> None:
-    """Call after these runs, or their scores, have changed. Trial runs stay out of every series."""
+def refresh_observations(ctx: Context, run_keys: Mapping[str, int]) -> None:
+    """Call after these runs, given by id, or their scores have changed. Trial runs are in no series."""
     keys = {(series.dimension, series.source, series.judge): series.key for series in all_series(ctx)}
-    for ids in chunks(set(run_ids)):
-        groups: defaultdict[tuple[int, Any, int], list[Any]] = defaultdict(list)
-        stored = _run_level_scores(ctx, ids).all()
-        counting: list[Any] = latest(score for score in stored if score.origin != "trial")
-        for score in counting:
+    for some in chunks(run_keys.items()):
+        stored = _run_level_scores(ctx, dict(some))
+        if not (scored := {run_keys[score.run_id] for score in stored}):
+            continue
+        starts = _starts_outside_trials(ctx, scored)
+        groups: defaultdict[tuple[int, int], list[ScoreRow]] = defaultdict(list)
+        for score in latest(score for score in stored if run_keys[score.run_id] in starts):
             name = (score.dimension, score.source, score.rater if score.source == "judge" else "")
             if name not in keys:
                 keys[name] = _start_series(ctx, *name)
-            groups[score.run_key, score.started_at, keys[name]].append(score)
-        if run_keys := {score.run_key for score in stored}:
-            ctx.session.exec(delete(ObservationRow).where(col(ObservationRow.run_key).in_(run_keys)))
-            rows = [
-                {"run_key": run_key, "series_key": series_key, "value": consensus(scores), "started_at": at}
-                for (run_key, at, series_key), scores in groups.items()
-            ]
-            insert_rows(ctx.session, ObservationRow, rows)
+            groups[run_keys[score.run_id], keys[name]].append(score)
+        ctx.session.exec(delete(ObservationRow).where(col(ObservationRow.run_key).in_(scored)))
+        rows = [
+            {"run_key": run, "series_key": series, "value": consensus(scores), "started_at": starts[run]}
+            for (run, series), scores in groups.items()
+        ]
+        insert_rows(ctx.session, ObservationRow, rows)
 
 
-def _run_level_scores(ctx: Context, run_ids: list[str]) -> Any:
+def _run_level_scores(ctx: Context, run_keys: Mapping[str, int]) -> Sequence[Any]:
     # Plain rows with a score's fields, since building ORM objects would double the cost of an import.
-    scores, runs = table_of(ScoreRow), table_of(RunRow)
-    same_run = (runs.c.project_key == scores.c.project_key) & (runs.c.id == scores.c.run_id)
-    query = scores.select().add_columns(runs.c.key.label("run_key"), runs.c.started_at, runs.c.origin)
-    query = query.join(runs, same_run).where(of_runs(ctx, run_ids), scores.c.step.is_(None))
-    return ctx.session.connection().execute(query)
+    scores = table_of(ScoreRow)
+    query = scores.select().where(of_placed_runs(ctx, run_keys), scores.c.step.is_(None))
+    return ctx.session.connection().execute(query).all()
+
+
+def _starts_outside_trials(ctx: Context, run_keys: Collection[int]) -> dict[int, datetime]:
+    runs = table_of(RunRow)
+    query = select(runs.c.key, runs.c.started_at).where(runs.c.key.in_(run_keys), runs.c.origin != "trial")
+    return dict(ctx.session.connection().execute(query).all())
 
 
 def _start_series(ctx: Context, dimension: str, source: str, judge: str) -> int:

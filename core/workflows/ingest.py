@@ -80,7 +80,8 @@ def ingest(
 
     outcomes = [outcome for stored in changed if (outcome := _outcome(stored))]
     sent = [(where, with_id(score, provenance)) for where, score in scores]
-    batch = ScoreBatch(ctx, [*outcomes, *(score for _, score in sent)], provenance, redactor)
+    keys = {str(stored.run.id): stored.key for stored in changed}
+    batch = ScoreBatch(ctx, [*outcomes, *(score for _, score in sent)], provenance, redactor, keys)
     for outcome in outcomes:
         batch.add(outcome)
     for where, score in sent:
@@ -91,7 +92,7 @@ def ingest(
                 report.duplicates += 1
         except VetloopError as error:
             report.rejected.append(Rejected(where, str(error)))
-    batch.save(str(stored.run.id) for stored in changed)
+    batch.save()
     return report
 
 
