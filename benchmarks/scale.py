@@ -66,29 +66,29 @@ _VIEWS = [
 ]
 
 
-def import_file(home: Path, file: Path) -> dict[str, float]:
-    command, began = [sys.executable, "-m", "vetloop", "import", str(file)], time.monotonic()
+def import_file(home: Path, file: Path, core: int) -> dict[str, float]:
+    command = [sys.executable, "-m", "vetloop", "import", str(file)]
     process = subprocess.Popen(command, env=os.environ | {"VETLOOP_HOME": str(home)}, stdout=sys.stderr)
+    os.sched_setaffinity(process.pid, {core})
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit("The import failed.")
-    seconds = {"seconds": time.monotonic() - began, "cpu_seconds": usage.ru_utime + usage.ru_stime}
-    return {name: round(value, 1) for name, value in (seconds | {"peak_mb": usage.ru_maxrss / 1024}).items()}
+    return {"cpu_seconds": round(usage.ru_utime + usage.ru_stime, 1), "peak_mb": usage.ru_maxrss // 1024}
 
 
 def compare_imports(home: Path, runs: int) -> None:
-    """A tenth of the runs is imported again and again meanwhile, so that a machine's drift hits both."""
+    """Ten imports of a tenth share a core with the whole one, so that a machine's drift hits both alike."""
+    core, tenths = min(os.sched_getaffinity(0)), []
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as pool:
         large_project.write_file(large := Path(folder, "large.jsonl"), runs)
         large_project.write_file(small := Path(folder, "small.jsonl"), runs // 10)
-        whole, tenths = pool.submit(import_file, home, large), []
-        while not whole.done():
+        whole = pool.submit(import_file, home, large, core)
+        for _ in range(10):
             with tempfile.TemporaryDirectory() as empty:
-                tenths.append(import_file(Path(empty), small))
+                tenths.append(import_file(Path(empty), small, core))
             _report(f"import {runs // 10:,}", tenths[-1])
-    _report(f"import {runs:,}", whole.result())
-    # The last one ended with the machine to itself.
-    tenth = statistics.mean(figures["cpu_seconds"] for figures in tenths[:-1] or tenths)
+        _report(f"import {runs:,}", whole.result())
+    tenth = statistics.mean(figures["cpu_seconds"] for figures in tenths)
     _report("cpu_ratio", round(whole.result()["cpu_seconds"] / tenth, 2))
 
 
