@@ -2,7 +2,6 @@
 
 import os
 from contextlib import ExitStack, closing, contextmanager
-from functools import cached_property
 from uuid import uuid4
 
 import psycopg
@@ -15,6 +14,8 @@ from db.postgres import Postgres
 POSTGRES_URL = os.environ.get("TEST_POSTGRES_URL")
 CHROMA_URL = os.environ.get("TEST_CHROMA_URL")
 
+# Deleted rows pile up and mislead the planner, so now and then a new database takes over.
+_USES_OF_A_DATABASE = 40
 _AS_NEW = """
 SELECT pg_terminate_backend(pid) FROM pg_stat_activity
     WHERE datname = current_database() AND pid <> pg_backend_pid();
@@ -27,6 +28,7 @@ class PostgresServer:
     def __init__(self):
         self._closing = ExitStack()
         self._connection = self._closing.enter_context(psycopg.connect(POSTGRES_URL, autocommit=True))
+        self._reused = self._closing.enter_context(closing(self._migrated_databases()))
 
     @contextmanager
     def empty_database(self):
@@ -39,8 +41,8 @@ class PostgresServer:
 
     @contextmanager
     def migrated_database(self):
-        """The same one each time: emptying it is far quicker than copying a template."""
-        url, connection, emptying = self._reused
+        """Mostly the same one again: emptying it is far quicker than copying a template."""
+        url, connection, emptying = next(self._reused)
         try:
             yield url
         finally:
@@ -52,12 +54,12 @@ class PostgresServer:
     def close(self):
         self._closing.close()
 
-    @cached_property
-    def _reused(self):
-        url = self._closing.enter_context(self.empty_database())
-        with closing(Postgres(make_url(url))) as database:
-            database.migrate()
+    def _migrated_databases(self):
         tables = [*(table.name for table in reversed(SQLModel.metadata.sorted_tables)), "run_text"]
         emptying = _AS_NEW + "".join(f'DELETE FROM "{name}";' for name in tables)
         emptying += f"UPDATE alembic_version SET version_num = '{known_revisions()[0]}'"
-        return url, self._closing.enter_context(psycopg.connect(url, autocommit=True)), emptying
+        while True:
+            with self.empty_database() as url, psycopg.connect(url, autocommit=True) as connection:
+                with closing(Postgres(make_url(url))) as database:
+                    database.migrate()
+                yield from [(url, connection, emptying)] * _USES_OF_A_DATABASE
