@@ -94,9 +94,12 @@ def _by_scanning(ctx: Context, pieces: list[list[Any]], most: int) -> Coverage:
     if count <= most:
         return _coverage([run for piece in pieces for run in _runs(ctx, piece, None)])
     chosen = cast(RunRow.key, BigInteger) * _HASH_FACTOR % _HASH_RANGE < _HASH_RANGE * most // count
-    query = select(RunRow.key, RunRow.started_at, RunRow.origin)
+    # Both queries read an index alone. The sample's rows lie far apart, and may have to come from the disk.
+    query = select(RunRow.key, RunRow.started_at)
     sample = [run for piece in pieces for run in ctx.session.exec(query.where(chosen, *piece)).all()]
-    real = [(key, at) for key, at, origin in sample if origin != "trial"]
+    of_trials = select(RunRow.key).where(RunRow.project_key == ctx.project_key, RunRow.origin == "trial")
+    trials = set(ctx.session.exec(of_trials.where(chosen)))
+    real = [(key, at) for key, at in sample if key not in trials]
     return _coverage(real, round(count * len(real) / max(len(sample), 1)))
 
 

@@ -8,6 +8,8 @@ from sqlmodel import Field, Index, SQLModel, col
 
 from db.columns import json_field, key_field, now_field, project_field
 
+_OF_A_TRIAL = text("origin = 'trial'")
+
 
 def _facet(column: str, *within: str) -> Index:
     """Most runs leave most facets empty, and those stay out of the index."""
@@ -28,6 +30,7 @@ class RunRow(SQLModel, table=True):
     __table_args__ = (
         Index("runs_by_id", "project_key", "id", unique=True),
         Index("runs_by_time", "project_key", "started_at"),
+        Index("runs_of_trials", "project_key", sqlite_where=_OF_A_TRIAL, postgresql_where=_OF_A_TRIAL),
         *map(_facet, ["version", "task_type", "conversation_id"]),
         _facet("task_id", "cohort"),
         _facet("user", "cohort"),

@@ -26,6 +26,8 @@ def upgrade() -> None:
             sqlite_where=present,
             postgresql_where=present,
         )
+    trial = sa.text("origin = 'trial'")
+    op.create_index("runs_of_trials", "runs", ["project_key"], sqlite_where=trial, postgresql_where=trial)
     if op.get_bind().dialect.name == "sqlite":
         # Merged four at a time, as by default, a word is rewritten once more whenever the runs quadruple.
         op.execute("INSERT INTO run_text(run_text, rank) VALUES ('automerge', 32), ('crisismerge', 128)")

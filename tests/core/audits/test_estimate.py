@@ -150,6 +150,16 @@ def test_a_sample_of_the_runs_gives_a_close_and_wider_answer(send, access, estim
     assert width(part.mean.corrected) > width(whole.mean.corrected)
 
 
+def test_a_scanned_sample_leaves_out_trials(send, access, estimate):
+    send(*runs(TRUTH))
+    send(*runs(alternating(200, "t"), origin="trial"))
+    audited(access, TRUTH)
+    coverage = estimate(most_runs=100).coverage
+    assert coverage.sampled
+    assert max(coverage.keys) <= len(TRUTH)
+    assert coverage.runs == pytest.approx(len(TRUTH), rel=0.05)
+
+
 def test_guessed_keys_stand_only_for_the_covered_runs(send, access, estimate):
     others = alternating(600, "x")
     send(*runs(TRUTH, version="v1"), *runs(others, version="v2"), *judged(dict.fromkeys(TRUTH, 1)))
