@@ -72,6 +72,8 @@ class Postgres(Database):
             # The planner's statistics hold samples of values, so they are replaced and rewritten too.
             for name in [*SQLModel.metadata.tables, fulltext.TABLE]:
                 connection.exec_driver_sql(f'VACUUM (FULL, ANALYZE) "{name}"')
+            if not _outwait_readers(connection):
+                return False
             connection.exec_driver_sql("VACUUM FULL pg_statistic")
         return True
 
@@ -150,7 +152,10 @@ def _begin(connection: Connection) -> None:
 
 
 def _outwait_readers(connection: Connection) -> bool:
-    """VACUUM keeps a deleted row as long as any snapshot can see it."""
+    """VACUUM keeps a deleted row as long as any snapshot can see it.
+
+    This query's own snapshot counts, which an open write in any database of the server holds back.
+    """
     mark = connection.scalar(text("SELECT pg_current_xact_id()::xid::text"))
     older = text(
         f"SELECT 1 FROM pg_stat_activity WHERE datid = {_HERE} AND usename IS NOT NULL"

@@ -3,7 +3,9 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import psycopg
 import pytest
+from sqlalchemy import event
 from sqlmodel import col, func, select, text
 
 from benchmarks.server import free_port
@@ -21,6 +23,7 @@ from core.workflows.jobs import get_job
 from db import postgres
 from db.tables.base import HistoryRow
 from db.tables.runs import RunRow
+from tests.databases import POSTGRES_URL
 from tests.stories import search
 
 PAGES = "SELECT pg_read_binary_file(pg_relation_filepath(oid)) FROM pg_class WHERE relkind IN ('r', 'i', 't')"
@@ -81,6 +84,19 @@ def test_a_seat_is_taken_until_it_is_left(workspace):
         assert workspace.database.seats() == {first, second} - {None}
     with workspace.database.take_seat() as again:
         assert again
+
+
+@pytest.mark.only_on("postgresql")
+def test_a_scrub_owns_up_to_statistics_that_another_databases_writer_holds(workspace, monkeypatch):
+    with psycopg.connect(POSTGRES_URL) as elsewhere:
+
+        @event.listens_for(workspace.database._direct, "before_cursor_execute")
+        def begin_meanwhile(_connection, _cursor, statement, *_):
+            if statement.startswith("VACUUM"):
+                monkeypatch.setattr(postgres, "WAIT_FOR_WRITER_S", 0.3)
+                elsewhere.execute("SELECT pg_current_xact_id()")
+
+        assert not workspace.database.scrub()
 
 
 @pytest.mark.only_on("postgresql")
