@@ -1,5 +1,5 @@
 import re
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import httpx
 import pytest
@@ -58,10 +58,12 @@ def new_visitor(browser):
         return page
 
     yield open_at
-    tracebacks = [text for page in pages for text in page.get_by_test_id("stException").all_inner_texts()]
-    for page in pages:
-        page.context.close()
-    assert tracebacks == []
+    with ExitStack() as opened:
+        for page in pages:
+            opened.callback(page.context.close)
+        for page in pages:
+            # Signing out may still be redirecting the page, which `expect` waits out.
+            expect(page.get_by_test_id("stException")).to_have_count(0)
 
 
 @pytest.fixture
