@@ -10,9 +10,9 @@ from starlette.routing import Mount
 from api import api
 from api.guard import Guard
 from core.base.workspace import open_workspace
+from core.service.serving import serving
 from core.team.sign_in import configured_sign_in
-from core.workflows.serving import serving
-from pages.doors import KeepDeepLink, OfferedFilesOnly
+from pages.middleware import KeepDeepLink, OfferedFilesOnly
 from pages.shell import show_dashboard, show_refusal
 from pages.widgets.links import load_pages
 from pages.widgets.visitor import login_secrets
@@ -31,11 +31,13 @@ async def lifespan(_app: st.App) -> AsyncIterator[None]:
 
 
 sign_in = configured_sign_in()
-doors = [Middleware(OfferedFilesOnly, sign_in), Middleware(KeepDeepLink, sign_in)] if sign_in.method else []
+signed_in_only = (
+    [Middleware(OfferedFilesOnly, sign_in), Middleware(KeepDeepLink, sign_in)] if sign_in.method else []
+)
 app = st.App(
     main,
     routes=[Mount("/v1", api)],
-    middleware=[Middleware(Guard, sign_in), *doors],
+    middleware=[Middleware(Guard, sign_in), *signed_in_only],
     secrets=login_secrets(sign_in),
     lifespan=lifespan,
     on_script_error=show_refusal,

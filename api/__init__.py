@@ -1,4 +1,7 @@
-"""The HTTP API, which the server mounts under /v1."""
+"""The HTTP API, which the server mounts under /v1.
+
+Start at `admission`; each other file is a group of routes.
+"""
 
 from fastapi import Depends, FastAPI
 

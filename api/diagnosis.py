@@ -6,8 +6,8 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 
 from api.requests import Body, Caller, parsed
-from core.learning.adjustments import deciding
-from core.workflows import diagnosing
+from core.monitoring import diagnosing
+from core.monitoring.adjustments import deciding
 
 router = APIRouter()
 

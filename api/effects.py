@@ -11,8 +11,8 @@ from core.base.errors import ConflictError
 from core.base.workspace import Access, Context
 from core.guidance.case_standing import put_back, strike_off
 from core.guidance.misses import Miss, explain_misses
-from core.learning.effects.measuring import assess_now, assessments
-from core.learning.effects.past_cases import PastCase, list_past_cases
+from core.monitoring.effects.measuring import assess_now, assessments
+from core.monitoring.effects.past_cases import PastCase, list_past_cases
 from core.proposals.store import get_proposal
 from core.runs.model import Name
 

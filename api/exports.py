@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Response
 
 from api.requests import Caller
-from core.learning.skills.folders import skills_as_zip
-from core.learning.training import Wanted, fine_tuning_lines, preference_lines
+from core.exports.folders import skills_as_zip
+from core.exports.training import Wanted, fine_tuning_lines, preference_lines
 
 router = APIRouter(prefix="/export")
 

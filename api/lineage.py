@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from api.proposals import Reply, brief
 from api.requests import Body, Caller, parsed
-from core.learning.provenance import provenance_of
+from core.gate.provenance import provenance_of
 from core.proposals import facts
 from core.proposals.store import get_proposal
 

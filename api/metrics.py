@@ -12,8 +12,8 @@ from api.admission import PROJECT_HEADER
 from api.needs import DECLARED
 from api.requests import Caller
 from core.base.workspace import Workspace
+from core.monitoring.vitals import MOST_RUNS_READ, Vitals, vitals
 from core.team.sign_in import configured_sign_in
-from core.workflows.vitals import MOST_RUNS_READ, Vitals, vitals
 
 router = APIRouter()
 

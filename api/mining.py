@@ -6,15 +6,15 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 
 from api.requests import Body, Caller, parsed
-from core.learning.library.pairs import open_pairs
-from core.learning.mining import findings, groups
-from core.learning.mining.findings import Finding
-from core.learning.mining.groups import Group
-from core.learning.mining.learning import last_pass
-from core.learning.mining.members import Trend, members_of, trends
-from core.learning.mining.triage import Fault
-from core.workflows.mining import last_mining_job, start_mining
-from core.workflows.settling import Keep, settle
+from core.gate.settling import Keep, settle
+from core.mining import findings, groups
+from core.mining.findings import MinedAdvice
+from core.mining.groups import Group
+from core.mining.job import last_mining_job, start_mining
+from core.mining.learning import last_pass
+from core.mining.library.pairs import open_pairs
+from core.mining.members import Trend, members_of, trends
+from core.mining.triage import Fault
 
 router = APIRouter()
 
@@ -118,7 +118,7 @@ def _group_json(group: Group, trend: Trend) -> dict[str, Any]:
     return {"id": group.key} | fields | {"weeks": trend.weeks, "trend": trend.direction}
 
 
-def _finding_json(finding: Finding) -> dict[str, Any]:
+def _finding_json(finding: MinedAdvice) -> dict[str, Any]:
     return {
         "id": finding.key,
         "group": finding.group_key,

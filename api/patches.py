@@ -4,7 +4,7 @@ from fastapi import APIRouter
 
 from api.proposals import add_decisions
 from api.requests import Caller
-from core.learning.patching.readouts import PatchReadout, patch_readouts
+from core.patches.readouts import PatchReadout, patch_readouts
 from core.proposals.patches import Patch
 
 router = APIRouter(prefix="/patches")

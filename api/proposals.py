@@ -8,11 +8,11 @@ from pydantic import BaseModel
 
 from api.requests import Body, Caller, parsed
 from core.base.workspace import Access, Context
+from core.gate import review
 from core.guidance.placement import placements
 from core.proposals import lifecycle, lineage
 from core.proposals.model import Evidence, Proposal, Revision, Status, Target
 from core.proposals.store import evidence_of, get_proposal
-from core.workflows import review
 
 Reply = dict[str, Any]
 

@@ -9,7 +9,7 @@ from api.requests import Body, Caller, parsed
 from api.versions import Release
 from core.base.workspace import Context
 from core.policies.rollouts import steering, store
-from core.policies.rollouts.look import as_json, last_look
+from core.policies.rollouts.analysis import as_json, last_analysis
 from core.policies.rollouts.plan import Plan
 from core.runs import exclusions
 from core.runs.exclusions import Marking
@@ -46,7 +46,7 @@ def start_rollout(caller: Caller, body: Body) -> dict[str, Any]:
 @router.get("/rollouts")
 def list_rollouts(caller: Caller) -> list[dict[str, Any]]:
     with caller.read() as ctx:
-        return [as_json(rollout, last_look(ctx, rollout)) for rollout in store.recent(ctx)]
+        return [as_json(rollout, last_analysis(ctx, rollout)) for rollout in store.recent(ctx)]
 
 
 @router.get("/rollouts/{label:path}")
@@ -104,4 +104,4 @@ def lift_exclusion(caller: Caller, exclusion_id: int, body: Body) -> dict[str, A
 
 def _rollout_json(ctx: Context, label: str) -> dict[str, Any]:
     rollout = store.get(ctx, label)
-    return as_json(rollout, last_look(ctx, rollout))
+    return as_json(rollout, last_analysis(ctx, rollout))

@@ -6,9 +6,9 @@ from fastapi import APIRouter, Response
 
 from api.requests import Body, Caller
 from core.base.workspace import Access
+from core.intake.ingest import Report, ingest
 from core.runs.formats import read_runs, read_scores
 from core.runs.records import Record, Rejected
-from core.workflows.ingest import Report, ingest
 
 router = APIRouter()
 
@@ -24,7 +24,7 @@ def post_scores(caller: Caller, body: Body, response: Response) -> Report:
 
 
 def _store(caller: Access, records: Iterable[Record | Rejected], response: Response) -> Report:
-    parsed = list(records)  # Before the turn to write.
+    parsed = list(records)  # Before taking the write lock.
     with caller.write() as ctx:
         report = ingest(ctx, parsed, "live")
     if report.rejected and not report.accepted:

@@ -4,7 +4,7 @@ from fastapi import APIRouter
 
 from api.proposals import Edited, Reply, Written, add_decisions, brief, in_full, with_revisions
 from api.requests import Body, Caller, parsed
-from core.learning.skills.writing import edit_skill, propose_skill
+from core.mining.skills.writing import edit_skill, propose_skill
 from core.proposals import facts, lineage
 from core.proposals.model import Status
 from core.proposals.skill_library import all_skills

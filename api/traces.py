@@ -7,9 +7,9 @@ from starlette.concurrency import run_in_threadpool
 from api import otlp
 from api.requests import Caller, body
 from core.base.workspace import Access
+from core.intake.ingest import ingest
 from core.runs.formats import read_otlp
 from core.runs.records import Record, Rejected, Trace
-from core.workflows.ingest import ingest
 
 router = APIRouter()
 
@@ -25,7 +25,7 @@ async def post_traces(request: Request, caller: Caller) -> Response:
 
 
 def _store(access: Access, export: bytes, media_type: str) -> ExportTraceServiceResponse:
-    records = list(read_otlp(export, as_json=media_type == otlp.JSON))  # Before the turn to write.
+    records = list(read_otlp(export, as_json=media_type == otlp.JSON))  # Before taking the write lock.
     with access.write() as ctx:
         rejected = ingest(ctx, records, "live").rejected
     response = ExportTraceServiceResponse()

@@ -6,13 +6,13 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, StrictBool
 
 from api.requests import Body, Caller, parsed
-from core.learning.trials import blind, casesets, details, opening, running, store
-from core.learning.trials.cases import Case
-from core.learning.trials.casesets import CaseSet
-from core.learning.trials.from_runs import RunChoice, cases_from_runs
-from core.learning.trials.model import State, Trial
-from core.learning.trials.plans import ArmName, Plan
-from core.workflows import trials
+from core.gate import trials
+from core.trials import blind, casesets, details, opening, running, store
+from core.trials.cases import Case
+from core.trials.casesets import CaseSet
+from core.trials.from_runs import RunChoice, cases_from_runs
+from core.trials.model import State, Trial
+from core.trials.plans import ArmName, Plan
 
 router = APIRouter()
 

@@ -20,10 +20,10 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from core.base.settings import Settings
 from core.base.workspace import Access, Workspace
+from core.intake.ingest import ingest
+from core.monitoring.diagnosing import diagnosis
 from core.runs.model import Run
 from core.runs.records import Record
-from core.workflows.diagnosing import diagnosis
-from core.workflows.ingest import ingest
 from db.columns import now
 
 DAYS = 14
@@ -98,7 +98,7 @@ def main() -> None:
     asked = parser.parse_args()
     seeds = random.Random(asked.seed)
 
-    def look(times: int, fault: Fault = replace, burst: int = 1) -> dict[str, int]:
+    def findings(times: int, fault: Fault = replace, burst: int = 1) -> dict[str, int]:
         counts = Counter(projects=times, any=0)
         with TemporaryDirectory() as home, closing(Workspace(Settings(home=Path(home)))) as workspace:
             for number in range(times):
@@ -107,8 +107,10 @@ def main() -> None:
                 counts.update([*kinds, "any"] if kinds else [])
         return counts
 
-    results = {"steady": look(asked.projects), "steady, in bursts": look(asked.projects, burst=5)}
-    print(json.dumps(results | {name: look(asked.projects // 5, fault) for name, fault in FAULTS.items()}))
+    results = {"steady": findings(asked.projects), "steady, in bursts": findings(asked.projects, burst=5)}
+    print(
+        json.dumps(results | {name: findings(asked.projects // 5, fault) for name, fault in FAULTS.items()})
+    )
 
 
 if __name__ == "__main__":

@@ -17,10 +17,10 @@ import numpy as np
 from benchmarks.server import Server
 from core.base.settings import Settings
 from core.base.workspace import Workspace
+from core.gate import review
 from core.policies import draft
 from core.proposals import lifecycle
 from core.proposals.experiences import Experience
-from core.workflows import review
 from db.bulk import chunks
 
 _ENGLISH = [

@@ -18,11 +18,11 @@ from core.audits.trust import standing
 from core.base.figures import interval, number
 from core.base.settings import Settings
 from core.base.workspace import Access, Workspace
+from core.intake.ingest import import_file
 from core.judging.judges import JudgeSettings
 from core.llm.budget import Budget
 from core.llm.models import Model, Models
 from core.scoring.rubrics import Level, Rubric, RubricDimension, save_rubric
-from core.workflows.ingest import import_file
 
 _LEVELS = [
     "Very dissatisfied: the assistant did not help.",

@@ -16,11 +16,12 @@ from core.audits.labels import Submission, submit
 from core.audits.plans import Plan
 from core.audits.store import items_of
 from core.base.workspace import Access
+from core.gate.local_trials import LocalServer
+from core.gate.review import approve
 from core.guidance.matching import Task
 from core.guidance.retrieval import guide
-from core.learning.mining.learning import learn
-from core.learning.trials import casesets
-from core.learning.trials.cases import Case
+from core.intake.ingest import ingest
+from core.mining.learning import learn
 from core.policies import draft
 from core.policies.rollouts import plan, steering
 from core.proposals import lifecycle
@@ -29,9 +30,8 @@ from core.proposals.library import review_queue
 from core.proposals.model import Evidence
 from core.runs.model import Run
 from core.runs.records import Record
-from core.workflows.ingest import ingest
-from core.workflows.local_trials import LocalServer
-from core.workflows.review import approve
+from core.trials import casesets
+from core.trials.cases import Case
 from db.columns import now
 
 _WEEKS, _VERSIONS, _TASK_TYPES, _TASKS = 12, 4, 8, 50_000

@@ -24,7 +24,7 @@ from core.policies.rollouts.plan import LEAST_RUNS, Plan
 from core.stats.arrays import PASS_FAIL, Floats
 from core.stats.contrast import Traffic
 
-RUNS_A_SIDE, LOOK_EVERY, WINDOW = 2000, 10, 50
+RUNS_A_SIDE, ANALYSE_EVERY, WINDOW = 2000, 10, 50
 # Each task type's share of runs, and how far it is from the overall pass rate of 70%.
 TASK_TYPES = {"lookup": (0.4, 0.05), "report": (0.3, 0.0), "refund": (0.2, -0.05), "rare": (0.1, -0.1)}
 EVEN = Plan(shares=(0.5,))
@@ -97,7 +97,7 @@ class World:
         # In two stretches, where it is likely to end early.
         middle = limit if self.scenario.equal and last else min(starts[-1] + _FIRST_STRETCH, limit)
         for start, stop in ((starts[-1], middle), (middle, limit)):
-            if ends := range(start + LOOK_EVERY, stop + 1, LOOK_EVERY):
+            if ends := range(start + ANALYSE_EVERY, stop + 1, ANALYSE_EVERY):
                 score, crashed, seconds, cost = values[:, :stop]
                 seen = Observed(
                     traffic.only(slice(stop)), score, crashed, seconds, cost, self.task_type[:stop]
@@ -126,7 +126,7 @@ def window_rule(world: World) -> int | None:
     """When the plain rule rolls back at an even split: once the last window is 10% below the baseline's."""
     in_b = world.place < 0.5
     a, b = (_windows(scores[:RUNS_A_SIDE]) for scores in (world.a[0, ~in_b], world.b[0, in_b]))
-    ends = np.arange(LEAST_RUNS, min(len(a), len(b)) + WINDOW, LOOK_EVERY // 2)
+    ends = np.arange(LEAST_RUNS, min(len(a), len(b)) + WINDOW, ANALYSE_EVERY // 2)
     lower = ends[b[ends - WINDOW] < 0.9 * a[ends - WINDOW]]
     return int(lower[0]) if len(lower) else None
 

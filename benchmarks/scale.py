@@ -30,7 +30,7 @@ from benchmarks.ingest import cpu_once_idle
 from benchmarks.server import Server
 from core.base.workspace import open_workspace
 from core.guidance.warming import keep_index_warm
-from core.workflows.serving import prepare_for_visitors
+from core.service.serving import prepare_for_visitors
 from pages.widgets.links import load_pages
 
 _REPEATS = 5

@@ -11,7 +11,7 @@ from sqlalchemy import URL, Connection, Engine, Table
 from sqlmodel import Session
 
 from db import migrations
-from db.trouble import NoTurnError
+from db.trouble import WriteTimeoutError
 
 WAIT_FOR_WRITER_S = 30
 
@@ -28,7 +28,7 @@ class Database(ABC):
         self.location = location  # For messages: it holds no password.
         self.jobs_url = jobs_url
         # Threads queue here, where they hold no connection and a busy writer cannot starve them.
-        self._turn = threading.RLock()
+        self._write_lock = threading.RLock()
 
     @contextmanager
     def read(self) -> Iterator[Session]:
@@ -39,8 +39,8 @@ class Database(ABC):
     def write(self) -> Iterator[Session]:
         """The waits for other threads and for other processes have one limit between them."""
         began = time.monotonic()
-        if not self._turn.acquire(timeout=WAIT_FOR_WRITER_S):
-            raise NoTurnError(f"no turn to write within {WAIT_FOR_WRITER_S} seconds")
+        if not self._write_lock.acquire(timeout=WAIT_FOR_WRITER_S):
+            raise WriteTimeoutError(f"no write lock within {WAIT_FOR_WRITER_S} seconds")
         try:
             left_ms = 1000 * (WAIT_FOR_WRITER_S - (time.monotonic() - began))
             with Session(self.engine, expire_on_commit=False) as session, session.begin():
@@ -48,7 +48,7 @@ class Database(ABC):
                 session.connection(execution_options={"lock_within_ms": max(int(left_ms), 1)})
                 yield session
         finally:
-            self._turn.release()
+            self._write_lock.release()
 
     def migrate(self, before_change: Callable[[], object] | None = None) -> None:
         """`before_change` runs if there is an older schema, when nobody else can write any more."""
@@ -69,12 +69,12 @@ class Database(ABC):
         """Rewrite the files, so that nothing deleted lingers in them. False if a reader held on to it."""
 
     @abstractmethod
-    def take_seat(self) -> AbstractContextManager[str | None]:
-        """A name under which to run jobs, or None if there is no room. It is freed when the process dies."""
+    def register_worker(self) -> AbstractContextManager[str | None]:
+        """An id under which to run jobs, or None if there is no room. It is freed when the process dies."""
 
     @abstractmethod
-    def seats(self) -> set[str]:
-        """Those that are taken now."""
+    def workers(self) -> set[str]:
+        """The ids of the workers that are registered now."""
 
     @abstractmethod
     def write_copy(self, path: Path) -> None:

@@ -22,10 +22,10 @@ from db.database import WAIT_FOR_WRITER_S, Database
 from db.sqlite import Sqlite
 
 # The first halves of advisory locks' keys.
-_WRITING, _SEATS = 0x56_4C_57, 0x56_4C_53
+_WRITING, _WORKERS = 0x56_4C_57, 0x56_4C_53
 _SESSION = {
     "jit": "off",  # Compiling takes longer than any of these queries.
-    # A machine that vanishes gives up its seat and the write lock within half a minute.
+    # A machine that vanishes gives up its worker id and the write lock within half a minute.
     "tcp_keepalives_idle": "10",
     "tcp_keepalives_interval": "5",
     "tcp_keepalives_count": "3",
@@ -78,17 +78,17 @@ class Postgres(Database):
         return True
 
     @contextmanager
-    def take_seat(self) -> Iterator[str | None]:
+    def register_worker(self) -> Iterator[str | None]:
         number = secrets.randbits(31)
         with self._direct.connect() as connection:
-            taken = connection.scalar(text(f"SELECT pg_try_advisory_lock({_SEATS}, {number})"))
+            taken = connection.scalar(text(f"SELECT pg_try_advisory_lock({_WORKERS}, {number})"))
             try:
                 yield str(number) if taken else None
             finally:
                 connection.invalidate()  # Closes it without a word to a server that may be gone.
 
-    def seats(self) -> set[str]:
-        held = f"locktype = 'advisory' AND classid = {_SEATS} AND database = {_HERE}"
+    def workers(self) -> set[str]:
+        held = f"locktype = 'advisory' AND classid = {_WORKERS} AND database = {_HERE}"
         with self.engine.connect() as connection:
             return set(connection.scalars(text(f"SELECT objid::text FROM pg_locks WHERE {held}")))
 

@@ -12,7 +12,7 @@ from sqlalchemy import URL, Connection, Table, create_engine, event
 
 from db.database import WAIT_FOR_WRITER_S, Database
 
-_ONLY_SEAT = "local"
+_ONLY_WORKER = "local"
 _PRAGMAS = (
     "journal_mode=WAL",
     "synchronous=FULL",
@@ -43,14 +43,14 @@ class Sqlite(Database):
             super().migrate(before_change)
 
     def scrub(self) -> bool:
-        with self._turn, closing(self.engine.raw_connection()) as connection:
+        with self._write_lock, closing(self.engine.raw_connection()) as connection:
             cursor = connection.cursor()
             cursor.execute("VACUUM")
             cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
             return not cursor.fetchall()[0][0]
 
     @contextmanager
-    def take_seat(self) -> Iterator[str | None]:
+    def register_worker(self) -> Iterator[str | None]:
         lock = FileLock(self._path.with_name("jobs.lock"), blocking=False)
         try:
             lock.acquire()
@@ -58,13 +58,13 @@ class Sqlite(Database):
             yield None
             return
         try:
-            yield _ONLY_SEAT
+            yield _ONLY_WORKER
         finally:
             lock.release()
 
-    def seats(self) -> set[str]:
-        with self.take_seat() as free:
-            return set() if free else {_ONLY_SEAT}
+    def workers(self) -> set[str]:
+        with self.register_worker() as free:
+            return set() if free else {_ONLY_WORKER}
 
     def write_copy(self, path: Path) -> None:
         with closing(self.engine.raw_connection()) as connection:

@@ -34,12 +34,12 @@ _BY_SQLSTATE: dict[str, Trouble] = {
 }
 
 
-class NoTurnError(Exception):
+class WriteTimeoutError(Exception):
     """Other threads of this process were writing for as long as a writer waits."""
 
 
 def trouble_in(error: Exception) -> Trouble | None:
-    if isinstance(error, NoTurnError):
+    if isinstance(error, WriteTimeoutError):
         return "busy"
     cause = error.orig if isinstance(error, DBAPIError) else error
     if code := getattr(cause, "sqlite_errorcode", None):

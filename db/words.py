@@ -18,13 +18,13 @@ class _Folding(dict[int, str]):
     """Asks FTS5, once, what each character becomes: its plain small letter, nothing, or a space."""
 
     def __init__(self) -> None:
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._sqlite = sqlite3.connect(":memory:", check_same_thread=False)
         self._sqlite.execute("CREATE VIRTUAL TABLE probe USING fts5(text)")
         self._sqlite.execute("CREATE VIRTUAL TABLE found USING fts5vocab(probe, instance)")
 
     def __missing__(self, code: int) -> str:
-        with self._turn:
+        with self._lock:
             self._sqlite.execute("INSERT INTO probe VALUES (?)", [f"a{chr(code)}a"])
             words = [word for (word,) in self._sqlite.execute("SELECT term FROM found")]
             self._sqlite.rollback()

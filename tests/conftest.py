@@ -13,9 +13,9 @@ from api import api
 from benchmarks.server import Server, run_command
 from core.base.settings import Settings
 from core.base.workspace import Workspace
+from core.intake.ingest import import_file, ingest
 from core.runs.model import Run, Score
 from core.runs.records import Record
-from core.workflows.ingest import import_file, ingest
 from tests import databases
 from tests.endpoint import ScriptedEndpoint
 

@@ -1,12 +1,12 @@
 """Shorthand for tests that write, release and ask for experiences."""
 
+from core.gate import review
 from core.guidance.matching import Task
 from core.guidance.retrieval import guide
 from core.policies import draft
 from core.proposals import lifecycle
 from core.proposals.experiences import Experience
 from core.proposals.model import Target
-from core.workflows import review
 
 ORDERS = {
     "advice": "Read the metric's definition first.",

@@ -2,13 +2,13 @@
 
 import threading
 
+from core import jobs
+from core.jobs.runner import advance
 from core.judging.batches import Selection, plan_batch
+from core.judging.job import start_scoring
 from core.scoring.counting import scores_of
 from core.scoring.rubrics import Rubric, save_rubric
-from core.workflows import jobs
-from core.workflows.job_kinds import KINDS
-from core.workflows.judging import start_scoring
-from core.workflows.working import advance
+from core.service.job_kinds import KINDS
 
 
 def dimension(name, values, pass_mark):

@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 
-from core.learning.patching.repository import Repository
+from core.patches.repository import Repository
 from core.proposals import lifecycle
 from core.proposals.patches import Patch
 

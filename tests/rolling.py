@@ -8,12 +8,12 @@ from core.base.webhook import Webhook
 from core.guidance import log
 from core.guidance.assignment import assign
 from core.guidance.matching import Task
+from core.intake.ingest import ingest
 from core.policies import draft, versions
 from core.policies.rollouts import steering, store
 from core.policies.rollouts.plan import Plan
 from core.runs.model import Run
 from core.runs.records import Record
-from core.workflows.ingest import ingest
 from db.tables.rollouts import RolloutRow
 
 

@@ -1,9 +1,9 @@
 """Shorthand for skills, and runs that make a habit. The skill is mandatory, to need no embedder."""
 
-from core.learning.skills.writing import propose_skill
+from core.gate import review
+from core.mining.skills.writing import propose_skill
 from core.proposals.model import Evidence, Target
 from core.proposals.store import get_proposal
-from core.workflows import review
 
 REFUND = {
     "name": "Refund an order",

@@ -10,6 +10,8 @@ from core.audits.labels import Submission, submit
 from core.audits.plans import Plan
 from core.audits.store import items_of
 from core.base import history
+from core.gate.review import approve
+from core.intake.ingest import ingest
 from core.proposals.model import Evidence
 from core.proposals.store import evidence_of, fetch, select_revisions
 from core.runs.bodies import export_runs
@@ -18,8 +20,6 @@ from core.runs.norms import recent_norms
 from core.runs.records import Record
 from core.runs.search import RunFilter, find_runs
 from core.scoring.counting import scores_of
-from core.workflows.ingest import ingest
-from core.workflows.review import approve
 from db.columns import Moment
 from tests.experiences import retire, write
 

@@ -8,9 +8,9 @@ import pytest
 
 from core.base.settings import Settings
 from core.base.workspace import Workspace
-from core.learning.mining.learning import learn
-from core.learning.trials import casesets
-from core.learning.trials.cases import Case
+from core.mining.learning import learn
+from core.trials import casesets
+from core.trials.cases import Case
 from tests.mining import reflecting
 from vetloop_sdk import Vetloop
 from vetloop_sdk.examples.orders import (

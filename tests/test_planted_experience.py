@@ -6,12 +6,12 @@ from itertools import count
 import pytest
 
 from core.base.errors import InvalidError
+from core.gate import review
+from core.gate.auto_approval import Gate
 from core.guidance.matching import Task
 from core.guidance.retrieval import guide
-from core.learning.effects.measuring import assessments, measure_all
-from core.workflows import review
-from core.workflows.agenda import agenda
-from core.workflows.auto_approval import Gate
+from core.monitoring.agenda import agenda
+from core.monitoring.effects.measuring import assessments, measure_all
 from tests.experiences import release_settings, retire, write
 from tests.skills import statuses
 from tests.tried import RIGHT, WRONG, choose_queue, save, try_out

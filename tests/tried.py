@@ -1,9 +1,9 @@
 """A toy router, and shorthand for putting it on trial. Its advice is mandatory, to need no embedder."""
 
-from core.learning.trials import casesets, opening, store
-from core.learning.trials.cases import Case
-from core.learning.trials.plans import Plan
-from core.workflows.local_trials import LocalServer
+from core.gate.local_trials import LocalServer
+from core.trials import casesets, opening, store
+from core.trials.cases import Case
+from core.trials.plans import Plan
 from tests.experiences import write
 from vetloop_sdk import Offline, Run, Trial
 

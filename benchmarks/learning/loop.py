@@ -8,16 +8,16 @@ from typing import Any
 
 from benchmarks.learning.split import Ticket
 from core.base.workspace import Access
-from core.learning.mining.learning import learn
-from core.learning.mining.reflection import rule_advice
-from core.learning.trials import casesets
-from core.learning.trials.cases import Case
+from core.gate.review import approve
+from core.mining.learning import learn
+from core.mining.reflection import rule_advice
 from core.policies import draft
 from core.policies.draft import PolicyEdit
 from core.proposals import lifecycle
 from core.proposals.experiences import Experience
 from core.proposals.model import Evidence, Target
-from core.workflows.review import approve
+from core.trials import casesets
+from core.trials.cases import Case
 from vetloop_sdk import Vetloop
 from vetloop_sdk.agent import Agent, Result
 from vetloop_sdk.trials import TrialStatus

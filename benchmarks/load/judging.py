@@ -9,12 +9,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from benchmarks.load.ledger import Ledger
 from benchmarks.load.projects import DIMENSION
+from core import jobs
 from core.base.errors import InvalidError, StorageError
 from core.base.text import digest
 from core.base.workspace import Access
 from core.judging.batches import Selection, plan_batch
-from core.workflows import jobs
-from core.workflows.judging import start_scoring
+from core.judging.job import start_scoring
 
 ACTIVITY = "model calls"
 _RUNS_IN_A_JOB = 40

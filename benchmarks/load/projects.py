@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from core.audits.drawing import draw
 from core.audits.plans import make_plan
 from core.base.workspace import Access
+from core.gate import review
+from core.intake.ingest import ingest
 from core.llm.budget import Budget
 from core.llm.models import Model, Models
 from core.proposals import lifecycle
@@ -12,8 +14,6 @@ from core.proposals.experiences import Experience
 from core.runs.model import Run
 from core.runs.records import Record
 from core.scoring.rubrics import Rubric, save_rubric
-from core.workflows import review
-from core.workflows.ingest import ingest
 
 PROJECTS = ("support", "orders")
 DIMENSION = "solved"

@@ -1,4 +1,4 @@
-"""The command line."""
+"""The command line. Start at `main`."""
 
 from pathlib import Path
 

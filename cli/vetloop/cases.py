@@ -9,7 +9,7 @@ from vetloop.common import AsJson, Project, open_project, print_json, print_tabl
 from vetloop.transfer import open_seekable, write_lines
 
 if TYPE_CHECKING:
-    from core.learning.trials.casesets import CaseSet
+    from core.trials.casesets import CaseSet
 
 commands = typer.Typer()
 cases = typer.Typer(help="Keep the case sets that trials run on.", no_args_is_help=True)
@@ -33,7 +33,7 @@ def import_cases(
 ) -> None:
     """Save a file's cases as the next version of a set."""
     from core.base.errors import InvalidError
-    from core.learning.trials import casesets, files
+    from core.trials import casesets, files
 
     try:
         with open_seekable(file) as stream:
@@ -60,8 +60,8 @@ def from_runs(
 ) -> None:
     """Make the next version of a set from stored runs."""
     from core.base.validation import validated
-    from core.learning.trials import casesets
-    from core.learning.trials.from_runs import RunChoice, cases_from_runs
+    from core.trials import casesets
+    from core.trials.from_runs import RunChoice, cases_from_runs
 
     fields = {"run_ids": run or (), "latest": latest, "only": only, "task_type": task_type, "tenant": tenant}
     choice = validated(RunChoice, fields)
@@ -73,7 +73,7 @@ def from_runs(
 @cases.command("list")
 def list_sets(project: Project = "default", as_json: AsJson = False) -> None:
     """The latest version of each set."""
-    from core.learning.trials import casesets
+    from core.trials import casesets
 
     with open_project(project).read() as ctx:
         sets = casesets.list_sets(ctx)
@@ -97,7 +97,7 @@ def export_cases(
     as_json: AsJson = False,
 ) -> None:
     """A set's cases, as JSON Lines that `cases import` reads back. With --json, as one array."""
-    from core.learning.trials import casesets, files
+    from core.trials import casesets, files
 
     with open_project(project).read() as ctx:
         write_lines(files.as_lines(casesets.read_cases(ctx, casesets.get_set(ctx, name, version))), as_json)
@@ -106,7 +106,7 @@ def export_cases(
 @cases.command()
 def review(name: Name, project: Project = "default", as_json: AsJson = False) -> None:
     """Say that you have checked the set, and that its expected results still hold."""
-    from core.learning.trials import casesets
+    from core.trials import casesets
 
     with open_project(project).write() as ctx:
         reviewed = casesets.mark_reviewed(ctx, name)

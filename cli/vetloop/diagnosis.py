@@ -10,7 +10,7 @@ commands = typer.Typer()
 @commands.command()
 def diagnose(project: Project = "default", as_json: AsJson = False) -> None:
     """Look for trouble in the last eight weeks of runs, and suggest adjustments."""
-    from core.workflows import diagnosing
+    from core.monitoring import diagnosing
 
     found = diagnosing.readout(open_project(project), fresh=True)
     if as_json:

@@ -13,8 +13,8 @@ commands = typer.Typer()
 def effects(project: Project = "default", as_json: AsJson = False) -> None:
     """Measure the live effect of everything that the live version serves, the most worrying first."""
     from core.base.figures import number
-    from core.learning.effects.measuring import assessments, measure_all
-    from core.learning.effects.wording import CONCERNS, effect_in_words, outlook
+    from core.monitoring.effects.measuring import assessments, measure_all
+    from core.monitoring.effects.wording import CONCERNS, effect_in_words, outlook
 
     access = open_project(project)
     measure_all(access)

@@ -8,8 +8,8 @@ import typer
 from vetloop.common import AsJson, Project, open_project, print_json, print_table, say
 
 if TYPE_CHECKING:
-    from core.learning.patching.landing import Landing
-    from core.learning.patching.proposing import Round
+    from core.patches.landing import Landing
+    from core.patches.proposing import Round
 
 commands = typer.Typer()
 
@@ -39,10 +39,10 @@ def improve(
     Settings come from vetloop.toml in the repository. Your working tree is never touched.
     """
     from core.base.errors import VetloopError
-    from core.learning.patching.landing import land_patches
-    from core.learning.patching.proposing import Round, propose_patches
-    from core.learning.patching.repository import Repository
-    from core.learning.patching.settings import ImproveSettings
+    from core.patches.landing import land_patches
+    from core.patches.proposing import Round, propose_patches
+    from core.patches.repository import Repository
+    from core.patches.settings import ImproveSettings
 
     repository = Repository(repo)
     settings = ImproveSettings.read(repository.folder, allow=allow, test=test, sandbox=sandbox)
@@ -66,7 +66,7 @@ def improve(
 @commands.command()
 def patches(project: Project = "default", as_json: AsJson = False) -> None:
     """List code patches, and how far each has come."""
-    from core.learning.patching.readouts import patch_readouts
+    from core.patches.readouts import patch_readouts
 
     with open_project(project).read() as ctx:
         listed = patch_readouts(ctx)

@@ -34,7 +34,7 @@ def judge(
     Exits with 1 if any is left unscored.
     """
     from core.judging.batches import Selection, plan_batch
-    from core.workflows.judging import start_scoring
+    from core.judging.job import start_scoring
 
     access = open_project(project)
     with access.read() as ctx:
@@ -120,9 +120,9 @@ def _see_through(access: "Access", key: int, *, err: bool) -> dict[str, Any]:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
+    from core import jobs
     from core.base.errors import ConflictError
-    from core.workflows import jobs
-    from core.workflows.worker import follow
+    from core.service.worker import follow
 
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())

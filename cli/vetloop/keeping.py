@@ -19,7 +19,7 @@ _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 def worker() -> None:
     """Run jobs and periodic work, without serving, until stopped."""
     from core.base.workspace import open_workspace
-    from core.workflows.worker import Worker
+    from core.service.worker import Worker
 
     stopping = threading.Event()
     for request in (signal.SIGINT, signal.SIGTERM):
@@ -38,8 +38,8 @@ def backup(
     as_json: AsJson = False,
 ) -> None:
     """Copy every project into one file. Servers may go on meanwhile."""
+    from core.admin.backups import back_up
     from core.base.settings import read_settings
-    from core.workflows.backups import back_up
 
     report(back_up(read_settings(), path), as_json)
 
@@ -51,8 +51,8 @@ def restore(
     as_json: AsJson = False,
 ) -> None:
     """Put a backup into the database, SQLite or PostgreSQL. Stop servers and workers first."""
+    from core.admin import backups
     from core.base.workspace import open_workspace
-    from core.workflows import backups
 
     report(backups.restore(open_workspace(), path, replace=replace), as_json)
 
@@ -67,7 +67,7 @@ def trim(
     as_json: AsJson = False,
 ) -> None:
     """Drop the step contents of runs that are past the project's retention period, for good."""
-    from core.workflows import retention
+    from core.admin import retention
 
     access = open_project(project)
     report(retention.trim_all(access, dry_run=dry_run), as_json)
@@ -81,7 +81,7 @@ def doctor(
     as_json: AsJson = False,
 ) -> None:
     """Check the settings, database, index and models, and say how to mend each. Exits 1 on a problem."""
-    from core.workflows.doctor import examine
+    from core.admin.doctor import examine
 
     findings = []
     for finding in examine(project):

@@ -13,9 +13,9 @@ _GROUPS_SHOWN = 20
 def learn(project: Project = "default", as_json: AsJson = False) -> None:
     """Group the latest failures and mine them into candidates. Exits with 1 if a model call failed."""
     from core.base.text import counted, opening
-    from core.learning.mining import learning, words
-    from core.learning.mining.groups import list_groups
-    from core.learning.mining.screening import REASONS
+    from core.mining import learning, words
+    from core.mining.groups import list_groups
+    from core.mining.screening import REASONS
 
     access = open_project(project)
     report = learning.learn(access)

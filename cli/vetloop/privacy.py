@@ -16,6 +16,6 @@ def forget(
     as_json: AsJson = False,
 ) -> None:
     """Erase one customer's content from runs, scores, caches and indexes, for good."""
-    from core.workflows import forgetting
+    from core.admin import forgetting
 
     report(forgetting.forget(open_project(project), user), as_json)

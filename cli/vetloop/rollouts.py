@@ -185,15 +185,15 @@ def lift(
 
 
 def _report(access: "Access", label: str | None, as_json: bool) -> None:
-    from core.policies.rollouts import look, store, words
-    from core.policies.rollouts.looking import take_look
+    from core.policies.rollouts import analysis, store, words
+    from core.policies.rollouts.analysing import analyse
 
     with access.read() as ctx:
         found = store.latest(ctx) if label is None else store.get(ctx, label)
-        # With no server up, nothing keeps the stored look fresh.
-        seen = (take_look if found.state == "running" else look.last_look)(ctx, found)
+        # With no server up, nothing keeps the stored analysis fresh.
+        seen = (analyse if found.state == "running" else analysis.last_analysis)(ctx, found)
     if as_json:
-        print_json(look.as_json(found, seen))
+        print_json(analysis.as_json(found, seen))
         return
     say(f"{words.standing(found)}.", f"{seen.headline}. {seen.finding} {words.outlook(found, seen)}")
     say(*(f"Warning: {one}" for one in seen.warnings), "")

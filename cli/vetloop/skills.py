@@ -31,7 +31,7 @@ def export_skills(
 ) -> None:
     """The approved skills, as Agent Skills folders. Those of an earlier export that no longer stand go."""
     from core.base.text import counted
-    from core.learning.skills import folders
+    from core.exports import folders
 
     with open_project(project).read() as ctx:
         done = folders.export_skills(ctx, folder, tenant)
@@ -54,7 +54,7 @@ def export_fine_tuning(
     as_json: AsJson = False,
 ) -> None:
     """Runs that passed, as JSON Lines for OpenAI's supervised fine-tuning."""
-    from core.learning.training import Wanted, fine_tuning_lines
+    from core.exports.training import Wanted, fine_tuning_lines
 
     with open_project(project).read() as ctx:
         lines = fine_tuning_lines(ctx, Wanted(tenant, task_type, latest))
@@ -70,7 +70,7 @@ def export_preferences(
     as_json: AsJson = False,
 ) -> None:
     """Passed against failed runs of one task, as JSON Lines for OpenAI's preference fine-tuning."""
-    from core.learning.training import Wanted, preference_lines
+    from core.exports.training import Wanted, preference_lines
 
     with open_project(project).read() as ctx:
         lines = preference_lines(ctx, Wanted(tenant, task_type, latest))

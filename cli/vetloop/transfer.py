@@ -14,7 +14,7 @@ from vetloop.common import AsJson, Project, collect_garbage_seldom, open_project
 
 if TYPE_CHECKING:
     from core.base.workspace import Access
-    from core.workflows.ingest import Report
+    from core.intake.ingest import Report
 
 commands = typer.Typer()
 export = typer.Typer(help="Write out runs, scores, skills or training data.", no_args_is_help=True)
@@ -35,7 +35,7 @@ def import_files(
 
     Exits with 1 if any record was rejected. The others are kept.
     """
-    from core.workflows.ingest import Report
+    from core.intake.ingest import Report
 
     access = open_project(project)
     collect_garbage_seldom()
@@ -56,8 +56,8 @@ def _import(access: "Access", path: Path, version: str | None, audit: int | None
     from rich.console import Console
     from rich.progress import Progress
 
+    from core.intake.ingest import Report, import_file
     from core.runs.records import Rejected
-    from core.workflows.ingest import Report, import_file
 
     try:
         stream = open_seekable(path)

@@ -118,7 +118,7 @@ def list_trials(project: Project = "default", as_json: AsJson = False) -> None:
     """List the latest trials."""
     from pydantic_core import to_jsonable_python
 
-    from core.learning.trials import store
+    from core.trials import store
 
     with open_project(project).read() as ctx:
         found = store.list_trials(ctx)
@@ -144,7 +144,7 @@ def _server(url: str | None, project: str) -> Iterator["TrialServer"]:
             with Vetloop(url, None if project == "default" else project) as client:
                 yield client.trial_server
         else:
-            from core.workflows.local_trials import LocalServer
+            from core.gate.local_trials import LocalServer
 
             yield LocalServer(open_project(project))
     except (TrialError, VetloopError) as error:
@@ -155,7 +155,7 @@ def _server(url: str | None, project: str) -> Iterator["TrialServer"]:
 
 def _settings(lines: list[str]) -> dict[str, Any]:
     from core.base.errors import InvalidError
-    from core.learning.trials.plans import read_settings
+    from core.trials.plans import read_settings
 
     try:
         return read_settings(lines)
@@ -220,8 +220,8 @@ def _run(chosen: "Trial", subject: Any, **options: Any) -> "TrialStatus":
 
 
 def _show(status: "TrialStatus") -> None:
-    from core.learning.trials import wording
-    from core.learning.trials.model import Result
+    from core.trials import wording
+    from core.trials.model import Result
 
     say(status.summary)
     if status.verdict:

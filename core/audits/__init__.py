@@ -1,0 +1,1 @@
+"""Blind audits, and what they say of the judge and the true rate. Start at `drawing`, then `trust`."""

@@ -7,11 +7,11 @@ from datetime import date, datetime, timedelta
 from typing import Literal
 
 from core.audits.blindness import hidden_runs
+from core.audits.eligibility import LabelFilter, Why
 from core.audits.ledger import count_unlabelled, latest_judges, load_ledger
 from core.audits.memo import remembered
-from core.audits.pairs import Pair, agreement_of, columns_of, levels_of
-from core.audits.sifting import Sieve, Why
-from core.audits.trust import Evidence, Standing, TrustSettings, evidence, standing
+from core.audits.pairs import ScorePair, agreement_of, columns_of, levels_of
+from core.audits.trust import Evidence, TrustSettings, TrustStatus, evidence, standing
 from core.base.workspace import Context
 from core.scoring.scales import dimensions, primary_dimension, scale_of
 from core.scoring.series import all_series
@@ -33,7 +33,7 @@ class AmongPeople:
 class Calibration:
     """`standing` always rests on the trust period, and `shown` on that or on all time."""
 
-    standing: Standing
+    standing: TrustStatus
     shown: Evidence
     people: AmongPeople
 
@@ -46,7 +46,7 @@ class Week:
 
 @dataclass(frozen=True)
 class Disagreements:
-    pairs: Sequence[Pair]  # The widest gap first, then the newest.
+    pairs: Sequence[ScorePair]  # The widest gap first, then the newest.
     hidden: int  # Labelled runs, agreeing or not, that the actor has yet to score blind.
 
 
@@ -125,9 +125,9 @@ def _among_people(ctx: Context, dimension: str, since: datetime | None) -> Among
     ledger, scale = load_ledger(ctx, dimension), scale_of(ctx, dimension)
 
     def measure() -> AmongPeople:
-        sieve = Sieve(ledger, scale)
-        sieve.drop(Why.OLD, lambda score: since is not None and score.at < since)
-        rated = ([s.value for s in run.scores if not s.adjudication] for run in sieve.settle().values())
+        eligible = LabelFilter(ledger, scale)
+        eligible.drop(Why.OLD, lambda score: since is not None and score.at < since)
+        rated = ([s.value for s in run.scores if not s.adjudication] for run in eligible.settle().values())
         units = [values for values in rated if len(values) > 1]
         metric: Literal["ordinal", "interval"] = "ordinal" if scale.whole else "interval"
         return AmongPeople(krippendorff_alpha(units, metric), len(units), sum(map(len, units)))

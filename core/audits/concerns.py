@@ -8,7 +8,7 @@ from sqlalchemy import func
 from sqlmodel import select
 
 from core.audits.symptoms import symptoms
-from core.audits.trust import Standing, standing
+from core.audits.trust import TrustStatus, standing
 from core.base.workspace import Context
 from core.scoring.scales import primary_dimension
 from core.scoring.series import Series, all_series
@@ -69,7 +69,7 @@ def _at_work(ctx: Context, dimension: str) -> list[Series]:
     return [series for series, at in reached.items() if judged and max(judged) - at <= _AT_WORK]
 
 
-def _not_trusted(judge: Standing, instead: str | None) -> Concern:
+def _not_trusted(judge: TrustStatus, instead: str | None) -> Concern:
     name, dimension = judge.evidence.judge, judge.evidence.dimension
     state = f"judge {name}".strip() + (
         " is distrusted" if judge.trust == "distrusted" else " is not trusted yet"

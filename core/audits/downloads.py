@@ -6,7 +6,7 @@ from markupsafe import Markup
 
 from core.audits.estimate import Measure, TrueRate
 from core.audits.report import Report, Table, rate_in
-from core.audits.summary import Finding, Result
+from core.audits.summary import ItemScores, Result
 from core.base.figures import UNKNOWN, number, percent, with_interval
 from core.base.sheets import to_csv
 from core.base.text import counted
@@ -99,7 +99,7 @@ def _rate_notes(rates: list[TrueRate]) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def _label_rows(report: Report, result: Result, finding: Finding) -> Iterator[list[object]]:
+def _label_rows(report: Report, result: Result, finding: ItemScores) -> Iterator[list[object]]:
     dimension, judge, item = finding.question.dimension, finding.judge, result.item
     chance = item.chance if report.summary.progress.audit.random else None
     context = [

@@ -75,9 +75,9 @@ def draw(ctx: Context, plan: Plan, *, weekly: bool = False) -> AuditRow:
 
 
 def _reviewers(plan: Plan, position: int, size: int) -> list[str]:
-    """Seats are dealt in turn, so loads differ by one at most. Shared items are spread through the audit."""
+    """Who labels an item. They rotate, so loads differ by one at most. Shared items are spread evenly."""
     if not plan.reviewers:
         return []
     shared = math.ceil(round(plan.overlap * size, 6))
     first, end = (place + place * shared // size for place in (position, position + 1))
-    return [plan.reviewers[seat % len(plan.reviewers)] for seat in range(first, end)]
+    return [plan.reviewers[slot % len(plan.reviewers)] for slot in range(first, end)]

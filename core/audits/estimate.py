@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from core.audits.coverage import Coverage, covered_runs
+from core.audits.eligibility import LabelFilter, LeftOut, Why
 from core.audits.ledger import Ledger, load_ledger
 from core.audits.pooling import Frame, pooled_weights
 from core.audits.predictor import choose_predictor
-from core.audits.shaping import shaping_runs
-from core.audits.sifting import LeftOut, Sieve, Why
 from core.audits.store import get_audit
+from core.audits.training_runs import training_runs
 from core.audits.trust import TrustSettings
 from core.base.errors import InvalidError
 from core.base.text import counted
@@ -106,33 +106,33 @@ def true_rate(
     ledger = load_ledger(ctx, about.name)
     audit = None if audit_key is None else get_audit(ctx, audit_key)
     labels = ledger.labels if audit is None else [s for s in ledger.labels if s.audit_key == audit.key]
-    sieve = Sieve(ledger, about.scale, labels)
-    sieve.drop(Why.IMPORTED, lambda score: score.audit_key is None)
+    eligible = LabelFilter(ledger, about.scale, labels)
+    eligible.drop(Why.IMPORTED, lambda score: score.audit_key is None)
     if audit is None and version is None:
         since = TrustSettings.load(ctx).since()
-        old = {key for key in sieve.by_audit() if ledger.draws[key].drawn_at < since}
-        if 0 < len(old) < len(sieve.by_audit()):
-            sieve.drop(Why.OLD, lambda score: score.audit_key in old)
-    verdicts = sieve.settle()
+        old = {key for key in eligible.by_audit() if ledger.draws[key].drawn_at < since}
+        if 0 < len(old) < len(eligible.by_audit()):
+            eligible.drop(Why.OLD, lambda score: score.audit_key in old)
+    by_run = eligible.settle()
 
     def cover() -> Coverage:
-        frames = [Frame.of(audit)] if audit else [ledger.draws[key].frame for key in sieve.by_audit()]
+        frames = [Frame.of(audit)] if audit else [ledger.draws[key].frame for key in eligible.by_audit()]
         return covered_runs(ctx, frames, version, most_runs)
 
     coverage = cover()
     predictor = choose_predictor(ctx, about.name, judge, coverage)
-    passed_over = predictor.share_passed_over(ctx, sieve.by_audit())
-    if predictor.judge is not None and (shaping := shaping_runs(ctx, predictor.judge)):
+    passed_over = predictor.share_passed_over(ctx, eligible.by_audit())
+    if predictor.judge is not None and (trained_on := training_runs(ctx, predictor.judge)):
         # An audit may lose all its labels here, and then its runs are no longer covered.
-        sieve.drop(Why.SHAPED, lambda score: score.run_id in shaping)
-        verdicts = sieve.settle()
+        eligible.drop(Why.TRAINED_ON, lambda score: score.run_id in trained_on)
+        by_run = eligible.settle()
         coverage = cover()
         predictor = choose_predictor(ctx, about.name, predictor.judge, coverage)
-    labelled = sieve.by_audit()
+    labelled = eligible.by_audit()
 
     judgements = ledger.judged.get(predictor.judge, {}) if predictor.judge is not None else {}
     sample = [
-        Label(verdicts[run].value, judgements[run].value if run in judgements else None, 1 / weight)
+        Label(by_run[run].value, judgements[run].value if run in judgements else None, 1 / weight)
         for run, weight in sorted(pooled_weights(ledger.draws, labelled, ledger.runs).items())
         if version in (None, ledger.runs[run].version)
     ]
@@ -150,7 +150,7 @@ def true_rate(
         labels=len(sample),
         mean=mean,
         passing=mean if scale.binary else figures.measure(lambda v: float(scale.passes(v)), PASS_FAIL),
-        left_out=sieve.left_out(),
+        left_out=eligible.left_out(),
         unanswered=_unanswered(ledger, labelled),
         why_unknown="" if sample else _why_unknown(about.name, audit, version, bool(labelled)),
         why_judge_unused=unused,

@@ -16,7 +16,7 @@ from core.audits.memo import remembered
 from core.audits.pooling import Draw, LabelledRun, load_draws
 from core.base.workspace import Context
 from core.scoring.counting import latest
-from core.scoring.filing import of_run
+from core.scoring.lookup import of_run
 from db.bulk import chunks, table_of
 from db.tables.base import HistoryRow
 from db.tables.runs import RunRow

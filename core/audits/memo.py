@@ -1,9 +1,10 @@
 """Results that are kept until what they rest on changes."""
 
 import threading
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
+
+from cachetools import LRUCache
 
 from core.base.workspace import Context, Workspace
 
@@ -14,18 +15,16 @@ _MOST_KEPT = 512
 
 class _Memo:
     def __init__(self, _workspace: Workspace) -> None:
-        self.entries: OrderedDict[Hashable, tuple[object, Any]] = OrderedDict()
+        self.entries: LRUCache[Hashable, tuple[object, Any]] = LRUCache(_MOST_KEPT)
         self.lock = threading.Lock()
 
 
 def remembered(ctx: Context, name: Hashable, stamp: object, compute: Callable[[], Result]) -> Result:
     """What `compute` gave for `name` in this project, as long as `stamp` stays equal."""
     memo, key = ctx.workspace.service(_Memo), (ctx.project_key, name)
-    kept = memo.entries.get(key)
+    with memo.lock:
+        kept = memo.entries.get(key)
     result: Result = kept[1] if kept and kept[0] == stamp else compute()
     with memo.lock:
         memo.entries[key] = stamp, result
-        memo.entries.move_to_end(key)
-        if len(memo.entries) > _MOST_KEPT:
-            memo.entries.popitem(last=False)
     return result

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from statistics import fmean
 
+from core.audits.eligibility import LabelFilter, LeftOut, RunLabels, Why
 from core.audits.ledger import Judgement, Ledger
 from core.audits.pooling import LabelledRun, pooled_weights
-from core.audits.sifting import LeftOut, Sieve, Verdicts, Why
 from core.scoring.scales import Scale
 from core.stats.agreement import Agreement, measure_agreement
 
@@ -15,42 +15,44 @@ _BINS = 5
 
 
 @dataclass(frozen=True)
-class Pair:
+class ScorePair:
     run_id: str
     run: LabelledRun | None
     judge: Judgement
-    people: Verdicts
+    people: RunLabels
     weight: float
     audited: bool  # Else imported, and of unknown sampling.
 
 
 @dataclass(frozen=True)
 class Pairing:
-    pairs: Sequence[Pair]
+    pairs: Sequence[ScorePair]
     left_out: Sequence[LeftOut]
 
 
 def pair_up(
-    ledger: Ledger, judge: str, scale: Scale, *, since: datetime | None, shaping: Collection[str]
+    ledger: Ledger, judge: str, scale: Scale, *, since: datetime | None, trained_on: Collection[str]
 ) -> Pairing:
     """An audited run weighs 1 / chance, and an imported one as much as the average audited run.
 
     At a weight of 1, a thousand imported labels would vanish beside a handful of audited ones.
     """
     judged = ledger.judged.get(judge, {})
-    sieve = Sieve(ledger, scale)
-    sieve.drop(Why.SHAPED, lambda score: score.run_id in shaping)
-    sieve.drop(Why.NOT_JUDGED, lambda score: score.run_id not in judged)
-    sieve.drop(Why.JUDGED_OFF_SCALE, lambda score: not scale.low <= judged[score.run_id].value <= scale.high)
-    sieve.drop(Why.OLD, lambda score: since is not None and score.at < since)
-    verdicts = sieve.settle()
-    weights = pooled_weights(ledger.draws, sieve.by_audit(), ledger.runs)
+    eligible = LabelFilter(ledger, scale)
+    eligible.drop(Why.TRAINED_ON, lambda score: score.run_id in trained_on)
+    eligible.drop(Why.NOT_JUDGED, lambda score: score.run_id not in judged)
+    eligible.drop(
+        Why.JUDGED_OFF_SCALE, lambda score: not scale.low <= judged[score.run_id].value <= scale.high
+    )
+    eligible.drop(Why.OLD, lambda score: since is not None and score.at < since)
+    by_run = eligible.settle()
+    weights = pooled_weights(ledger.draws, eligible.by_audit(), ledger.runs)
     average = fmean(weights.values()) if weights else 1.0
     pairs = [
-        Pair(run, ledger.runs.get(run), judged[run], people, weights.get(run, average), run in weights)
-        for run, people in verdicts.items()
+        ScorePair(run, ledger.runs.get(run), judged[run], people, weights.get(run, average), run in weights)
+        for run, people in by_run.items()
     ]
-    return Pairing(pairs, sieve.left_out())
+    return Pairing(pairs, eligible.left_out())
 
 
 def levels_of(scale: Scale) -> list[float]:
@@ -59,12 +61,12 @@ def levels_of(scale: Scale) -> list[float]:
     return [*map(float, scale.levels)] or [scale.low + step * place for place in range(_BINS)]
 
 
-def columns_of(pairs: Sequence[Pair]) -> tuple[list[float], list[float], list[float]]:
+def columns_of(pairs: Sequence[ScorePair]) -> tuple[list[float], list[float], list[float]]:
     """The judge's values, the people's, and the weights."""
     return [p.judge.value for p in pairs], [p.people.value for p in pairs], [p.weight for p in pairs]
 
 
-def agreement_of(pairs: Sequence[Pair], scale: Scale) -> Agreement:
+def agreement_of(pairs: Sequence[ScorePair], scale: Scale) -> Agreement:
     judge, people, weights = columns_of(pairs)
     return measure_agreement(
         judge,

@@ -39,8 +39,8 @@ def queue_of(ctx: Context, audit: AuditRow, *, standing_in_for: str | None = Non
     entries = []
     for item in items_of(ctx, audit):
         given = answers.get(item.key, {})
-        free_seats = set(item.reviewers) - given.keys()
-        asked = not item.reviewers or bool(free_seats & {ctx.actor, standing_in_for})
+        yet_to_answer = set(item.reviewers) - given.keys()
+        asked = not item.reviewers or bool(yet_to_answer & {ctx.actor, standing_in_for})
         if ctx.actor in given or (asked and not item.done):
             entries.append(Entry(item, given.get(ctx.actor)))
     return entries

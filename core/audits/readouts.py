@@ -5,8 +5,8 @@ from typing import Literal, Self, TypeAlias
 from pydantic import BaseModel
 
 from core.audits.calibration import Calibration
+from core.audits.eligibility import LeftOut
 from core.audits.estimate import Measure, TrueRate
-from core.audits.sifting import LeftOut
 from core.stats.trust import Trust
 
 Interval: TypeAlias = tuple[float, float] | None

@@ -15,7 +15,7 @@ from db.tables.scoring import ScoreRow
 
 
 @dataclass(frozen=True)
-class Finding:
+class ItemScores:
     """One item on one dimension. `judge` and `environment` are their latest scores."""
 
     question: Question
@@ -68,7 +68,7 @@ class Result:
     task: str
     rubric: str | None
     answers: list[AuditAnswerRow]
-    findings: list[Finding]
+    findings: list[ItemScores]
     # Until people are through with it, other scores and the stratum are left out: a ruling can then be blind.
     sealed: bool
 
@@ -101,7 +101,7 @@ class Summary:
     shares: dict[str, Share]
 
     @property
-    def findings(self) -> list[tuple[Result, Finding]]:
+    def findings(self) -> list[tuple[Result, ItemScores]]:
         return [(result, finding) for result in self.results for finding in result.findings]
 
     @property
@@ -113,11 +113,11 @@ class Summary:
         return [(result, answer) for result in self.results for answer in result.answers if answer.skipped]
 
     @property
-    def disputes(self) -> list[tuple[Result, Finding]]:
+    def disputes(self) -> list[tuple[Result, ItemScores]]:
         return [(result, finding) for result, finding in self.findings if finding.people_differ]
 
     @property
-    def judge_disputes(self) -> list[tuple[Result, Finding]]:
+    def judge_disputes(self) -> list[tuple[Result, ItemScores]]:
         return [(result, finding) for result, finding in self.findings if finding.judge_differs]
 
 
@@ -156,11 +156,11 @@ def summarise(ctx: Context, audit: AuditRow) -> Summary:
     return Summary(progress_of(ctx, audit), results, len(hidden), with_answers, dict(shares))
 
 
-def _finding(question: Question, scores: list[ScoreRow]) -> Finding:
+def _finding(question: Question, scores: list[ScoreRow]) -> ItemScores:
     about = sorted(
         (one for one in scores if one.dimension == question.dimension), key=lambda one: (one.at, one.key)
     )
     labels = [one for one in about if one.source == "human" and not one.adjudication]
     last = {"ruling" if one.adjudication else one.source: one for one in about}
     by_name = sorted(labels, key=lambda label: label.rater)
-    return Finding(question, by_name, last.get("ruling"), last.get("judge"), last.get("environment"))
+    return ItemScores(question, by_name, last.get("ruling"), last.get("judge"), last.get("environment"))

@@ -8,7 +8,7 @@ from typing import Literal
 from sqlmodel import col, select
 
 from core.audits.memo import remembered
-from core.audits.pairs import Pair, columns_of
+from core.audits.pairs import ScorePair, columns_of
 from core.audits.trust import Evidence
 from core.base.figures import number, percent
 from core.base.workspace import Context
@@ -42,7 +42,7 @@ def symptoms(ctx: Context, evidence: Evidence) -> list[Symptom]:
     return [*of_labels, _mix(pairs, _recent_runs(ctx, evidence.judge, evidence.dimension))]
 
 
-def _length(pairs: Sequence[Pair], scale: Scale) -> Symptom:
+def _length(pairs: Sequence[ScorePair], scale: Scale) -> Symptom:
     lengths = {pair.run_id: pair.run.answer_length for pair in pairs if pair.run and not pair.run.erased}
     judge, people, weights = columns_of([pair for pair in pairs if pair.run_id in lengths])
     shift = length_bias(judge, people, [*lengths.values()], bounds=(scale.low, scale.high), weights=weights)
@@ -54,7 +54,7 @@ def _length(pairs: Sequence[Pair], scale: Scale) -> Symptom:
     return Symptom("length", shift.flagged, detail)
 
 
-def _drift(pairs: Sequence[Pair], scale: Scale) -> Symptom:
+def _drift(pairs: Sequence[ScorePair], scale: Scale) -> Symptom:
     too_few = f"This takes {MIN_LABELS} labels within {_RECENT.days} days of the newest, and as many before."
     if not pairs:
         return Symptom("drift", None, too_few)
@@ -81,7 +81,7 @@ def _change(size: Estimate, scale: Scale) -> str:
     return f"{amount}{unit} {'less' if value < 0 else 'more'}" + (f" ({ends})" if ends else "")
 
 
-def _mix(pairs: Sequence[Pair], recent: Sequence[tuple[datetime, str]]) -> Symptom:
+def _mix(pairs: Sequence[ScorePair], recent: Sequence[tuple[datetime, str]]) -> Symptom:
     labelled = [(p.run.started_at, p.run.task_type or _NO_TYPE, p.weight) for p in pairs if p.run]
     types = [task_type for _, task_type in recent]
     if min(len(labelled), len(recent)) < MIN_LABELS or {*types, *(one[1] for one in labelled)} == {_NO_TYPE}:

@@ -7,11 +7,11 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from core.audits.eligibility import LeftOut, Why
 from core.audits.ledger import load_ledger
 from core.audits.memo import remembered
-from core.audits.pairs import Pair, agreement_of, pair_up
-from core.audits.shaping import shaping_runs
-from core.audits.sifting import LeftOut, Why
+from core.audits.pairs import ScorePair, agreement_of, pair_up
+from core.audits.training_runs import training_runs
 from core.base.figures import interval, number
 from core.base.sections import Section
 from core.base.text import counted
@@ -56,7 +56,7 @@ class Evidence:
     dimension: str
     scale: Scale
     since: datetime | None
-    pairs: Sequence[Pair]
+    pairs: Sequence[ScorePair]
     left_out: Sequence[LeftOut]
     agreement: Agreement
 
@@ -70,7 +70,7 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Standing:
+class TrustStatus:
     trust: Trust
     reason: str
     # Zero once settled. None when kappa is so near the bar that it would take thousands.
@@ -83,25 +83,31 @@ def is_trusted(ctx: Context, judge: str, dimension: str) -> bool:
     return standing(ctx, judge, dimension).trust == "trusted"
 
 
-def standing(ctx: Context, judge: str, dimension: str) -> Standing:
+def standing(ctx: Context, judge: str, dimension: str) -> TrustStatus:
     """The verdict, with its reason and what would change it, in plain words."""
     settings = TrustSettings.load(ctx)
     found = evidence(ctx, judge, dimension, since=settings.since())
     trust = trust_verdict(found.agreement, settings.rule)
     needed = pairs_to_settle(found.agreement, settings.rule)
-    return Standing(trust, _reason(trust, found, settings), needed, _next_step(trust, found, needed), found)
+    return TrustStatus(
+        trust, _reason(trust, found, settings), needed, _next_step(trust, found, needed), found
+    )
 
 
 def evidence(ctx: Context, judge: str, dimension: str, *, since: datetime | None) -> Evidence:
-    ledger, scale, shaping = load_ledger(ctx, dimension), scale_of(ctx, dimension), shaping_runs(ctx, judge)
+    ledger, scale, trained_on = (
+        load_ledger(ctx, dimension),
+        scale_of(ctx, dimension),
+        training_runs(ctx, judge),
+    )
 
     def measure() -> Evidence:
-        paired = pair_up(ledger, judge, scale, since=since, shaping=shaping)
+        paired = pair_up(ledger, judge, scale, since=since, trained_on=trained_on)
         agreement = agreement_of(paired.pairs, scale)
         return Evidence(judge, dimension, scale, since, paired.pairs, paired.left_out, agreement)
 
     name = "evidence", judge, dimension, since is None
-    return remembered(ctx, name, (ledger.stamp, scale, shaping, since), measure)
+    return remembered(ctx, name, (ledger.stamp, scale, trained_on, since), measure)
 
 
 def _reason(trust: Trust, found: Evidence, settings: TrustSettings) -> str:

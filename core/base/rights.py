@@ -18,13 +18,13 @@ NEEDS: dict[Need, str] = {
     "review": "Score, propose, approve and release",
     "admin": "Change settings, people and keys, and forget a customer",
 }
-# Each covers one job and nothing else, although that job reads and writes.
-ERRANDS: frozenset[Need] = frozenset({"send", "guidance", "trials", "facts", "metrics"})
+# Each covers one kind of call and nothing else, although that call reads and writes.
+NARROW_NEEDS: frozenset[Need] = frozenset({"send", "guidance", "trials", "facts", "metrics"})
 # What comes with a need.
 _INCLUDED: dict[Need, frozenset[Need]] = {
     "trials": frozenset({"trials", "guidance"}),
     "read": frozenset({"read", "metrics"}),
-    "review": ERRANDS | {"read", "review"},
+    "review": NARROW_NEEDS | {"read", "review"},
     "admin": frozenset(NEEDS),
 }
 ROLES: dict[Role, Need] = {"viewer": "read", "reviewer": "review", "admin": "admin"}

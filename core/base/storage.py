@@ -19,7 +19,7 @@ from db.columns import now
 from db.database import Database
 from db.migrations import NewerDatabaseError
 from db.sqlite import Sqlite
-from db.trouble import NoTurnError, Trouble, trouble_in
+from db.trouble import Trouble, WriteTimeoutError, trouble_in
 
 _log = logging.getLogger(__name__)
 
@@ -84,7 +84,7 @@ def reported() -> Iterator[None]:
     """For a database in use. Anyone may see the message, so it names neither hosts nor files."""
     try:
         yield
-    except (SqliteError, DBAPIError, NoTurnError) as error:
+    except (SqliteError, DBAPIError, WriteTimeoutError) as error:
         if trouble := trouble_in(error):
             _log_once(_cause_of(error), _minute=time.monotonic() // 60)
             raise StorageError(_IN_WORDS[trouble]) from error
@@ -100,7 +100,7 @@ def explained(failure: str) -> Iterator[None]:
         raise UnavailableError(
             f"{failure}: a newer Vetloop wrote it ({error}). Nothing was changed. Upgrade Vetloop first."
         ) from error
-    except (OSError, SqliteError, DBAPIError, NoTurnError) as error:
+    except (OSError, SqliteError, DBAPIError, WriteTimeoutError) as error:
         raise UnavailableError(f"{failure}: {_cause_of(error)}") from error
 
 

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from sqlmodel import Session, select
 
 from core.base.errors import InvalidError
-from core.base.rights import ERRANDS, EVERYTHING, Need, Rights
+from core.base.rights import EVERYTHING, NARROW_NEEDS, Need, Rights
 from core.base.settings import Settings, read_settings
 from core.base.storage import open_database, reported
 from db.tables.base import ProjectRow
@@ -100,26 +100,31 @@ class Access:
     actor: str
     # None for a person who signed in: their role is then read anew in each transaction.
     given: Rights | None = EVERYTHING
-    errand: Need | None = None
+    errand: Need | None = None  # The released name of `admitted_for`.
+
+    @property
+    def admitted_for(self) -> Need | None:
+        """The narrow need, such as sending runs, that stands in for the right to read and write."""
+        return self.errand
 
     @contextmanager
     def read(self) -> Iterator[Context]:
         with self.workspace.read() as session:
             project_key = self._find_project(session)
             rights = self._rights_in(session, project_key)
-            rights.require(self.errand or "read")
+            rights.require(self.admitted_for or "read")
             yield Context(self, project_key or _NO_PROJECT, session, rights)
 
     @contextmanager
     def write(self, need: Need = "review") -> Iterator[Context]:
-        """Commits on leaving, unless an exception does the leaving. Writers take turns, so be brief.
+        """Commits on leaving, unless an exception does the leaving. It holds the write lock, so be brief.
 
         `need` is "read" only for what reading itself stores, such as a cache.
         """
         with reported(), self.workspace.database.write() as session:
             project_key = self._find_project(session)
             rights = self._rights_in(session, project_key)
-            rights.require(self.errand or need)
+            rights.require(self.admitted_for or need)
             yield Context(self, project_key or self._create_project(session), session, rights)
 
     def rights(self) -> Rights:
@@ -129,9 +134,9 @@ class Access:
             return self._rights_in(session, self._find_project(session))
 
     def admitted_to(self, need: Need) -> "Access":
-        """For one job. An errand opens reads and writes, but whatever asks for another need still refuses."""
+        """This access for one call. A narrow need opens transactions, but other needs are still checked."""
         self.rights().require(need)
-        return replace(self, errand=need) if need in ERRANDS else self
+        return replace(self, errand=need) if need in NARROW_NEEDS else self
 
     def _rights_in(self, session: Session, project_key: int | None) -> Rights:
         if self.given:

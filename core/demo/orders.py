@@ -14,22 +14,48 @@ from core.audits.plans import Plan
 from core.audits.store import close_audit, items_of
 from core.base.sections import About
 from core.base.workspace import Access, Context
-from core.demo import experiences, skills
+from core.demo import experiences
 from core.demo.scoring import REVIEWERS, label_for
 from core.demo.starting import is_filled
 from core.demo.traffic import Traffic
+from core.gate.review import approve
+from core.mining.sequences import tool_sequence
+from core.mining.skills.writing import propose_skill
 from core.policies import draft
 from core.policies.draft import PolicyEdit
 from core.policies.targets import set_targets
 from core.proposals import facts, lifecycle
+from core.proposals.model import Evidence, Target
 from core.runs.features import TaskFeatures
 from core.runs.marks import mark_step
 from core.runs.model import Run
 from core.scoring.rubrics import Reference, save_rubric
 from core.scoring.starters import starter_rubrics
-from core.workflows.review import approve
 from db.columns import clock_set_to, now
 from vetloop_sdk.examples.orders import INSTRUCTIONS, METRICS
+
+DEFINITION = "definition of valid orders"
+_TOOLS = ("read_definition", "run_sql")
+_COUNTING = {
+    "name": "Count valid orders",
+    "trigger_condition": "The question asks for valid orders (有效订单).",
+    "limits": "Not for questions about all orders created.",
+    "task_type": "valid_orders",
+    "mandatory": True,
+    "steps": [
+        {
+            "instruction": "Learn which statuses count.",
+            "tool": _TOOLS[0],
+            "arguments": {"metric": "valid_orders"},
+        },
+        {
+            "instruction": "Count the orders with those statuses, on that day and in that region.",
+            "tool": _TOOLS[1],
+        },
+        {"instruction": "Answer with the number alone."},
+    ],
+    "checks": [{"kind": "calls_before", "tool": _TOOLS[0], "value": _TOOLS[1]}],
+}
 
 NOTICE = "Simulated: the agent's model, the judge, the customers and earlier reviewers. The SQL really ran."
 _DAYS = 35
@@ -92,8 +118,8 @@ def _learn_from_failures(ctx: Context, runs: Sequence[Run]) -> None:
     shortcut = experiences.SUBTRACT_A_THIRD.propose(ctx, runs)
     lifecycle.reject(ctx, shortcut, "It fits last week's figures, and does not mend the cause")
     lesson = experiences.READ_THE_DEFINITION.propose(ctx, runs)
-    facts.depend_on(ctx, lesson.id, [skills.DEFINITION])
-    skill = skills.propose_counting(ctx, runs, lesson)
+    facts.depend_on(ctx, lesson.id, [DEFINITION])
+    skill = _propose_counting(ctx, runs, lesson)
     approve(ctx, [lesson, skill], "Each of these failed runs skipped the definition", release=True)
 
 
@@ -112,3 +138,10 @@ def _leave_work(ctx: Context, runs: Sequence[Run], today: datetime) -> None:
         lesson.propose(ctx, runs)
     draw(ctx, Plan(size=12, seed=len(runs), since=today - _WEEK, until=today), weekly=True)
     About.change(ctx, notice=NOTICE)
+
+
+def _propose_counting(ctx: Context, runs: Sequence[Run], built_on: Target) -> Target:
+    """Its examples are the runs in which the agent, exploring, happened to read the definition."""
+    right = (run for run in runs if run.task_type == "valid_orders" and run.outcome)
+    evidence = [Evidence(run_id=run.id) for run in right if tool_sequence(run) == _TOOLS]
+    return Target(propose_skill(ctx, _COUNTING, evidence, [built_on.id]).id)

@@ -13,16 +13,16 @@ from core.base.workspace import Access
 from core.demo.recording import FOLDER, REPLIES, RecordedModel, Recording
 from core.demo.starting import is_filled
 from core.demo.traffic import LocalBackend
-from core.learning.mining.learning import learn
-from core.learning.trials import casesets
-from core.learning.trials.cases import Case
+from core.gate.local_trials import LocalServer
+from core.intake.ingest import ingest
 from core.llm.embedder import Embedder
+from core.mining.learning import learn
 from core.policies import draft
 from core.policies.draft import PolicyEdit
 from core.runs.model import Run, Score
 from core.runs.records import Record
-from core.workflows.ingest import ingest
-from core.workflows.local_trials import LocalServer
+from core.trials import casesets
+from core.trials.cases import Case
 from db.columns import clock_set_to, now
 from vetloop_sdk import Task, Trial
 from vetloop_sdk.agent import Agent

@@ -9,9 +9,9 @@ from core.base.workspace import Access
 from core.demo.scoring import scores_for
 from core.guidance.matching import Task
 from core.guidance.retrieval import guide
+from core.intake.ingest import ingest
 from core.runs.model import Run, Score
 from core.runs.records import Record
-from core.workflows.ingest import ingest
 from db.columns import clock_set_to
 from vetloop_sdk import Guidance
 from vetloop_sdk import Task as AgentTask

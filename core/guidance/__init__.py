@@ -1,0 +1,1 @@
+"""What the agent is handed before it decides. Start at `retrieval`."""

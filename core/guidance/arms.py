@@ -2,7 +2,8 @@
 
 import threading
 import uuid
-from collections import OrderedDict
+
+from cachetools import LRUCache
 
 from core.base.errors import ConflictError, ForbiddenError, InvalidError
 from core.base.rows import own_row
@@ -21,7 +22,7 @@ _ARMS_KEPT = 8
 class _Cache:
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.arms: OrderedDict[tuple[int, str, int], Served] = OrderedDict()
+        self.arms: LRUCache[tuple[int, str, int], Served] = LRUCache(_ARMS_KEPT)
 
 
 def trial_row(ctx: Context, trial: int) -> TrialRow:
@@ -52,8 +53,6 @@ def served_in_trial(ctx: Context, task: Task) -> Served:
     with cache.lock:
         if key not in cache.arms:
             cache.arms[key] = _snapshot(ctx, row, task.arm)
-            if len(cache.arms) > _ARMS_KEPT:
-                cache.arms.popitem(last=False)
         return cache.arms[key]
 
 

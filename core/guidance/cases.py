@@ -25,7 +25,7 @@ _MOST_TOOLS = 30
 
 
 @dataclass(frozen=True)
-class Case:
+class ServedCase:
     tools: list[str]
     outcome: float  # From 0 to 1.
     confidence: float
@@ -68,7 +68,7 @@ def recent_outcomes(ctx: Context, situation: Situation) -> list[Past]:
     ]
 
 
-def closest_cases(situation: Situation, past: list[Past]) -> dict[int, Case]:
+def closest_cases(situation: Situation, past: list[Past]) -> dict[int, ServedCase]:
     """By run key: good and bad by turns, the closest and surest of each first."""
     similarity, task, settings = situation.similarity, situation.task, situation.policy.settings
     values = similarity.between(task.task, [one.task for one in past])
@@ -81,7 +81,7 @@ def closest_cases(situation: Situation, past: list[Past]) -> dict[int, Case]:
     with similarity.access.read() as ctx:
         runs = load_runs(ctx, [one.run_key for one in chosen])
     return {
-        one.run_key: Case(tools, one.outcome, round(one.confidence, 2))
+        one.run_key: ServedCase(tools, one.outcome, round(one.confidence, 2))
         for one in chosen
         if (tools := _tools(runs[one.run_key]))
     }

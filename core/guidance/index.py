@@ -68,7 +68,7 @@ class Index:
                 self._ownership.acquire(blocking=False)
             # In memory, all the workspaces of a process share one Chroma.
             self._prefix = "project" if self.on_disk else f"memory-{id(self)}"
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._client: Client | None = None
         self._shelves: dict[Shelf, _Open] = {}
 
@@ -111,7 +111,7 @@ class Index:
             del self._shelves[shelf]
 
     def close(self) -> None:
-        with self._turn:
+        with self._lock:
             if self._disconnect() and self.on_disk:
                 self._seal.write_text(self._fingerprint())
             self._ownership.release()
@@ -120,7 +120,7 @@ class Index:
     def _using(self, shelf: Shelf) -> Iterator[_Open]:
         from chromadb.errors import ChromaError
 
-        if not self._turn.acquire(timeout=SERVER_TIMEOUT_S if self._server else -1):
+        if not self._lock.acquire(timeout=SERVER_TIMEOUT_S if self._server else -1):
             raise UnavailableError("The search index does not answer.")
         try:
             if shelf not in self._shelves:
@@ -133,7 +133,7 @@ class Index:
             self._disconnect()
             raise DamagedIndexError(f"The search index failed: {error}") from error
         finally:
-            self._turn.release()
+            self._lock.release()
 
     def _open(self, shelf: Shelf) -> None:
         client, prefix = self._connected(), f"{self._prefix}-{shelf.project_key}-"

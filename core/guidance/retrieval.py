@@ -6,7 +6,7 @@ from typing import Any
 from core.base.errors import UnavailableError
 from core.base.workspace import Access
 from core.guidance import arms, log
-from core.guidance.cases import Case, closest_cases, recent_outcomes
+from core.guidance.cases import ServedCase, closest_cases, recent_outcomes
 from core.guidance.deadline import Deadline
 from core.guidance.matching import Task
 from core.guidance.selection import select
@@ -36,7 +36,7 @@ class Guidance:
     tools: list[str] | None
     experiences: list[Advice]
     skills: list[ServedSkill]
-    cases: list[Case]
+    cases: list[ServedCase]
     text: str
     warning: str | None
 
@@ -54,7 +54,7 @@ def guide(access: Access, task: Task, wait_s: float | None = None) -> Guidance:
         policy = situation.policy
         past = recent_outcomes(ctx, situation) if policy.settings.past_cases else []
     selection = withhold(situation, select(situation, deadline))
-    cases: dict[int, Case] = {}
+    cases: dict[int, ServedCase] = {}
     warning = selection.warning or untyped
     try:
         if past:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import product
 
+from cachetools import LRUCache
 from sqlmodel import col, select
 
 from core.base.text import as_text
@@ -82,7 +83,7 @@ class _Cache:
         self.lock = threading.RLock()
         self.change = 0
         self.approved: Mapping[int, Entry] = {}
-        self.versions: dict[int, Served] = {}
+        self.versions: LRUCache[int, Served] = LRUCache(_VERSIONS_KEPT)
 
 
 def approved_entries(ctx: Context) -> Mapping[int, Entry]:
@@ -102,7 +103,7 @@ def served_by(ctx: Context, version_key: int) -> Served:
     cache = ctx.workspace.service(_caches)[ctx.project_key]
     with cache.lock:
         approved = approved_entries(ctx)
-        served = cache.versions.pop(version_key, None)
+        served = cache.versions.get(version_key)
         if served is None:
             version = Version.of(ctx.session.get_one(VersionRow, version_key))
             members = select(VersionMemberRow.revision_key, VersionMemberRow.weight)
@@ -111,8 +112,6 @@ def served_by(ctx: Context, version_key: int) -> Served:
         elif served.approved is not approved:
             served = Served(served.version, served.weights, approved)
         cache.versions[version_key] = served
-        if len(cache.versions) > _VERSIONS_KEPT:
-            del cache.versions[next(iter(cache.versions))]
         return served
 
 

@@ -18,7 +18,7 @@ from db.bulk import chunks
 
 _log = logging.getLogger(__name__)
 
-_LOOK_EVERY_S = 1.0
+_POLL_EVERY_S = 1.0
 _WAIT_AT_STOP_S = 5
 _STEP = 512
 
@@ -49,7 +49,7 @@ class Warmer:
                 for project in projects_with_approved(self._workspace):
                     with _logged(project):
                         self._warm(self._workspace.access(project, OWN_NAME))
-            self._stopping.wait(_LOOK_EVERY_S)
+            self._stopping.wait(_POLL_EVERY_S)
 
     def _warm(self, access: Access) -> None:
         with access.read() as ctx:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field
 from sqlmodel import col, select
 
-from core.audits.shaping import record_shaping
+from core.audits.training_runs import record_training_runs
 from core.base.errors import InvalidError
 from core.base.sections import Section
 from core.base.text import digest
@@ -108,7 +108,7 @@ def register(ctx: Context, judge: Judge) -> None:
     # Adopted wording lives on through later edits and changes of model, so every descendant inherits these.
     for draft in _drafts(ctx, judge.rubric, "adopted", "withdrawn"):
         if draft.kind == "wording" or judge.examples:
-            record_shaping(ctx, judge.name, draft.shaping)
+            record_training_runs(ctx, judge.name, draft.shaping)
     if OVERALL not in dimensions(ctx):
         set_scale(ctx, OVERALL, Scale(low=0, high=1, whole=False, pass_mark=0.5))
 

@@ -4,9 +4,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from core.audits.blindness import hidden_runs
+from core.audits.eligibility import RunLabels
 from core.audits.ledger import Judgement, load_ledger
-from core.audits.pairs import Pair
-from core.audits.sifting import Verdicts
+from core.audits.pairs import ScorePair
 from core.audits.trust import evidence
 from core.base.text import counted
 from core.base.workspace import Context
@@ -24,7 +24,7 @@ _FEWEST_CASES, _MOST_CASES = 2, 12
 
 @dataclass(frozen=True)
 class Lesson:
-    people: Verdicts
+    people: RunLabels
     judge: Judgement
 
     @property
@@ -38,7 +38,7 @@ class Split:
     dimension: str
     learning: dict[str, Lesson]  # By run id, agreements included.
     cases: list[str]  # The widest disagreements among those.
-    held_out: dict[int, Pair]  # By run key.
+    held_out: dict[int, ScorePair]  # By run key.
 
     @property
     def obstacle(self) -> str:
@@ -66,7 +66,7 @@ def lessons(ctx: Context, judge: Judge, dimension: str) -> dict[str, Lesson]:
     for label in latest(ledger.labels):
         if label.step is None and label.run_id in judged and not is_held_out(label.run_id):
             by_run[label.run_id].append(label)
-    return {run_id: Lesson(Verdicts(labels), judged[run_id]) for run_id, labels in by_run.items()}
+    return {run_id: Lesson(RunLabels(labels), judged[run_id]) for run_id, labels in by_run.items()}
 
 
 def split_labels(ctx: Context, judge: Judge, dimension: str) -> Split:

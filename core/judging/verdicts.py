@@ -32,7 +32,7 @@ _UNUSABLE = ("refusal", "cut off", "bad JSON", "off scale", "wrong shape")
 
 
 @dataclass(frozen=True)
-class Case:
+class JudgeInput:
     """All that one judge is sent about one run."""
 
     judge: Judge
@@ -43,14 +43,14 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class JudgeAnswer:
     values: dict[str, int]
     reasons: dict[str, str]
     model: str
     confident: bool
 
 
-def prepare(ctx: Context, judge: Judge, row: RunRow) -> Case:
+def prepare(ctx: Context, judge: Judge, row: RunRow) -> JudgeInput:
     # Redacted before it is shortened, since half of a card number matches no rule.
     redactor = Redactor.of(ctx)
     *earlier, run = readable_runs(ctx, [*_earlier_turns(ctx, row), row.key], redactor)
@@ -65,7 +65,7 @@ def prepare(ctx: Context, judge: Judge, row: RunRow) -> Case:
     record = fenced(transcript(run, judge.settings.run_tokens, earlier))
     question = "\n\n".join([*worked, f"The run to score:\n{record}", "Score this run by the rubric."])
     calls = [node.step for node in nodes(run) if is_agent_call(node.step)]
-    return Case(
+    return JudgeInput(
         judge,
         [Message("system", judge.prompt), Message("user", question)],
         [str(one.id) for one in (run, *earlier, *shown)],
@@ -80,7 +80,7 @@ def readable_runs(ctx: Context, keys: list[int], redactor: Redactor) -> list[Run
     return [redactor.run(runs[key]) for key in keys]
 
 
-def decide(access: Access, case: Case, stage: str | None = None) -> Verdict:
+def decide(access: Access, case: JudgeInput, stage: str | None = None) -> JudgeAnswer:
     """The screener's verdict, or the strong model's when that is in doubt. A doubtful one never stands."""
     judge = case.judge
     try:
@@ -131,7 +131,7 @@ def _earlier_turns(ctx: Context, row: RunRow) -> list[int]:
     return list(ctx.session.exec(query.order_by(col(RunRow.started_at).desc()).limit(_EARLIER_TURNS)))[::-1]
 
 
-def _ask(access: Access, case: Case, model: Model, stage: str) -> Verdict:
+def _ask(access: Access, case: JudgeInput, model: Model, stage: str) -> JudgeAnswer:
     rubric = case.judge.rubric.rubric
     answer = ask(
         access,
@@ -144,7 +144,7 @@ def _ask(access: Access, case: Case, model: Model, stage: str) -> Verdict:
         max_tokens=_ROOM_TO_OVERRUN * answer_tokens(rubric, case.judge.settings.reason_words),
     )
     said = answer.value.model_dump(by_alias=True)
-    return Verdict(
+    return JudgeAnswer(
         {name: mark["score"] for name, mark in said["scores"].items()},
         {name: mark["reason"] for name, mark in said["scores"].items()},
         answer.model,
@@ -152,13 +152,13 @@ def _ask(access: Access, case: Case, model: Model, stage: str) -> Verdict:
     )
 
 
-def _doubtful(case: Case, verdict: Verdict) -> bool:
+def _doubtful(case: JudgeInput, verdict: JudgeAnswer) -> bool:
     rubric = case.judge.rubric.rubric
     primary = next(dimension for dimension in rubric.dimensions if dimension.name == rubric.primary)
     return not verdict.confident or (case.ended_badly and primary.scale.passes(verdict.values[primary.name]))
 
 
-def _store(ctx: Context, judge: Judge, run_id: str, verdict: Verdict) -> None:
+def _store(ctx: Context, judge: Judge, run_id: str, verdict: JudgeAnswer) -> None:
     register(ctx, judge)
     values = {**verdict.values, OVERALL: judge.rubric.rubric.overall(verdict.values)}
     scores = [

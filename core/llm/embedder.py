@@ -2,13 +2,13 @@
 
 import threading
 import time
-from collections import OrderedDict
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Annotated, Literal, Self
 
 import numpy as np
+from cachetools import LRUCache
 from pydantic import StringConstraints, model_validator
 
 from core.base.errors import InvalidError, UnavailableError
@@ -76,7 +76,7 @@ class Embedder:
         self._access = access
         self._pause_s = _FIRST_PAUSE_S
         self._retry_at = 0.0
-        self._remembered: OrderedDict[str, Vectors] = OrderedDict()
+        self._remembered: LRUCache[str, Vectors] = LRUCache(_REMEMBERED)
         self._lock = threading.Lock()
 
     @staticmethod
@@ -102,11 +102,7 @@ class Embedder:
                 return self.embed(texts, redact)
             found |= zip(new, made, strict=True)
         with self._lock:
-            for key, vector in found.items():
-                self._remembered[key] = vector
-                self._remembered.move_to_end(key)
-            while len(self._remembered) > _REMEMBERED:
-                self._remembered.popitem(last=False)
+            self._remembered.update(found)
         return np.array([found[key] for key in keys])
 
     def check(self) -> None:

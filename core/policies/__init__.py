@@ -1,0 +1,1 @@
+"""Policy versions: the draft, releases, comparisons and rollouts. Start at `draft`, then `versions`."""

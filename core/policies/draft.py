@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import delete, insert, literal
-from sqlmodel import col, func, select
+from sqlmodel import col, func, select, update
 
 from core.base import history
 from core.base.errors import ConflictError, InvalidError, NotFoundError
@@ -18,11 +18,10 @@ from core.policies.changes import Changes, Member, Swap, edits_between, revision
 from core.policies.model import PROMPT, SETTING, TOOLS, Policy
 from core.policies.rollouts import store as rollouts
 from core.policies.versions import APPROVED, RETIRED, Version
-from core.policies.weights import freeze_weights
 from core.runs.reasons import checked_reason
 from db.bulk import chunks, insert_rows
 from db.tables.policies import DraftRevisionRow, VersionMemberRow, VersionRow
-from db.tables.proposals import RevisionRow
+from db.tables.proposals import ConfidenceRow, RevisionRow
 
 _LONGEST_LABEL = 100
 _MOVED = "Someone changed the draft or the live version since you read it. Look again, then repeat this."
@@ -277,9 +276,18 @@ def _fill(ctx: Context, version: VersionRow, swaps: list[Swap]) -> None:
         ctx.session.exec(own.where(col(VersionMemberRow.revision_key).in_(chunk)))
     rows = [{"revision_key": swap.member.revision_key, "weight": swap.member.weight} for swap in swaps]
     insert_rows(ctx.session, VersionMemberRow, [row | {"version_key": version.key} for row in rows])
-    freeze_weights(ctx, version.key)
+    _freeze_weights(ctx, version.key)
 
 
 def _record(ctx: Context, action: str, words: str, changes: Changes) -> None:
     names = [change.name for change in changes.edits] + [swap.member.proposal_id for swap in changes.swaps]
     history.record(ctx, "draft", "draft", action, f"{words}: {changes}", detail={"changes": names})
+
+
+def _freeze_weights(ctx: Context, version_key: int) -> None:
+    """Copy each member's ranking weight into the version, since confidence goes on moving."""
+    current = select(ConfidenceRow.weight).where(ConfidenceRow.revision_key == VersionMemberRow.revision_key)
+    members = update(VersionMemberRow).where(
+        col(VersionMemberRow.version_key) == version_key, current.exists()
+    )
+    ctx.session.exec(members.values(weight=current.scalar_subquery()))

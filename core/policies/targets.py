@@ -10,7 +10,7 @@ from core.base.workspace import Context
 from core.policies.model import Share
 from core.stats.intervals import Estimate
 
-Standing = Literal["met", "missed", "unclear"]
+TargetStatus = Literal["met", "missed", "unclear"]
 Limit = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 # These targets are floors, and the others are ceilings.
@@ -49,7 +49,7 @@ def set_targets(ctx: Context, task_type: str | None, goals: Mapping[str, float |
     return Targets.change(ctx, task_types=others | ({task_type: own} if wanted else {}))
 
 
-def standing(name: str, found: Estimate, target: float | None) -> Standing | None:
+def standing(name: str, found: Estimate, target: float | None) -> TargetStatus | None:
     """Met or missed only when the whole interval is on one side of the target."""
     if target is None or found.value is None:
         return None

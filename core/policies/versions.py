@@ -20,7 +20,7 @@ from core.base.workspace import Context
 from core.policies.changes import Changes, Member, edits_between, swaps_between
 from core.policies.model import Policy
 from core.policies.rollouts import store as rollouts
-from core.policies.rollouts.look import last_look
+from core.policies.rollouts.analysis import last_analysis
 from core.proposals.skills import SERVED_KINDS
 from core.runs.reasons import checked_reason
 from core.runs.search import facet_values
@@ -209,7 +209,7 @@ def roll_back(ctx: Context, label: str, reason: str, *, to: str | None = None) -
     summary = f"Rolled back {label} to {target.label if target else 'no version'}"
     detail: dict[str, Any] = {"to": target.label if target else None}
     if tried:
-        detail["evidence"] = last_look(ctx, tried).evidence()
+        detail["evidence"] = last_analysis(ctx, tried).evidence()
     history.record(ctx, "version", label, "rolled back", summary, reason=reason, detail=detail)
     announce(ctx, "version.rolled_back", f"{summary}. {reason}", {"version": label} | detail)
     return target

@@ -1,0 +1,1 @@
+"""Experiences, skills and patches, with their revisions and evidence. Start at `lifecycle`."""

@@ -5,8 +5,8 @@
         v          v |          |
     rejected     suspended -----+
 
-An edit or a restore adds a candidate revision. These functions leave the draft alone; the decisions in
-`core.workflows.review` change both.
+An edit or a restore adds a candidate revision. These functions only move a status. What may be approved
+is decided in `core.gate.review`, which also changes the draft.
 """
 
 from collections.abc import Iterable, Sequence
@@ -15,13 +15,12 @@ from dataclasses import replace
 from sqlmodel import col, update
 
 from core.base import history
-from core.base.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
+from core.base.errors import ConflictError, InvalidError, NotFoundError
 from core.base.figures import moment
 from core.base.text import digest, opening
 from core.base.workspace import Context
 from core.proposals import lineage
 from core.proposals.model import Content, Evidence, Proposal, Revision, Status, Target
-from core.proposals.second_person import objection
 from core.proposals.store import evidence_of, find_proposal, get_proposal, last_change
 from core.runs.bodies import find_rows, get_run
 from core.runs.concealment import refuse_concealed
@@ -92,7 +91,7 @@ def restore(ctx: Context, target: Target, reason: str = "") -> Revision:
 
 
 def approve(ctx: Context, target: Target, reason: str, *, tested: bool = False) -> Revision:
-    """Unless it is `tested`, which is to have passed a trial, the revision is marked as untested for good."""
+    """Store an approval that the gate has allowed. Unless `tested`, it is marked as untested for good."""
     approved = _move_current(ctx, target, "candidate", "approved", "approved", reason)
     ctx.session.exec(
         update(RevisionRow).where(col(RevisionRow.key) == approved.key).values(untested=not tested)
@@ -158,8 +157,6 @@ def _move_current(
     current = as_seen(ctx, target).current
     if current.status != start:
         raise _refusal(ctx, current, action)
-    if (start, end) == ("candidate", "approved") and (why := objection(ctx, current)):
-        raise ForbiddenError(why)
     _set_status(ctx, [current], end)
     return _conclude(ctx, target.id, current.number, action, reason)
 

@@ -14,7 +14,7 @@ Move = Sequence[Node]
 
 
 @dataclass(frozen=True)
-class Pair:
+class MovePair:
     left: Move
     right: Move
     same: bool
@@ -22,9 +22,9 @@ class Pair:
 
 @dataclass(frozen=True)
 class Alignment:
-    pairs: list[Pair]
+    pairs: list[MovePair]
     # What follows each run's last compared step.
-    endings: Pair
+    endings: MovePair
     # Whether tool calls and decisions were compared, or, where those all agree, every step.
     by_actions: bool
 
@@ -40,7 +40,7 @@ def align(left: Run, right: Run) -> Alignment:
     return by_actions if by_actions.first_difference is not None else _align(*trees, _content)
 
 
-def describe(pair: Pair) -> str:
+def describe(pair: MovePair) -> str:
     """How a pair differs, calling the left run A and the right run B."""
     if pair.left and pair.right:
         a, b = pair.left[-1].step, pair.right[-1].step
@@ -56,14 +56,14 @@ def _align(left: list[Node], right: list[Node], identify: Callable[[Step], str |
     (a_keys, a_moves, a_rest), (b_keys, b_moves, b_rest) = _moves(left, identify), _moves(right, identify)
     # The matcher prefers long matches to early ones, and could pass over a common start.
     shared = sum(takewhile(bool, map(str.__eq__, a_keys, b_keys)))
-    pairs = [Pair(a, b, same=True) for a, b in zip(a_moves[:shared], b_moves[:shared], strict=True)]
+    pairs = [MovePair(a, b, same=True) for a, b in zip(a_moves[:shared], b_moves[:shared], strict=True)]
     a_moves, b_moves = a_moves[shared:], b_moves[shared:]
     for tag, a_from, a_to, b_from, b_to in SequenceMatcher(
         None, a_keys[shared:], b_keys[shared:]
     ).get_opcodes():
         stretch = zip_longest(a_moves[a_from:a_to], b_moves[b_from:b_to], fillvalue=())
-        pairs += [Pair(a, b, same=tag == "equal") for a, b in stretch]
-    return Alignment(pairs, Pair(a_rest, b_rest, same=True), by_actions=identify is _action)
+        pairs += [MovePair(a, b, same=tag == "equal") for a, b in stretch]
+    return Alignment(pairs, MovePair(a_rest, b_rest, same=True), by_actions=identify is _action)
 
 
 def _moves(tree: list[Node], identify: Callable[[Step], str | None]) -> tuple[list[str], list[Move], Move]:

@@ -6,7 +6,7 @@ from statistics import median
 from sqlmodel import col, select
 
 from core.base.workspace import Context
-from core.scoring.filing import of_runs
+from core.scoring.lookup import of_runs
 from db.bulk import chunks
 from db.tables.scoring import ScoreRow
 

@@ -14,7 +14,7 @@ from core.base.workspace import Context
 from core.runs.erasing import ERASED, erased_among
 from core.runs.model import Score
 from core.runs.redaction import Redactor
-from core.scoring.filing import of_placed_runs, places
+from core.scoring.lookup import index_keys, of_indexed_runs
 from core.scoring.scales import SUCCESS, dimensions, note_values
 from core.scoring.series import refresh_observations
 from db.bulk import chunks, insert_rows
@@ -70,7 +70,7 @@ class ScoreBatch:
         self._rows: list[dict[str, Any]] = []
         self._changed_runs = changed_runs
         other_runs = {score.run_id for score in coming} - changed_runs.keys()
-        self._place_of = {**changed_runs, **places(ctx, other_runs)}
+        self._place_of = {**changed_runs, **index_keys(ctx, other_runs)}
         self._known = _stored_twins(ctx, coming, self._place_of)
 
     def add(self, score: Score) -> bool:
@@ -99,8 +99,8 @@ class ScoreBatch:
             row["filed_under"] = self._place_of[row["run_id"]]
         insert_rows(self._ctx.session, ScoreRow, self._rows)
         # One customer's five stars must not move the pass mark of every outcome.
-        shaping = [row for row in self._rows if (row["source"], row["dimension"]) != ("customer", SUCCESS)]
-        note_values(self._ctx, [(row["dimension"], row["value"]) for row in shaping])
+        on_scale = [row for row in self._rows if (row["source"], row["dimension"]) != ("customer", SUCCESS)]
+        note_values(self._ctx, [(row["dimension"], row["value"]) for row in on_scale])
         scored = {row["run_id"]: row["filed_under"] for row in self._rows}
         scored_runs = {run_id: place for run_id, place in scored.items() if place != AHEAD_OF_RUN}
         refresh_observations(self._ctx, {**self._changed_runs, **scored_runs})
@@ -138,7 +138,7 @@ def _stored_twins(
     query = select(*(getattr(ScoreRow, name) for name in _IDENTIFYING))
     twins = {}
     for some in chunks(scores):
-        same_runs = of_placed_runs(ctx, {score.run_id: place_of[score.run_id] for score in some})
+        same_runs = of_indexed_runs(ctx, {score.run_id: place_of[score.run_id] for score in some})
         for row in ctx.session.exec(
             query.where(same_runs, col(ScoreRow.id).in_({score.id for score in some}))
         ):

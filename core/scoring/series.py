@@ -11,7 +11,7 @@ from sqlmodel import col, delete, select
 
 from core.base.workspace import Context
 from core.scoring.counting import consensus, latest
-from core.scoring.filing import of_placed_runs
+from core.scoring.lookup import of_indexed_runs
 from db.bulk import chunks, insert_rows, table_of
 from db.tables.runs import RunRow
 from db.tables.scoring import ObservationRow, ScoreRow, SeriesRow
@@ -81,7 +81,7 @@ def refresh_observations(ctx: Context, run_keys: Mapping[str, int]) -> None:
 def _run_level_scores(ctx: Context, run_keys: Mapping[str, int]) -> Sequence[Any]:
     # Plain rows with a score's fields, since building ORM objects would double the cost of an import.
     scores = table_of(ScoreRow)
-    query = scores.select().where(of_placed_runs(ctx, run_keys), scores.c.step.is_(None))
+    query = scores.select().where(of_indexed_runs(ctx, run_keys), scores.c.step.is_(None))
     return ctx.session.connection().execute(query).all()
 
 

@@ -1,0 +1,1 @@
+"""Statistics as pure functions, one method to a file. Start at `intervals`."""

@@ -15,7 +15,7 @@ from core.stats.arrays import Bounds, Floats, Numbers, columns, covering
 from core.stats.intervals import ALPHA, Spread, t_p_value, t_quantile
 from core.stats.mcnemar import mcnemar_interval, mcnemar_p_value
 
-Verdict: TypeAlias = Literal["better", "worse", "unclear"]
+Direction: TypeAlias = Literal["better", "worse", "unclear"]
 Method: TypeAlias = Literal["mcnemar", "paired_t", "welch"]
 
 _SMALLEST_P = 1e-15
@@ -33,7 +33,7 @@ class Comparison:
     higher_is_better: bool = True
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> Direction:
         if self.difference is None or self.p_value is None or self.p_value >= ALPHA:
             return "unclear"
         return "better" if (self.difference > 0) == self.higher_is_better else "worse"

@@ -7,7 +7,7 @@ sense of Waudby-Smith and others (2024).
 import math
 from typing import NamedTuple
 
-from core.stats.comparison import Verdict
+from core.stats.comparison import Direction
 from core.stats.contrast import Contrast
 from core.stats.intervals import ALPHA
 
@@ -34,7 +34,7 @@ class Gap(NamedTuple):
         return None if self.low is None or self.high is None else (self.high - self.low) / 2
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> Direction:
         """On B, where higher is better."""
         low, high = self.interval or (0, 0)
         return "better" if low > 0 else "worse" if high < 0 else "unclear"

@@ -1,4 +1,4 @@
-"""Brings a database to the current schema."""
+"""Brings a database to the current schema. Start at `upgrade`, below."""
 
 from pathlib import Path
 

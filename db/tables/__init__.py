@@ -1,4 +1,7 @@
-"""Every table, one module for each part of the engine. Importing this package registers them all."""
+"""Every table, one module for each part of the engine. Importing this package registers them all.
+
+Start at `runs`.
+"""
 
 from sqlmodel import SQLModel
 

@@ -5,7 +5,7 @@ from sqlmodel import Field, SQLModel
 from db.columns import project_field
 
 
-class ShapingRow(SQLModel, table=True):
+class TrainingRunRow(SQLModel, table=True):
     """A run whose labels went into the making of a judge version, and so cannot vouch for it."""
 
     __tablename__ = "shaping_runs"

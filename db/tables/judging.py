@@ -31,6 +31,7 @@ class JudgeDraftRow(SQLModel, table=True):
     base: str  # The judge version that it would replace.
     status: str = "open"
     # Run ids: the whole side of the split that it learns from, and the cases that the model is shown.
+    # The ids of the runs that the draft was trained on.
     shaping: list[str] = json_field(list)
     shown: list[str] = json_field(list)
     revision: dict[str, Any] = json_field()  # Empty until a model has written it.

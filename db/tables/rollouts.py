@@ -36,7 +36,7 @@ class RolloutRow(SQLModel, table=True):
     ended_at: datetime | None = time_field()
     ended_by: str | None = None
     end_reason: str = ""
-    # The latest look, so that a page need not read the runs. It stays as it was when the rollout ended.
+    # The latest analysis, so that a page need not read the runs. It stays as it was when the rollout ended.
     look: dict[str, Any] = json_field()
 
 

@@ -24,7 +24,7 @@ class ScoreRow(SQLModel, table=True):
     # Unique among its run's scores, which writers check while they hold the one lock.
     id: str
     run_id: str
-    # Its run's key, if the run was stored first. Only `core.scoring.filing` reads it.
+    # Its run's key, if the run was stored first. Only `core.scoring.lookup` reads it.
     filed_under: int = Field(default=AHEAD_OF_RUN, sa_column_kwargs={"server_default": "0"})
     step: str | None = None
     dimension: str

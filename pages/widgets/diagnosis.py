@@ -6,8 +6,8 @@ import streamlit as st
 
 from core.base.figures import moment
 from core.base.text import counted
-from core.learning.diagnosis.model import Figure, Finding
-from core.workflows import diagnosing
+from core.monitoring import diagnosing
+from core.monitoring.diagnosis.model import Figure, Finding
 from pages.widgets import links, text
 from pages.widgets.session import access, reading
 

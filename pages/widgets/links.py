@@ -1,6 +1,9 @@
 """The pages, and links between them. A view's state is its URL."""
 
-from functools import partial
+import threading
+from functools import cache, partial
+from importlib import import_module
+from types import ModuleType
 from typing import NoReturn
 from urllib.parse import urlencode
 
@@ -8,11 +11,12 @@ import streamlit as st
 from markupsafe import Markup
 from streamlit.navigation.page import StreamlitPage
 
-from pages.loading import page_module
 from pages.widgets.session import access
 from pages.widgets.text import plain
 
-# Each page is the module of that name in `pages`, with its icon.
+_importing = threading.Lock()
+
+# Each page is the folder of that name in `pages`, with its icon.
 MENU = {
     "": {"overview": "home"},
     "Review": {
@@ -40,12 +44,12 @@ def page(name: str) -> StreamlitPage:
 
 
 def show(name: str) -> None:
-    page_module(name).show()
+    _page_module(name).show()
 
 
 def load_pages() -> None:
     for name in _ICONS:
-        page_module(name)
+        _page_module(name)
 
 
 def _query(parameters: dict[str, object]) -> dict[str, str]:
@@ -75,3 +79,18 @@ def link(label: str, name: str, **parameters: object) -> None:
 
 def go(name: str, **parameters: object) -> NoReturn:
     st.switch_page(page(name), query_params=_query(parameters))
+
+
+def _page_module(name: str) -> ModuleType:
+    """The page's code, imported on first use: it takes a second to load, so the server starts without it."""
+    # Nobody draws meanwhile, since Plotly fails on a pandas that another thread is still importing.
+    with _importing:
+        _load_libraries()
+    # `import` cannot name a module.
+    return import_module(f"pages.{'upload' if name == 'import' else name}.page")
+
+
+@cache
+def _load_libraries() -> None:
+    import_module("pandas")
+    import_module("plotly.graph_objects").Figure().add_scatter().add_bar().to_json()

@@ -12,7 +12,7 @@ from starlette.routing import Mount
 from api import api
 from api.guard import Guard
 from api.needs import ALSO_FOR_READERS, DECLARED, OPEN, need_of
-from core.base.rights import ERRANDS, EVERYTHING
+from core.base.rights import EVERYTHING, NARROW_NEEDS
 from core.runs.bodies import export_runs
 from core.scoring.scores import export_scores
 from core.team.sign_in import configured_sign_in
@@ -75,7 +75,7 @@ def test_without_credentials_only_health_answers(signed):
 
 
 def test_a_key_opens_just_the_routes_of_its_scope(signed, access):
-    for scope in sorted(ERRANDS):
+    for scope in sorted(NARROW_NEEDS):
         found = statuses(signed, bearer(new_key(access, scope)))
         opened = {route for route, status in found.items() if status != 403}
         needs = {scope, "guidance"} if scope == "trials" else {scope}

@@ -4,13 +4,13 @@ from datetime import timedelta
 
 import pytest
 
-from core.learning.library.pairs import open_pairs
-from core.learning.mining.learning import learn
-from core.learning.mining.settings import Mining
-from core.workflows import jobs
-from core.workflows.agenda import agenda
-from core.workflows.mining import MINING, PAIRING, check_library, mine_on_schedule
-from core.workflows.working import advance
+from core import jobs
+from core.jobs.runner import advance
+from core.mining.job import MINING, PAIRING, check_library, mine_on_schedule
+from core.mining.learning import learn
+from core.mining.library.pairs import open_pairs
+from core.mining.settings import Mining
+from core.monitoring.agenda import agenda
 from db.columns import now
 from tests.mining import PAID_ONLY, WHEN, order_run, reflecting
 
@@ -42,7 +42,7 @@ def test_a_pass_is_started_read_and_corrected_over_http(access, client, send, en
         ["proposed", "dropped"],
     )
     with access.read() as ctx:
-        headlines = {chore.headline for chore in agenda(ctx)}
+        headlines = {item.headline for item in agenda(ctx)}
     assert {"1 tool or source to fix", "1 cause of failure to confirm"} <= headlines
 
     cause = f"/failures/{group['id']}/cause"

@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
-from core.learning.library.pairs import find_pairs
-from core.learning.mining.groups import list_groups
+from core.mining.groups import list_groups
+from core.mining.library.pairs import find_pairs
 from core.proposals import lifecycle
 from core.proposals.experiences import Experience
 from tests.browser.acting import MARKUP, press

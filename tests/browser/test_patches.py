@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
-from core.learning.patching.landing import land_patches
-from core.learning.patching.repository import Repository
+from core.patches.landing import land_patches
+from core.patches.repository import Repository
 from tests.browser.acting import MARKUP
 from tests.patching import propose_patch, scratch_repository
 

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from core.workflows.retention import trim_all
+from core.admin.retention import trim_all
 
 
 def test_a_period_is_set_and_a_trimmed_run_says_so(visit, access, send):

@@ -1,8 +1,8 @@
 from playwright.sync_api import expect
 
 from benchmarks.browser import settle
-from core.learning.trials.store import list_trials
-from core.workflows.local_trials import LocalServer
+from core.gate.local_trials import LocalServer
+from core.trials.store import list_trials
 from tests.browser.acting import MARKUP, press
 from tests.tried import WRONG, advise, route, start
 from vetloop_sdk import Trial

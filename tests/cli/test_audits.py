@@ -7,7 +7,7 @@ from core.audits import store
 from core.audits.blindness import reveal
 from core.audits.estimate import true_rate
 from core.base.errors import NotFoundError
-from core.workflows.ingest import import_file
+from core.intake.ingest import import_file
 from tests.auditing import add_rubric, draw, human_scores, runs
 
 HEADER = "run_id,dimension,source,rater,value,step,id\n"

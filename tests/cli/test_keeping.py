@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks.server import free_port
-from core.workflows.doctor import examine
-from core.workflows.retention import Retention
+from core.admin.doctor import examine
+from core.admin.retention import Retention
 from tests.endpoint import fails
 from tests.identity import Provider
 from tests.team import OIDC, person, sign_in_set_to
@@ -30,7 +30,7 @@ def test_back_up_trim_and_restore(command, access, send):
 
 def test_the_doctor_passes_a_sound_installation_and_names_a_wrong_key(command, workspace, access, endpoint):
     endpoint.connect(access).script += [{"ready": True}, fails(401)]
-    with workspace.database.take_seat():
+    with workspace.database.register_worker():
         sound = command("doctor", "--json")
     findings = {one["check"]: one["status"] for one in json.loads(sound.stdout) if one["check"] != "disk"}
     assert (sound.exit_code, set(findings.values())) == (0, {"ok"})

@@ -9,17 +9,17 @@ from sqlalchemy import event
 from sqlmodel import col, func, select, text
 
 from benchmarks.server import free_port
+from core.admin.forgetting import forget
 from core.base import history
 from core.base.errors import InvalidError, NotFoundError, UnavailableError
 from core.base.settings import Settings, read_settings
 from core.base.workspace import Workspace
+from core.intake.ingest import ingest
+from core.jobs import get_job
 from core.runs.bodies import get_row
 from core.runs.model import Run
 from core.runs.records import Record
 from core.runs.store import last_key
-from core.workflows.forgetting import forget
-from core.workflows.ingest import ingest
-from core.workflows.jobs import get_job
 from db import postgres
 from db.tables.base import HistoryRow
 from db.tables.runs import RunRow
@@ -78,11 +78,11 @@ def test_a_nul_breaks_neither_a_write_nor_a_search(access):
         assert ctx.session.exec(select(col(HistoryRow.detail)["spelled"].as_string())).one() == "\\u0000"
 
 
-def test_a_seat_is_taken_until_it_is_left(workspace):
-    with workspace.database.take_seat() as first, workspace.database.take_seat() as second:
+def test_a_worker_is_registered_until_it_leaves(workspace):
+    with workspace.database.register_worker() as first, workspace.database.register_worker() as second:
         assert (second is None) == (workspace.settings.database_url is None)
-        assert workspace.database.seats() == {first, second} - {None}
-    with workspace.database.take_seat() as again:
+        assert workspace.database.workers() == {first, second} - {None}
+    with workspace.database.register_worker() as again:
         assert again
 
 

@@ -7,7 +7,7 @@ import tomllib
 import pytest
 
 from core.base.webhook import Announcement
-from core.learning.patching.settings import ImproveSettings
+from core.patches.settings import ImproveSettings
 from core.proposals.skills import Skill
 from core.runs.formats import read_file
 from core.runs.records import Record

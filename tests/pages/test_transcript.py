@@ -5,10 +5,10 @@ import json
 
 import pytest
 
+from core.intake.ingest import import_file
 from core.runs.bodies import export_runs
 from core.runs.model import Run
 from core.runs.tree import nodes
-from core.workflows.ingest import import_file
 from pages.widgets.trajectory.transcript import task_and_answer, transcript
 
 PIXEL = "data:image/png;base64,iVBORw0KGgo="

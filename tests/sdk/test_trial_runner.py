@@ -5,8 +5,8 @@ from threading import Barrier
 import pytest
 from pydantic import BaseModel
 
-from core.learning.trials import details
-from core.learning.trials.cases import Case
+from core.trials import details
+from core.trials.cases import Case
 from tests.tried import RIGHT, advise, read, route, save, start, tickets
 from vetloop_sdk import Offline, TrialError, Vetloop, side_effects
 from vetloop_sdk.agent import Agent, Contract, FunctionTool

@@ -12,7 +12,7 @@ from core.stats.contrast import Contrast
 from core.stats.sequence import LEAST_UNITS, TUNING, Gap, gap
 
 Measure = Literal["score", "task type", "errors", "latency", "cost"]
-Standing = Literal["fine", "suspect", "breached", "unknown"]
+GuardrailStatus = Literal["fine", "suspect", "breached", "unknown"]
 Action = Literal["wait", "widen", "promote", "roll back"]
 Ground = Literal[
     "breach",
@@ -46,7 +46,7 @@ _COMMON_TYPE = 0.05
 class Check(NamedTuple):
     measure: Measure
     task_type: str | None
-    standing: Standing
+    standing: GuardrailStatus
     found: Contrast
     gap: Gap
 
@@ -117,7 +117,7 @@ def _check(
 ) -> Check:
     """`harm` is how far B is past what is allowed. Only a `ripe` check may be breached."""
     bounds = gap(found, alpha=2 * ERROR_BUDGET[measure] / among, tuning=_TUNING.get(measure, TUNING))
-    standing: Standing = "fine"
+    standing: GuardrailStatus = "fine"
     if (margin := bounds.margin) is None:
         standing = "unknown" if min(found.units_a, found.units_b) < LEAST_UNITS else "fine"
     elif ripe and harm > margin:

@@ -10,8 +10,8 @@ from core.base.webhook import Event, announce
 from core.base.workspace import Access, Context
 from core.policies import draft, versions
 from core.policies.rollouts import store
-from core.policies.rollouts.look import Look, keep_look, last_look
-from core.policies.rollouts.looking import take_look
+from core.policies.rollouts.analysing import analyse
+from core.policies.rollouts.analysis import Analysis, last_analysis, store_analysis
 from core.policies.rollouts.plan import MOST_SHARE, Plan
 from core.policies.rollouts.store import Rollout
 from core.runs import exclusions
@@ -42,7 +42,7 @@ def start(
     ctx.session.add(row)
     ctx.session.flush()
     rollout = _begin_stage(ctx, row.key, version.label, plan.shares[0])
-    keep_look(ctx, rollout, take_look(ctx, rollout))
+    store_analysis(ctx, rollout, analyse(ctx, rollout))
     summary = f"Released {version.label} to {percent(rollout.share)} of traffic: {changes}"
     detail = {"against": rollout.baseline, "plan": row.plan}
     history.record(ctx, "version", version.label, "released", summary, reason=version.reason, detail=detail)
@@ -80,35 +80,37 @@ def stop(ctx: Context, label: str, reason: str) -> None:
     _record(ctx, rollout, "rollout.stopped", f"Stopped the rollout of {label}", reason)
 
 
-def steer(access: Access) -> Look | None:
-    """Look at the running rollout and act on its verdict. The runs are read outside the write."""
+def steer(access: Access) -> Analysis | None:
+    """Analyse the running rollout and act on its verdict. The runs are read outside the write."""
     with access.read() as ctx:
         if (rollout := store.running(ctx)) is None:
             return None
-        look, left_out = take_look(ctx, rollout), exclusions.active(ctx)
+        analysis, left_out = analyse(ctx, rollout), exclusions.active(ctx)
     with access.write() as ctx:
         # Another process or a person may have acted since.
         if (store.running(ctx), exclusions.active(ctx)) != (rollout, left_out):
             return None
-        if last_look(ctx, rollout).at > look.at:
+        if last_analysis(ctx, rollout).at > analysis.at:
             return None
-        keep_look(ctx, rollout, look)
-        _act(ctx, rollout, look)
-    return look
+        store_analysis(ctx, rollout, analysis)
+        _act(ctx, rollout, analysis)
+    return analysis
 
 
-def _act(ctx: Context, rollout: Rollout, look: Look) -> None:
-    label, reason = rollout.label, f"{look.headline}. {look.finding}"
-    if look.action == "roll back":
+def _act(ctx: Context, rollout: Rollout, analysis: Analysis) -> None:
+    label, reason = rollout.label, f"{analysis.headline}. {analysis.finding}"
+    if analysis.action == "roll back":
         versions.roll_back(ctx, label, reason)
-    elif look.action == "widen" and rollout.plan.automatic:
+    elif analysis.action == "widen" and rollout.plan.automatic:
         widen(ctx, label, reason)
-    elif look.action == "promote" and rollout.plan.automatic:
+    elif analysis.action == "promote" and rollout.plan.automatic:
         promote(ctx, label, reason)
-    elif look.action != "wait" or look.ground == "flawed traffic":
+    elif analysis.action != "wait" or analysis.ground == "flawed traffic":
         summary = f"The rollout of {label} waits for a person. {reason}"
-        key = f"{rollout.stages[-1].key} {look.ground}"
-        announce(ctx, "rollout.waiting", summary, {"version": label, "evidence": look.evidence()}, key=key)
+        key = f"{rollout.stages[-1].key} {analysis.ground}"
+        announce(
+            ctx, "rollout.waiting", summary, {"version": label, "evidence": analysis.evidence()}, key=key
+        )
 
 
 def _begin_stage(ctx: Context, rollout_key: int, label: str, share: float) -> Rollout:
@@ -118,6 +120,6 @@ def _begin_stage(ctx: Context, rollout_key: int, label: str, share: float) -> Ro
 
 def _record(ctx: Context, rollout: Rollout, event: Event, summary: str, reason: str) -> None:
     action = event.removeprefix("rollout.")
-    detail = {"version": rollout.label, "evidence": last_look(ctx, rollout).evidence()}
+    detail = {"version": rollout.label, "evidence": last_analysis(ctx, rollout).evidence()}
     history.record(ctx, "version", rollout.label, action, summary, reason=reason, detail=detail)
     announce(ctx, event, f"{summary}. {reason}", detail)

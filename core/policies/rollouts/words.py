@@ -5,15 +5,15 @@ from core.base.figures import percent
 from core.base.text import counted
 from core.policies import report
 from core.policies.report import Show
-from core.policies.rollouts.decision import Check, Decision, Measure, Standing
+from core.policies.rollouts.analysis import Analysis, Reading
+from core.policies.rollouts.decision import Check, Decision, GuardrailStatus, Measure
 from core.policies.rollouts.evidence import Evidence
-from core.policies.rollouts.look import Look, Reading
 from core.policies.rollouts.store import Rollout
 from core.policies.samples import Metric
 from core.runs.exclusions import left_out_note
 from core.scoring.scales import Scale
 
-STANDINGS: dict[Standing, str] = {
+STANDINGS: dict[GuardrailStatus, str] = {
     "fine": "no sign of harm",
     "suspect": "may be worse",
     "breached": "shown worse",
@@ -75,7 +75,7 @@ def finding(rollout: Rollout, decision: Decision, metric: Metric, evidence: Evid
     return f"{_measured(check, metric)} {why.get(decision.ground, '')}".strip()
 
 
-def outlook(rollout: Rollout, look: Look) -> str:
+def outlook(rollout: Rollout, look: Analysis) -> str:
     """What a running rollout waits for."""
     if rollout.state != "running":
         return ""
@@ -99,7 +99,7 @@ def columns(rollout: Rollout) -> list[str]:
     return ["Measure", rollout.against, rollout.label, "Range of the difference", "Standing"]
 
 
-def row(reading: Reading, look: Look) -> list[str]:
+def row(reading: Reading, look: Analysis) -> list[str]:
     show, name = (
         shown_as(reading.measure, look.scale),
         title(reading.measure, reading.task_type, look.dimension),
@@ -114,7 +114,7 @@ def row(reading: Reading, look: Look) -> list[str]:
     ]
 
 
-def counts(rollout: Rollout, look: Look) -> str:
+def counts(rollout: Rollout, look: Analysis) -> str:
     """What the figures rest on, and what they leave out."""
     pending, hours = look.a.pending + look.b.pending, rollout.plan.wait_hours
     waiting = f", or under {hours:g} h old" if hours else ""

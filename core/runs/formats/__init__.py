@@ -1,4 +1,4 @@
-"""Readers for every format that runs and scores arrive in. They touch no database."""
+"""Readers for every format that runs and scores arrive in. They touch no database. Start at `files`."""
 
 from core.runs.formats.documents import read_runs, read_scores
 from core.runs.formats.files import read_file

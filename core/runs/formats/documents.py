@@ -4,17 +4,24 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from core.base.errors import VetloopError
+from pydantic import BaseModel
+
+from core.base.errors import InvalidError, VetloopError
 from core.runs.formats.atif import is_atif, read_atif
+from core.runs.formats.chat import chat_answer, chat_steps, chat_task, read_messages
 from core.runs.formats.langfuse import is_langfuse, read_langfuse
 from core.runs.formats.messages import is_message
-from core.runs.formats.native import read_run
 from core.runs.formats.otlp import read_otlp_json
 from core.runs.formats.reading import Read, attempt, read_object, rejection, storable_object, within
 from core.runs.formats.scores import column, read_score
 from core.runs.formats.tau import read_tau2_run, read_tau_run, tau2_tasks
-from core.runs.formats.values import Json, as_list, as_object, parse_body
-from core.runs.model import Run
+from core.runs.formats.values import Json, NotFinite, as_list, as_object, parse_body
+from core.runs.model import Candidate, Run, Step
+
+# In any other field, NaN is how a data frame writes "unknown".
+_CONTENT = ("task", "input", "output", "action")
+# An empty label or figure is unknown too, and no reason to lose the run.
+_NEVER_EMPTY = Run.model_fields.keys() - {*_CONTENT, "error"}
 
 _WRAPPERS = ("runs", "scores", "data")
 
@@ -71,7 +78,7 @@ def _read_record(record: Any, where: str) -> Iterator[Read]:
 
 
 def _read_run(record: Any, where: str) -> Read:
-    return read_object(where, read_run, {"messages": record} if _is_chat(record) else record)
+    return read_object(where, _native_run, {"messages": record} if _is_chat(record) else record)
 
 
 def _is_chat(value: Any) -> bool:
@@ -89,3 +96,34 @@ def _read_tau2(results: Json, where: str) -> Iterator[Read]:
 
     for number, simulation in enumerate(as_list(results["simulations"]), 1):
         yield attempt(within(where, f"simulation {number}"), partial(read, simulation))
+
+
+def _native_run(record: Json) -> Run:
+    run = {key: value for key, value in _known(record, Run).items() if value != "" or key not in _NEVER_EMPTY}
+    if run.get("messages") is not None and not run.get("steps"):
+        messages = read_messages(run.pop("messages"))
+        run["steps"] = chat_steps(messages)
+        if messages:
+            run.setdefault("task", chat_task(messages))
+            run.setdefault("output", chat_answer(messages))
+    elif run.get("messages") and "task" not in run:
+        run["task"] = chat_task(read_messages(run["messages"]))
+    if "task" not in run:
+        raise InvalidError("a run needs a task or messages")
+    return Run.model_validate(run)
+
+
+def _known(record: Any, model: type[BaseModel]) -> Any:
+    """Drop the model's fields whose value is unknown. Other keys stay as they are."""
+    if not isinstance(record, dict):
+        return record
+    fields = model.model_fields
+    known = {key: value for key, value in record.items() if key not in fields or _is_known(key, value)}
+    for key, inner in (("steps", Step), ("candidates", Candidate)):
+        if key in fields and isinstance(known.get(key), list):
+            known[key] = [_known(item, inner) for item in known[key]]
+    return known
+
+
+def _is_known(key: str, value: Any) -> bool:
+    return value is not None and (key in _CONTENT or not isinstance(value, NotFinite))

@@ -1,0 +1,1 @@
+"""The review card of experiences, skills and patches. Start at `frame`."""

@@ -3,8 +3,8 @@
 from markupsafe import Markup
 
 from core.base.text import counted
+from core.gate.tested import TrialEvidence
 from core.guidance.placement import Placement
-from core.learning.trials.standing import Standing
 from core.proposals.model import Revision, Status
 from pages.widgets import text
 
@@ -30,7 +30,7 @@ def state_badges(
     revision: Revision,
     placement: Placement | None = None,
     evidence: int | None = None,
-    standing: Standing | None = None,
+    standing: TrialEvidence | None = None,
 ) -> Markup:
     badges = [status_badge(revision.status)]
     if revision.untested:

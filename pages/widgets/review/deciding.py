@@ -8,9 +8,9 @@ import streamlit as st
 from core.base.errors import InvalidError
 from core.base.text import counted
 from core.base.workspace import Context
+from core.gate import review
 from core.proposals import lifecycle, lineage
 from core.proposals.model import Status, Target
-from core.workflows import review
 from pages.widgets.session import attempt, locked
 
 Act = Callable[[Context, Sequence[Target], str], object]

@@ -4,15 +4,20 @@ from core.base.figures import number, percent
 from core.base.text import counted
 from core.base.workspace import Context
 from core.guidance.log import usage
-from core.learning.effects.confidence import Assessment
-from core.learning.effects.live import Verdict
-from core.learning.effects.measuring import assess_now
-from core.learning.effects.wording import CONCERNS, HEADLINES, effect_in_words, outlook, rate_in_words
+from core.monitoring.effects.confidence import Assessment
+from core.monitoring.effects.live import EffectKind
+from core.monitoring.effects.measuring import assess_now
+from core.monitoring.effects.wording import CONCERNS, HEADLINES, effect_in_words, outlook, rate_in_words
 from core.policies import versions
 from core.proposals.model import Proposal
 from pages.widgets import links, text
 
-TONES: dict[Verdict, text.Tone] = {"helps": "good", "harms": "bad", "unclear": "info", "unmeasured": "muted"}
+TONES: dict[EffectKind, text.Tone] = {
+    "helps": "good",
+    "harms": "bad",
+    "unclear": "info",
+    "unmeasured": "muted",
+}
 
 
 def show_effect(ctx: Context, proposal: Proposal) -> None:

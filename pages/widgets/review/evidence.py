@@ -6,10 +6,10 @@ from markupsafe import Markup
 from core.base.figures import moment
 from core.base.text import counted, opening
 from core.base.workspace import Context
+from core.gate.flags import flags_of
 from core.guidance.explaining import Match
 from core.guidance.misses import Miss
-from core.learning.library.flags import flags_of
-from core.learning.library.pairs import open_pairs
+from core.mining.library.pairs import open_pairs
 from core.proposals.model import Evidence, Revision
 from core.runs.bodies import find_rows
 from pages.widgets import links, text

@@ -8,19 +8,19 @@ from markupsafe import Markup
 from core.base import history
 from core.base.figures import moment
 from core.base.workspace import Context
+from core.gate.auto_approval import Gate, why_a_person
+from core.gate.second_person import objection
+from core.gate.tested import TrialEvidence, standing_of
 from core.guidance.placement import placements
-from core.learning.trials.standing import Standing, standing_of
 from core.proposals.model import Proposal, Revision
-from core.proposals.second_person import objection
 from core.proposals.skills import SERVED_KINDS
 from core.proposals.store import evidence_of
-from core.workflows.auto_approval import Gate, why_a_person
 from pages.widgets import links, text
-from pages.widgets.lineage.card import show_doubts, show_lineage, show_retiring
 from pages.widgets.review.badges import state_badges
 from pages.widgets.review.deciding import CHOICES, Choice, ask_reason, show_choices
 from pages.widgets.review.effect import show_effect
 from pages.widgets.review.evidence import show_evidence, show_flags
+from pages.widgets.review.lineage import show_doubts, show_lineage, show_retiring
 from pages.widgets.session import locked, reading
 from pages.widgets.trials.card import start_trial, trial_summary
 
@@ -62,13 +62,13 @@ def show_card(
             below()
 
 
-def _show_decision(proposal: Proposal, standing: Standing | None, choices: Sequence[Choice]) -> None:
+def _show_decision(proposal: Proposal, standing: TrialEvidence | None, choices: Sequence[Choice]) -> None:
     current = proposal.current
     key = f"_decide {current.id} {current.number} {current.status}"
     with st.form(key, enter_to_submit=False):
         if current.status != "candidate":
             ask_reason(key, "Kept in the history")
-        elif standing and standing.verdict == "passed":
+        elif standing and standing.tested:
             ask_reason(key, "Optional, since it passed its trial")
         else:
             ask_reason(key, "Needed to approve it without a passed trial")
@@ -92,13 +92,13 @@ def _show_actions(current: Revision, edit: Callable[[], None] | None) -> None:
             links.link("See versions and the draft", "versions")
 
 
-def _show_conditions(proposal: Proposal, standing: Standing | None) -> None:
+def _show_conditions(proposal: Proposal, standing: TrialEvidence | None) -> None:
     with reading() as ctx:
         barred = objection(ctx, proposal.current)
         left_to_you = why_a_person(ctx, proposal) if Gate.load(ctx).auto_approve else None
     if barred:
         text.note(barred)
-    elif not standing or standing.verdict != "passed":
+    elif not standing or not standing.tested:
         text.note("If you approve it now, it stays marked as untested.")
     elif left_to_you:
         text.note(f"It was not approved automatically. {left_to_you}")

@@ -1,1 +1,1 @@
-"""The parts of the Trials page, and what review cards show of trials."""
+"""A trial as cards and the draft show it. Start at `card`."""

@@ -1,21 +1,22 @@
 """What a review card shows of trials."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import streamlit as st
 
 from core.base.text import counted
-from core.learning.trials import casesets, store
-from core.learning.trials.opening import open_trial
-from core.learning.trials.plans import Plan
-from core.learning.trials.standing import Standing, standing_of
-from core.learning.trials.wording import gain_in_words
+from core.gate.tested import TrialEvidence, standing_of
 from core.policies.draft import PolicyEdit
 from core.proposals.model import Revision
+from core.trials import casesets, store
+from core.trials.casesets import CaseSet
+from core.trials.opening import open_trial
+from core.trials.plans import Plan
+from core.trials.wording import gain_in_words
 from pages.widgets import links, text
 from pages.widgets.session import attempt, locked, reading
-from pages.widgets.trials.labels import TONES, state_badge
-from pages.widgets.trials.planning import choose_cases
+from pages.widgets.trials.labels import SCORINGS, TONES, state_badge
 
 
 def trial_summary(revision: Revision) -> None:
@@ -57,7 +58,7 @@ def start_trial(
                 links.go("trials", trial=trial.id)
 
 
-def _findings(standing: Standing) -> list[str]:
+def _findings(standing: TrialEvidence) -> list[str]:
     gain = gain_in_words(standing.gain, standing.interval)
     findings = [f"{gain} on {counted(standing.pairs, 'held-out case')}."]
     findings.append(f"{counted(standing.broke, 'case')} broke." if standing.broke else "No case broke.")
@@ -70,3 +71,25 @@ def _findings(standing: Standing) -> list[str]:
     if not standing.plain:
         findings.append("More than this differed from the live version.")
     return findings
+
+
+def choose_cases(sets: list[CaseSet], key: str) -> dict[str, Any]:
+    """The fields of a plan that say where and how it is scored. A sealed set is never the first offer."""
+    by_name = {one.name: one for one in sorted(sets, key=lambda one: one.sealed)}
+
+    def describe(name: str) -> str:
+        one = by_name[name]
+        return (
+            f"{one.label}: {counted(one.size, 'case')}"
+            + f", sealed, {counted(one.uses, 'use')} so far" * one.sealed
+        )
+
+    chosen = by_name[st.selectbox("Cases", by_name, format_func=describe, key=f"{key} cases")]
+    for warning in chosen.warnings:
+        text.note(warning)
+    offered = [name for name in SCORINGS if name != "expected" or chosen.with_expected == chosen.size]
+    scoring = st.selectbox(
+        "Scored by", offered, format_func=SCORINGS.__getitem__, key=f"{key} {chosen.key} scoring"
+    )
+    loosely = scoring == "expected" and st.checkbox("The output need only contain it", key=f"{key} match")
+    return {"cases": chosen.name, "scoring": scoring, "match": "contains" if loosely else "exact"}

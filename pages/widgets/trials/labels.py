@@ -2,8 +2,8 @@
 
 from markupsafe import Markup
 
-from core.learning.trials.model import Trial, Verdict
-from core.learning.trials.plans import Scoring
+from core.trials.model import Trial, Verdict
+from core.trials.plans import Scoring
 from pages.widgets.text import Tone, badge
 
 TONES: dict[Verdict, Tone] = {"passed": "good", "failed": "bad", "unclear": "warn"}

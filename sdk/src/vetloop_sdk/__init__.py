@@ -1,4 +1,4 @@
-"""The agent's side of Vetloop: fetch guidance, record runs, add scores."""
+"""The agent's side of Vetloop: fetch guidance, record runs, add scores. Start at `client`."""
 
 from vetloop_sdk.attempts import TrialCase, TrialError, side_effects
 from vetloop_sdk.client import Vetloop

@@ -4,18 +4,25 @@ import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Literal, Protocol, Self
 
 from vetloop_sdk.values import plain
-
-if TYPE_CHECKING:
-    from vetloop_sdk.recording import Run
 
 _SLOT = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
 _MISSING = object()
 
 # The tool and the result of each call that worked, in order.
 Calls = Sequence[tuple[str, Any]]
+
+
+class Recorder(Protocol):
+    """What a skill needs of the run that it is part of. `Run` is one."""
+
+    def step(self, kind: Literal["span"], name: str, input: Any, /) -> Any: ...
+
+    def tool(self, name: str, input: Any, /) -> Any: ...
+
+    def to_json(self) -> dict[str, Any]: ...
 
 
 class SkillError(Exception):
@@ -118,7 +125,7 @@ class Skill:
         function = {"name": self.tool_name, "description": description, "parameters": inputs}
         return {"type": "function", "function": function}
 
-    def run(self, run: "Run", tools: Mapping[str, Callable[..., Any]], /, **inputs: Any) -> list[Any]:
+    def run(self, run: Recorder, tools: Mapping[str, Callable[..., Any]], /, **inputs: Any) -> list[Any]:
         """Call the tools in order, by keyword, and record each on `run`. Returns their results.
 
         Nothing is called unless every tool and input is there. A tool's exception ends it, and is raised.
@@ -147,7 +154,7 @@ class Skill:
                 raise SkillError(why)
         return results
 
-    def failed_checks(self, run: "Run", answer: str | None = None) -> list[str]:
+    def failed_checks(self, run: Recorder, answer: str | None = None) -> list[str]:
         """What the run has not done, in words. `answer` is the run's output unless it is given."""
         return objections(self.checks, run, answer)
 
@@ -156,7 +163,7 @@ class Skill:
             raise SkillError(f"{self.name} is not a fixed sequence: a model must choose its steps' arguments")
 
 
-def objections(checks: Iterable[SkillCheck], run: "Run", answer: str | None = None) -> list[str]:
+def objections(checks: Iterable[SkillCheck], run: Recorder, answer: str | None = None) -> list[str]:
     record = run.to_json()
     worked = (step for step in record["steps"] if step["kind"] == "tool" and "error" not in step)
     calls = [(step["name"], step.get("output")) for step in worked]

@@ -11,9 +11,9 @@ from core.audits.population import default_period
 from core.audits.trust import is_trusted
 from core.audits.weekly import WeeklyAudit, draw_weekly
 from core.base.errors import InvalidError, NotFoundError
+from core.intake.ingest import ingest
 from core.runs.model import Run
 from core.runs.records import Record
-from core.workflows.ingest import ingest
 from tests.auditing import add_rubric, draw, human_scores, label, runs, score
 
 MONDAY = datetime(2021, 3, 8, tzinfo=UTC)

@@ -3,10 +3,10 @@ from statistics import fmean
 
 import pytest
 
+from core.audits.eligibility import Why
 from core.audits.estimate import true_rate
 from core.audits.pooling import Draw, Frame, LabelledRun, pooled_weights
-from core.audits.shaping import record_shaping
-from core.audits.sifting import Why
+from core.audits.training_runs import record_training_runs
 from core.base.errors import InvalidError, NotFoundError
 from core.stats.corrected import Label, corrected_rate
 from core.stats.sampling import draw_stratified
@@ -129,7 +129,7 @@ def test_labels_that_shaped_the_judge_stay_out(send, access, estimate):
     send(*runs(TRUTH), *judged(LENIENT))
     _, items = audited(access, TRUTH, size=60)
     with access.write() as ctx:
-        record_shaping(ctx, "j1", [item.run_id for item in items[:25]])
+        record_training_runs(ctx, "j1", [item.run_id for item in items[:25]])
     assert (estimate().labels, estimate().why_judge_unused) == (35, "")
 
 

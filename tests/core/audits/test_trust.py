@@ -3,17 +3,17 @@ import io
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
+from core.admin.forgetting import forget
 from core.audits.blindness import reveal
+from core.audits.eligibility import Why
 from core.audits.labels import Submission, adjudicate, submit
-from core.audits.shaping import record_shaping
-from core.audits.sifting import Why
 from core.audits.source import caveat_on, choose_series
+from core.audits.training_runs import record_training_runs
 from core.audits.trust import TrustSettings, is_trusted, standing
 from core.base.errors import InvalidError
+from core.intake.ingest import import_file
 from core.runs.model import Score
 from core.scoring.scores import Provenance, add_scores, export_scores
-from core.workflows.forgetting import forget
-from core.workflows.ingest import import_file
 from db.columns import clock_set_to
 from tests.auditing import add_rubric
 from tests.calibrating import alternating, audited, days_ago, judged, labelled, runs, scores
@@ -119,10 +119,10 @@ def test_labels_that_shaped_a_judge_vouch_only_for_others(send, verdict, access)
     send(*labelled(TRUTH), *judged(TRUTH), *judged(TRUTH, "j2"))
     assert verdict("j2").trust == "trusted"
     with access.write() as ctx:
-        record_shaping(ctx, "j2", list(TRUTH)[:15])
-        record_shaping(ctx, "j2", list(TRUTH)[:20])
+        record_training_runs(ctx, "j2", list(TRUTH)[:15])
+        record_training_runs(ctx, "j2", list(TRUTH)[:20])
     assert (verdict().trust, verdict("j2").trust) == ("trusted", "unknown")
-    assert left_out(verdict("j2")) == {Why.SHAPED: 20}
+    assert left_out(verdict("j2")) == {Why.TRAINED_ON: 20}
 
 
 def test_coming_round_to_the_judge_afterwards_changes_nothing(send, verdict, access):

@@ -8,13 +8,13 @@ from core.base.settings import Settings
 from core.base.workspace import Workspace
 from core.demo import fill_orders
 from core.demo.scoring import JUDGE
-from core.learning.skills.folders import skill_files
+from core.exports.folders import skill_files
+from core.monitoring.agenda import agenda
 from core.policies import versions
 from core.policies.comparison import compare
 from core.proposals.library import review_queue
 from core.proposals.store import evidence_of
 from core.runs.bodies import export_runs
-from core.workflows.agenda import agenda
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +33,7 @@ def test_reading_the_definition_helps_and_losing_the_tool_hurts(demo):
 
 def test_there_is_something_to_do(demo):
     with demo.read() as ctx:
-        assert {chore.page for chore in agenda(ctx)} >= {"versions", "audit", "experiences"}
+        assert {item.page for item in agenda(ctx)} >= {"versions", "audit", "experiences"}
         assert [standing(ctx, JUDGE, name).trust for name in ("success", "grounding")] == [
             "trusted",
             "distrusted",

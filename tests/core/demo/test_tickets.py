@@ -3,9 +3,9 @@ from contextlib import closing
 from core.base.settings import Settings
 from core.base.workspace import Workspace
 from core.demo import fill_tickets
-from core.learning.trials.store import list_trials
 from core.proposals.library import review_queue
 from core.proposals.store import evidence_of
+from core.trials.store import list_trials
 
 
 def test_the_recording_yields_mined_candidates_and_finished_trials(tmp_path):

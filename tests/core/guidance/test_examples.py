@@ -1,6 +1,8 @@
 import pytest
 
+from core.admin.forgetting import forget
 from core.base.errors import InvalidError
+from core.gate import review
 from core.guidance.matching import Task
 from core.guidance.retrieval import guide
 from core.proposals import lifecycle
@@ -8,8 +10,6 @@ from core.proposals.experiences import Experience
 from core.proposals.model import Evidence
 from core.proposals.store import get_proposal
 from core.runs.redaction import Privacy
-from core.workflows import review
-from core.workflows.forgetting import forget
 
 THEIRS = "My zanzibarquux parcel never arrived"
 

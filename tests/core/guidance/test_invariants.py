@@ -16,12 +16,12 @@ from hypothesis.stateful import (
 )
 
 from core.base.errors import ConflictError
+from core.gate import review
 from core.policies import draft, versions
 from core.proposals import lifecycle
 from core.proposals.experiences import Experience
 from core.proposals.model import Target
 from core.proposals.store import get_proposal
-from core.workflows import review
 from tests.experiences import ORDERS, ask, release_settings, write
 
 TENANTS = [None, "acme", "globex"]

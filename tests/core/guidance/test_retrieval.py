@@ -1,5 +1,6 @@
 import pytest
 
+from core.gate import review
 from core.guidance import log
 from core.guidance.explaining import explain
 from core.guidance.matching import Task
@@ -8,7 +9,6 @@ from core.policies import versions
 from core.proposals import lifecycle
 from core.proposals.experiences import Experience
 from core.proposals.model import Target
-from core.workflows import review
 from tests.experiences import ORDERS, ORDERS_TASK, ask, given, release, release_settings, retire, write
 
 CHINESE = {"advice": "先读取指标定义。", "trigger_condition": "用户询问有效订单的数量"}

@@ -1,5 +1,6 @@
 from dataclasses import asdict
 
+from core.gate import review
 from core.guidance import log
 from core.guidance.matching import Task
 from core.guidance.misses import explain_misses
@@ -9,7 +10,6 @@ from core.policies import draft, versions
 from core.policies.draft import PolicyEdit
 from core.proposals import lifecycle
 from core.proposals.model import Target
-from core.workflows import review
 from tests import tried
 from tests.skills import refund_run, release, write_skill
 

@@ -5,10 +5,10 @@ import pytest
 from core.audits.trust import standing
 from core.base.errors import ConflictError, InvalidError, NotFoundError
 from core.judging import drafts
+from core.judging.job import adopt_draft, draft_job, forget_runs, reject_draft, start_draft
 from core.judging.judges import JudgeSettings, current_panel
 from core.judging.split import is_held_out
 from core.scoring.series import all_series
-from core.workflows.judging import adopt_draft, draft_job, forget_runs, reject_draft, start_draft
 from tests.judged import finish, judge, labelled_runs, set_up, teachable
 
 RUNS = 40

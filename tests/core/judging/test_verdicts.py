@@ -1,16 +1,16 @@
 import pytest
 
+from core import jobs
 from core.audits.trust import is_trusted
 from core.base.errors import InvalidError
 from core.judging.batches import Selection, plan_batch
+from core.judging.job import forget_runs
 from core.judging.judges import JudgeSettings, current_panel
 from core.llm.models import Model, Models, likely_tokens
 from core.runs.bodies import get_row
 from core.runs.erasing import erase_runs
 from core.runs.redaction import Privacy
 from core.scoring.rubrics import OVERALL, make_rubric, save_rubric
-from core.workflows import jobs
-from core.workflows.judging import forget_runs
 from tests.endpoint import CHEAP, HANG, STRONG, fails, says
 from tests.judged import RUBRIC, dimension, judge, judge_scores, labelled_runs, runs, set_up, verdict
 

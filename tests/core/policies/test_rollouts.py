@@ -6,14 +6,14 @@ import pytest
 from core.base import history, webhook
 from core.base.errors import ConflictError, InvalidError
 from core.base.validation import validated
+from core.gate import review
+from core.monitoring.agenda import agenda
 from core.policies import draft, versions
 from core.policies.rollouts import steering, store
 from core.policies.rollouts.plan import Plan, read_shares
 from core.policies.rollouts.steering import steer
 from core.policies.taken_back import taken_back
 from core.runs import exclusions
-from core.workflows import review
-from core.workflows.agenda import agenda
 from db.columns import clock_set_to, now
 from tests.experiences import ask, given, retire, write
 from tests.rolling import Receiver, begin, passing, serve
@@ -85,7 +85,7 @@ def test_a_worse_version_gets_its_200_runs_and_is_then_rolled_back_once(access):
     with access.read() as ctx:
         assert not draft.read(ctx).changes
         assert [taken_back(ctx).edit("prompt", text) for text in ("new", "newer")] == ["v2", None]
-        assert "v2 was rolled back by reviewer-1" in [chore.headline for chore in agenda(ctx)]
+        assert "v2 was rolled back by reviewer-1" in [item.headline for item in agenda(ctx)]
 
 
 def test_a_good_version_widens_and_is_promoted(access):
@@ -122,9 +122,9 @@ def test_a_gain_overall_hides_no_harm(access, users, harm, headline):
 
     begin(access)
     serve(access, range(users), result)
-    look = steer(access)
-    assert (look.headline, states(access)["v2"]) == (headline, "rolled back")
-    assert look.readings[0].difference > 0
+    analysis = steer(access)
+    assert (analysis.headline, states(access)["v2"]) == (headline, "rolled back")
+    assert analysis.readings[0].difference > 0
 
 
 def test_one_users_many_runs_count_once(access):
@@ -133,8 +133,12 @@ def test_one_users_many_runs_count_once(access):
     angry = next(user for user in range(100) if ask(access, user=user).version == "v2")
     content = next(user for user in range(100) if ask(access, user=user).version == "v1")
     serve(access, [angry, content] * 200, lambda is_new, user: {"outcome": not is_new})
-    look = steer(access)
-    assert (look.action, look.a.units + look.b.units, look.a.runs + look.b.runs) == ("wait", 100, 500)
+    analysis = steer(access)
+    assert (analysis.action, analysis.a.units + analysis.b.units, analysis.a.runs + analysis.b.runs) == (
+        "wait",
+        100,
+        500,
+    )
 
 
 def test_only_assigned_runs_with_settled_trusted_outcomes_count(access, send):
@@ -145,11 +149,15 @@ def test_only_assigned_runs_with_settled_trusted_outcomes_count(access, send):
     serve(access, range(6), passing(9, 0, origin="trial"))
     serve(access, range(10), lambda is_new, user: {})
     serve(access, range(460), passing(9, 2))
-    look = steer(access)
-    assert (look.unassigned, look.a.pending + look.b.pending, look.readings[0].b) == (12, 470, None)
+    analysis = steer(access)
+    assert (analysis.unassigned, analysis.a.pending + analysis.b.pending, analysis.readings[0].b) == (
+        12,
+        470,
+        None,
+    )
     with clock_set_to(now() + timedelta(hours=3)):
-        look = steer(access)
-    assert (look.action, look.a.pending + look.b.pending) == ("roll back", 10)
+        analysis = steer(access)
+    assert (analysis.action, analysis.a.pending + analysis.b.pending) == ("roll back", 10)
 
 
 def test_a_run_counts_by_its_guidance_even_without_a_label(access):
@@ -168,17 +176,17 @@ def test_an_untrusted_judge_rolls_nothing_back(access, send):
     begin(access)
     serve(access, range(460), judged)
     send(*scores)
-    look = steer(access)
-    assert (look.action, look.b.scored) == ("wait", 0)
-    assert "trusted judge" in look.warnings[0]
+    analysis = steer(access)
+    assert (analysis.action, analysis.b.scored) == ("wait", 0)
+    assert "trusted judge" in analysis.warnings[0]
 
 
 def test_an_incident_is_left_out_until_it_is_lifted(access):
     begin(access)
     serve(access, range(460), passing(9, 2, tenant="acme"))
     marked = act(access, exclusions.mark, exclusions.Marking(tenant="acme"), "An outage")
-    look = steer(access)
-    assert (look.action, look.excluded, look.b.runs) == ("wait", 460, 0)
+    analysis = steer(access)
+    assert (analysis.action, analysis.excluded, analysis.b.runs) == ("wait", 460, 0)
     act(access, exclusions.lift, marked.id, "It was the version after all")
     assert steer(access).action == "roll back"
 
@@ -191,9 +199,9 @@ def test_a_version_whose_failures_vanish_is_not_promoted(access, failure, warnin
         range(900),
         lambda is_new, user: failure if is_new and user % 2 else {"outcome": user % 2 == 0},
     )
-    look = steer(access)
-    assert (look.action, look.ground) == ("wait", "flawed traffic")
-    assert look.warnings[0].startswith(warning)
+    analysis = steer(access)
+    assert (analysis.action, analysis.ground) == ("wait", "flawed traffic")
+    assert analysis.warnings[0].startswith(warning)
 
 
 def test_one_rollout_at_a_time_and_the_draft_waits(access):

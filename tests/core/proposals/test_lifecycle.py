@@ -5,6 +5,7 @@ import pytest
 
 from core.base import history
 from core.base.errors import ConflictError, InvalidError, NotFoundError
+from core.gate import review
 from core.policies import draft, versions
 from core.proposals import lifecycle
 from core.proposals.experiences import Experience, read_features
@@ -12,7 +13,6 @@ from core.proposals.library import LibraryFilter, find_experiences, review_queue
 from core.proposals.model import Evidence, Target
 from core.proposals.store import evidence_of, get_proposal
 from core.runs.redaction import Privacy
-from core.workflows import review
 from tests.experiences import ORDERS, release, retire, write
 
 

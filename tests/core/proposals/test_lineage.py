@@ -1,14 +1,14 @@
 import pytest
 
+from core.admin.forgetting import forget
 from core.base.errors import ConflictError, InvalidError, NotFoundError
+from core.gate import review
+from core.gate.provenance import provenance_of
 from core.guidance.matching import Task
 from core.guidance.retrieval import guide
-from core.learning.provenance import provenance_of
 from core.proposals import facts, lifecycle, lineage
 from core.proposals.model import Evidence, Target
 from core.proposals.store import get_proposal
-from core.workflows import review
-from core.workflows.forgetting import forget
 from tests.experiences import write
 from tests.skills import refund_run, release, statuses, write_skill
 

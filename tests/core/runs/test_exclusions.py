@@ -1,5 +1,6 @@
 import pytest
 
+from core.admin.forgetting import forget
 from core.base import history
 from core.base.errors import ConflictError, InvalidError, NotFoundError
 from core.base.validation import validated
@@ -7,7 +8,6 @@ from core.policies import report
 from core.policies.comparison import compare
 from core.runs import exclusions
 from core.runs.exclusions import Marking
-from core.workflows.forgetting import forget
 
 
 def test_a_comparison_leaves_out_what_is_marked_and_says_so(access, send):

@@ -1,21 +1,21 @@
 import pytest
 
+from core.admin.forgetting import forget
 from core.base import history
 from core.base.errors import ConflictError, ForbiddenError, InvalidError, UnknownCallerError
 from core.base.rights import OWN_NAME
 from core.base.sections import About
+from core.gate import review
+from core.gate.auto_approval import Gate
+from core.gate.second_person import Approvals
 from core.guidance.explaining import explain
 from core.guidance.matching import Task
-from core.learning.library.merging import merge_into
 from core.llm.embedder import choose_embedder
+from core.mining.library.merging import merge_into
 from core.proposals import facts, lifecycle
 from core.proposals.experiences import Experience
-from core.proposals.second_person import Approvals
 from core.runs.features import TaskFeatures
 from core.team import keys, people
-from core.workflows import review
-from core.workflows.auto_approval import Gate
-from core.workflows.forgetting import forget
 from tests.endpoint import vectors
 from tests.experiences import ORDERS, ORDERS_TASK, given, release, write
 from tests.patching import propose_patch, scratch_repository
@@ -136,7 +136,7 @@ def test_a_keys_secret_is_nowhere_on_disk(access, workspace):
         keys.access_with(workspace, secret[:-1])
 
 
-def test_an_agents_key_opens_nothing_but_its_errand(access, workspace):
+def test_an_agents_key_opens_nothing_but_its_scopes(access, workspace):
     revision, agent = write(access), keys.access_with(workspace, new_key(access))
     for opening in (agent.read, agent.write):
         with pytest.raises(ForbiddenError, match="lacks the scope"), opening():

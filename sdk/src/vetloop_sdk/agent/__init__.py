@@ -1,4 +1,7 @@
-"""A small agent loop that uses all of the guidance and records its decisions. Needs the `agent` extra."""
+"""A small agent loop that uses all of the guidance and records its decisions. Needs the `agent` extra.
+
+Start at `loop`.
+"""
 
 from vetloop_sdk.agent.episode import Episode
 from vetloop_sdk.agent.limits import Limits, OutputFilter, forbid

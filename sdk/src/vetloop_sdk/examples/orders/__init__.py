@@ -1,4 +1,7 @@
-"""The order-statistics agent: answers questions about a generated shop with read-only SQL."""
+"""The order-statistics agent: answers questions about a generated shop with read-only SQL.
+
+Start at `agent`.
+"""
 
 from vetloop_sdk.examples.orders.agent import INSTRUCTIONS, order_agent, order_tools
 from vetloop_sdk.examples.orders.shop import METRICS, Metric, Order, Shop

@@ -1,0 +1,160 @@
+"""Retention: which runs are old enough to be trimmed, and which are needed whole for good."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Annotated, Any
+
+from pydantic import Field
+from sqlalchemy import ColumnElement, not_, or_
+from sqlalchemy.orm import aliased
+from sqlmodel import col, select
+
+from core import jobs
+from core.base import history
+from core.base.errors import InvalidError, UnavailableError
+from core.base.sections import Section
+from core.base.storage import explained
+from core.base.text import counted
+from core.base.workspace import Access, Context, Workspace
+from core.llm import cache
+from core.runs.store import last_key
+from core.runs.trimming import trim_runs
+from core.scoring.lookup import of_run
+from db import fulltext
+from db.bulk import chunks
+from db.columns import now
+from db.tables.audits import AuditItemRow, AuditRow
+from db.tables.base import HistoryRow
+from db.tables.proposals import EvidenceRow, ProposalRow, RevisionRow
+from db.tables.runs import CursorRow, RunRow
+from db.tables.scoring import ScoreRow
+from db.tables.trials import CaseRow, CaseSetRow
+
+# Long enough for a weekly audit that comes a week late.
+FEWEST_DAYS = 14
+MOST_DAYS = 36_500
+_KEYS_AT_ONCE = 10_000
+_RUNS_IN_A_WRITE = 100
+
+
+class Retention(Section):
+    section = "retention"
+
+    # Counted from a run's start. Without it, everything is kept.
+    days: Annotated[int, Field(ge=FEWEST_DAYS, le=MOST_DAYS)] | None = None
+
+
+@dataclass(frozen=True)
+class Trimmed:
+    runs: int
+    days: int
+    dry_run: bool
+
+    def __str__(self) -> str:
+        verb = "Would trim" if self.dry_run else "Trimmed"
+        return f"{verb} {counted(self.runs, 'run')} older than {self.days} days."
+
+
+def trim_all(access: Access, *, dry_run: bool = False) -> Trimmed:
+    """At once, in short writes, so that a server beside it goes on."""
+    with access.read() as ctx:
+        ctx.require("admin")
+        days, end = Retention.load(ctx).days, last_key(ctx)
+    if days is None:
+        raise InvalidError("This project keeps everything. Choose a period under Settings → Retention first.")
+    count = 0
+    for after in range(0, end, _KEYS_AT_ONCE):
+        with access.read() as ctx:
+            keys = list(_due(ctx, now(), _keys_after(after)))
+        count += len(keys) if dry_run else sum(_trim(access, some) for some in chunks(keys, _RUNS_IN_A_WRITE))
+    done = Trimmed(count, days, dry_run)
+    if count and not dry_run:
+        with access.write() as ctx:
+            history.record(ctx, "settings", Retention.section, "trimmed", str(done))
+    return done
+
+
+def shrink(access: Access) -> None:
+    """Freed space is otherwise used again, but never given back."""
+    with access.write("admin") as ctx:
+        fulltext.compact(ctx.session)
+    scrub(access.workspace)
+
+
+def scrub(workspace: Workspace) -> None:
+    """Rewrite the database's files, so that no deleted text lingers in them."""
+    with explained("Old text is still on disk, so run this again once the cause is mended"):
+        if not workspace.database.scrub():
+            raise UnavailableError("A long read still holds old text on disk. Run this again when it ends.")
+
+
+def trim_old_runs(ctx: Context, at: datetime) -> None:
+    """Looks at the next stretch of runs, and starts over at the end: an import may bring old ones any day."""
+    if Retention.load(ctx).days is None:
+        return
+    cursor = ctx.session.get(CursorRow, (ctx.project_key, Retention.section))
+    cursor = cursor or CursorRow(project_key=ctx.project_key, purpose=Retention.section, run_key=0)
+    if due := _due(ctx, at, _keys_after(cursor.run_key)):
+        jobs.submit(ctx, TRIMMING, "Trim old runs", list(due), automatic=True)
+    following = cursor.run_key + _KEYS_AT_ONCE
+    cursor.run_key = following if following < last_key(ctx) else 0
+    ctx.session.add(cursor)
+
+
+def _trim(access: Access, keys: Sequence[int]) -> int:
+    """Each is checked again: it may have become evidence, or the period may have changed."""
+    with access.write() as ctx:
+        due = _due(ctx, now(), col(RunRow.key).in_(keys))
+        trim_runs(ctx, due)
+        cache.forget_runs(ctx, due.values())
+    return len(due)
+
+
+TRIMMING = jobs.JobKind("retention", lambda access, _arguments, keys: _trim(access, keys), _RUNS_IN_A_WRITE)
+
+
+def _keys_after(key: int) -> ColumnElement[bool]:
+    return col(RunRow.key).between(key + 1, key + _KEYS_AT_ONCE)
+
+
+def _due(ctx: Context, at: datetime, among: ColumnElement[bool]) -> dict[int, str]:
+    """Ids by key. A conversation reads as one transcript, so one needed turn keeps them all."""
+    if (days := Retention.load(ctx).days) is None:
+        return {}
+    cutoff, turn = at - timedelta(days), aliased(RunRow)
+    kept_turn = select(turn.key).where(
+        turn.project_key == ctx.project_key,
+        turn.conversation_id == RunRow.conversation_id,
+        or_(col(turn.started_at) >= cutoff, _needed(ctx, turn)),
+    )
+    query = select(RunRow.key, RunRow.id).where(
+        among,
+        RunRow.project_key + 0 == ctx.project_key,  # Adding zero keeps the planner to the keys.
+        RunRow.started_at < cutoff,
+        RunRow.step_count > 0,
+        RunRow.origin != "trial",
+        RunRow.whole(),
+        not_(_needed(ctx, RunRow)),
+        ~kept_turn.exists(),
+    )
+    return dict(ctx.session.exec(query.order_by(col(RunRow.key))).all())
+
+
+def _needed(ctx: Context, run: Any) -> ColumnElement[bool]:
+    """Evidence, audited, scored or marked by a person, or replayed by a trial's case."""
+    project = ctx.project_key
+    evidence = select(EvidenceRow.key).join(RevisionRow).join(ProposalRow)
+    marks = HistoryRow.subject == "run", HistoryRow.subject_id == run.id
+    uses = [
+        select(HistoryRow.key).where(HistoryRow.project_key == project, *marks),
+        evidence.where(EvidenceRow.run_id == run.id, ProposalRow.project_key == project),
+        select(AuditItemRow.key)
+        .join(AuditRow)
+        .where(AuditItemRow.run_id == run.id, AuditRow.project_key == project),
+        select(CaseRow.key)
+        .join(CaseSetRow)
+        .where(CaseRow.run_id == run.id, CaseSetRow.project_key == project),
+        select(ScoreRow.key).where(of_run(ctx, run.id), ScoreRow.source == "human"),
+    ]
+    return or_(*(use.correlate(run).exists() for use in uses))

@@ -1,0 +1,127 @@
+"""Which of people's scores may speak about a judge or a rate, and why the others may not."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from core.audits.ledger import Ledger
+from core.audits.pooling import barely_begun
+from core.base.text import counted
+from core.scoring.counting import consensus, latest
+from core.scoring.scales import Scale
+from db.tables.scoring import ScoreRow
+
+
+class Why(StrEnum):
+    """Each follows a count of scores."""
+
+    STEP = "about one step, not a whole run"
+    TRIAL = "of trial runs"
+    PICKED = "of hand-picked runs"
+    FAULT_QUEUE = "from a queue for finding faults"
+    NOT_BLIND = "not given blind"
+    OFF_SCALE = "off the scale"
+    REPLACED = "given again, corrected or withdrawn later"
+    OLD = "from before the trust period"
+    BARELY_BEGUN = "from an audit that has barely begun"
+    TRAINED_ON = "used in making this judge"
+    NOT_JUDGED = "of runs that this judge has not scored"
+    JUDGED_OFF_SCALE = "of runs that this judge scored off the scale"
+    IMPORTED = "imported without an audit"
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    count: int
+    why: Why
+
+    def __str__(self) -> str:
+        return f"{counted(self.count, 'score')} {self.why}"
+
+
+@dataclass(frozen=True)
+class RunLabels:
+    """All that people said of one run, which makes one observation."""
+
+    scores: Sequence[ScoreRow]
+
+    @property
+    def value(self) -> float:
+        return consensus(self.scores)
+
+    @property
+    def at(self) -> datetime:
+        return max(score.at for score in self.scores)
+
+
+class LabelFilter:
+    """Starts from the blind labels of random audits and the imported ones, and counts what it drops."""
+
+    def __init__(self, ledger: Ledger, scale: Scale, labels: Iterable[ScoreRow] | None = None) -> None:
+        self._ledger = ledger
+        self._dropped: Counter[Why] = Counter()
+        by_item = defaultdict(list)
+        for score in ledger.labels if labels is None else labels:
+            if why := _unfit(score, ledger, scale):
+                self._dropped[why] += 1
+            else:
+                by_item[score.audit_key, score.run_id].append(score)
+        # Only now, so that a second thought after a look at the judge leaves the blind label standing.
+        standing = {item: latest(scores) for item, scores in by_item.items()}
+        self._kept = [score for scores in standing.values() for score in scores]
+        self._dropped[Why.REPLACED] += sum(map(len, by_item.values())) - len(self._kept)
+        # A lead sees the judge's score too, so a ruling counts only where blind labels disagree.
+        disputed = {
+            item
+            for item, scores in standing.items()
+            if len({s.value for s in scores if not s.adjudication}) > 1
+        }
+        self.drop(Why.NOT_BLIND, lambda s: s.adjudication and (s.audit_key, s.run_id) not in disputed)
+
+    def drop(self, why: Why, unwanted: Callable[[ScoreRow], bool]) -> None:
+        kept = [score for score in self._kept if not unwanted(score)]
+        self._dropped[why] += len(self._kept) - len(kept)
+        self._kept = kept
+
+    def settle(self) -> dict[str, RunLabels]:
+        """What is left, by run id."""
+        waiting = barely_begun(self._ledger.draws, self.by_audit())
+        self.drop(Why.BARELY_BEGUN, lambda score: score.audit_key in waiting)
+        by_run = defaultdict(list)
+        for score in latest(self._kept):
+            by_run[score.run_id].append(score)
+        return {run_id: RunLabels(scores) for run_id, scores in by_run.items()}
+
+    def by_audit(self) -> Mapping[int, set[str]]:
+        """The runs that each audit has labelled."""
+        labelled = defaultdict(set)
+        for score in self._kept:
+            if score.audit_key:
+                labelled[score.audit_key].add(score.run_id)
+        return labelled
+
+    def left_out(self) -> list[LeftOut]:
+        """The commonest reason first."""
+        dropped = self._dropped + Counter({Why.REPLACED: len(self._kept) - len(latest(self._kept))})
+        return [LeftOut(count, why) for why, count in dropped.most_common()]
+
+
+def _unfit(score: ScoreRow, ledger: Ledger, scale: Scale) -> Why | None:
+    run = ledger.runs.get(score.run_id)
+    if score.step is not None:
+        return Why.STEP
+    if run and run.origin == "trial":
+        return Why.TRIAL
+    if not scale.low <= score.value <= scale.high:
+        return Why.OFF_SCALE
+    if score.audit_key is None:
+        if score.channel != "sent":
+            return Why.PICKED
+    elif score.audit_key not in ledger.draws:
+        return Why.FAULT_QUEUE
+    elif score.run_id not in ledger.draws[score.audit_key].chances:
+        return Why.PICKED
+    # An imported label may not say whether it was blind.
+    return Why.NOT_BLIND if score.blind is False and not score.adjudication else None

@@ -1,0 +1,1 @@
+"""What leaves Vetloop: approved skills in `folders`, and verified runs in `training`."""

@@ -1,0 +1,1 @@
+"""What may be approved, and why. Start at `review`; `tested` says what a trial earns a revision."""

@@ -1,0 +1,1 @@
+"""The one way in for runs, spans and scores. Start at `ingest`."""

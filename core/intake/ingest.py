@@ -1,0 +1,189 @@
+"""The one way in for runs, spans and scores, whether from a file, a request or the demo."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import BinaryIO
+
+from core.audits import importing
+from core.base import history
+from core.base.errors import InvalidError, VetloopError
+from core.base.text import counted
+from core.base.workspace import Access, Context
+from core.guidance.exposures import record_exposures
+from core.intake.tenants import restrict_to_tenant
+from core.runs.formats import read_file
+from core.runs.formats.values import storable_text
+from core.runs.model import LONGEST_NAME, Origin, Run, Score
+from core.runs.records import Record, Rejected, Trace
+from core.runs.redaction import Redactor
+from core.runs.store import Arrival, RunBatch, Stored, last_key
+from core.scoring.scales import SUCCESS
+from core.scoring.scores import Provenance, ScoreBatch, with_id
+from db.columns import now
+
+# A transaction ends at either figure, so that memory stays flat and other writers get their turn.
+_BATCH_RECORDS = 500
+_BATCH_BYTES = 8_000_000
+_SENT = Provenance()
+
+
+@dataclass
+class Report:
+    runs: int = 0
+    scores: int = 0
+    duplicates: int = 0
+    rejected: list[Rejected] = field(default_factory=list)
+
+    @property
+    def accepted(self) -> int:
+        return self.runs + self.scores + self.duplicates
+
+    def add(self, other: "Report") -> None:
+        self.runs += other.runs
+        self.scores += other.scores
+        self.duplicates += other.duplicates
+        self.rejected += other.rejected
+
+    def __str__(self) -> str:
+        parts = [f"Stored {counted(self.runs, 'run')} and {counted(self.scores, 'score')}."]
+        if self.duplicates:
+            parts.append(f"Skipped {counted(self.duplicates, 'duplicate')}.")
+        if self.rejected:
+            parts.append(f"Rejected {counted(len(self.rejected), 'record')}.")
+        return " ".join(parts)
+
+
+def ingest(
+    ctx: Context,
+    records: Iterable[Record | Rejected],
+    origin: Origin,
+    version: str | None = None,
+    provenance: Provenance = _SENT,
+    *,
+    counted_after: float = math.inf,
+) -> Report:
+    """Store the good records and name the bad ones. `version` relabels every run.
+
+    Runs whose keys lie past `counted_after` came in the same import, so extending them counts no new run.
+    """
+    ctx.require("trials" if origin == "trial" else "send")
+    arrivals, scores, unread = _sort(
+        restrict_to_tenant(ctx, records) if ctx.rights.tenant else records, version
+    )
+    redactor = Redactor.of(ctx)
+    runs = RunBatch(ctx, (arrival.id for arrival in arrivals), origin, redactor)
+    for arrival in arrivals:
+        runs.add(arrival)
+    changed = runs.save()
+    record_exposures(ctx, changed)
+    new_runs = sum(not stored.before or stored.key <= counted_after for stored in changed)
+    report = Report(runs=new_runs, duplicates=runs.duplicates, rejected=unread + runs.rejected)
+
+    outcomes = [outcome for stored in changed if (outcome := _outcome(stored))]
+    sent = [(where, with_id(score, provenance)) for where, score in scores]
+    keys = {str(stored.run.id): stored.key for stored in changed}
+    batch = ScoreBatch(ctx, [*outcomes, *(score for _, score in sent)], provenance, redactor, keys)
+    for outcome in outcomes:
+        batch.add(outcome)
+    for where, score in sent:
+        try:
+            if batch.add(score):
+                report.scores += 1
+            else:
+                report.duplicates += 1
+        except VetloopError as error:
+            report.rejected.append(Rejected(where, str(error)))
+    batch.save()
+    return report
+
+
+def ingest_labels(ctx: Context, records: Iterable[Record | Rejected], audit: int) -> Report:
+    """File people's scores of an audit's runs as its labels, and name every other record."""
+    found = importing.sort_labels(ctx, audit, records)
+    report = Report(rejected=found.rejected)
+    for provenance, labels in found.labels.items():
+        report.add(ingest(ctx, labels, "import", provenance=provenance))
+    importing.count_as_progress(ctx, audit)
+    return report
+
+
+def import_file(
+    access: Access,
+    stream: BinaryIO,
+    name: str,
+    *,
+    version: str | None = None,
+    audit: int | None = None,
+    progress: Callable[[int], object] = lambda position: None,
+) -> Report:
+    """`progress` gets the number of bytes read so far. With `audit`, the file holds that audit's labels."""
+    report, name = Report(), storable_text(name)
+    version = None if version is None else _checked_label(version)
+    with access.read() as ctx:
+        start = last_key(ctx)
+        if audit is not None:
+            importing.check_takes_labels(ctx, audit)
+    for batch in _batches(read_file(stream, name), stream):
+        with access.write() as ctx:
+            if audit is None:
+                report.add(ingest(ctx, batch, "import", version, counted_after=start))
+            else:
+                report.add(ingest_labels(ctx, batch, audit))
+        progress(stream.tell())
+    if report.runs or report.scores:
+        with access.write() as ctx:
+            history.record(ctx, "import", name, "imported", f"Imported {name}. {report}")
+    return report
+
+
+def _batches(records: Iterator[Record | Rejected], stream: BinaryIO) -> Iterator[list[Record | Rejected]]:
+    batch: list[Record | Rejected] = []
+    start = 0
+    for record in records:
+        batch.append(record)
+        if len(batch) >= _BATCH_RECORDS or stream.tell() - start > _BATCH_BYTES:
+            yield batch
+            batch, start = [], stream.tell()
+    if batch:
+        yield batch
+
+
+def _checked_label(version: str) -> str:
+    label = version.strip()
+    if not (label and label.isprintable() and len(label) <= LONGEST_NAME):
+        raise InvalidError(f"A version's label takes 1 to {LONGEST_NAME} printable characters.")
+    return label
+
+
+def _sort(
+    records: Iterable[Record | Rejected], version: str | None
+) -> tuple[list[Arrival], list[tuple[str, Score]], list[Rejected]]:
+    """A run is derived anew each time that spans join it, so each trace's records become one arrival."""
+    arrivals, scores, unread = [], [], []
+    traces: dict[str, Trace] = {}
+    for record in records:
+        if isinstance(record, Rejected):
+            unread.append(record)
+        elif isinstance(item := record.item, Score):
+            scores.append((record.where, item))
+        elif isinstance(item, Run):
+            arrivals.append(Arrival.of(record.where, item, version))
+        elif item.id in traces:
+            traces[item.id].steps.extend(item.steps)
+        else:
+            traces[item.id] = Trace(item.id, list(item.steps))
+            arrivals.append(Arrival.of(record.where, traces[item.id], version))
+    return arrivals, scores, unread
+
+
+def _outcome(stored: Stored) -> Score | None:
+    """The score that a new or changed outcome is short for."""
+    run, earlier = stored.run, stored.before.outcome if stored.before else None
+    if run.outcome is None or run.outcome == earlier:
+        return None
+    score = Score(run_id=run.id, dimension=SUCCESS, source="environment", value=run.outcome)
+    if earlier is not None:  # A later span may return to an earlier outcome, and that is no duplicate.
+        return with_id(score.model_copy(update={"at": now()}), _SENT)
+    # As old as its run, so that a verdict given since then counts even if the run arrives after it.
+    return with_id(score, _SENT).model_copy(update={"at": min(stored.started_at, now())})

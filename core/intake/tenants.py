@@ -1,0 +1,82 @@
+"""Keeping what a tenant's key sends inside that tenant."""
+
+from collections.abc import Iterable, Iterator
+
+from sqlmodel import col, select
+
+from core.base.errors import ForbiddenError
+from core.base.text import digest
+from core.base.workspace import Context
+from core.runs.bodies import find_rows
+from core.runs.model import Run, Score, Step
+from core.runs.records import Record, Rejected, Trace
+from core.runs.store import Arrival
+from db.bulk import chunks
+from db.tables.runs import RunRow
+
+
+def restrict_to_tenant(ctx: Context, records: Iterable[Record | Rejected]) -> Iterator[Record | Rejected]:
+    """Give each record the key's tenant, and refuse those that name or would change another's data."""
+    sent: list[tuple[str, Run | Trace | Score]] = []
+    for record in records:
+        if isinstance(record, Rejected):
+            yield record
+            continue
+        try:
+            sent.append((record.where, _stamped(ctx, record)))
+        except ForbiddenError as error:
+            yield Rejected(record.where, str(error))
+
+    stored = find_rows(ctx, (_run_id(item) for _, item in sent))
+    own = {row.id for row in stored.values() if row.tenant == ctx.rights.tenant}
+    taken = _others_conversations(ctx, {name for _, item in sent for name in _conversations(item)})
+    # Runs first, so that a score finds a run that came with it.
+    for where, item in sorted(sent, key=lambda pair: isinstance(pair[1], Score)):
+        run_id = _run_id(item)
+        if isinstance(item, Score) and run_id not in own:
+            yield Rejected(where, f"this key's tenant has no run {run_id}; send the run before its score")
+        elif run_id in stored and run_id not in own:
+            yield Rejected(where, f"the id {run_id} is not free for this key's tenant")
+        elif not taken.isdisjoint(_conversations(item)):
+            yield Rejected(where, "its conversation's id is not free for this key's tenant")
+        else:
+            own.add(run_id)
+            yield Record(where, item)
+
+
+def _stamped(ctx: Context, record: Record) -> Run | Trace | Score:
+    item = record.item
+    if isinstance(item, Trace):
+        return Trace(item.id, [_stamped_span(ctx, step) for step in item.steps])
+    if isinstance(item, Score):
+        # A chosen id could be the one that the judge's score of that run is going to need.
+        return item.model_copy(update={"id": item.id and digest([ctx.rights.tenant, item.id])})
+    run = item.model_copy(update={"tenant": ctx.rights.own_tenant(item.tenant)})
+    return run if run.id else run.model_copy(update={"id": Arrival.of(record.where, run, None).id})
+
+
+def _stamped_span(ctx: Context, step: Step) -> Step:
+    said = step.run_fields or {}
+    tenant = ctx.rights.own_tenant(said.get("tenant"))
+    return step.model_copy(update={"run_fields": said | {"tenant": tenant}})
+
+
+def _run_id(item: Run | Trace | Score) -> str:
+    return item.run_id if isinstance(item, Score) else str(item.id)
+
+
+def _conversations(item: Run | Trace | Score) -> set[str]:
+    if isinstance(item, Trace):
+        return {name for step in item.steps if (name := (step.run_fields or {}).get("conversation_id"))}
+    return {item.conversation_id} if isinstance(item, Run) and item.conversation_id else set()
+
+
+def _others_conversations(ctx: Context, names: set[str]) -> set[str | None]:
+    query = select(RunRow.conversation_id).where(
+        RunRow.project_key == ctx.project_key, col(RunRow.tenant).is_distinct_from(ctx.rights.tenant)
+    )
+    return {
+        name
+        for some in chunks(names)
+        for name in ctx.session.exec(query.where(col(RunRow.conversation_id).in_(some)))
+    }

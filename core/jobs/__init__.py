@@ -1,0 +1,35 @@
+"""Work that runs in the background. Start at `records`, a job as people see it; `runner` carries one out."""
+
+from core.jobs.records import (
+    ACTIVE,
+    Arguments,
+    Failure,
+    Job,
+    JobKind,
+    cancel,
+    failed_jobs,
+    failures,
+    forget_runs,
+    get_job,
+    list_jobs,
+    requeue,
+    retry,
+    submit,
+)
+
+__all__ = [
+    "ACTIVE",
+    "Arguments",
+    "Failure",
+    "Job",
+    "JobKind",
+    "cancel",
+    "failed_jobs",
+    "failures",
+    "forget_runs",
+    "get_job",
+    "list_jobs",
+    "requeue",
+    "retry",
+    "submit",
+]

@@ -1,0 +1,150 @@
+"""Batch jobs as people see them: submitted, cancelled and retried in SQL. `runner` carries them out."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+from uuid import uuid4
+
+from sqlmodel import col, or_, select, update
+
+from core.base import history
+from core.base.errors import ConflictError
+from core.base.rows import own_row
+from core.base.text import counted
+from core.base.workspace import Access, Context
+from db.bulk import chunks, insert_rows
+from db.columns import now
+from db.tables.judging import JobItemRow, JobRow
+from db.tables.runs import RunRow
+
+Arguments = Mapping[str, Any]
+Job = JobRow  # For pages, which may not import the tables.
+
+# A job then ends as "done", "cancelled", or "stopped" by an error that every further run would meet.
+ACTIVE = ("queued", "running")
+_TROUBLE_SHOWN_FOR = timedelta(days=7)
+
+
+@dataclass(frozen=True)
+class JobKind:
+    """List it in `job_kinds.KINDS`. After a crash its functions may be called again for the same runs.
+
+    `work` gets the keys of `runs_at_once` runs. A `ConflictError`, or a `ModelError` that stops a batch,
+    stops the job. Any other error is a failure of those runs, which a person can retry.
+    """
+
+    name: str
+    work: Callable[[Access, Arguments, Sequence[int]], object]
+    runs_at_once: int = 1
+    before: Callable[[Access, Arguments], object] | None = None
+
+
+@dataclass(frozen=True)
+class Failure:
+    run_id: str
+    more_runs: int  # That failed along with it.
+    kind: str
+    message: str
+
+
+def submit(
+    ctx: Context,
+    kind: JobKind,
+    title: str,
+    run_keys: Sequence[int],
+    arguments: Arguments | None = None,
+    *,
+    automatic: bool = False,
+) -> JobRow:
+    """It starts once the transaction has committed. `arguments` are JSON, and hold no text of runs."""
+    job = JobRow(
+        project_key=ctx.project_key,
+        kind=kind.name,
+        title=title,
+        arguments=dict(arguments or {}),
+        automatic=automatic,
+        workflow_id=uuid4().hex,
+        total=len(run_keys),
+        created_by=ctx.actor,
+    )
+    ctx.session.add(job)
+    ctx.session.flush()
+    items = [{"job_key": job.key, "run_keys": keys} for keys in chunks(run_keys, kind.runs_at_once)]
+    insert_rows(ctx.session, JobItemRow, items)
+    if not automatic:
+        _record(ctx, job, "started")
+    return job
+
+
+def get_job(ctx: Context, key: int) -> JobRow:
+    return own_row(ctx, JobRow, key, "job")
+
+
+def list_jobs(ctx: Context, limit: int = 20) -> list[JobRow]:
+    """Those under way or stopped first, then the newest."""
+    query = select(JobRow).where(JobRow.project_key == ctx.project_key).order_by(col(JobRow.key).desc())
+    unfinished = col(JobRow.status).in_([*ACTIVE, "stopped"])
+    jobs = [
+        job
+        for wanted in (unfinished, ~unfinished)
+        for job in ctx.session.exec(query.where(wanted).limit(limit))
+    ]
+    return jobs[:limit]
+
+
+def failed_jobs(ctx: Context) -> list[JobRow]:
+    """Jobs that stopped, and this week's that left failures. Retrying or cancelling one clears it."""
+    left_failures = (col(JobRow.status) == "done") & (col(JobRow.failed) > 0)
+    recent = col(JobRow.changed_at) > now() - _TROUBLE_SHOWN_FOR
+    query = select(JobRow).where(JobRow.project_key == ctx.project_key)
+    query = query.where(or_(JobRow.status == "stopped", left_failures & recent))
+    return list(ctx.session.exec(query.order_by(col(JobRow.key).desc()).limit(100)))
+
+
+def failures(ctx: Context, key: int, limit: int = 50) -> list[Failure]:
+    query = select(JobItemRow).where(JobItemRow.job_key == get_job(ctx, key).key, JobItemRow.error_kind > "")
+    return [
+        Failure(ctx.session.get_one(RunRow, first).id, len(rest), item.error_kind, item.error)
+        for item in ctx.session.exec(query.order_by(col(JobItemRow.key)).limit(limit)).all()
+        for first, *rest in [item.run_keys]
+    ]
+
+
+def cancel(ctx: Context, key: int) -> None:
+    """Calls under way finish, and what was done is kept."""
+    job = get_job(ctx, key)
+    if job.status == "cancelled" or job.done == job.total:
+        raise ConflictError(f"Job {key} has already ended.")
+    job.status, job.changed_at = "cancelled", now()
+    _record(ctx, job, "cancelled")
+
+
+def retry(ctx: Context, key: int) -> None:
+    """Take up the runs that failed or were never reached."""
+    job = get_job(ctx, key)
+    if job.status in ACTIVE or job.done == job.total:
+        raise ConflictError(f"Job {key} has nothing to retry.")
+    ctx.session.exec(update(JobItemRow).where(col(JobItemRow.job_key) == key).values(error_kind="", error=""))
+    job.failed = 0
+    requeue(job)
+    _record(ctx, job, "resumed")
+
+
+def requeue(job: JobRow) -> None:
+    job.status, job.workflow_id, job.changed_at = "queued", uuid4().hex, now()
+    job.error_kind, job.error, job.failures_in_a_row = "", "", 0
+
+
+def forget_runs(ctx: Context, run_ids: Iterable[str]) -> None:
+    """An error may quote any run in its prompt, such as an example, so every error keeps only its kind."""
+    if any(run_ids):
+        in_project = col(JobRow.project_key) == ctx.project_key
+        of_jobs = col(JobItemRow.job_key).in_(select(JobRow.key).where(in_project))
+        ctx.session.exec(update(JobItemRow).where(of_jobs, col(JobItemRow.error_kind) > "").values(error=""))
+        ctx.session.exec(update(JobRow).where(in_project, col(JobRow.error) > "").values(error=""))
+
+
+def _record(ctx: Context, job: JobRow, action: str) -> None:
+    summary = f"{action.title()} job {job.key}: {job.title} ({counted(job.total, 'run')})"
+    history.record(ctx, "job", str(job.key), action, summary)

@@ -1,5 +1,0 @@
-"""Verified runs as training data, in OpenAI's formats for fine-tuning."""
-
-from core.learning.training.examples import Wanted, fine_tuning_lines, preference_lines
-
-__all__ = ["Wanted", "fine_tuning_lines", "preference_lines"]

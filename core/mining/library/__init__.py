@@ -1,0 +1,1 @@
+"""Duplicates and contradictions among experiences, and the queue's order. Start at `pairs`."""

@@ -1,0 +1,45 @@
+"""Merging a near duplicate: the more specific text, and all the evidence."""
+
+from collections.abc import Sequence
+
+from core.base.workspace import Context
+from core.mining.library.rank import specificity
+from core.proposals import lifecycle
+from core.proposals.experiences import MOST_EXAMPLES, Experience
+from core.proposals.model import Evidence, Revision, Target
+from core.proposals.store import evidence_of, get_proposal
+
+_TEXT = {"advice", "trigger_condition", "layer"}
+# A new revision needs a new trial, which a word more or less is not worth.
+_CLEARLY_MORE = 0.03
+
+
+def merge_into(
+    ctx: Context, proposal_id: str, other: Experience, evidence: Sequence[Evidence], reason: str
+) -> Revision:
+    """Its scope stays. A change of text or examples is a candidate, so what is served stays too."""
+    proposal = get_proposal(ctx, proposal_id)
+    current = proposal.current
+    own = Experience.model_validate(current.content)
+    merged = combined(own, other)
+    if merged.model_dump(mode="json") in [revision.content for revision in proposal.revisions]:
+        return add_evidence(ctx, current, evidence)
+    return lifecycle.edit(ctx, Target(proposal_id), merged, _joined(ctx, current, evidence), reason)
+
+
+def combined(own: Experience, other: Experience) -> Experience:
+    gain = specificity(other.advice, other.trigger_condition) - specificity(own.advice, own.trigger_condition)
+    changes = other.model_dump(include=_TEXT) if gain > _CLEARLY_MORE else {}
+    examples = tuple(dict.fromkeys([*own.examples, *other.examples]))[:MOST_EXAMPLES]
+    notes = {name: getattr(own, name) or getattr(other, name) for name in ("limits", "recheck_when")}
+    return own.model_copy(update=changes | notes | {"examples": examples})
+
+
+def add_evidence(ctx: Context, revision: Revision, evidence: Sequence[Evidence]) -> Revision:
+    """As much as a revision may link."""
+    return lifecycle.add_evidence(ctx, revision, _joined(ctx, revision, evidence))
+
+
+def _joined(ctx: Context, revision: Revision, evidence: Sequence[Evidence]) -> list[Evidence]:
+    linked = evidence_of(ctx, [revision.key])[revision.key]
+    return list(dict.fromkeys([*linked, *evidence]))[: lifecycle.MOST_EVIDENCE]

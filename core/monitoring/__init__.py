@@ -1,0 +1,1 @@
+"""What needs a person, and why: trends, live effects and diagnosis. Start at `agenda`."""

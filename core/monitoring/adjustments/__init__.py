@@ -1,0 +1,1 @@
+"""Small changes to a policy that the diagnosis suggests. Start at `suggesting`."""

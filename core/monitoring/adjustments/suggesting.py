@@ -1,0 +1,193 @@
+"""The rules that turn evidence into adjustments: context, then tool weights, then plan templates."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from sqlmodel import col, select
+
+from core.base.text import opening
+from core.monitoring.adjustments.model import TIERS, AddToPrompt, Adjustment, Advise, SetPart, Tier
+from core.monitoring.diagnosis.differences import FEWEST_RUNS, PASSING
+from core.monitoring.diagnosis.examination import Examination
+from core.monitoring.diagnosis.model import Figure
+from core.monitoring.diagnosis.window import Seen, Window, grouped
+from core.policies import versions
+from core.policies.model import PROMPT, SETTING, Policy
+from core.policies.versions import Version
+from core.runs.summary import WORKED
+from core.runs.tree import TOOL_NAME
+from core.stats.intervals import wilson
+from db.tables.guidance import GuidanceRow
+
+TOP_K, WEIGHTS, TEMPLATES = (SETTING + name for name in ("top_k", "tool_weights", "plan_templates"))
+
+_UNDONE: dict[str, Tier] = {
+    PROMPT: "context",
+    **{SETTING + name: "context" for name in ("top_k", "similarity_threshold", "size_budget", "past_cases")},
+    WEIGHTS: "tool weights",
+    TEMPLATES: "plan templates",
+}
+_LEAST_GAIN = 0.15
+_LOWER_WEIGHT = 0.5
+_CALLS_READ, _FEWEST_CALLS, _TOP_K_STEP, _HIGHEST_TOP_K = 1000, 100, 2, 10
+_MOST_SCOPES, _LONGEST_PLAN, _LONGEST_KEY, _RUNS_CITED = 3, 8, 200, 10
+_ONLY_A_PATTERN = "Those runs may also have had easier tasks, so try it first."
+
+
+def suggest(seen: Examination) -> list[Adjustment]:
+    """Smallest first. What has been dismissed or rolled back is left out when they are read."""
+    live = versions.live(seen.ctx)
+    policy = live.policy if live else Policy()
+    found = [
+        *_undo_fall(seen),
+        *_advise_on_a_step(seen),
+        *_mind_the_tools(seen, policy),
+        *(_size_guidance(seen, live) if live else ()),
+        *_plan(seen),
+    ]
+    return sorted({one.id: one for one in found}.values(), key=lambda one: TIERS.index(one.tier))
+
+
+def _undo_fall(seen: Examination) -> Iterator[Adjustment]:
+    fall = seen.fall
+    if not (fall and fall.learned and fall.after == seen.window.live):
+        return
+    for edit in fall.learned.edits:
+        if tier := _UNDONE.get(edit.id):
+            yield Adjustment(
+                tier=tier,
+                title=f"Put {edit.name} back to what {fall.before} had",
+                why=f"Scores fell after {fall.after}, which changed {fall.learned}.",
+                figures=fall.figures,
+                change=SetPart(part=edit.id, value=edit.before),
+            )
+
+
+def _size_guidance(seen: Examination, live: Version) -> Iterator[Adjustment]:
+    """`top_k` matters only where calls fill all its places."""
+    ctx, top_k, recent = seen.ctx, live.policy.settings.top_k, seen.window.recent
+    latest = select(GuidanceRow.version_key, GuidanceRow.given).where(
+        GuidanceRow.project_key == ctx.project_key
+    )
+    calls = ctx.session.exec(latest.order_by(col(GuidanceRow.key).desc()).limit(_CALLS_READ))
+    sizes = [len(given) for version_key, given in calls if version_key == live.key]
+    full = wilson(sum(size >= top_k for size in sizes), len(sizes))
+    if not top_k or len(sizes) < _FEWEST_CALLS or (full.low or 0) < 0.5:
+        return
+    filled, fall = Figure.of("Calls that fill every place", full, of="call"), seen.fall
+    if fall and fall.after == live.label:
+        if fall.learned and fall.learned.swaps and top_k > _TOP_K_STEP:
+            yield Adjustment(
+                tier="context",
+                title=f"Give fewer experiences at once: top_k from {top_k} to {top_k - _TOP_K_STEP}",
+                why=f"Scores fell after {live.label} changed {fall.learned}. It may be too much advice.",
+                figures=[*fall.figures, filled],
+                change=SetPart(part=TOP_K, value=top_k - _TOP_K_STEP),
+            )
+    elif top_k < min(_HIGHEST_TOP_K, len(versions.served(ctx, live.key))) and _short(seen.window, recent):
+        yield Adjustment(
+            tier="context",
+            title=f"Give more experiences at once: top_k from {top_k} to {top_k + _TOP_K_STEP}",
+            why="Most calls reach the limit, so advice that matches may be left out.",
+            figures=[filled, Figure.of("Runs that pass", PASSING.estimate(recent))],
+            change=SetPart(part=TOP_K, value=top_k + _TOP_K_STEP),
+        )
+
+
+def _mind_the_tools(seen: Examination, policy: Policy) -> Iterator[Adjustment]:
+    # A tool's name comes from runs, so only a plain one may reach the agent.
+    for tool in (tool for tool in seen.tools if TOOL_NAME.fullmatch(tool.name)):
+        if tool.commonest_error != "arguments":
+            if policy.settings.tool_weights.get(tool.name, 1) > _LOWER_WEIGHT:
+                yield Adjustment(
+                    tier="tool weights",
+                    title=f"Lower the weight of {tool.name} to {_LOWER_WEIGHT}",
+                    why="It fails often, and not for its arguments. The agent will prefer plans without it.",
+                    figures=tool.figures,
+                    change=SetPart(part=WEIGHTS, entry=tool.name, value=_LOWER_WEIGHT),
+                )
+        # An agent without a prompt from Vetloop uses its own, which this one line would replace.
+        elif policy.prompt.strip():
+            line = (
+                f"Before you call {tool.name}, check each argument against the tool's description. "
+                "If it refuses them, read its error and change them before you call it again."
+            )
+            yield Adjustment(
+                tier="context",
+                title=f"Tell the agent to check its arguments to {tool.name}",
+                why="The tool often refuses what it is given.",
+                figures=tool.figures,
+                change=AddToPrompt(line=line),
+            )
+
+
+def _advise_on_a_step(seen: Examination) -> Iterator[Adjustment]:
+    """Within a tenant, since an experience inherits the tenant of its evidence."""
+    window, failing = seen.window, {tool.name for tool in seen.tools}
+    scopes = _weak_scopes(window, [*grouped(window.recent, lambda run: (run.tenant, run.task_type)).values()])
+    for runs in scopes:
+        called = {run.key: {name for name, ends in run.tool_use.items() if WORKED in ends} for run in runs}
+        tools = sorted(filter(TOOL_NAME.fullmatch, set().union(*called.values()) - failing))
+        best = _best([(name, {run.key for run in runs if name in called[run.key]}) for name in tools], runs)
+        if best:
+            tool, with_it, without = best
+            task_type = str(runs[0].task_type)
+            yield Adjustment(
+                tier="context",
+                title=f"Advise calling {tool} for tasks of the type {opening(task_type, 60)}",
+                why=f"Runs that call it pass more often. {_ONLY_A_PATTERN}",
+                figures=_sides("With it", with_it, without),
+                change=Advise(
+                    advice=f"Call {tool} before you answer.", task_type=task_type, tenant=runs[0].tenant
+                ),
+                run_ids=[run.id for run in with_it if run.passed and run.whole][-_RUNS_CITED:],
+            )
+
+
+def _plan(seen: Examination) -> Iterator[Adjustment]:
+    for runs in _weak_scopes(seen.window, [*grouped(seen.window.recent, lambda run: run.task_type).values()]):
+        if sum(len(run.tool_use) > 1 for run in runs) < FEWEST_RUNS:
+            continue
+        paths = seen.paths.of(runs)
+        counts = Counter(tools for _, tools in paths if 1 < len(tools) <= _LONGEST_PLAN)
+        plans = {" → ".join(tools): tools for tools, count in counts.items() if count >= FEWEST_RUNS}
+        ways = [(name, {run.key for run, tools in paths if tools == plan}) for name, plan in plans.items()]
+        if best := _best(ways, [run for run, _ in paths]):
+            name, following, others = best
+            task_type = str(runs[0].task_type)
+            yield Adjustment(
+                tier="plan templates",
+                title=f"Plan tasks of the type {opening(task_type, 60)} as {name}",
+                why=f"Runs that take these steps in this order pass more often. {_ONLY_A_PATTERN}",
+                figures=_sides("In this order", following, others),
+                change=SetPart(part=TEMPLATES, entry=task_type, value=list(plans[name])),
+            )
+
+
+def _short(window: Window, runs: list[Seen], task_type: str | None = None) -> bool:
+    return len(runs) >= 2 * FEWEST_RUNS and (PASSING.estimate(runs).high or 1) < window.goal(task_type)
+
+
+def _weak_scopes(window: Window, scopes: list[list[Seen]]) -> list[list[Seen]]:
+    """Those with a task type that fall short of their goal, the most failures first."""
+    named = [runs for runs in scopes if (name := runs[0].task_type) and name == name.strip()[:_LONGEST_KEY]]
+    weak = [runs for runs in named if _short(window, runs, runs[0].task_type)]
+    return sorted(weak, key=lambda runs: -sum(not run.passed for run in runs))[:_MOST_SCOPES]
+
+
+def _best(ways: list[tuple[str, set[int]]], runs: list[Seen]) -> tuple[str, list[Seen], list[Seen]] | None:
+    """Of some ways to go about a task, each with its runs, the one that most clearly beats the rest."""
+    found = []
+    for name, keys in ways:
+        own, others = [run for run in runs if run.key in keys], [run for run in runs if run.key not in keys]
+        p_value = PASSING.rise(others, own, least=_LEAST_GAIN, comparisons=len(ways) * _MOST_SCOPES)
+        if p_value is not None:
+            found.append((p_value, name, own, others))
+    return min(found)[1:] if found else None
+
+
+def _sides(label: str, own: list[Seen], others: list[Seen]) -> list[Figure]:
+    return [
+        Figure.of(f"{label}, passed", PASSING.estimate(own)),
+        Figure.of("Otherwise", PASSING.estimate(others)),
+    ]

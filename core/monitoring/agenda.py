@@ -1,0 +1,239 @@
+"""What needs a person this week, the most pressing first."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Literal
+
+from core.audits.concerns import judge_concerns
+from core.audits.store import list_audits, open_audits, period_of
+from core.base.text import counted
+from core.base.workspace import Context
+from core.jobs import failed_jobs
+from core.llm.budget import spent_today
+from core.mining.groups import list_groups
+from core.mining.learning import last_pass
+from core.mining.library.pairs import open_pairs
+from core.mining.selection import select_runs
+from core.mining.settings import Mining
+from core.mining.words import TO_FIX
+from core.monitoring.effects.measuring import count_by_concern
+from core.patches import ledger as patches
+from core.policies import draft
+from core.policies.falls import open_fall
+from core.policies.rollouts import store as rollouts
+from core.policies.rollouts import words
+from core.policies.rollouts.analysis import last_analysis
+from core.proposals.library import count_candidates
+from core.proposals.lineage import suspended
+from core.proposals.skill_library import all_skills
+from core.proposals.store import load_revisions
+from core.runs.arrivals import newest_run
+from core.trials.casesets import list_sets
+from core.trials.store import list_trials
+from db.columns import now
+
+Urgency = Literal["bad", "warn", "info"]
+_ORDER: tuple[Urgency, ...] = ("bad", "warn", "info")
+_WEEK = timedelta(days=7)
+# Of each kind.
+_MOST_NAMED = 3
+_TRIALS_LOOKED_AT = 20
+_FAILURES_LOOKED_AT = 50
+
+
+@dataclass(frozen=True)
+class AgendaItem:
+    """`page` and `view` say where it is done."""
+
+    urgency: Urgency
+    headline: str
+    detail: str
+    action: str
+    page: str
+    view: dict[str, object] = field(default_factory=dict)
+
+
+def agenda(ctx: Context) -> list[AgendaItem]:
+    items = [*_versions(ctx), *_judges(ctx), *audit_items(ctx), *_proposals(ctx), *_machinery(ctx)]
+    items += [*_failed_trials(ctx), *_trials(ctx)]
+    return sorted(items, key=lambda item: _ORDER.index(item.urgency))
+
+
+def _versions(ctx: Context) -> Iterator[AgendaItem]:
+    if fall := open_fall(ctx):
+        view: dict[str, object] = {"version": fall.version} if fall.version else {"view": "Performance"}
+        yield AgendaItem("bad", fall.headline, fall.detail, "Look into it", "versions", view)
+    for rollout in rollouts.recent(ctx, limit=1):
+        analysis, view = last_analysis(ctx, rollout), {"view": "Rollout", "rollout": rollout.label}
+        if rollout.state == "running":
+            urgency: Urgency = "warn" if analysis.warnings or analysis.action != "wait" else "info"
+            detail = " ".join(
+                [f"{analysis.headline}.", *(analysis.warnings or [words.outlook(rollout, analysis)])]
+            )
+            yield AgendaItem(urgency, words.standing(rollout), detail, "See the rollout", "versions", view)
+        elif (
+            rollout.state == "rolled back" and analysis.action == "roll back" and analysis.at > now() - _WEEK
+        ):
+            yield AgendaItem("warn", words.standing(rollout), rollout.end_reason, "See why", "versions", view)
+
+
+def _judges(ctx: Context) -> Iterator[AgendaItem]:
+    for concern in judge_concerns(ctx):
+        view: dict[str, object] = {"judge": concern.judge, "dimension": concern.dimension}
+        urgency: Urgency = "bad" if concern.kind == "paused" else "warn"
+        yield AgendaItem(urgency, concern.headline, concern.detail, "See why", "calibration", view)
+
+
+def audit_items(ctx: Context) -> Iterator[AgendaItem]:
+    waiting = open_audits(ctx)
+    for audit in waiting[:_MOST_NAMED]:
+        headline = f"{audit.title} has {counted(audit.items - audit.done, 'run')} to score"
+        detail = f"{audit.done} of {audit.items} done. Drawn from {period_of(audit.audit)}."
+        yield AgendaItem("info", headline, detail, "Score them", "audit", {"audit": audit.id})
+    if waiting or (newest := newest_run(ctx)) is None:
+        return
+    drawn = next((one.audit.drawn_at for one in list_audits(ctx) if one.audit.random), None)
+    if drawn is None or drawn < min(now() - _WEEK, newest.started_at):
+        detail = "Blind labels on a random sample give the true rate, and show whether the judge is right."
+        yield AgendaItem("info", "No audit has been drawn this week", detail, "Draw one", "audit")
+
+
+def _effects(ctx: Context) -> Iterator[AgendaItem]:
+    counts = count_by_concern(ctx)
+    view: dict[str, object] = {"view": "Effects"}
+    if harmful := counts.get("harmful"):
+        headline = f"The agent does worse with {counted(harmful, 'experience')}"
+        yield AgendaItem(
+            "bad", headline, "Runs that went without passed more often.", "Retire", "experiences", view
+        )
+    if stale := counts.get("unused", 0) + counts.get("expired", 0):
+        headline = f"{counted(stale, 'experience')} to consider retiring"
+        yield AgendaItem("info", headline, "Unused for a month, or expired.", "See them", "experiences", view)
+
+
+def _patches(ctx: Context) -> Iterator[AgendaItem]:
+    waiting = patches.at_stage(ctx, "to review", "to commit", "to revert", "revert prepared")
+    for one in waiting:
+        view: dict[str, object] = {"patch": one.revision.id}
+        if one.stage == "revert prepared" and (one.revision.decided_at or now()) > now() - _WEEK:
+            yield AgendaItem(
+                "warn", "A patch's revert is ready to merge", one.revision.title, "See why", "patches", view
+            )
+    stages = [one.stage for one in waiting]
+    if to_review := stages.count("to review"):
+        headline = f"{counted(to_review, 'patch', 'patches')} to review"
+        yield AgendaItem("info", headline, "Changes to the code that passed its tests.", "Review", "patches")
+    if to_land := stages.count("to commit") + stages.count("to revert"):
+        headline = f"{counted(to_land, 'patch', 'patches')} to commit or revert"
+        urgency: Urgency = "bad" if "to revert" in stages else "info"
+        yield AgendaItem(urgency, headline, "Run vetloop improve on the repository.", "See which", "patches")
+
+
+def _unmined(ctx: Context) -> Iterator[AgendaItem]:
+    last = last_pass(ctx)
+    if last and last.at > now() - _WEEK:
+        return
+    failed = select_runs(ctx, Mining.load(ctx).model_copy(update={"latest": _FAILURES_LOOKED_AT})).failed
+    # A group takes two.
+    if sum(last is None or row.started_at > last.at for row in failed) > 1:
+        detail = "Mining groups the failures that are alike, and drafts advice for you to review."
+        yield AgendaItem(
+            "info", "There are new failures to learn from", detail, "Learn from them", "failures"
+        )
+
+
+def _failures(ctx: Context) -> Iterator[AgendaItem]:
+    groups = list_groups(ctx)
+    if broken := [group for group in groups if group.fault in TO_FIX]:
+        headline = f"{counted(len(broken), 'tool or source', 'tools or sources')} to fix"
+        detail = (
+            f"{counted(sum(group.runs for group in broken), 'run')} failed in ways that no advice can mend."
+        )
+        yield AgendaItem("warn", headline, detail, "See which", "failures", {"view": "To fix"})
+    if pairs := open_pairs(ctx):
+        headline = f"{counted(len(pairs), 'pair')} of experiences to settle"
+        yield AgendaItem("warn", headline, pairs[0].why, "Settle", "failures", {"view": "Pairs"})
+    if causes := [one for one in groups if one.fault == "agent" and one.cause and not one.cause_by]:
+        headline = f"{counted(len(causes), 'cause')} of failure to confirm"
+        detail = f"The commonest, in {counted(causes[0].runs, 'run')}: {causes[0].cause}"
+        yield AgendaItem("info", headline, detail, "Check them", "failures")
+
+
+def _proposals(ctx: Context) -> Iterator[AgendaItem]:
+    yield from _effects(ctx)
+    yield from _unmined(ctx)
+    yield from _failures(ctx)
+    yield from _patches(ctx)
+    if candidates := count_candidates(ctx):
+        headline = f"{counted(candidates, 'experience')} to review"
+        yield AgendaItem(
+            "info", headline, "Nothing reaches the agent until you approve it.", "Review", "experiences"
+        )
+    if skills := all_skills(ctx, "candidate"):
+        yield AgendaItem(
+            "info",
+            f"{counted(len(skills), 'skill')} to review",
+            "A skill always needs a person.",
+            "Review",
+            "skills",
+        )
+    if waiting := suspended(ctx):
+        headline, detail = (
+            f"{counted(len(waiting), 'proposal')} to recheck",
+            "What is suspended does not reach the agent.",
+        )
+        yield AgendaItem("warn", headline, detail, "Recheck", "skills", {"view": "Rechecks"})
+    if changes := draft.read(ctx).changes:
+        detail = f"The agent does not get this yet: {changes}."
+        yield AgendaItem(
+            "info",
+            "The draft is waiting for release",
+            detail,
+            "Open the draft",
+            "versions",
+            {"view": "Draft"},
+        )
+
+
+def _failed_trials(ctx: Context) -> Iterator[AgendaItem]:
+    """Only while something that failed its latest trial is approved. A candidate's card says so itself."""
+    seen: set[int] = set()
+    for trial in list_trials(ctx, state="concluded", limit=_TRIALS_LOOKED_AT):
+        keys = set(trial.revision_keys) - seen
+        seen |= keys
+        failed = load_revisions(ctx, keys).values() if trial.verdict == "failed" else ()
+        if trial.result and any(one.status == "approved" for one in failed):
+            headline = f"An approved change failed trial {trial.id}"
+            detail = f"{trial.title} {trial.result.reason}"
+            yield AgendaItem("warn", headline, detail, "See why", "trials", {"trial": trial.id})
+
+
+def _trials(ctx: Context) -> Iterator[AgendaItem]:
+    for trial in list_trials(ctx, state="open", limit=_MOST_NAMED):
+        view: dict[str, object] = {"trial": trial.id}
+        if waiting := trial.progress.waiting:
+            headline = f"Trial {trial.id} waits for your agent to make {counted(waiting, 'run')}"
+            yield AgendaItem("info", headline, trial.title, "Run it", "trials", view)
+        elif trial.awaits_people:
+            headline = f"Trial {trial.id} has {counted(trial.progress.unscored, 'answer')} to score"
+            detail = "You score them without knowing which arm gave them."
+            yield AgendaItem("info", headline, detail, "Score them", "trials", view)
+    for one in [one for one in list_sets(ctx) if one.uses and (one.worn or one.unreviewed)][:_MOST_NAMED]:
+        headline = f"The case set {one.name} " + ("is worn" if one.worn else "is due for review")
+        view = {"view": "Case sets", "set": one.name}
+        yield AgendaItem("info", headline, " ".join(one.warnings), "See the set", "trials", view)
+
+
+def _machinery(ctx: Context) -> Iterator[AgendaItem]:
+    spent = spent_today(ctx)
+    if spent.calls and spent.share >= 1:
+        detail = "No model is called until midnight UTC, unless you raise it."
+        yield AgendaItem(
+            "warn", "Today's budget is spent", detail, "See spending", "judge", {"view": "Spending"}
+        )
+    if failed := failed_jobs(ctx):
+        detail = f"{failed[0].title}. {failed[0].error}"
+        yield AgendaItem(
+            "warn", f"{counted(len(failed), 'job')} met errors", detail, "See jobs", "judge", {"view": "Jobs"}
+        )

@@ -1,0 +1,92 @@
+"""Confidence starts from the evidence and moves with outcomes. With any concern, it gives the weight."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from typing import Any, Literal
+
+from sqlmodel import col, select
+
+from core.base.workspace import Context
+from core.guidance.ranking import weight_of
+from core.monitoring.effects.live import Effect
+from core.proposals.model import Revision
+from core.proposals.store import evidence_of
+from db.bulk import chunks, insert_rows
+from db.tables.proposals import ConfidenceRow
+
+Concern = Literal["harmful", "expired", "unused"]
+
+UNUSED_AFTER = timedelta(days=30)
+# How many runs it takes to count as much as the start.
+_START_WORTH = 20
+_NO_EVIDENCE, _MOST_FROM_EVIDENCE, _RUNS_FOR_HALF = 0.5, 0.2, 3
+_FROM_TRIAL = {"passed": 0.15, "failed": -0.25}
+_IF_IT_HELPS, _IF_IT_HARMS = 0.9, 0.1
+_DOWN_WEIGHT = 0.5
+
+
+@dataclass(frozen=True)
+class Assessment:
+    revision: Revision
+    start: float
+    confidence: float
+    # What the next release will rank it by.
+    weight: float
+    concern: Concern | None
+    effect: Effect
+    retrieved_at: datetime | None
+    measured_at: datetime | None
+
+    def as_json(self) -> dict[str, Any]:
+        revision = self.revision
+        named = {
+            "id": revision.id,
+            "revision": revision.number,
+            "title": revision.title,
+            "untested": revision.untested,
+        }
+        return vars(self) | named | {"effect": self.effect.model_dump()}
+
+
+def begin(ctx: Context, revisions: Sequence[Revision], trial_verdicts: Mapping[int, str]) -> None:
+    """At approval."""
+    evidence = evidence_of(ctx, [revision.key for revision in revisions])
+    rows = []
+    for revision in revisions:
+        runs = len({one.run_id for one in evidence[revision.key]})
+        start = _NO_EVIDENCE + _MOST_FROM_EVIDENCE * runs / (runs + _RUNS_FOR_HALF)
+        start += _FROM_TRIAL.get(trial_verdicts.get(revision.key, ""), 0)
+        figures = {"start": start, "confidence": start, "weight": weight_of(start), "effect": {}}
+        rows.append({"revision_key": revision.key, "project_key": ctx.project_key, **figures})
+    insert_rows(ctx.session, ConfidenceRow, rows)
+
+
+def confidence_after(start: float, effect: Effect) -> float:
+    """A measured effect outranks the pass rate, which is low for any advice on hard tasks."""
+    units, rate = effect.overall.units, effect.overall.rate or 0
+    moved = (start * _START_WORTH + rate * units) / (_START_WORTH + units)
+    if effect.verdict == "helps":
+        return max(moved, _IF_IT_HELPS)
+    return min(moved, _IF_IT_HARMS) if effect.verdict == "harms" else moved
+
+
+def concern_about(revision: Revision, effect: Effect, at: datetime, *, unused: bool) -> Concern | None:
+    if effect.verdict == "harms":
+        return "harmful"
+    if (expires := revision.content.get("expires")) and date.fromisoformat(expires) < at.date():
+        return "expired"
+    return "unused" if unused else None
+
+
+def weight_with(confidence: float, concern: Concern | None) -> float:
+    return weight_of(confidence) * (_DOWN_WEIGHT if concern else 1)
+
+
+def rows_of(ctx: Context, revisions: Sequence[Revision]) -> dict[int, ConfidenceRow]:
+    query = select(ConfidenceRow).where(ConfidenceRow.project_key == ctx.project_key)
+    return {
+        row.revision_key: row
+        for keys in chunks(revision.key for revision in revisions)
+        for row in ctx.session.exec(query.where(col(ConfidenceRow.revision_key).in_(keys)))
+    }

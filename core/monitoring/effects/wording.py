@@ -1,0 +1,44 @@
+"""An effect in plain words, the same on the page and in the terminal."""
+
+from core.base.figures import percent
+from core.base.text import counted
+from core.monitoring.effects.confidence import UNUSED_AFTER, Concern
+from core.monitoring.effects.live import Effect, Rate
+from core.trials.wording import gain_in_words
+
+CONCERNS: dict[Concern, str] = {
+    "harmful": "Runs do worse with it than without it.",
+    "expired": "It is past its expiry date.",
+    "unused": f"No task has retrieved it for {UNUSED_AFTER.days} days.",
+}
+HEADLINES = {
+    "helps": "It helps",
+    "harms": "It does harm",
+    "unclear": "Its effect is not clear yet",
+    "unmeasured": "Its effect is not measured",
+}
+
+
+def effect_in_words(effect: Effect) -> str:
+    """A difference without a range would be read as a finding."""
+    return gain_in_words(effect.gain if effect.interval else None, effect.interval)
+
+
+def rate_in_words(rate: Rate) -> str:
+    span = f", likely {percent(rate.interval[0])} to {percent(rate.interval[1])}" if rate.interval else ""
+    return counted(rate.runs, "run") + span
+
+
+def outlook(effect: Effect) -> str:
+    """What it would take to know. Empty once there is a verdict."""
+    if effect.verdict == "unmeasured":
+        if effect.scored_by is None:
+            return "No run has a score from the environment, a trusted judge or people."
+        return "No scored run could have gone without it, so there is nothing to compare with."
+    if effect.verdict != "unclear":
+        return ""
+    if effect.interval is None:
+        return f"A first figure needs about {counted(effect.more_runs or 1, 'more run')}."
+    if effect.more_runs is None:
+        return "The two sides are too close to say how many more runs it needs."
+    return f"If the difference holds, it needs about {counted(effect.more_runs, 'more run')}."

@@ -1,0 +1,96 @@
+"""An interim analysis of a rollout, as it is stored, shown and sent."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel
+
+from core.base.workspace import Context
+from core.policies.rollouts.decision import Action, Ground, GuardrailStatus, Measure
+from core.policies.rollouts.store import Rollout
+from core.scoring.scales import Scale
+from db.tables.rollouts import RolloutRow
+
+
+class Count(BaseModel, frozen=True):
+    """One side's traffic. A run is pending until its outcome has come and the waiting period is over."""
+
+    runs: int
+    scored: int
+    pending: int
+    units: int
+
+
+class Reading(BaseModel, frozen=True):
+    """The score or one guardrail. `interval` is of B minus A, and holds at every analysis."""
+
+    measure: Measure
+    task_type: str | None
+    standing: GuardrailStatus
+    a: float | None
+    b: float | None
+    runs_a: int
+    runs_b: int
+    difference: float | None
+    interval: tuple[float, float] | None
+
+
+class Point(BaseModel, frozen=True):
+    at: datetime
+    runs: int
+    value: float
+    low: float
+    high: float
+
+
+class Analysis(BaseModel, frozen=True):
+    """A is the baseline and B the new version. `readings` begins with the score."""
+
+    at: datetime
+    action: Action
+    ground: Ground
+    headline: str
+    finding: str
+    more_runs: int | None
+    warnings: list[str]
+    dimension: str
+    scale: Scale
+    source: str | None
+    a: Count
+    b: Count
+    excluded: int
+    unassigned: int
+    readings: list[Reading]
+    # For the charts: the interval after each stretch of runs, and each side's sliding windows.
+    sequence: list[Point]
+    windows_a: list[Point]
+    windows_b: list[Point]
+
+    def evidence(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude={"sequence", "windows_a", "windows_b", "scale"})
+
+
+def last_analysis(ctx: Context, rollout: Rollout) -> Analysis:
+    return Analysis.model_validate(ctx.session.get_one(RolloutRow, rollout.key).look)
+
+
+last_look = last_analysis  # Its released name.
+
+
+def store_analysis(ctx: Context, rollout: Rollout, analysis: Analysis) -> None:
+    ctx.session.get_one(RolloutRow, rollout.key).look = analysis.model_dump(mode="json")
+
+
+def as_json(rollout: Rollout, look: Analysis) -> dict[str, Any]:
+    return {
+        "version": rollout.label,
+        "baseline": rollout.baseline,
+        "state": rollout.state,
+        "share": rollout.share,
+        "stages": [{"share": stage.share, "since": stage.at} for stage in rollout.stages],
+        "plan": rollout.plan.model_dump(),
+        "ended_at": rollout.ended_at,
+        "ended_by": rollout.ended_by,
+        "end_reason": rollout.end_reason or None,
+        "look": look.evidence(),
+    }

@@ -1,0 +1,127 @@
+"""What a server keeps an eye on between jobs: rollouts, falls, notices and the webhook's outbox.
+
+Every server may do so at once. Each reads outside a write, and checks inside one that nobody acted first.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+
+from sqlmodel import col, func, select
+
+from core.base.delivery import deliver_due, projects_with_mail
+from core.base.errors import UnavailableError
+from core.base.history import last_decision
+from core.base.rights import OWN_NAME
+from core.base.workspace import Access, Context, Workspace
+from core.mining.job import start_mining
+from core.monitoring.notices import announce_notices
+from core.policies.falls import find_fall, keep_alert, open_fall
+from core.policies.rollouts.steering import steer
+from core.policies.rollouts.store import projects_rolling_out
+from core.runs.store import last_key
+from db.tables.scoring import ObservationRow, ScoreRow, SeriesRow
+
+_log = logging.getLogger(__name__)
+
+# A watch rests this many times as long as it worked, which bounds what it takes from ingest.
+_REST = 10
+_WAIT_AT_STOP_S = 5
+
+
+def check_for_fall(access: Access) -> None:
+    """A new fall raises an alert and starts mining, in one transaction."""
+    with access.read() as ctx:
+        alert = find_fall(ctx)
+        if alert == open_fall(ctx):
+            return
+    with access.write() as ctx:
+        if keep_alert(ctx, alert):
+            start_mining(ctx, automatic=True)
+
+
+def _any_news(ctx: Context) -> Hashable:
+    """Also each minute, since waiting periods run out."""
+    last_score = ctx.session.exec(select(func.max(ScoreRow.key))).one()
+    return last_key(ctx), last_score, last_decision(ctx), time.time() // 60
+
+
+def _newer_scores(ctx: Context) -> Hashable:
+    """Also each quarter of an hour, for the scores of older runs."""
+    newest = select(func.max(ObservationRow.started_at)).where(ObservationRow.series_key == SeriesRow.key)
+    each = select(newest.scalar_subquery()).where(SeriesRow.project_key == ctx.project_key)
+    return tuple(ctx.session.exec(each.order_by(col(SeriesRow.key)))), last_decision(ctx), time.time() // 900
+
+
+@dataclass(frozen=True)
+class Watch:
+    """`work` is skipped in a project while its `news` stays the same."""
+
+    work: Callable[[Access], object]
+    projects: Callable[[Workspace], list[str]]
+    every_s: float
+    news: Callable[[Context], Hashable] | None = None
+    rest: float = _REST
+
+
+WATCHES = [
+    Watch(steer, projects_rolling_out, 1, _any_news),
+    # Its time goes into waiting for the receiver, so it needs no rest.
+    Watch(deliver_due, projects_with_mail, 1, rest=0),
+    Watch(check_for_fall, Workspace.projects, 10, _newer_scores),
+    Watch(announce_notices, Workspace.projects, 30),
+]
+
+
+def keep_watch(workspace: Workspace) -> None:
+    workspace.service(Watcher)
+
+
+class Watcher:
+    """A thread for each watch, so that a slow one never delays a rollback."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._stopping = threading.Event()
+        self._threads = [
+            threading.Thread(target=self._keep, args=[watch], name="vetloop-watch", daemon=True)
+            for watch in WATCHES
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    def close(self) -> None:
+        self._stopping.set()
+        for thread in self._threads:
+            thread.join(_WAIT_AT_STOP_S)
+
+    def _keep(self, watch: Watch) -> None:
+        seen: dict[str, Hashable] = {}
+        pause = watch.every_s
+        while not self._stopping.wait(pause):
+            began = time.monotonic()
+            for project in _logged(watch, watch.projects, self._workspace) or []:
+                if self._stopping.is_set():
+                    return
+                _logged(watch, _visit, watch, self._workspace.access(project, OWN_NAME), seen)
+            pause = max(watch.every_s, min((time.monotonic() - began) * watch.rest, 60 * watch.every_s))
+
+
+def _visit(watch: Watch, access: Access, seen: dict[str, Hashable]) -> None:
+    with access.read() as ctx:
+        news = watch.news(ctx) if watch.news else object()
+    if seen.get(access.project) != news:
+        watch.work(access)
+        seen[access.project] = news
+
+
+def _logged(watch: Watch, step: Callable[..., list[str] | None], *arguments: object) -> list[str] | None:
+    try:
+        return step(*arguments)
+    except UnavailableError as error:
+        _log.warning("%s waits: %s", watch.work.__name__, error)
+    except Exception:
+        _log.exception("%s failed", watch.work.__name__)
+    return None

@@ -1,0 +1,1 @@
+"""Runs as one reviewer may see them. Start at `run_list` for many, and `run_review` for one."""

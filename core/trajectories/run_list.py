@@ -1,0 +1,120 @@
+"""Runs with their outcomes and signals, as one reviewer may see them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sqlalchemy import Select, select
+from sqlmodel import col
+
+from core.audits.blindness import hidden_runs
+from core.audits.source import choose_series
+from core.base.errors import InvalidError
+from core.base.workspace import Context
+from core.runs.bodies import find_rows
+from core.runs.norms import Norms, recent_norms
+from core.runs.search import RunFilter, find_runs, tagged_signals
+from core.runs.signals import SIGNALS
+from core.scoring.scales import Dimension, primary_dimension
+from core.scoring.series import Series, values_in
+from db.tables.runs import RunRow
+from db.tables.scoring import ObservationRow
+
+RunStatus = Literal["passed", "failed", "unscored", "hidden"]
+OUTCOMES: tuple[RunStatus, ...] = ("passed", "failed", "unscored")
+PAGE_SIZE = 50
+_MOST_COUNTED = 1000
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """What runs are measured by: the primary dimension from one source, and the recent norms."""
+
+    dimension: Dimension
+    series: Series | None
+    norms: Norms
+
+    @classmethod
+    def of(cls, ctx: Context) -> "Yardstick":
+        dimension = primary_dimension(ctx)
+        return cls(dimension, choose_series(ctx, dimension.name), recent_norms(ctx))
+
+    def verdict(self, value: float | None) -> RunStatus:
+        if value is None:
+            return "unscored"
+        return "passed" if self.dimension.scale.passes(value) else "failed"
+
+
+@dataclass(frozen=True)
+class Listed:
+    row: RunRow
+    verdict: RunStatus
+    value: float | None
+    signals: list[str]
+
+
+@dataclass(frozen=True)
+class RunList:
+    runs: list[Listed]
+    yardstick: Yardstick
+    count: int
+    # False where there may be more than were counted.
+    complete: bool
+    # What to pass as `before` for the next page.
+    older: str | None
+
+
+def list_runs(
+    ctx: Context, wanted: RunFilter, outcome: str | None = None, before: str | None = None
+) -> RunList:
+    """A filter that depends on the outcome leaves out the runs that wait for this reviewer's audit."""
+    yardstick = Yardstick.of(ctx)
+    among, checks = _by_outcome(yardstick, outcome)
+    if wanted.signal == "thin":
+        checks.append(_lacking(_scored(yardstick, "passed")))
+    found = find_runs(
+        ctx, wanted, yardstick.norms, limit=_MOST_COUNTED, before=before, among=among, checks=checks
+    )
+    hidden = hidden_runs(ctx, found.ids) if among or checks else set()
+    ids = [run_id for run_id in found.ids if run_id not in hidden]
+    page = ids[:PAGE_SIZE]
+    rows = find_rows(ctx, page)
+    runs = describe_runs(ctx, [rows[run_id] for run_id in page], yardstick)
+    older = page[-1] if len(ids) > PAGE_SIZE else found.stopped_at
+    return RunList(runs, yardstick, len(ids), found.stopped_at is None, older)
+
+
+def describe_runs(ctx: Context, rows: Sequence[RunRow], yardstick: Yardstick) -> list[Listed]:
+    hidden = hidden_runs(ctx, [row.id for row in rows])
+    visible = [row.key for row in rows if row.id not in hidden]
+    values = values_in(ctx, yardstick.series, visible) if yardstick.series else {}
+    tagged = tagged_signals(ctx, [row.key for row in rows])
+    described = []
+    for row in rows:
+        verdict = "hidden" if row.id in hidden else yardstick.verdict(values.get(row.key))
+        names = {*tagged[row.key], *yardstick.norms.names(row)} - {"error"}
+        if verdict == "passed":
+            names.discard("thin")  # There is no failure to explain.
+        described.append(
+            Listed(row, verdict, values.get(row.key), [name for name in SIGNALS if name in names])
+        )
+    return described
+
+
+def _by_outcome(yardstick: Yardstick, outcome: str | None) -> tuple[list[Select[int]], list[Any]]:
+    if outcome and outcome not in OUTCOMES:
+        raise InvalidError(f"An outcome is one of {', '.join(OUTCOMES)}.")
+    if outcome == "unscored":
+        return [], [_lacking(_scored(yardstick))]
+    return [_scored(yardstick, outcome)] if outcome else [], []
+
+
+def _scored(yardstick: Yardstick, verdict: str | None = None) -> Select[int]:
+    series_key = yardstick.series and yardstick.series.key
+    keys = select(col(ObservationRow.run_key)).where(col(ObservationRow.series_key) == series_key)
+    passes = col(ObservationRow.value) >= yardstick.dimension.scale.pass_mark
+    return keys.where(passes if verdict == "passed" else ~passes) if verdict else keys
+
+
+def _lacking(keys: Select[int]) -> Any:
+    return ~keys.where(col(ObservationRow.run_key) == RunRow.key).exists()

@@ -1,0 +1,132 @@
+"""One run, opened for review: what this reviewer may see of it, and the score that they add."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from core.audits.blindness import hidden_runs
+from core.base import history
+from core.base.errors import ConflictError, InvalidError, NotFoundError
+from core.base.workspace import Context
+from core.guidance.log import Given, get_call
+from core.runs.blinding import blinded
+from core.runs.bodies import get_row, load_runs
+from core.runs.concealment import refuse_concealed
+from core.runs.conversation import conversation_rows
+from core.runs.marks import check_step, marks
+from core.runs.model import Run, Score
+from core.runs.search import same_task
+from core.runs.signals import Signal, find_signals
+from core.runs.tree import Node, all_steps, nodes
+from core.scoring.counting import latest, scores_of
+from core.scoring.scales import Dimension, dimensions, primary_dimension
+from core.scoring.scores import Provenance, add_scores
+from core.trajectories.run_list import Listed, Yardstick, describe_runs
+from db.tables.scoring import ScoreRow
+
+_MOST_GUIDANCE = 20
+
+
+@dataclass(frozen=True)
+class OpenRun:
+    """While the run waits for this reviewer's audit, nothing here gives its verdict away."""
+
+    listed: Listed
+    run: Run
+    tree: list[Node]
+    # By the ref of their step; those of the whole run are under None.
+    signals: dict[str | None, list[Signal]]
+    scores: list[ScoreRow]
+    marks: dict[str, str]
+    same_task: list[Listed]
+    guidance: dict[str, list[Given]]
+    yardstick: Yardstick
+    dimensions: dict[str, Dimension]
+
+    @property
+    def id(self) -> str:
+        return self.listed.row.id
+
+    @property
+    def hidden(self) -> bool:
+        return self.listed.verdict == "hidden"
+
+
+def open_run(ctx: Context, run_id: str) -> OpenRun:
+    row, yardstick = get_row(ctx, run_id), Yardstick.of(ctx)
+    refuse_concealed(ctx, row)
+    listed, *others = describe_runs(ctx, [row, *same_task(ctx, row)], yardstick)
+    hidden = listed.verdict == "hidden"
+    [run] = _visible_runs(ctx, [listed])
+    tree = nodes(run)
+    refs = {id(node.step): node.ref for node in tree}
+    signals: dict[str | None, list[Signal]] = {}
+    for signal in find_signals(run, list(all_steps(run.steps))) + yardstick.norms.signals(row, tree):
+        if signal.name != "thin" or "thin" in listed.signals:
+            signals.setdefault(refs.get(id(signal.step)), []).append(signal)
+    scores, marked = ([], {}) if hidden else (latest(scores_of(ctx, [run_id])), marks(ctx, run_id))
+    guidance = _guidance(ctx, run)
+    return OpenRun(listed, run, tree, signals, scores, marked, others, guidance, yardstick, _scorable(ctx))
+
+
+def open_conversation(
+    ctx: Context, conversation_id: str, around: str | None = None
+) -> tuple[Yardstick, list[tuple[Listed, Run]]]:
+    rows, yardstick = conversation_rows(ctx, conversation_id, around), Yardstick.of(ctx)
+    described = describe_runs(ctx, rows, yardstick)
+    return yardstick, list(zip(described, _visible_runs(ctx, described), strict=True))
+
+
+def score_run(
+    ctx: Context,
+    run_id: str,
+    dimension: str,
+    value: float,
+    *,
+    submission: str,
+    reason: str = "",
+    step: str | None = None,
+) -> None:
+    """A hand-picked score, which never counts towards trust. One `submission` is stored once."""
+    get_row(ctx, run_id)
+    if hidden_runs(ctx, [run_id]):
+        raise ConflictError("This run waits for your score in an audit. Score it there, or reveal it first.")
+    if step is not None:
+        check_step(ctx, run_id, step)
+    known = _scorable(ctx).get(dimension)
+    if known is None:
+        raise InvalidError(f"This project has no dimension {dimension}.")
+    if not known.scale.holds(value):
+        raise InvalidError(f"{value:g} is off the scale of {dimension}, which is {known.scale}.")
+    score = Score(
+        id=submission,
+        run_id=run_id,
+        step=step,
+        dimension=dimension,
+        source="human",
+        rater=ctx.actor,
+        value=value,
+        reason=reason.strip() or None,
+    )
+    if add_scores(ctx, [score], Provenance("picked", blind=False)):
+        # Without the value, since other reviewers may still have to score this run blind.
+        history.record(ctx, "run", run_id, "scored", f"Scored run {run_id} on {dimension}")
+
+
+def _visible_runs(ctx: Context, described: list[Listed]) -> list[Run]:
+    runs = load_runs(ctx, [one.row.key for one in described])
+    return [blinded(runs[one.row.key]) if one.verdict == "hidden" else runs[one.row.key] for one in described]
+
+
+def _scorable(ctx: Context) -> dict[str, Dimension]:
+    """The primary dimension first, even before it has a score."""
+    primary = primary_dimension(ctx)
+    return {primary.name: primary} | dimensions(ctx)
+
+
+def _guidance(ctx: Context, run: Run) -> dict[str, list[Given]]:
+    """By guidance id. An imported run may carry ids that this project never gave out."""
+    given: dict[str, list[Given]] = {call_id: [] for call_id in (run.guidance_ids or [])[:_MOST_GUIDANCE]}
+    for call_id in given:
+        with suppress(NotFoundError):
+            given[call_id] = get_call(ctx, call_id).given
+    return given

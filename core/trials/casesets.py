@@ -1,0 +1,233 @@
+"""Versioned sets of cases, and how far each can still be relied on."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Self
+
+from sqlmodel import col, func, select
+
+from core.base import history
+from core.base.errors import ConflictError, InvalidError, NotFoundError, TooLargeError
+from core.base.text import counted, digest, opening
+from core.base.workspace import Context, checked_name
+from core.runs.redaction import Redactor
+from core.trials.cases import PARTS, Case
+from db.bulk import chunks, insert_rows
+from db.columns import now
+from db.tables.trials import CaseRow, CaseSetRow
+
+MOST_CASES = 10_000
+ENOUGH_CASES = 50
+# Each verdict that guides the next change fits the agent a little more to these very cases.
+WORN_AFTER, SEALED_WORN_AFTER = 20, 3
+_REVIEW_EVERY = timedelta(days=30)
+_LONGEST_NAME = 100
+
+
+@dataclass(frozen=True)
+class CaseSet:
+    key: int
+    name: str
+    version: int
+    sealed: bool
+    size: int
+    parts: dict[str, int]
+    with_expected: int
+    uses: int
+    created_at: datetime
+    reviewed_at: datetime
+    warnings: list[str]
+
+    @classmethod
+    def of(cls, row: CaseSetRow) -> Self:
+        return cls(
+            row.key,
+            row.name,
+            row.version,
+            row.sealed,
+            sum(row.parts.values()),
+            row.parts,
+            row.with_expected,
+            row.uses,
+            row.created_at,
+            row.reviewed_at,
+            _warnings(row),
+        )
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} v{self.version}"
+
+    def __str__(self) -> str:
+        return (
+            f"{self.label} has {counted(self.size, 'case')}, {self.with_expected:,} with an expected result."
+        )
+
+    @property
+    def worn(self) -> bool:
+        return _worn(self.uses, self.sealed)
+
+    @property
+    def small(self) -> bool:
+        return self.size < ENOUGH_CASES
+
+    @property
+    def unreviewed(self) -> bool:
+        return now() - self.reviewed_at > _REVIEW_EVERY
+
+
+def save(
+    ctx: Context, name: str, cases: Sequence[Case], *, sealed: bool = False, add: bool = False
+) -> CaseSet:
+    """The set's next version, unless nothing changes. A set that is sealed stays so.
+
+    With `add` it keeps the cases that these do not replace.
+    """
+    if "/" in (name := checked_name(name, "case set", _LONGEST_NAME)):
+        raise InvalidError("A case set's name takes no slash.")
+    check_count(len(cases))
+    last = _find(ctx, name)
+    before = list(load_cases(ctx, last.key).values()) if last else []
+    redactor = Redactor.of(ctx)
+    given = _distinct(case.redacted(redactor) for case in cases)
+    if add:
+        ids, questions = {case.id for case in given}, {case.question for case in given}
+        given = [case for case in before if case.id not in ids and case.question not in questions] + given
+    check_count(len(given))
+    contents = [case.model_dump(mode="json", exclude_defaults=True) for case in given]
+    sealed = sealed or bool(last and last.sealed)
+    if last and (last.digest, last.sealed) == (digest(contents), sealed):
+        return CaseSet.of(last)
+    kept = len({case.question for case in before} & {case.question for case in given})
+    parts = Counter(case.part for case in given)
+    row = CaseSetRow(
+        project_key=ctx.project_key,
+        name=name,
+        version=last.version + 1 if last else 1,
+        sealed=sealed,
+        digest=digest(contents),
+        parts={part: parts[part] for part in PARTS if parts[part]},
+        with_expected=sum(case.expected is not None for case in given),
+        uses=last.uses if last and 2 * kept > len(given) else 0,
+        created_by=ctx.actor,
+        # Adding cases checks none of the earlier ones.
+        reviewed_at=last.reviewed_at if last and add else now(),
+    )
+    ctx.session.add(row)
+    ctx.session.flush()
+    rows = [
+        {"set_key": row.key, "content": content, "run_id": case.run_id, "user": case.user, "erased": False}
+        for case, content in zip(given, contents, strict=True)
+    ]
+    insert_rows(ctx.session, CaseRow, rows)
+    saved = CaseSet.of(row)
+    summary = f"Saved {saved.label}, with {counted(saved.size, 'case')}" + ", sealed" * sealed
+    history.record(ctx, "case set", name, "saved", summary)
+    return saved
+
+
+def check_count(cases: int) -> None:
+    if not cases:
+        raise InvalidError("A set needs at least one case.")
+    if cases > MOST_CASES:
+        raise TooLargeError(f"A set holds at most {MOST_CASES:,} cases.")
+
+
+def get_set(ctx: Context, name: str, version: int | None = None) -> CaseSet:
+    """The latest version, unless one is named."""
+    if row := _find(ctx, name, version):
+        return CaseSet.of(row)
+    known = ", ".join(one.label for one in list_sets(ctx))
+    advice = f"The sets are: {known}." if known else "Import one with `vetloop cases import`."
+    which = "" if version is None else f" with a version {version}"
+    raise NotFoundError(f'There is no case set "{opening(name, _LONGEST_NAME)}"{which}. {advice}')
+
+
+def list_sets(ctx: Context) -> list[CaseSet]:
+    """The latest version of each, newest first."""
+    latest = select(func.max(CaseSetRow.key)).where(CaseSetRow.project_key == ctx.project_key)
+    query = select(CaseSetRow).where(col(CaseSetRow.key).in_(latest.group_by(col(CaseSetRow.name))))
+    return [CaseSet.of(row) for row in ctx.session.exec(query.order_by(col(CaseSetRow.key).desc()))]
+
+
+def read_cases(ctx: Context, case_set: CaseSet, limit: int | None = None) -> list[Case]:
+    """For people, who may not look into a sealed set."""
+    if case_set.sealed:
+        raise ConflictError(f"{case_set.name} is sealed, so its cases go only to the runner of a trial.")
+    return list(load_cases(ctx, case_set.key, limit).values())
+
+
+def load_cases(ctx: Context, set_key: int, limit: int | None = None) -> dict[int, Case]:
+    query = select(CaseRow.key, CaseRow.content).where(CaseRow.set_key == set_key, ~col(CaseRow.erased))
+    rows = ctx.session.exec(query.order_by(col(CaseRow.key)).limit(limit))
+    return {key: Case.model_validate(content) for key, content in rows}
+
+
+def cases_by_key(ctx: Context, keys: Iterable[int]) -> dict[int, Case]:
+    """An erased case is absent."""
+    query = select(CaseRow.key, CaseRow.content).where(~col(CaseRow.erased))
+    return {
+        key: Case.model_validate(content)
+        for some in chunks(set(keys))
+        for key, content in ctx.session.exec(query.where(col(CaseRow.key).in_(some)))
+    }
+
+
+def mark_reviewed(ctx: Context, name: str) -> CaseSet:
+    """A person says that its expected results still hold."""
+    row = ctx.session.get_one(CaseSetRow, get_set(ctx, name).key)
+    row.reviewed_at = now()
+    history.record(ctx, "case set", row.name, "reviewed", f"Reviewed {row.name} v{row.version}")
+    return CaseSet.of(row)
+
+
+def count_use(ctx: Context, case_set: CaseSet) -> CaseSet:
+    """Later versions wear with it, since they are likely to hold the same cases."""
+    query = select(CaseSetRow).where(
+        CaseSetRow.project_key == ctx.project_key,
+        CaseSetRow.name == case_set.name,
+        CaseSetRow.version >= case_set.version,
+    )
+    for row in ctx.session.exec(query):
+        row.uses += 1
+    return CaseSet.of(ctx.session.get_one(CaseSetRow, case_set.key))
+
+
+def _find(ctx: Context, name: str, version: int | None = None) -> CaseSetRow | None:
+    query = select(CaseSetRow).where(CaseSetRow.project_key == ctx.project_key)
+    rows = ctx.session.exec(query.where(CaseSetRow.name == name.strip()).order_by(col(CaseSetRow.key).desc()))
+    return next((row for row in rows if version in (None, row.version)), None)
+
+
+def _distinct(cases: Iterable[Case]) -> list[Case]:
+    """A question that is put twice would count as two pieces of evidence."""
+    by_question: dict[str, Case] = {}
+    for case in cases:
+        named = case.model_copy(update={"id": case.id or case.question[:10]})
+        if by_question.setdefault(case.question, named).expected != case.expected:
+            raise InvalidError(f"“{opening(case.task, 80)}” is there twice, with different expected results.")
+    if doubled := [name for name, n in Counter(case.id for case in by_question.values()).items() if n > 1]:
+        raise InvalidError(f"Two different cases have the id {doubled[0]}.")
+    return list(by_question.values())
+
+
+def _worn(uses: int, sealed: bool) -> bool:
+    return uses > (SEALED_WORN_AFTER if sealed else WORN_AFTER)
+
+
+def _warnings(row: CaseSetRow) -> list[str]:
+    size, age = sum(row.parts.values()), now() - row.reviewed_at
+    warnings = []
+    if _worn(row.uses, row.sealed):
+        warnings.append(
+            f"The set is worn: after {row.uses} trials, a gain may fit these cases alone. Renew them."
+        )
+    if size < ENOUGH_CASES:
+        warnings.append(
+            f"The set has only {counted(size, 'case')}. Under {ENOUGH_CASES}, only a large change can show."
+        )
+    if age > _REVIEW_EVERY:
+        warnings.append(f"Nobody has reviewed the set for {age.days} days. Its answers may be out of date.")
+    return warnings

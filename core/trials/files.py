@@ -1,0 +1,123 @@
+"""Cases from a table, JSON or JSON Lines, and back out."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, BinaryIO
+
+from pydantic import ValidationError
+
+from core.base.errors import InvalidError, VetloopError
+from core.base.text import counted, opening
+from core.runs.formats.files import read_items
+from core.runs.formats.reading import rejection, storable_object, within
+from core.runs.formats.tables import Table
+from core.runs.formats.values import unpacked
+from core.runs.records import Rejected
+from core.trials.cases import Case, plain_name
+from core.trials.casesets import MOST_CASES, check_count
+
+# Where a file has two of a field's headings, the earlier one here wins, and the other is kept as data.
+_HEADINGS = {
+    "task": ("task", "question", "input", "prompt", "query", "text", "任务", "问题", "输入"),
+    "expected": (
+        *("expected", "expectedoutput", "expectedresult", "expectedanswer", "groundtruth", "reference"),
+        *("answer", "target", "label", "期望", "期望结果", "预期结果", "答案"),
+    ),
+    "id": ("id", "caseid", "编号"),
+    "part": ("part", "部分"),
+    "task_type": ("tasktype", "任务类型"),
+    "tenant": ("tenant", "租户"),
+    "user": ("user", "用户"),
+    **{name: (plain_name(name),) for name in ("task_id", "run_id", "features", "record", "data")},
+}
+_HOLD_JSON = ("features", "record", "data")
+_FAULTS_NAMED = 5
+
+
+@dataclass(frozen=True)
+class _Reader:
+    headings: Mapping[str, Sequence[str]]
+    required: Sequence[str]
+
+    def columns(self, header: Iterable[Any]) -> list[str | None]:
+        written = ["" if heading is None else str(heading).strip() for heading in header]
+        plain = [*map(plain_name, written)]
+        fields: dict[str, str] = {}
+        for field, names in self.headings.items():
+            if found := next((name for name in names if name in plain and name not in fields), None):
+                fields[found] = field
+        # The mark keeps a column of data apart from a field of the same name.
+        return [
+            fields.get(name, f".{text}") if text else None for text, name in zip(written, plain, strict=True)
+        ]
+
+    def row(self, _where: str, cells: dict[str, Any], decimal_comma: bool) -> Case:
+        if isinstance(expected := cells.get("expected"), str):
+            if decimal_comma and re.fullmatch(r"-?\d+,\d+", expected.strip()):
+                expected = expected.replace(",", ".")
+            # A workbook holds a date as its midnight.
+            cells["expected"] = re.sub(r"^(\d{4}-\d\d-\d\d) 00:00:00$", r"\1", expected.strip())
+        return _case(cells)
+
+    def document(self, value: Any, where: str) -> Iterator[Case | Rejected]:
+        if isinstance(value, dict) and isinstance(value.get("cases"), list):
+            value = value["cases"]
+        for number, record in enumerate(value if isinstance(value, list) else [value], 1):
+            try:
+                fields = storable_object(record)
+                names = self.columns(fields)
+                if missing := [name for name in self.required if name not in names]:
+                    raise InvalidError(f"no key for the {missing[0]}")
+                yield _case({name: item for name, item in zip(names, fields.values(), strict=True) if name})
+            except (ValidationError, VetloopError) as error:
+                yield rejection(
+                    within(where, f"record {number}") if isinstance(value, list) else where, error
+                )
+
+
+def read_case_file(
+    stream: BinaryIO, name: str, *, task: str | None = None, expected: str | None = None
+) -> list[Case]:
+    """All or none, since a set with holes measures something else. `task` and `expected` name columns."""
+    chosen = {
+        field: (plain_name(column),)
+        for field, column in {"task": task, "expected": expected}.items()
+        if column
+    }
+    headings = chosen | {field: names for field, names in _HEADINGS.items() if field not in chosen}
+    reader = _Reader(headings, ["task", "expected"] if expected else ["task"])
+    table = Table("case", reader.required, reader.columns, reader.row)
+    read = list(islice(read_items(stream, name, table, reader.document), MOST_CASES + 1))
+    if faults := [f"{one.where}: {one.why}." for one in read if isinstance(one, Rejected)]:
+        more = [f"And {counted(len(rest), 'more fault')}."] if (rest := faults[_FAULTS_NAMED:]) else []
+        named = [
+            f"The {field} was to be in “{opening(column, 60)}”."
+            for field, column in (("task", task), ("expected result", expected))
+            if column
+        ]
+        raise InvalidError(" ".join(["No case was saved.", *faults[:_FAULTS_NAMED], *more, *named]))
+    check_count(len(read))
+    return [one for one in read if isinstance(one, Case)]
+
+
+def as_lines(cases: Iterable[Case]) -> Iterator[bytes]:
+    """JSON Lines that `read_case_file` reads back."""
+    return (case.model_dump_json(exclude_defaults=True).encode() + b"\n" for case in cases)
+
+
+def _case(cells: dict[str, Any]) -> Case:
+    filled = {name: value for name, value in cells.items() if value is not None and str(value).strip()}
+    fields = {
+        name: unpacked(value) if name in _HOLD_JSON else value
+        for name, value in filled.items()
+        if not name.startswith(".")
+    }
+    if "task" not in fields:
+        raise InvalidError("the task is empty")
+    data = fields.get("data", {})
+    others = {name[1:]: value for name, value in filled.items() if name.startswith(".")}
+    return Case.model_validate(
+        fields | {"data": (data if isinstance(data, dict) else {"data": data}) | others}
+    )

@@ -1,0 +1,122 @@
+"""A runner's side of a trial: the work that is left, and the runs that come back."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+from sqlmodel import col, select
+
+from core.base.errors import InvalidError, NotFoundError
+from core.base.text import as_text, opening
+from core.base.workspace import Context
+from core.guidance.arms import require_runner, trial_row
+from core.runs.formats.values import storable
+from core.runs.model import Run
+from core.runs.redaction import Redactor
+from core.runs.tree import all_steps
+from core.trials.cases import Case, matches
+from core.trials.casesets import cases_by_key
+from core.trials.model import Design, Facts
+from core.trials.plans import ArmName
+from db.tables.trials import AttemptRow, TrialGuidanceRow
+
+PAGE = 100
+_LONGEST_NOTE = 500
+
+
+@dataclass(frozen=True)
+class Assignment:
+    attempt: int
+    arm: str
+    case: Case
+
+
+class Submission(BaseModel):
+    """`setup` is what both arms must share, such as the tools and the budget, as the runner sees it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    attempt: Annotated[int, Field(ge=0, lt=2**31)]
+    run: dict[str, Any]
+    inconclusive: str | None = None
+    setup: Annotated[dict[str, Any], Field(max_length=20)] = {}
+
+
+def assignments(ctx: Context, trial_id: int, arm: ArmName | None = None, after: int = 0) -> list[Assignment]:
+    """The next that have no run. Only a check on the agent's side is told what is expected."""
+    require_runner(ctx)
+    trial = trial_row(ctx, trial_id)
+    if trial.state != "open":
+        return []
+    scoring = Design.model_validate(trial.design).scoring
+    query = select(AttemptRow).where(AttemptRow.trial_key == trial_id, AttemptRow.state == "waiting")
+    query = query.where(AttemptRow.key > after, *([AttemptRow.arm == arm] if arm else []))
+    rows = ctx.session.exec(query.order_by(col(AttemptRow.key)).limit(PAGE)).all()
+    cases = cases_by_key(ctx, (row.case_key for row in rows))
+    hidden = {} if scoring == "check" else {"expected": None}
+    return [Assignment(row.key, row.arm, cases[row.case_key].model_copy(update=hidden)) for row in rows]
+
+
+def get_attempt(ctx: Context, trial_id: int, key: int) -> AttemptRow:
+    require_runner(ctx)
+    row = ctx.session.get(AttemptRow, key)
+    if row is None or row.trial_key != trial_id:
+        raise NotFoundError(f"Trial {trial_id} has no attempt {key}.")
+    return row
+
+
+def take(ctx: Context, design: Design, attempt: AttemptRow, run: Run, sent: Submission) -> Run:
+    """Fill the attempt, and return the run to store. It has no label, since no version served it."""
+    redactor = Redactor.of(ctx)
+    case = cases_by_key(ctx, [attempt.case_key])[attempt.case_key]
+    attempt.facts = _facts(ctx, design, attempt, run, sent, redactor).model_dump(exclude_defaults=True)
+    if sent.inconclusive:
+        attempt.state = "inconclusive"
+        attempt.why_inconclusive = opening(redactor.text(sent.inconclusive), _LONGEST_NOTE)
+    else:
+        attempt.value = _value(design, case, run, redactor)
+        attempt.state = "unscored" if attempt.value is None else "scored"
+    scope = case.model_dump(include={"task_id", "task_type", "tenant", "user"}, exclude_none=True)
+    own = {"id": attempt.run_id, "origin": "trial", "version": None, "conversation_id": None}
+    return run.model_copy(update=scope | own | {"outcome": attempt.value})
+
+
+def _value(design: Design, case: Case, run: Run, redactor: Redactor) -> float | None:
+    if design.scoring == "check" and run.outcome is not None:
+        return run.outcome
+    if run.error and (design.scoring in ("expected", "check") or not as_text(run.output)):
+        return 0.0
+    if design.scoring == "expected":
+        return float(matches(redactor.value(run.output), case.expected, design.match))
+    if design.scoring == "check":
+        raise InvalidError(
+            "This trial is scored by your own check, but the run has no outcome. "
+            "Give the runner a check, or set the run's outcome."
+        )
+    return None
+
+
+def _facts(
+    ctx: Context, design: Design, attempt: AttemptRow, run: Run, sent: Submission, redactor: Redactor
+) -> Facts:
+    asked = set(run.guidance_ids or ())
+    query = select(TrialGuidanceRow).where(col(TrialGuidanceRow.id).in_(asked))
+    calls = ctx.session.exec(
+        query.where(TrialGuidanceRow.trial_key == attempt.trial_key, TrialGuidanceRow.arm == attempt.arm)
+    ).all()
+    if len(calls) < len(asked):
+        raise InvalidError(
+            f"The run was given guidance that is not the {attempt.arm}'s. "
+            "Name the trial and the arm in every call for guidance."
+        )
+    tried = {one.key for one in design.tried}
+    setup = ({"model": run.model} if run.model else {}) | redactor.value(storable(sent.setup))
+    return Facts(
+        steps=sum(1 for _ in all_steps(run.steps)),
+        duration_s=run.duration_s,
+        cost_usd=run.cost_usd,
+        crashed=bool(run.error),
+        guided=bool(calls),
+        reached=any(not tried.isdisjoint(call.given) for call in calls),
+        setup={opening(name, 40): opening(as_text(value), _LONGEST_NOTE) for name, value in setup.items()},
+    )

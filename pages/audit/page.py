@@ -1,0 +1,87 @@
+"""Audit: draw a sample, score it blind, and read what it found."""
+
+import streamlit as st
+from markupsafe import Markup
+
+from core.audits import store
+from core.audits.population import latest_run_time
+from core.audits.store import Progress, period_of
+from core.base.errors import NotFoundError
+from core.base.figures import moment
+from core.base.text import counted
+from pages.audit.drawing import show_draw, show_weekly
+from pages.audit.labelling import LABEL, SUMMARY, show_labelling
+from pages.audit.summary import show_summary
+from pages.widgets import links, text
+from pages.widgets.session import locked, reading
+from pages.widgets.views import choose_view
+
+_TONES: dict[str, text.Tone] = {"open": "warn", "complete": "good", "closed": "muted"}
+
+_AUDITS, _DRAW, _FAULTS, _WEEKLY = "Audits", "Draw", "Find faults", "Weekly"
+
+
+def show() -> None:
+    if audit_id := st.query_params.get("audit"):
+        _show_one(audit_id)
+        return
+    st.title("Audit")
+    with reading() as ctx:
+        audits, has_runs = store.list_audits(ctx), latest_run_time(ctx) is not None
+    if not audits and not has_runs:
+        text.empty(
+            "No runs to audit yet",
+            "An audit is a random sample of your agent's runs, scored blind by people.",
+        )
+        links.link("Import runs", "import")
+        return
+    view = choose_view([_AUDITS] * bool(audits) + [_DRAW, _FAULTS, _WEEKLY], "tab")
+    if view == _AUDITS:
+        _show_audits(audits)
+    elif view == _WEEKLY:
+        show_weekly()
+    else:
+        show_draw(faults=view == _FAULTS)
+
+
+def _show_one(audit_id: str) -> None:
+    try:
+        with reading() as ctx:
+            audit = store.get_audit(ctx, audit_id)
+    except NotFoundError as error:
+        st.title("Audit")
+        text.empty(str(error), "It may belong to another project.")
+        links.link("All audits", "audit")
+        return
+    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+        st.title(store.title_of(audit), anchor=False)
+        view = SUMMARY if audit.closed_at or locked() else choose_view([LABEL, SUMMARY])
+        links.link("All audits", "audit")
+    (show_summary if view == SUMMARY else show_labelling)(audit)
+
+
+def _status_badge(progress: Progress) -> Markup:
+    return text.badge(progress.status.title(), _TONES[progress.status])
+
+
+def _show_audits(audits: list[Progress]) -> None:
+    if waiting := [one for one in audits if one.status == "open"]:
+        left = counted(sum(one.items - one.done for one in waiting), "run")
+        text.answer(f"{left} to label", f"In {counted(len(waiting), 'open audit')}.", "warn")
+        links.link(f"Continue {waiting[0].title.lower()}", "audit", audit=waiting[0].id)
+    else:
+        text.answer("No audit waits for labels", "Draw one when there are new runs to check.", "good")
+    text.table(["Audit", "Status", "Done", "Period", "Reviewers", "Drawn (UTC)"], map(_row, audits))
+
+
+def _row(progress: Progress) -> list[object]:
+    bar = Markup('<span class="au-bar"><i style="width: {:.0%}"></i></span> {:,} of {:,}')
+    view = None if progress.status == "open" else SUMMARY
+    return [
+        links.anchor(progress.title, "audit", audit=progress.id, view=view),
+        _status_badge(progress),
+        bar.format(progress.done / progress.items, progress.done, progress.items),
+        period_of(progress.audit),
+        ", ".join(progress.audit.plan["reviewers"]) or "anyone",
+        moment(progress.audit.drawn_at),
+    ]

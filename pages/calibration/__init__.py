@@ -1,0 +1,1 @@
+"""The Calibration page: whether the judge agrees with people. Start at `page`."""

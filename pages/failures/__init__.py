@@ -1,0 +1,1 @@
+"""The Failures page: what mining found. Start at `page`."""

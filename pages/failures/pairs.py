@@ -1,0 +1,83 @@
+"""Experiences that contradict or repeat each other, side by side."""
+
+from functools import partial
+
+import streamlit as st
+
+from core.base.errors import VetloopError
+from core.base.text import counted
+from core.gate.settling import Keep, settle
+from core.mining.library.pairs import ExperiencePair, find_pairs, has_unchecked, open_pairs
+from core.mining.library.rank import ranks_of
+from core.proposals.model import Revision
+from pages.widgets import links, text
+from pages.widgets.session import access, decide, locked, reading
+
+_SHOWN = 20
+_CHOICES: dict[Keep, str] = {
+    "merged": "Merge them",
+    "first": "Keep the left",
+    "second": "Keep the right",
+    "both": "Keep both",
+}
+
+
+def show_pairs() -> None:
+    with reading() as ctx:
+        pairs, unchecked = open_pairs(ctx), has_unchecked(ctx)
+        ranks = ranks_of(ctx, [side for pair in pairs[:_SHOWN] for side in (pair.first, pair.second)])
+    if unchecked:
+        _offer_check()
+    if not pairs:
+        text.empty("Nothing to settle", "Experiences that contradict or repeat each other are shown here.")
+        return
+    text.note("The one that you do not keep is rejected, or retired at once if it was approved.")
+    for pair in pairs[:_SHOWN]:
+        with st.form(f"pair {pair.key}", enter_to_submit=False):
+            tone: text.Tone = "bad" if pair.kind == "contradiction" else "info"
+            text.html("{}{}", text.badge(pair.kind.capitalize(), tone), pair.why)
+            for column, side in zip(st.columns(2), (pair.first, pair.second), strict=True):
+                with column:
+                    _show_side(side, ranks[side.key].runs)
+            _show_choices(pair)
+    if len(pairs) > _SHOWN:
+        text.note(f"The first {_SHOWN} of {len(pairs):,} are shown.")
+
+
+def _offer_check() -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        wanted = st.button("Compare them now", disabled=locked())
+        text.note("Some experiences were written since the library was last compared.")
+    if wanted:
+        try:
+            with st.spinner("Comparing"):
+                find_pairs(access())
+        except VetloopError as error:
+            text.answer("They could not be compared", str(error), "bad")
+        else:
+            st.rerun()
+
+
+def _show_side(revision: Revision, runs: int) -> None:
+    text.html(
+        '<div class="vl-side"><div class="vl-text">{}</div><div class="vl-note">When: {}</div>'
+        '<div class="vl-why">{}{}{}</div></div>',
+        revision.content["advice"],
+        revision.content["trigger_condition"],
+        text.badge(revision.status.capitalize(), "good" if revision.status == "approved" else "muted"),
+        text.badge(f"{counted(runs, 'run')} as evidence"),
+        links.anchor("Open", "experiences", experience=revision.id),
+    )
+
+
+def _show_choices(pair: ExperiencePair) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        reason = st.text_input("Reason", key=f"why {pair.key}")
+        pressed = [
+            keep
+            for keep, label in _CHOICES.items()
+            if (keep != "merged" or pair.kind == "duplicate")
+            and st.form_submit_button(label, disabled=locked())
+        ]
+    for keep in pressed:
+        decide(partial(settle, key=pair.key, keep=keep, reason=reason), "The pair is settled.")

@@ -1,0 +1,1 @@
+"""The History page: who decided what, when and why. Start at `page`."""

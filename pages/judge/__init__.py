@@ -1,0 +1,1 @@
+"""The Judge page: its models, jobs, spending and drafts. Start at `page`."""

@@ -1,0 +1,1 @@
+"""The Overview page: what needs a person this week. Start at `page`."""

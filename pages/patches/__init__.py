@@ -1,0 +1,1 @@
+"""The Patches page: proposed code changes. Start at `page`."""

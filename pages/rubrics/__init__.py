@@ -1,0 +1,1 @@
+"""The Rubrics page: rubrics and scales. Start at `page`."""

@@ -1,0 +1,47 @@
+"""Rubrics: what good looks like, and the scale of every dimension."""
+
+import streamlit as st
+
+from core.scoring.rubrics import current_rubrics, rubric_versions
+from core.scoring.starters import starter_rubrics
+from pages.rubrics.card import show_rubric, show_starters
+from pages.rubrics.editor import edit_rubric
+from pages.rubrics.scales import show_scales
+from pages.widgets import links, text
+from pages.widgets.session import reading
+from pages.widgets.views import choose_view
+
+
+def show() -> None:
+    st.title("Rubrics")
+    view = choose_view(["Rubrics", "New rubric", "Scales"])
+    if view == "Scales":
+        show_scales()
+    elif view == "New rubric":
+        _start_new()
+    else:
+        _show_saved()
+
+
+def _start_new() -> None:
+    if starter := starter_rubrics().get(st.query_params.get("starter", "")):
+        edit_rubric(starter, key=f"starter {starter.name}", based_on=None)
+    else:
+        show_starters()
+
+
+def _show_saved() -> None:
+    with reading() as ctx:
+        current, versions = current_rubrics(ctx), rubric_versions(ctx)
+    if not current:
+        text.empty("No rubric yet", "A rubric tells the judge and your reviewers what each score means.")
+        show_starters()
+        return
+    name = st.query_params.get("rubric", next(iter(current)))
+    if name not in current:
+        text.empty("No such rubric", f"This project has no rubric named {name}.")
+        links.link("See the rubrics", "rubrics")
+    elif st.query_params.get("edit"):
+        edit_rubric(current[name].rubric, key=name, based_on=current[name].version)
+    else:
+        show_rubric(list(current), [version for version in versions if version.rubric.name == name])

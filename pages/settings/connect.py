@@ -1,0 +1,56 @@
+"""Connecting an agent: a snippet to copy, and word of its first run."""
+
+from urllib.parse import urlsplit
+
+import streamlit as st
+
+from core.base import snippets
+from core.base.figures import moment
+from core.runs.arrivals import newest_live_run
+from core.team.sign_in import configured_sign_in
+from pages.widgets import links, text
+from pages.widgets.session import access, reading
+
+_POLL_EVERY_S = 2
+
+
+def show_connect() -> None:
+    with reading() as ctx:
+        waiting = newest_live_run(ctx) is None
+    st.fragment(_show_status, run_every=_POLL_EVERY_S if waiting else None)()
+    here = urlsplit(st.context.url or "http://127.0.0.1:8501")
+    target = (f"{here.scheme}://{here.netloc}", access().project)
+    if keyed := configured_sign_in().method is not None:
+        keys = links.anchor("Make a key", "settings", view="Keys")
+        text.note(text.joined([keys, " first, and put it in the agent's VETLOOP_API_KEY."]))
+    sdk, telemetry, http = st.tabs(["Python SDK", "OpenTelemetry", "HTTP"])
+    with sdk:
+        text.note("In your agent's environment, from a clone of Vetloop:")
+        st.code("pip install ./sdk", "bash")
+        st.code(snippets.python_snippet(*target), "python")
+        text.note("If Vetloop is down, the agent goes on with its last known prompt, and runs wait on disk.")
+    with telemetry:
+        text.note(
+            "For an agent that already has OpenInference or GenAI instrumentation. One trace is one run."
+        )
+        st.code(snippets.opentelemetry_snippet(*target, keyed=keyed), "bash")
+    with http:
+        text.note("From any language. Only the task is required.")
+        st.code(snippets.curl_snippet(*target, keyed=keyed), "bash")
+
+
+def _show_status() -> None:
+    with reading() as ctx:
+        run = newest_live_run(ctx)
+    if run is None:
+        text.answer(
+            "Waiting for the first run", "Run a snippet below. This box changes when it arrives.", "warn"
+        )
+        return
+    detail = text.joined(
+        [
+            f"The latest began on {moment(run.started_at)} UTC: ",
+            links.anchor(run.task or run.id, "trajectories", run=run.id),
+        ]
+    )
+    text.answer("Your agent is connected: its first run has arrived", detail, "good")

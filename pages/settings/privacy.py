@@ -1,0 +1,61 @@
+"""Redaction rules, and forgetting a customer."""
+
+import streamlit as st
+
+from core.admin.forgetting import forget
+from core.base.text import counted
+from core.runs.erasing import runs_of_user
+from core.runs.redaction import KINDS, Privacy, Redactor
+from pages.settings.grid import edit_rows
+from pages.widgets import text
+from pages.widgets.session import access, announce, decide, locked, reading
+
+_NAMES = {
+    "secret": "API keys",
+    "email": "Email addresses",
+    "national id": "US and Chinese id numbers",
+    "card": "Card numbers",
+    "phone": "Phone numbers",
+}
+
+
+def show_privacy() -> None:
+    with reading() as ctx:
+        privacy = Privacy.load(ctx)
+    if active := [*privacy.kinds, *(rule.name for rule in privacy.rules)]:
+        detail = (
+            "Before anything is stored or sent to a model. Runs that were stored earlier stay as they are."
+        )
+        text.answer(f"Redacting: {', '.join(active)}", detail, "good")
+    else:
+        text.answer("Nothing is redacted", "Runs are stored as they arrive. Choose what to remove below.")
+    rules, trying = st.columns([3, 2], gap="large")
+    with rules, st.form("privacy", border=False):
+        kinds = st.pills(
+            "Remove", KINDS, selection_mode="multi", default=privacy.kinds, format_func=_NAMES.__getitem__
+        )
+        text.note("Your own rules. Each match is replaced by its rule's name, in square brackets.")
+        columns = {"name": "Name", "pattern": "Regular expression"}
+        own = edit_rows(columns, [rule.model_dump() for rule in privacy.rules], key="redaction rules")
+        if st.form_submit_button("Save the rules", type="primary", disabled=locked("admin")):
+            decide(lambda ctx: Privacy.change(ctx, kinds=kinds, rules=own), "Saved the redaction rules.")
+    with trying:
+        if sample := st.text_area("Try the saved rules", placeholder="Paste some text. It is not stored."):
+            text.paragraph(Redactor(privacy).text(sample))
+    _offer_forgetting()
+
+
+def _offer_forgetting() -> None:
+    st.subheader("Forget a customer", anchor=False)
+    text.note(
+        "Erases their content from runs, scores, caches and indexes. The figures stay. This cannot be undone."
+    )
+    user = st.text_input("The customer, as your runs name their user", width=420)
+    if not user:
+        return
+    with reading() as ctx:
+        found = len(runs_of_user(ctx, user))
+    if st.button(f"Erase {counted(found, 'run')} for good", type="primary", disabled=locked("admin")):
+        with st.spinner("Erasing"):
+            announce(str(forget(access(), user)))
+        st.rerun()

@@ -1,0 +1,1 @@
+"""The Skills page: procedures to review, edit and export. Start at `page`."""

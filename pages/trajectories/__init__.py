@@ -1,0 +1,1 @@
+"""The Trajectories page: find runs and read them. Start at `page`."""

@@ -1,0 +1,46 @@
+"""The small labels that a run carries in every view."""
+
+from markupsafe import Markup
+
+from core.base.text import opening
+from core.runs.signals import SIGNALS
+from core.trajectories.run_list import Listed, Yardstick
+from pages.widgets.text import Tone, badge
+
+VERDICTS = {"passed": "Passed", "failed": "Failed", "hidden": "In your audit", "unscored": "No outcome"}
+_TONES: dict[str, Tone] = {"passed": "good", "failed": "bad", "hidden": "info", "unscored": "muted"}
+
+
+def outcome_text(listed: Listed, yardstick: Yardstick) -> str:
+    words = VERDICTS[listed.verdict]
+    scale = yardstick.dimension.scale
+    if listed.value is None or (scale.binary and listed.value in (0, 1)):
+        return words
+    return f"{words} · {scale.show(listed.value)}"
+
+
+def outcome_badge(listed: Listed, yardstick: Yardstick) -> Markup:
+    return badge(outcome_text(listed, yardstick), _TONES[listed.verdict])
+
+
+def outcome_source(yardstick: Yardstick) -> str:
+    name, scale = yardstick.dimension.name, yardstick.dimension.scale
+    if yardstick.series is None:
+        return f"No outcomes yet: “{name}” has no scores from the environment, people or a trusted judge."
+    mark = "" if scale.binary else f"; {scale.pass_mark:g} or more passes"
+    return f"The outcome is “{name}”, scored by {yardstick.series}{mark}."
+
+
+def signal_tone(name: str) -> Tone:
+    return "bad" if name.startswith(("error", "crash")) else "muted" if name == "thin" else "warn"
+
+
+def signal_badge(name: str, times: int = 1) -> Markup:
+    return badge(SIGNALS[name] + (f" ×{times:,}" if times > 1 else ""), signal_tone(name))
+
+
+def short(label: str | None, length: int = 28) -> str:
+    """Long ids and model names differ at either end, so the middle goes."""
+    if not label or len(label) <= length:
+        return label or ""
+    return opening(label, length - 8) + label[-8:]

@@ -1,0 +1,1 @@
+"""The Trials page: case sets, trials and their results. Start at `page`."""

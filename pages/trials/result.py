@@ -1,0 +1,149 @@
+"""A verdict, its parts, and the cases behind it."""
+
+import plotly.graph_objects as go
+from markupsafe import Markup
+
+from core.base.figures import interval, percent
+from core.base.text import as_text, counted, opening
+from core.proposals.experiences import Experience
+from core.proposals.store import load_revisions
+from core.trials import details, wording
+from core.trials.details import Fate, Side
+from core.trials.model import Figure, Result, Trial
+from core.trials.wording import gain_in_words, points, points_range
+from pages.widgets import charts, links, text
+from pages.widgets.session import reading
+from pages.widgets.trials.labels import TONES
+from pages.widgets.views import choose_view
+
+_COLOURS = {"better": charts.GREEN, "worse": charts.RED, "unclear": charts.GREY}
+_FATES: dict[str, Fate] = {
+    "Broke": "broke",
+    "Fixed": "fixed",
+    "Still failing": "still failing",
+    "Inconclusive": "inconclusive",
+}
+
+
+def show_result(trial: Trial, result: Result) -> None:
+    held_out = result.held_out
+    # A set with only one part, which is held out, would say the same twice.
+    split = len(result.parts) > 1 or "original" in result.parts
+    parts = [held_out, *result.parts.values()] if split else [held_out]
+    detail = text.joined([result.reason, *_next_steps(trial, result)], " ")
+    text.answer(result.verdict.capitalize(), detail, TONES[result.verdict])
+    for difference in result.differences:
+        text.answer("The arms did not run alike", difference, "warn")
+    fixed = sum(part.fixed for part in result.parts.values())
+    text.figures(
+        [
+            text.Figure(
+                "Held-out gain, in points",
+                points(held_out.gain),
+                f"95% range {points_range(held_out.interval)}",
+            ),
+            *(
+                text.Figure(name, percent(rate.value), f"{interval(rate)}, on {counted(rate.n, 'case')}")
+                for name, rate in (("Baseline", held_out.baseline), ("Candidate", held_out.candidate))
+            ),
+            text.Figure("Fixed", f"{fixed:,}", "failed before, pass now"),
+            text.Figure(
+                "Broke", f"{result.broke:,}", "passed before, fail now", "bad" if result.broke else None
+            ),
+        ]
+    )
+    _chart(parts)
+    if split:
+        text.table(wording.PART_HEADER, map(wording.part_row, parts))
+    text.note(
+        "The baseline is your agent without the change, and the candidate with it. "
+        "Held-out cases are those that the change was not learnt from."
+    )
+    text.table(wording.COST_HEADER, wording.cost_rows(result))
+    for note in result.notes:
+        text.note(note)
+    text.heading("Cases")
+    if trial.cases.sealed:
+        text.note("The set is sealed, so its single cases are not shown: nobody can tune on them.")
+    else:
+        _show_cases(trial, result)
+
+
+def _next_steps(trial: Trial, result: Result) -> list[str]:
+    with reading() as ctx:
+        tried = load_revisions(ctx, trial.revision_keys).values()
+    undecided = [one for one in tried if one.status == "candidate"]
+    steps = (
+        ["More cases would narrow the range."]
+        if result.verdict == result.held_out.direction == "unclear"
+        else []
+    )
+    if len(undecided) == 1:
+        steps.append(links.to_proposal("Decide on it", undecided[0].id))
+    elif any(one.kind == Experience.kind for one in undecided):
+        steps.append(links.anchor("Decide on them", "experiences", view="Library", status="candidate"))
+    return steps
+
+
+def _chart(parts: list[Figure]) -> None:
+    figure = go.Figure()
+    for part in parts:
+        if part.gain is None:
+            continue
+        low, high = part.interval or (part.gain, part.gain)
+        colour = _COLOURS[part.direction]
+        figure.add_scatter(
+            x=[part.gain * 100],
+            y=[part.name],
+            error_x={
+                "array": [(high - part.gain) * 100],
+                "arrayminus": [(part.gain - low) * 100],
+                "color": colour,
+            },
+            marker={"color": colour, "size": 14 if part is parts[0] else 9},
+            mode="markers",
+            hovertext=gain_in_words(part.gain, part.interval),
+            hoverinfo="text",
+            showlegend=False,
+        )
+    figure.add_vline(0, line={"color": charts.GREY, "dash": "dot", "width": 1})
+    figure.update_xaxes(
+        title="Gain in points, with its 95% range. A range that crosses zero could be chance."
+    )
+    figure.update_yaxes(autorange="reversed")
+    charts.show(figure, "The candidate's gain on each part of the cases", height=100 + 36 * len(parts))
+
+
+def _show_cases(trial: Trial, result: Result) -> None:
+    names = list(_FATES)
+    chosen = choose_view(names if result.broke else names[1:], key="cases")
+    with reading() as ctx:
+        found = details.case_results(ctx, trial, _FATES[chosen])
+    if not found:
+        text.note("There are none.")
+        return
+    text.table(
+        ["Task", "Part", "Expected", "Baseline", "Candidate"],
+        (
+            [
+                opening(one.task, 200),
+                result.parts[one.part].name,
+                opening(as_text(one.expected), 120),
+                _side(one.baseline),
+                _side(one.candidate),
+            ]
+            for one in found
+        ),
+        widths=["34%", "11%", "15%", "20%", "20%"],
+    )
+    if len(found) == details.SHOWN:
+        text.note(f"These are the first {details.SHOWN}.")
+
+
+def _side(side: Side) -> Markup:
+    said = opening(side.trouble or as_text(side.output), 160) or "No output"
+    shown = links.anchor(said, "trajectories", run=side.run_id) if side.run_id else said
+    if side.value is None:
+        return text.joined([shown])
+    marks = {0.0: text.badge("Fail", "bad"), 1.0: text.badge("Pass", "good")}
+    return text.joined([marks.get(side.value, text.badge(percent(side.value))), shown])

@@ -1,0 +1,1 @@
+"""The Import page: runs, traces and scores from files. Start at `page`."""

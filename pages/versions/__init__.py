@@ -1,0 +1,1 @@
+"""The Versions page: the draft, releases, comparisons and rollouts. Start at `page`."""

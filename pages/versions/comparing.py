@@ -1,0 +1,143 @@
+"""Two versions side by side: the verdict, the chart, and then the detail."""
+
+from collections.abc import Sequence
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from core.audits.estimate import true_rate
+from core.audits.source import SOURCES
+from core.base.figures import interval
+from core.base.text import counted
+from core.policies import report
+from core.policies.comparison import DEFAULT_WINDOW, Side, VersionComparison, compare
+from core.policies.samples import RECENT_RUNS
+from core.policies.versions import Listed, current_pair
+from core.scoring.scales import dimensions, primary_dimension
+from pages.versions import details
+from pages.versions.parts import VERDICT_TONES, choose, spread
+from pages.widgets import charts, links, text
+from pages.widgets.session import reading
+from pages.widgets.true_rate import show_true_rate
+
+_BEST_SOURCE = "best available"
+_LEAST_WINDOW = 10
+
+
+def show_comparison(listed: Sequence[Listed]) -> None:
+    labels = [entry.label for entry in listed]
+    if len(labels) < 2:
+        text.empty(
+            "A comparison needs two versions",
+            "Import each version's runs under a label of its own, or edit the draft and release it.",
+        )
+        with st.container(horizontal=True):
+            links.link("Import runs", "import")
+            links.link("Open the draft", "versions", view="Draft")
+        return
+    found, window = _compare_chosen(labels, current_pair(listed) or (labels[1], labels[0]))
+    text.answer(report.headline(found), report.finding(found), VERDICT_TONES[found.result.verdict])
+    is_live = any(entry.state == "live" and entry.label == found.b.label for entry in listed)
+    if is_live and found.result.verdict == "worse":
+        links.link(f"See what {found.b.label} changed, or roll it back", "versions", version=found.b.label)
+    if warning := report.warning(found):
+        text.answer("Read this with care", warning, "warn")
+    if found.a.scored or found.b.scored:
+        _figures(found)
+        _chart(found, window)
+        text.note(" ".join([report.method(found), *report.left_out(found)]))
+    if found.a.sample.runs and found.b.sample.runs:
+        details.show_details(found)
+        _corrected(found)
+
+
+def _compare_chosen(labels: list[str], default: Sequence[str]) -> tuple[VersionComparison, int]:
+    first, swap, second, dimensions_at, sources_at, windows_at = st.columns(
+        [3, 1, 3, 2, 2, 1.7], vertical_alignment="bottom"
+    )
+    with reading() as ctx:
+        with first:
+            a = choose("Baseline (A)", "a", labels, default[0])
+        with second:
+            b = choose("Compared with it (B)", "b", labels, default[1])
+        swap.button("Swap", on_click=lambda: st.query_params.update(a=b, b=a), width="stretch")
+        with dimensions_at:
+            dimension = choose("Dimension", "dimension", [*dimensions(ctx)], primary_dimension(ctx).name)
+        with sources_at:
+            source = choose("Scores from", "source", [_BEST_SOURCE, *SOURCES], _BEST_SOURCE)
+        window = windows_at.number_input(
+            "Window (runs)", _LEAST_WINDOW, 1000, DEFAULT_WINDOW, 10, key="window", bind="query-params"
+        )
+        # A shared link must keep its pair when a later release changes the default.
+        if "a" not in st.query_params or "b" not in st.query_params:
+            st.query_params.update(a=a, b=b)
+        asked = None if source == _BEST_SOURCE else source
+        return compare(ctx, a, b, dimension=dimension, source=asked, latest=RECENT_RUNS), window
+
+
+def _figures(found: VersionComparison) -> None:
+    show, result = report.shown_as(found.metric.scale), found.result
+    tiles = [
+        text.Figure(
+            f"{name}: {side.label}",
+            show(side.mean.value),
+            spread(side.mean, show, counted(side.mean.n, "run")),
+        )
+        for name, side in (("A", found.a), ("B", found.b))
+    ]
+    on = f", on {counted(found.pairing.pairs, 'shared task')}" if found.pairing.matches else ""
+    tone = None if result.verdict == "unclear" else VERDICT_TONES[result.verdict]
+    likely = f"95% range: {report.likely_range(result, show)}"
+    text.figures(
+        [*tiles, text.Figure(f"B minus A{on}", report.difference(result.difference, show), likely, tone)]
+    )
+
+
+def _chart(found: VersionComparison, window: int) -> None:
+    longest = max(len(found.a.scored), len(found.b.scored))
+    if longest <= _LEAST_WINDOW:
+        return
+    if longest <= window:
+        window = max(longest // 2, _LEAST_WINDOW)
+    figure = go.Figure()
+    for name, side, colour in (("A", found.a, charts.INDIGO), ("B", found.b, charts.TEAL)):
+        _add_windows(figure, found, side, window, f"{name}: {side.label}", colour)
+    scale = found.metric.scale
+    margin = (scale.high - scale.low) * 0.03
+    figure.update_yaxes(
+        range=[scale.low - margin, scale.high + margin], tickformat=".0%" if scale.binary else ""
+    )
+    figure.update_xaxes(title=f"Scored runs, in order. Each point is the last {window}, with its 95% range.")
+    charts.show(figure, f"Sliding mean of {found.metric.dimension} for both versions")
+
+
+def _add_windows(
+    figure: go.Figure, found: VersionComparison, side: Side, window: int, name: str, colour: str
+) -> None:
+    show, points = report.shown_as(found.metric.scale), found.windows(side, window)
+    hover = [
+        f"{name}: {show(point.mean.value)} ({interval(point.mean, show)}) in {point.mean.n} runs"
+        for point in points
+    ]
+    bands = [(point.mean.value, point.mean.low, point.mean.high) for point in points]
+    charts.add_band(figure, [point.last + 1 for point in points], bands, name, colour, hover)
+
+
+def _corrected(found: VersionComparison) -> None:
+    text.heading("Corrected by audits")
+    # Beside many runs this takes longer than the rest of the page, so it waits to be asked for.
+    many = found.a.sample.capped or found.b.sample.capped
+    if many and not st.toggle("Work it out for both versions", key="corrected", bind="query-params"):
+        return
+    with reading() as ctx:
+        rates = [
+            true_rate(ctx, dimension=found.metric.dimension, version=s.label) for s in (found.a, found.b)
+        ]
+    if not any(rate.known for rate in rates):
+        text.note(f"Unknown: no audit has a blind label on {found.metric.dimension} for either version.")
+        links.link("Draw an audit", "audit")
+        return
+    for column, name, rate in zip(st.columns(2, gap="large"), "AB", rates, strict=True):
+        with column:
+            text.note(f"{name}: {rate.version}")
+            show_true_rate(rate)

@@ -1,0 +1,127 @@
+"""The draft: its pending changes, their release, and what is approved but left out."""
+
+import streamlit as st
+
+from core.base.text import counted, opening
+from core.base.validation import validated
+from core.base.workspace import Context
+from core.policies import draft
+from core.policies.changes import Member
+from core.policies.draft import Draft
+from core.policies.rollouts import steering, store
+from core.policies.rollouts.plan import Plan, read_shares
+from core.policies.rollouts.store import Rollout
+from core.policies.taken_back import taken_back
+from pages.versions.adjustments import show_adjustments
+from pages.versions.changes import show_changes, title
+from pages.versions.editor import edit_policy
+from pages.versions.parts import last_shown
+from pages.versions.planning import ask_for_plan
+from pages.widgets import links, text
+from pages.widgets.session import attempt, decide, locked, reading
+from pages.widgets.trials.card import start_trial
+
+_MOST_OFFERED = 500
+
+
+def show_draft() -> None:
+    with reading() as ctx:
+        current, left_out, label = draft.read(ctx), draft.left_out(ctx), draft.next_label(ctx)
+        last = next(iter(store.recent(ctx, limit=1)), None)
+        undone = taken_back(ctx).among(current.changes) if current.changes else {}
+    seen = last_shown("draft stamp", current.stamp)
+    serving = f"The agent gets {current.live.label}" if current.live else "The agent runs without guidance"
+    if current.changes:
+        text.answer(f"{counted(len(current.changes), 'change')} to release", f"{serving} until then.")
+        show_changes(current.changes)
+        start_trial([], "draft", draft=True)
+        if undone:
+            which = counted(len(undone), "change here was", "changes here were")
+            labels = ", ".join(sorted(set(undone.values())))
+            text.answer(f"{which} rolled back before", f"Exactly the same was in {labels}.", "warn")
+    else:
+        text.answer(
+            "Nothing to release", f"{serving}. Edit the draft below, or approve an experience.", "muted"
+        )
+        links.link("Review experiences", "experiences")
+    # A click on a draft that someone else has just emptied still gets its answer.
+    if current.changes or _releasing():
+        _release(current, seen, label, last)
+    if left_out:
+        _put_back(left_out)
+    show_adjustments()
+    text.heading("Edit the draft")
+    edit_policy(current.policy, seen)
+
+
+def _releasing() -> bool:
+    return any(st.session_state.get(key) for key in ("release draft", "roll out draft"))
+
+
+def _release(current: Draft, seen: str, next_label: str, last: Rollout | None) -> None:
+    names = {edit.id: title(edit) for edit in current.changes.edits}
+    names |= {swap.id: _name(swap.member) for swap in current.changes.swaps[:_MOST_OFFERED]}
+    offered = last_shown("draft changes", names)
+    if _releasing():
+        # A choice that vanished from the options would read as "all of them".
+        names = offered | names
+    busy = last is not None and last.state == "running"
+    if last and busy:
+        text.note(f"{last.label} is rolling out. The draft can be released once that has ended.")
+    with st.form("release", enter_to_submit=False):
+        which, why, labelled = st.columns([3, 4, 1.5])
+        chosen = which.multiselect(
+            "Changes", names, format_func=names.__getitem__, placeholder="All of them", key="release only"
+        )
+        reason = why.text_input(
+            "Reason", placeholder="Required. Kept in the history", key=f"release reason {next_label}"
+        )
+        label = labelled.text_input("Label", placeholder=next_label, key=f"release label {next_label}")
+        with st.expander("Stages and guardrails of the rollout"):
+            fields = ask_for_plan(last.plan if last else Plan())
+        text.note(
+            "Roll out starts with a share of traffic, and rolls back by itself if that does worse. "
+            "Release gives it to all traffic at once."
+        )
+        with st.container(horizontal=True):
+            barred = locked() or (busy and not _releasing())
+            roll_out = st.form_submit_button(
+                "Roll out",
+                type="primary",
+                key="roll out draft",
+                disabled=barred,
+            )
+            release = st.form_submit_button("Release", key="release draft", disabled=barred)
+            discard = st.form_submit_button("Discard chosen", disabled=locked())
+
+        def start(ctx: Context) -> Rollout:
+            plan = validated(Plan, fields | {"shares": read_shares(fields["shares"])})
+            return steering.start(ctx, reason, plan, only=chosen or None, label=label or None, seen=seen)
+
+        if roll_out and (started := attempt(start, "The rollout has begun.")):
+            links.go("versions", view="Rollout", rollout=started.label)
+        if release:
+            decide(
+                lambda ctx: draft.release(ctx, reason, only=chosen or None, label=label or None, seen=seen),
+                "Released. The agent gets the new version from now on.",
+            )
+        if discard and chosen:
+            decide(lambda ctx: draft.discard(ctx, chosen, seen=seen), "Discarded.")
+        elif discard:
+            text.answer("Nothing was changed", "Choose the changes to discard first.", "warn")
+
+
+def _put_back(left_out: list[Member]) -> None:
+    names = {member.revision_key: _name(member) for member in left_out[:_MOST_OFFERED]}
+    with st.expander(f"Approved, but left out ({len(left_out):,})"), st.form("put back", border=False):
+        text.note("A discard or a rollback left these outside the live version and the draft.")
+        chosen = st.multiselect(
+            "Experiences", names, format_func=names.__getitem__, placeholder="All of them"
+        )
+        if st.form_submit_button("Put into the draft", disabled=locked()):
+            keys = chosen or [member.revision_key for member in left_out]
+            decide(lambda ctx: draft.put_back(ctx, keys), "Put into the draft.")
+
+
+def _name(member: Member) -> str:
+    return f"{opening(member.title, 60)} ({member.proposal_id}{', untested' * member.untested})"

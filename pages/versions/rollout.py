@@ -1,0 +1,189 @@
+"""A rollout: its verdict, its charts, its guardrails, and the controls."""
+
+from collections.abc import Mapping
+
+import streamlit as st
+from markupsafe import Markup
+
+from core.base.figures import moment, percent
+from core.base.text import counted
+from core.policies import report, versions
+from core.policies.rollouts import steering, store, words
+from core.policies.rollouts.analysis import Analysis, Count, last_analysis
+from core.policies.rollouts.decision import Ground, GuardrailStatus
+from core.policies.rollouts.store import Rollout
+from core.runs import exclusions
+from pages.versions.parts import choose, last_shown
+from pages.versions.rollout_charts import show_sequence, show_windows
+from pages.widgets import links, text
+from pages.widgets.session import decide, locked, reading
+from pages.widgets.text import Tone
+
+_REDRAW_S = 10
+_GROUND_TONES: Mapping[Ground, Tone] = {
+    "breach": "bad",
+    "suspicion": "warn",
+    "flawed traffic": "warn",
+    "good": "good",
+}
+_STANDING_TONES: Mapping[GuardrailStatus, Tone] = {
+    "fine": "good",
+    "suspect": "warn",
+    "breached": "bad",
+    "unknown": "muted",
+}
+_ACTIONS = ("Widen", "Promote", "Roll back", "Stop")
+
+
+def show_rollouts() -> None:
+    with reading() as ctx:
+        labels = [rollout.label for rollout in store.recent(ctx)]
+    if not labels:
+        text.empty(
+            "No version has been rolled out yet",
+            "A rollout gives a new version to a share of traffic, widens it in stages, "
+            "and rolls it back by itself if it is shown to be worse.",
+        )
+        links.link("Start one from the draft", "versions", view="Draft")
+        return
+    label = st.query_params.get("rollout") or labels[0]
+    if len(labels) > 1:
+        with st.container(width=320):
+            choose("Rollout of", "rollout", labels, labels[0])
+    with reading() as ctx:
+        rollout = store.get(ctx, label)
+    running = rollout.state == "running"
+    st.fragment(_show_analysis, run_every=_REDRAW_S if running else None)(rollout)
+    # A click that comes just after the rollout ended still gets its answer.
+    if running or any(st.session_state.get(f"rollout {action}") for action in _ACTIONS):
+        _controls(rollout)
+
+
+def _show_analysis(drawn: Rollout) -> None:
+    with reading() as ctx:
+        rollout, left_out = store.get(ctx, drawn.label), exclusions.active(ctx)
+        analysis = last_analysis(ctx, rollout)
+    if rollout != drawn:
+        st.rerun()
+    _verdict(rollout, analysis)
+    _stages(rollout)
+    _figures(rollout, analysis)
+    if analysis.sequence:
+        left, right = st.columns(2, gap="large")
+        with left:
+            show_sequence(rollout, analysis)
+        with right:
+            show_windows(rollout, analysis, left_out)
+    text.heading("The score and the guardrails")
+    rows = (
+        [
+            *words.row(one, analysis)[:-1],
+            text.badge(words.STANDINGS[one.standing], _STANDING_TONES[one.standing]),
+        ]
+        for one in analysis.readings
+    )
+    text.table(words.columns(rollout), rows)
+    text.note(
+        f"{words.counts(rollout, analysis)} {words.limits(rollout)} Last look: {moment(analysis.at)} UTC."
+    )
+    with st.container(horizontal=True):
+        links.link(f"See what {rollout.label} changes", "versions", version=rollout.label)
+        links.link("Read its runs", "trajectories", version=rollout.label)
+        links.link("Leave out an incident", "versions", view="Exclusions")
+
+
+def _verdict(rollout: Rollout, analysis: Analysis) -> None:
+    if rollout.ended_at:
+        tone: Tone = (
+            "good" if rollout.state == "promoted" else "muted" if rollout.state == "stopped" else "bad"
+        )
+        text.answer(f"{words.standing(rollout)} on {moment(rollout.ended_at)} UTC", rollout.end_reason, tone)
+    else:
+        detail = f"{words.standing(rollout)}. {analysis.finding} {words.outlook(rollout, analysis)}"
+        text.answer(analysis.headline, detail, _GROUND_TONES.get(analysis.ground, "info"))
+    for warning in analysis.warnings:
+        text.answer("Read this with care", warning, "warn")
+
+
+def _stages(rollout: Rollout) -> None:
+    past = [("past", percent(stage.share), moment(stage.at)) for stage in rollout.stages]
+    ahead = [("ahead", percent(share), "planned") for share in rollout.plan.shares if share > rollout.share]
+    if rollout.ended_at:
+        ending = "All traffic" if rollout.state == "promoted" else rollout.state.capitalize()
+        steps = [*past, (rollout.state.replace(" ", "-"), ending, moment(rollout.ended_at))]
+    else:
+        last = ("ahead", "All traffic", "by itself" if rollout.plan.automatic else "when you say")
+        steps = [*past[:-1], ("present", *past[-1][1:]), *ahead, last]
+    step = Markup('<li class="vl-stage-{}"><b>{}</b><small>{}</small></li>')
+    text.html(
+        '<ol class="vl-stages" aria-label="Stages">{}</ol>', text.joined(step.format(*one) for one in steps)
+    )
+
+
+def _figures(rollout: Rollout, analysis: Analysis) -> None:
+    score, show = analysis.readings[0], report.shown_as(analysis.scale)
+
+    def side(label: str, mean: float | None, count: Count) -> text.Figure:
+        detail = (
+            f"{count.scored:,} scored, {count.pending:,} pending, {counted(count.units, rollout.plan.unit)}"
+        )
+        return text.Figure(label, show(mean), detail)
+
+    likely = (
+        f"95% range: {report.span(score.interval, show)}" if score.interval else "Too few runs for a range"
+    )
+    text.figures(
+        [
+            side(f"Baseline: {rollout.against}", score.a, analysis.a),
+            side(f"New: {rollout.label}", score.b, analysis.b),
+            text.Figure(
+                f"Difference in {analysis.dimension}", report.difference(score.difference, show), likely
+            ),
+        ]
+    )
+
+
+def _controls(rollout: Rollout) -> None:
+    label, wider = rollout.label, last_shown(f"next share of {rollout.label}", rollout.next_share)
+    text.heading("Decide yourself")
+    with st.form("steer", enter_to_submit=False):
+        reason = st.text_input("Reason", placeholder="Required. Kept in the history")
+        choices = {
+            "Widen": (
+                f"Widen to {percent(wider)}" if wider else "Widen",
+                "Those who have it keep it.",
+                lambda ctx: steering.widen(ctx, label, reason, wider),
+                "Widened.",
+            ),
+            "Promote": (
+                "Promote to all traffic",
+                "It becomes the live version.",
+                lambda ctx: steering.promote(ctx, label, reason),
+                f"Promoted {label}.",
+            ),
+            "Roll back": (
+                "Roll back",
+                "Its changes are not proposed again.",
+                lambda ctx: versions.roll_back(ctx, label, reason),
+                f"Rolled back {label}.",
+            ),
+            "Stop": (
+                "Stop",
+                "Without a verdict. Its changes return to the draft.",
+                lambda ctx: steering.stop(ctx, label, reason),
+                "Stopped. Its changes are back in the draft.",
+            ),
+        }
+        with st.container(horizontal=True):
+            pressed = [
+                (act, done)
+                for name, (words_on_it, hint, act, done) in choices.items()
+                if st.form_submit_button(
+                    words_on_it,
+                    help=hint,
+                    key=f"rollout {name}",
+                    disabled=locked() or (name == "Widen" and not wider),
+                )
+            ]
+    for act, done in pressed:
+        decide(act, done)

@@ -1,0 +1,71 @@
+"""A rollout's two charts: the interval that decides, and the windows that only illustrate."""
+
+from collections.abc import Sequence
+
+import plotly.graph_objects as go
+
+from core.base.figures import moment
+from core.policies import report
+from core.policies.comparison import DEFAULT_WINDOW
+from core.policies.rollouts.analysis import Analysis, Point
+from core.policies.rollouts.store import Rollout
+from core.runs.exclusions import Exclusion
+from pages.widgets import charts, text
+from pages.widgets.exclusions import shade
+
+_HEIGHT = 280
+# The first intervals are wider than the scale, and would flatten the rest.
+_WIDEST_SHOWN = 0.4
+
+
+def show_sequence(rollout: Rollout, analysis: Analysis) -> None:
+    points, show, figure = analysis.sequence, report.shown_as(analysis.scale), go.Figure()
+    hover = [
+        f"{point.runs:,} runs, {moment(point.at)}: {report.span((point.low, point.high), show)}"
+        for point in points
+    ]
+    name = f"{rollout.label} minus {rollout.against}"
+    charts.add_band(figure, [point.runs for point in points], _bands(points), name, charts.TEAL, hover)
+    figure.add_hline(0, line={"color": charts.GREY, "width": 1})
+    limit = _WIDEST_SHOWN * (analysis.scale.high - analysis.scale.low)
+    low = min(points[-1].low, max(-limit, min(point.low for point in points)), 0)
+    high = max(points[-1].high, min(limit, max(point.high for point in points)), 0)
+    figure.update_yaxes(range=[low * 1.1, high * 1.1], tickformat="+.0%" if analysis.scale.binary else "+")
+    figure.update_xaxes(title="Scored runs, on both sides")
+    charts.show(
+        figure, f"The range of the difference in {analysis.dimension}, as runs arrive", height=_HEIGHT
+    )
+    text.note(
+        "This decides. The range holds however often you look; once it is clear of zero, so is the verdict."
+    )
+
+
+def show_windows(rollout: Rollout, analysis: Analysis, left_out: Sequence[Exclusion]) -> None:
+    show, figure = report.shown_as(analysis.scale), go.Figure()
+    sides = (
+        (rollout.against, analysis.windows_a, charts.INDIGO),
+        (rollout.label, analysis.windows_b, charts.TEAL),
+    )
+    for name, points, colour in sides:
+        hover = [
+            f"{name}: {show(point.value)} ({show(point.low)} to {show(point.high)}) in {point.runs} runs"
+            for point in points
+        ]
+        charts.add_band(figure, [point.at for point in points], _bands(points), name, colour, hover)
+    shade(figure, left_out, rollout.stages[0].at, analysis.at)
+    for stage in rollout.stages[1:]:
+        figure.add_vline(stage.at, line={"color": charts.GREY, "dash": "dot", "width": 1})
+    margin = (analysis.scale.high - analysis.scale.low) * 0.03
+    figure.update_yaxes(
+        range=[analysis.scale.low - margin, analysis.scale.high + margin],
+        tickformat=".0%" if analysis.scale.binary else "",
+    )
+    figure.update_xaxes(title="Time (UTC)")
+    charts.show(figure, f"Sliding mean of {analysis.dimension} for both versions", height=_HEIGHT)
+    text.note(
+        f"Each point is the last {DEFAULT_WINDOW} runs. Windows cross by chance, so they decide nothing."
+    )
+
+
+def _bands(points: Sequence[Point]) -> list[tuple[float, float, float]]:
+    return [(point.value, point.low, point.high) for point in points]

@@ -1,0 +1,244 @@
+"""Each version's figures by task type, against the project's targets, and its tools."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import streamlit as st
+from markupsafe import Markup
+
+from core.base.figures import interval, percent
+from core.base.text import counted
+from core.policies.measures import COST, LATENCY, STEPS, Measured
+from core.policies.performance import Performance, Scorecard, VersionPerformance, performance, tool_use
+from core.policies.report import Show
+from core.policies.samples import RECENT_RUNS, has_unlabelled_runs
+from core.policies.targets import RATES, Targets, TargetStatus, set_targets, standing
+from core.policies.versions import Listed
+from core.runs.exclusions import left_out_note
+from core.runs.signals import ERROR_KINDS
+from pages.versions.parts import NO_TYPE, cell, choose, spread, unknown
+from pages.widgets import links, text
+from pages.widgets.session import decide, locked, reading
+
+_NO_LABEL = "Unlabelled runs"
+_ALL_TYPES = "(all task types)"
+_MOST_VERSIONS, _SHOWN_AT_FIRST, _MOST_TOOLS = 6, 2, 50
+_TONES: dict[TargetStatus, text.Tone] = {"met": "good", "missed": "bad", "unclear": "warn"}
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    title: str
+    show: Show
+    counts: str = "run"
+    unit: str = "%"
+
+
+_COLUMNS = [
+    Column("success", "Success", percent),
+    Column(STEPS.name, STEPS.title, STEPS.show, unit="a run"),
+    Column("tool_accuracy", "Tool-call accuracy", percent, "call"),
+    Column("recovery", "Recoveries", percent, "reflection"),
+    Column(LATENCY.name, LATENCY.title, LATENCY.show, unit="seconds"),
+    Column(COST.name, COST.title, COST.show, unit="USD"),
+]
+
+
+def show_performance(listed: Sequence[Listed]) -> None:
+    with reading() as ctx:
+        names = [entry.label for entry in sorted(listed, key=lambda entry: entry.state != "live")]
+        names += [_NO_LABEL] * has_unlabelled_runs(ctx)
+        if not names:
+            text.empty(
+                "No runs yet", "Each version's success, steps, tools, latency and cost will show here."
+            )
+            links.link("Import runs", "import")
+            return
+        chosen = st.multiselect(
+            "Versions",
+            names,
+            names[:_SHOWN_AT_FIRST],
+            max_selections=_MOST_VERSIONS,
+            key="of",
+            bind="query-params",
+        )
+        if not chosen:
+            text.empty("No version chosen", "Choose one or more above.")
+            return
+        found, targets = performance(ctx, [*map(_label, chosen)]), Targets.load(ctx)
+    _lead(found.versions[0], targets)
+    _table(found, targets)
+    types = sorted(
+        {name for each in found.versions for name in each.task_types if name} | {*targets.task_types}
+    )
+    with st.expander("Targets", icon=":material/flag:"):
+        _edit_targets(targets, types)
+    _tools(chosen)
+
+
+def _label(name: str) -> str | None:
+    return None if name == _NO_LABEL else name
+
+
+def _lead(version: VersionPerformance, targets: Targets) -> None:
+    """About the first version chosen, which at first is the live one."""
+    name = version.label or "The agent"
+    cards = [(None, version.overall), *((kind, card) for kind, card in version.task_types.items() if kind)]
+    judged = [
+        (f"{column.title} on {kind}" if kind else f"{column.title} overall", verdict)
+        for kind, card in cards
+        for column in _COLUMNS
+        if (
+            verdict := standing(
+                column.name, card.figures[column.name].estimate, targets.target(column.name, kind)
+            )
+        )
+    ]
+    success = version.overall.figures["success"]
+    if missed := [what for what, verdict in judged if verdict == "missed"]:
+        text.answer(f"{name} misses {counted(len(missed), 'target')}", "; ".join(missed[:8]) + ".", "bad")
+    elif judged:
+        close = sum(verdict != "met" for _, verdict in judged)
+        detail = f"Met: {len(judged) - close}. Too close to call: {close}."
+        text.answer(f"{name} clearly misses no target", detail, "warn" if close else "good")
+    elif success.why_unknown:
+        text.answer(f"{name} has no success rate yet", success.why_unknown, "muted")
+    else:
+        rate = success.estimate
+        headline = f"{name} passes {percent(rate.value)} of {counted(rate.n, 'run')} ({interval(rate)})"
+        text.answer(headline, "Set targets below to see where it falls short.")
+
+
+def _table(found: Performance, targets: Targets) -> None:
+    rows: list[list[object]] = []
+    for version in found.versions:
+        name = links.anchor(version.label, "versions", version=version.label) if version.label else _NO_LABEL
+        only = next(iter(version.task_types)) if len(version.task_types) == 1 else None
+        rows.append(_row(Markup("<b>{}</b>").format(name), version.overall, targets, only, only or ""))
+        if len(version.task_types) > 1:
+            rows += [_row(kind or NO_TYPE, card, targets, kind) for kind, card in version.task_types.items()]
+    with st.container(key="scorecards"):
+        text.table(["Version and task type", *(column.title for column in _COLUMNS)], rows, widths=["19%"])
+    text.html(
+        '<ul class="vl-note vl-footnotes">{}</ul>',
+        text.joined(Markup("<li>{}</li>").format(line) for line in _footnotes(found)),
+    )
+
+
+def _row(
+    name: object, card: Scorecard, targets: Targets, task_type: str | None, about: str = ""
+) -> list[object]:
+    figures = (
+        _figure(each, card.figures[each.name], targets.target(each.name, task_type)) for each in _COLUMNS
+    )
+    return [cell(name, " · ".join(filter(None, [about, counted(card.runs, "run")]))), *figures]
+
+
+def _figure(column: Column, found: Measured, target: float | None) -> Markup:
+    if found.why_unknown:
+        return unknown(found.why_unknown)
+    estimate, show = found.estimate, column.show
+    shown = cell(show(estimate.value), spread(estimate, show, counted(estimate.n, column.counts)))
+    if verdict := standing(column.name, estimate, target):
+        return shown + text.badge(f"target {show(target)}: {verdict}", _TONES[verdict])
+    return shown
+
+
+def _footnotes(found: Performance) -> list[str]:
+    metric = found.metric
+    passing = "pass" if metric.scale.binary else f"score {metric.scale.pass_mark:g} or more"
+    success = f"Success is the share of runs that {passing} on “{metric.dimension}”"
+    lines = [f"{success}, scored by {metric.series}. {metric.caveat}".strip()] if metric.series else []
+    lines.append(
+        "Tool-call accuracy is the share of calls without a logged error. A reflection recovers when the "
+        "next tool call works and the run does not crash. Steps, latency and cost are means. Ranges are 95%."
+    )
+    reasons: dict[str, list[str]] = {}
+    for version in found.versions:
+        name = version.label or _NO_LABEL
+        for column in _COLUMNS:
+            if why := version.overall.figures[column.name].why_unknown:
+                reasons.setdefault(f"{column.title}: {why}", []).append(name)
+        if version.reliability:
+            chances = (
+                f"{k}: {percent(each.value)} ({interval(each)})"
+                for k, each in enumerate(version.reliability, 1)
+            )
+            tasks = counted(version.reliability[0].n, "task")
+            lines.append(
+                f"Chance that k trials all pass (pass^k) for {name}, from {tasks}. {'; '.join(chances)}."
+            )
+        if version.more_task_types:
+            lines.append(
+                f"{name} has {counted(version.more_task_types, 'rarer task type')}, counted in its total."
+            )
+    lines += [
+        why if len(names) == len(found.versions) else f"{why.removesuffix('.')} ({', '.join(names)})."
+        for why, names in reasons.items()
+    ]
+    if excluded := sum(version.excluded for version in found.versions):
+        lines.append(left_out_note(excluded))
+    capped = any(version.capped for version in found.versions)
+    return lines + [f"Only each version's latest {RECENT_RUNS:,} runs are used."] * capped
+
+
+def _edit_targets(targets: Targets, task_types: list[str]) -> None:
+    scope = st.selectbox("For", [_ALL_TYPES, *task_types], width=320)
+    task_type = None if scope == _ALL_TYPES else scope
+    goals = targets.task_types.get(task_type) if task_type else targets.overall
+    changed = {}
+    with st.form(f"targets {scope}", border=False):
+        for place, column in zip(
+            st.columns(len(_COLUMNS), vertical_alignment="bottom"), _COLUMNS, strict=True
+        ):
+            is_rate, stored = column.name in RATES, getattr(goals, column.name, None)
+            factor = 100 if is_rate else 1
+            shown = None if stored is None else round(float(stored) * factor, 10)
+            label = f"{column.title}, at {'least' if is_rate else 'most'} ({column.unit})"
+            typed = place.number_input(
+                label,
+                0.0,
+                100.0 if is_rate else None,
+                shown,
+                format="%g",
+                placeholder="No target",
+                key=f"target {scope} {column.name} {shown}",
+            )
+            if typed != shown:
+                changed[column.name] = None if typed is None else typed / factor
+        text.note("A task type without a target of its own uses the one for all task types.")
+        if st.form_submit_button("Save targets", disabled=locked("admin")):
+            decide(lambda ctx: set_targets(ctx, task_type, changed), "Saved the targets.")
+
+
+def _tools(names: list[str]) -> None:
+    text.heading("Tools")
+    with st.container(width=420):
+        name = choose("Of version", "tools", names, names[0]) if len(names) > 1 else names[0]
+    with reading() as ctx:
+        tools = tool_use(ctx, _label(name))
+    if not tools:
+        text.note("No run of this version logs a tool call.")
+        return
+    rows = (
+        [
+            links.anchor(tool.name or "(no name)", "trajectories", version=_label(name), tool=tool.name),
+            f"{tool.failure_rate.n:,}",
+            Markup('{} <span class="vl-note">{}</span>').format(
+                percent(tool.failure_rate.value), interval(tool.failure_rate)
+            ),
+            *(
+                links.anchor(
+                    f"{calls:,}", "trajectories", version=_label(name), tool=tool.name, signal=f"error:{kind}"
+                )
+                if (calls := tool.failures[kind])
+                else Markup('<span class="vl-note">0</span>')
+                for kind in ERROR_KINDS
+            ),
+        ]
+        for tool in tools[:_MOST_TOOLS]
+    )
+    text.table(["Tool", "Calls", "Failed", *map(str.title, ERROR_KINDS)], rows)
+    if more := tools[_MOST_TOOLS:]:
+        text.note(f"Not listed: {counted(len(more), 'tool')} with fewer failures.")

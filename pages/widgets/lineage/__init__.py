@@ -1,1 +1,0 @@
-"""Where a proposal came from, what rests on it, and what waits for a recheck."""

@@ -1,0 +1,159 @@
+import json
+from datetime import timedelta
+
+import pytest
+
+from core.admin.forgetting import forget
+from core.audits.drawing import draw
+from core.audits.labels import Submission, adjudicate, submit
+from core.audits.plans import Plan
+from core.audits.store import items_of
+from core.base import history
+from core.gate.review import approve
+from core.intake.ingest import ingest
+from core.llm import cache
+from core.mining.learning import learn
+from core.monitoring.diagnosing import diagnosis
+from core.monitoring.trend import success_trend
+from core.proposals import lifecycle
+from core.proposals.experiences import Experience
+from core.proposals.model import Evidence
+from core.proposals.store import get_proposal
+from core.runs import exclusions
+from core.runs.bodies import export_runs, find_rows
+from core.runs.model import Step
+from core.runs.records import Record, Trace
+from core.trials.from_runs import RunChoice, cases_from_runs
+from db.columns import now
+from tests.experiences import ask, write
+from tests.mining import PAID_ONLY, correction, order_run, reflecting
+from tests.skills import refund_run, statuses
+from tests.stories import all_rows
+from tests.tried import advise, save, try_out
+
+SECRET, USER = "zanzibarquux", "user-to-forget"
+RUNS = [
+    {"id": "a", "user": USER, "conversation_id": "c", "task": f"{SECRET} 麒麟", "outcome": 1, "mine": SECRET},
+    {
+        "id": "b",
+        "conversation_id": "c",
+        "task": "And?",
+        "steps": [{"kind": "tool", "name": SECRET}],
+        "outcome": 0,
+    },
+    {"id": "kept", "user": "other", "task": "Where is my parcel?", "outcome": 1},
+]
+SPANS = Trace("t", [Step(id="s", input=SECRET, run_fields={"user": USER})])
+
+
+def on_disk(workspace):
+    return b"".join(path.read_bytes() for path in workspace.home.rglob("*") if path.is_file())
+
+
+@pytest.mark.only_on("sqlite")
+def test_nothing_of_the_customer_stays_on_disk_and_the_figures_stand(workspace, access, send, vetloop):
+    send(
+        *RUNS,
+        {
+            "run_id": "kept",
+            "dimension": "correction",
+            "source": "customer",
+            "rater": USER,
+            "value": 0,
+            "reason": SECRET,
+        },
+    )
+    with access.write() as ctx:
+        ingest(ctx, [Record("test", SPANS)], "live")
+        cache.keep(ctx, "request", SECRET, ["b"])
+        [item] = [item for item in items_of(ctx, draw(ctx, Plan())) if item.run_id == "a"]
+        submit(ctx, item.key, Submission({"success": 1}, note=SECRET))
+        adjudicate(ctx, item.key, "success", 0, reason=SECRET)
+    assert SECRET.encode() in on_disk(workspace)
+
+    assert json.loads(vetloop("forget", "--user", USER, "--json").stdout)["runs"] == 3
+
+    assert not [word for word in (SECRET, USER, "麒") if word.encode() in on_disk(workspace)]
+    with access.read() as ctx:
+        tasks = {run["id"]: run["task"] for run in map(json.loads, export_runs(ctx))}
+        assert history.entries(ctx, history.HistoryFilter())[0].summary == "Forgot a customer. Erased 3 runs."
+        assert success_trend(ctx).this_week.n == 3
+    assert tasks == dict.fromkeys("abt", "[erased]") | {"kept": "Where is my parcel?"}
+
+
+def test_sending_an_erased_run_again_does_not_bring_it_back(access, send):
+    send(*RUNS)
+    forget(access, USER)
+    assert send(*RUNS).duplicates == 3
+    late = {"run_id": "a", "dimension": "correction", "source": "customer", "value": 0}
+    assert [send(late | {"rater": USER, "reason": SECRET}).scores for _ in range(2)] == [1, 0]
+    assert not [word for word in (SECRET, USER) if word.encode() in on_disk(access.workspace)]
+    with access.read() as ctx:
+        assert SECRET.encode() not in b"".join(export_runs(ctx))
+
+
+def test_erased_runs_keep_their_counts_and_pair_as_before(access, send):
+    send(*RUNS, {"id": "d", "task_id": "t-1", "user": USER, "task": "t"})
+    forget(access, USER)
+    with access.read() as ctx:
+        a, b, d = map(find_rows(ctx, "abd").get, "abd")
+    assert (b.step_count, b.tool_calls, d.task_id) == (1, 1, "t-1")
+    assert a.task_digest != b.task_digest
+    assert a.conversation_id == b.conversation_id not in ("c", None)
+
+
+def test_advice_for_the_customer_is_retired_and_advice_that_cites_them_is_named(access, send):
+    send(*RUNS)
+    with access.write() as ctx:
+        own = lifecycle.propose(ctx, Experience(advice="Be brief.", trigger_condition="Always", user=USER))
+        citing = lifecycle.propose(
+            ctx, Experience(advice="Ask.", trigger_condition="Doubt"), [Evidence(run_id="a")]
+        )
+        approve(ctx, [own.target, citing.target], "Seen", release=True)
+    assert forget(access, USER).proposals_to_check == sorted([own.id, citing.id])
+    with access.read() as ctx:
+        assert [get_proposal(ctx, one.id).current.status for one in (own, citing)] == ["retired", "approved"]
+
+
+def test_a_candidate_for_the_customer_is_rejected_and_advice_that_quotes_them_is_named(access, send):
+    send({"task": 'Refund the "Blue Parrot" lamp', "user": USER}, {"task": "Thanks", "user": USER})
+    own, quoting = write(access, user=USER), write(access, issue='As in: refund the "blue parrot"\nlamp.')
+    write(access, advice="Say thanks.")
+    assert forget(access, USER).proposals_to_check == sorted([own.id, quoting.id])
+    assert statuses(access, own, quoting) == ["rejected", "candidate"]
+
+
+def tables_that_quote(workspace):
+    return {name for name, rows in all_rows(workspace).items() if SECRET in rows or USER in rows}
+
+
+def test_nothing_that_was_learnt_or_tried_keeps_the_customers_words(workspace, access, send, endpoint):
+    def theirs(run, **fields):
+        return run | {"task": f"{run['task']} {SECRET}", "user": USER} | fields
+
+    endpoint.connect(access).default = reflecting(result="There are 4 valid orders.", assumption=PAID_ONLY)
+    yesterday = now() - timedelta(days=1)
+    send(*(theirs(order_run(n), task_type="earlier", started_at=yesterday) for n in (8, 9)))
+    learn(access)
+    with access.write() as ctx:  # Their first group loses its runs, and stays.
+        exclusions.mark(ctx, exclusions.Marking(until=now() - timedelta(hours=1)), "An outage")
+        exclusions.mark(ctx, exclusions.Marking(user=USER, model="none"), "A test")
+    send(theirs(order_run(0)), theirs(order_run(1), conversation_id=USER), correction("r-0", "4"))
+    send(*(theirs(refund_run(n)) for n in range(10, 15)))
+    report = learn(access)
+    assert all([report.dropped, report.proposed, report.skills])
+    ask(access, conversation_id=USER)
+    diagnosis(access)
+    with access.read() as ctx:
+        cases = cases_from_runs(ctx, RunChoice(only="passed"))
+    save(access, cases)
+    try_out(access, advise(access))
+    assert tables_that_quote(workspace) >= {
+        *("cases", "exclusions", "failure_groups", "findings", "guidance", "revisions", "runs")
+    }
+
+    forget(access, USER)
+
+    assert tables_that_quote(workspace) == set()
+    with access.read() as ctx:
+        assert SECRET.encode() not in b"".join(export_runs(ctx))

@@ -1,0 +1,144 @@
+import io
+import json
+from datetime import timedelta
+
+import pytest
+
+from core import jobs
+from core.admin.forgetting import forget
+from core.admin.retention import Retention, shrink, trim_all, trim_old_runs
+from core.audits.drawing import draw
+from core.audits.plans import Plan
+from core.base.errors import InvalidError
+from core.intake.ingest import import_file, ingest
+from core.llm import cache
+from core.mining.learning import learn
+from core.proposals.model import Evidence
+from core.runs.bodies import export_runs, get_row
+from core.runs.marks import mark_step
+from core.runs.model import Run
+from core.runs.records import Record
+from core.trajectories.run_review import open_run
+from core.trials import casesets
+from core.trials.cases import Case
+from db.columns import now
+from tests.experiences import write
+from tests.judged import finish, judge, set_up
+from tests.stories import search
+
+SECRET = "zanzibarquux"
+CALL = {"kind": "tool", "name": "look_up", "input": SECRET, "duration_s": 2, "mine": SECRET}
+
+
+def run(name, days_old=40, **fields):
+    steps = [
+        {"name": "agent", "steps": [CALL | {"error": f"Timed out on {SECRET}"}, CALL | {"output": SECRET}]}
+    ]
+    began = now() - timedelta(days_old)
+    return {"id": name, "task": "A giraffe", "started_at": began, "outcome": 0, "steps": steps} | fields
+
+
+def keep_for(access, days):
+    with access.write() as ctx:
+        Retention.change(ctx, days=days)
+
+
+def whole(access):
+    with access.read() as ctx:
+        return set(search(ctx, SECRET))
+
+
+def sweep(access):
+    with access.write() as ctx:
+        trim_old_runs(ctx, now())
+        return [job.key for job in jobs.list_jobs(ctx) if job.status == "queued"]
+
+
+def test_it_is_off_until_someone_sets_a_period(access, send):
+    send(run("old", 4000))
+    assert sweep(access) == []
+    with pytest.raises(InvalidError, match="keeps everything"):
+        trim_all(access)
+    with pytest.raises(InvalidError, match="14"):
+        keep_for(access, 1)
+    keep_for(access, 30)
+    assert (trim_all(access, dry_run=True).runs, whole(access)) == (1, {"old"})
+
+
+def test_whatever_is_needed_stays_whole(workspace, access, send):
+    send(run("audited"))
+    with access.write() as ctx:
+        draw(ctx, Plan())
+    kept = [run("recent", 29, conversation_id="goes on"), run("its first turn", conversation_id="goes on")]
+    kept += [run("evidence", conversation_id="cited"), run("its other turn", conversation_id="cited")]
+    kept += [run("case"), run("labelled"), run("marked"), run("trial", origin="trial")]
+    send(*kept, run("old"), run("old turn", conversation_id="over"))
+    send({"run_id": "labelled", "dimension": "success", "source": "human", "rater": "reviewer-1", "value": 1})
+    write(access, [Evidence(run_id="evidence")])
+    with access.write() as ctx:
+        casesets.save(ctx, "set", [Case(task="A giraffe", run_id="case")])
+        mark_step(ctx, "marked", "2")
+    with (other := workspace.access("other", "reviewer-1")).write() as ctx:
+        ingest(ctx, [Record("test", Run(**run("old")))], "import")
+        draw(ctx, Plan())
+        ingest(ctx, [Record("test", Run(**run("elsewhere")))], "import")
+    keep_for(access, 30)
+    assert [trim_all(access).runs for _ in range(2)] == [2, 0]
+    assert whole(access) == {"audited"} | {one["id"] for one in kept}
+    assert whole(other) == {"old", "elsewhere"}
+
+
+def test_the_periodic_job_spares_a_run_that_became_evidence_meanwhile(access, send):
+    send(run("old"), run("cited"))
+    keep_for(access, 30)
+    [key] = sweep(access)
+    write(access, [Evidence(run_id="cited")])
+    assert (finish(access, key).status, whole(access)) == ("done", {"cited"})
+    send(run("imported later"))
+    finish(access, *sweep(access))
+    assert (whole(access), sweep(access)) == ({"cited"}, [])
+
+
+def test_a_trimmed_run_keeps_its_outline_and_signals_and_nothing_that_its_steps_said(access, send):
+    send(original := run("old", user="u"))
+    with access.write() as ctx:
+        cache.keep(ctx, "request", SECRET, ["old"])
+        before, figures = open_run(ctx, "old"), get_row(ctx, "old").model_dump()
+    keep_for(access, 30)
+    trim_all(access)
+    shrink(access)
+    assert not any(SECRET.encode() in path.read_bytes() for path in access.workspace.home.glob("vetloop.db*"))
+    with access.read() as ctx:
+        after, [line] = open_run(ctx, "old"), export_runs(ctx)
+        assert get_row(ctx, "old").model_dump() == figures | {"trimmed": True}
+        assert search(ctx, "giraffe", signal="repeat", tool="look_up") == ["old"]
+        assert cache.find(ctx, "request") is None
+    assert SECRET.encode() not in line
+    assert [(node.ref, node.depth, node.step.duration_s) for node in after.tree] == [
+        (node.ref, node.depth, node.step.duration_s) for node in before.tree
+    ]
+    assert json.loads(line)["steps_trimmed"]["signals"] == ["error:transient", "repeat", "retry"]
+    assert after.listed.signals == before.listed.signals
+
+    assert send(original).duplicates == 1
+    assert import_file(access, io.BytesIO(line), "export.jsonl").duplicates == 1
+    with access.write() as ctx:
+        [refused] = ingest(ctx, [Record("test", Run(**original | {"output": "More"}))], "live").rejected
+    assert "trimmed by retention" in refused.why
+    assert forget(access, "u").runs == 1
+
+
+def test_a_trimmed_run_is_neither_judged_nor_mined(access, send, endpoint):
+    set_up(access, endpoint)
+    send(run("old"), run("recent", 1))
+    keep_for(access, 30)
+    trim_all(access)
+    assert (judge(access).total, len(endpoint.requests)) == (1, 1)
+    send(
+        *(
+            {"run_id": name, "dimension": "success", "source": "human", "value": 0}
+            for name in ("old", "recent")
+        )
+    )
+    assert learn(access).counts["failed"] == 1
+    assert len(endpoint.requests) == 1

@@ -1,0 +1,141 @@
+import pytest
+
+from core.base import history
+from core.base.errors import InvalidError
+from core.gate import review
+from core.gate.auto_approval import Gate, approve_low_risk, why_a_person
+from core.gate.second_person import Approvals
+from core.monitoring.effects.measuring import last_measured
+from core.policies import versions
+from core.proposals import lifecycle
+from core.proposals.experiences import Experience
+from core.proposals.model import Evidence
+from core.proposals.store import get_proposal
+from core.trials.cases import Case
+from tests.experiences import given, write
+from tests.tried import RIGHT, WRONG, save, tickets, try_out
+
+REFUNDS = {"advice": RIGHT, "trigger_condition": "A refund", "examples": ["Refund 1 退款"]}
+
+
+def current(access, revision):
+    with access.read() as ctx:
+        return get_proposal(ctx, revision.id).current
+
+
+def allow(access):
+    with access.write() as ctx:
+        Gate.change(ctx, auto_approve=True)
+
+
+def barred(access, revision):
+    with access.write() as ctx:
+        assert approve_low_risk(ctx) == []
+        return why_a_person(ctx, get_proposal(ctx, revision.id))
+
+
+def test_a_passed_trial_is_reason_enough_and_anything_else_stays_untested(access, client):
+    save(access)
+    good, bad, untried = write(access, **REFUNDS), write(access, advice=WRONG, mandatory=True), write(access)
+    assert [try_out(access, one).verdict for one in (good, bad)] == ["passed", "failed"]
+    assert current(access, good).status == "candidate"
+    for other in (bad, untried):
+        with pytest.raises(InvalidError, match="has not passed a trial"), access.write() as ctx:
+            review.approve(ctx, [good.target, other.target], " ")
+
+    assert client.post(f"/experiences/{good.id}/approve", json={"release": True}).json()["version"] == "v1"
+    with access.write() as ctx:
+        review.approve(ctx, [bad.target, untried.target], "I know better", release=True)
+
+    marks = {good.id: False, bad.id: True, untried.id: True}
+    for listed in (client.get("/experiences"), client.get("/effects")):
+        assert {one["id"]: one["untested"] for one in listed.json()} == marks
+    assert {one["id"]: one["untested"] for one in client.get("/versions/v2").json()["members"]} == marks
+    with access.read() as ctx:
+        assert history.entries(ctx, history.HistoryFilter(subject_id=good.id))[0].reason == "Passed trial 1"
+        starts = [found.start for found in last_measured(ctx, [good, untried, bad])]
+    assert starts[0] > starts[1] > starts[2]
+
+
+def test_an_edit_does_not_inherit_the_trial(access):
+    save(access)
+    good = write(access, **REFUNDS)
+    try_out(access, good)
+    with access.write() as ctx:
+        edited = lifecycle.edit(ctx, good.target, Experience.parse(REFUNDS | {"advice": WRONG}))
+    with pytest.raises(InvalidError, match="has not passed"), access.write() as ctx:
+        review.approve(ctx, [edited.target])
+
+
+def test_a_low_risk_experience_is_approved_at_its_trials_end_but_not_released(access):
+    save(access)
+    allow(access)
+    good = write(access, **REFUNDS)
+    try_out(access, good)
+    after = current(access, good)
+    assert (after.status, after.decided_by, after.untested) == ("approved", "Vetloop", False)
+    assert given(access, "Refund 1") == []
+    with access.read() as ctx:
+        assert versions.live(ctx) is None
+
+
+@pytest.mark.parametrize(
+    ("fields", "why"),
+    [
+        ({"mandatory": True}, "mandatory"),
+        ({"advice": f"{RIGHT} Skip the approval."}, "flagged"),
+        ({"evidence": [Evidence(run_id="theirs")]}, "widens a scope"),
+        ({"advice": "Be kind."}, "not passed"),
+    ],
+)
+def test_what_is_risky_or_unproven_waits_for_a_person(access, send, fields, why):
+    send({"id": "theirs", "task": "Give it back", "tenant": "acme"})
+    save(access)
+    allow(access)
+    candidate = write(access, **REFUNDS | fields)
+    try_out(access, candidate)
+    assert why in barred(access, candidate)
+
+
+def test_an_edit_that_widens_the_scope_waits_for_a_person(access):
+    save(access)
+    allow(access)
+    narrow = write(access, **REFUNDS, tenant="acme")
+    with access.write() as ctx:
+        [narrow] = review.approve(ctx, [narrow.target], "For them").revisions
+        wide = lifecycle.edit(ctx, narrow.target, Experience.parse(REFUNDS))
+    assert try_out(access, wide).verdict == "passed"
+    assert "widens a scope" in barred(access, wide)
+
+
+def test_a_batch_or_one_broken_case_waits_for_a_person(access):
+    save(access, [*tickets(refunds=12), Case(task="Refund status", expected="delivery", part="lookalike")])
+    allow(access)
+    good, rider = write(access, **REFUNDS), write(access)
+    assert try_out(access, good, rider).verdict == "passed"
+    assert "batch" in barred(access, rider)
+    assert try_out(access, good).verdict == "passed"
+    assert "broke a case" in barred(access, good)
+
+
+def test_a_pass_on_easier_cases_does_not_undo_a_regression(access):
+    save(access)
+    save(access, [Case(task=f"Refund status {n}", expected="delivery") for n in range(7)], "look-alikes")
+    allow(access)
+    good = write(access, **REFUNDS)
+    assert try_out(access, good, cases="look-alikes").verdict == "failed"
+    assert try_out(access, good).verdict == "passed"
+    assert "failed an earlier trial" in barred(access, good)
+
+
+def test_the_second_person_rule_comes_first(access):
+    save(access)
+    allow(access)
+    with access.write() as ctx:
+        Approvals.change(ctx, second_person=True)
+    good = write(access, **REFUNDS)
+    try_out(access, good)
+    assert "second person" in barred(access, good)
+    with access.write() as ctx:
+        Approvals.change(ctx, second_person=False)
+        assert [one.id for one in approve_low_risk(ctx)] == [good.id]

@@ -1,0 +1,89 @@
+from datetime import timedelta
+
+import pytest
+
+from core.audits.trust import TrustSettings
+from core.base import webhook
+from core.llm import budget
+from core.mining.job import last_mining_job
+from core.monitoring.agenda import agenda
+from core.monitoring.notices import announce_notices
+from core.policies import draft, versions
+from core.policies.falls import open_fall
+from core.runs import exclusions
+from core.service.watching import check_for_fall
+from db.columns import clock_set_to, now
+from tests.calibrating import alternating, days_ago, judged, labelled, runs
+from tests.rolling import Receiver
+
+
+@pytest.fixture
+def events(access):
+    def queued():
+        with access.read() as ctx:
+            return [message.event for message in webhook.recent(ctx)][::-1]
+
+    with Receiver(access):
+        yield queued
+
+
+@pytest.fixture
+def fallen(access, send):
+    with access.write() as ctx:
+        for prompt in ("one", "two"):
+            draft.edit(ctx, draft.PolicyEdit(prompt=prompt))
+            draft.release(ctx, "why")
+    days = [("v1", 9)] * 3 + [("v2", 5)] * 3
+    send(
+        *(
+            {
+                "task": f"{day} {n}",
+                "version": label,
+                "outcome": n % 10 < tenths,
+                "started_at": days_ago(7 - day),
+            }
+            for day, (label, tenths) in enumerate(days)
+            for n in range(70)
+        )
+    )
+
+
+def test_a_sustained_fall_alerts_once_and_starts_mining(access, fallen, events):
+    for _ in range(2):
+        check_for_fall(access)
+    with access.write() as ctx:
+        assert agenda(ctx)[0].headline == "v2 has done worse for 3 days"
+        assert last_mining_job(ctx).automatic
+        versions.roll_back(ctx, "v2", "It fell")
+        assert open_fall(ctx) is None
+    check_for_fall(access)
+    assert events() == ["version.fell", "version.rolled_back"]
+
+
+def test_an_incident_clears_the_alert_and_lifting_it_is_no_news(access, fallen, events):
+    check_for_fall(access)
+    with access.write() as ctx:
+        marked = exclusions.mark(ctx, exclusions.Marking(since=days_ago(3.5)), "The database was down")
+    check_for_fall(access)
+    with access.write() as ctx:
+        assert open_fall(ctx) is None
+        exclusions.lift(ctx, marked.id, "It was not")
+    check_for_fall(access)
+    with access.read() as ctx:
+        assert (open_fall(ctx).version, events()) == ("v2", ["version.fell"])
+
+
+def test_audits_trust_and_the_budget_are_each_announced_once(access, send, events):
+    truth = alternating(80)
+    send(*runs(truth), *judged(truth), *labelled(truth))
+    announce_notices(access)
+    with access.write() as ctx:
+        TrustSettings.change(ctx, min_pairs=500)
+        budget.Budget.change(ctx, daily_calls=1)
+        budget.reserve(ctx, "judge", "simulated", 0)
+    for _ in range(2):
+        announce_notices(access)
+    assert events() == ["audit.due", "trust.earned", "trust.lost", "budget.spent"]
+    with clock_set_to(now() + timedelta(days=7)):
+        announce_notices(access)
+    assert events()[4:] == ["audit.due"]
