@@ -48,10 +48,14 @@ class Scenario:
         return (self.change, self.crashes, self.slower) == (0, _CRASHES, 1)
 
 
-MAIN = {"equal": Scenario(), "equal, correlated": Scenario(users=200), "70% to 60%": Scenario(-0.1)}
+MAIN = {
+    "equal": Scenario(),
+    "equal, correlated": Scenario(users=200),
+    "70% to 60%": Scenario(-0.1),
+    "70% to 60%, default plan": Scenario(-0.1, plan=Plan()),
+}
 MORE = {
     "equal, staged, correlated, drifting": Scenario(users=1000, plan=Plan(), drift=-0.2),
-    "70% to 60%, staged": Scenario(-0.1, plan=Plan()),
     "70% to 60%, correlated": Scenario(-0.1, users=200),
     "70% to 80%, staged": Scenario(0.1, plan=Plan()),
     "a gain that hides a loss": Scenario((0.15, 0.15, -0.25, 0.15)),
@@ -87,7 +91,7 @@ class World:
         self.a = np.array([margin > 0, luck < _CRASHES, seconds, cost])
         self.b = np.array([margin + change > 0, luck < scenario.crashes, seconds * scenario.slower, cost])
 
-    def looks(self, starts: list[int]) -> Iterator[tuple[int, Evidence]]:
+    def analyses(self, starts: list[int]) -> Iterator[tuple[int, Evidence]]:
         """The evidence every few runs of the present stage. `starts` holds each stage's first run."""
         shares, stage = np.array(self.scenario.plan.shares), len(starts) - 1
         stages = np.searchsorted(starts, np.arange(len(self.user)), "right") - 1
@@ -106,29 +110,36 @@ class World:
                 yield from zip(ends, evidence, strict=True)
 
 
-def roll_out(world: World) -> tuple[Action, int]:
-    """How it ended, and after how many runs of the new version."""
+class Runs(NamedTuple):
+    """How long a rollout lasted: in runs of the new version, and in runs of both."""
+
+    new: int
+    all: int
+
+
+def roll_out(world: World) -> tuple[Action, Runs | None]:
+    """How it ended and when, unless it was still waiting."""
     starts, plan, equal = [0], world.scenario.plan, world.scenario.equal
     while True:
-        for end, evidence in world.looks(starts):
+        for end, evidence in world.analyses(starts):
             action = decide(evidence, plan).action
             if action == "widen":
                 starts.append(end)
                 break
             # An equal version is watched to the end even so, which gives a false rollback every chance.
             if action == "roll back" or (action == "promote" and not equal):
-                return action, evidence.score.runs_b
+                return action, Runs(evidence.score.runs_b, end)
         else:
-            return "wait", RUNS_A_SIDE
+            return "wait", None
 
 
-def window_rule(world: World) -> int | None:
+def window_rule(world: World) -> Runs | None:
     """When the plain rule rolls back at an even split: once the last window is 10% below the baseline's."""
     in_b = world.place < 0.5
     a, b = (_windows(scores[:RUNS_A_SIDE]) for scores in (world.a[0, ~in_b], world.b[0, in_b]))
     ends = np.arange(LEAST_RUNS, min(len(a), len(b)) + WINDOW, ANALYSE_EVERY // 2)
     lower = ends[b[ends - WINDOW] < 0.9 * a[ends - WINDOW]]
-    return int(lower[0]) if len(lower) else None
+    return Runs(int(lower[0]), 2 * int(lower[0])) if len(lower) else None
 
 
 def _windows(scores: Floats) -> Floats:
@@ -136,13 +147,16 @@ def _windows(scores: Floats) -> Floats:
 
 
 class Ended(NamedTuple):
-    """The share of rollouts that ended in one way, and the median runs of the new version among them."""
+    """The share of rollouts that ended in one way, and their median runs: of the new version, and of both."""
 
     share: float
-    median_runs: float | None
+    median_runs: float | None = None
+    median_all_runs: float | None = None
 
     def __str__(self) -> str:
-        return f"{self.share:.1%}" + (f" ({self.median_runs:,.0f})" if self.median_runs else "")
+        return f"{self.share:.1%}" + (
+            f" ({self.median_runs:,.0f} of {self.median_all_runs:,.0f})" if self.median_runs else ""
+        )
 
 
 class Result(NamedTuple):
@@ -151,7 +165,7 @@ class Result(NamedTuple):
     by_window_rule: Ended
 
 
-def simulate(scenario: Scenario, seed: int, number: int) -> tuple[int | None, ...]:
+def simulate(scenario: Scenario, seed: int, number: int) -> tuple[Runs | None, ...]:
     """For each field of a `Result`, the runs after which this rollout ended so."""
     world = World(scenario, np.random.default_rng([seed, number]))
     action, runs = roll_out(world)
@@ -161,14 +175,14 @@ def simulate(scenario: Scenario, seed: int, number: int) -> tuple[int | None, ..
 def measure(scenario: Scenario, rollouts: int, seed: int, each: Callable[..., Iterator[Any]] = map) -> Result:
     simulated = each(partial(simulate, scenario, seed), range(rollouts))
     endings = ([*filter(None, runs)] for runs in zip(*simulated, strict=True))
-    return Result(*(Ended(len(runs) / rollouts, median(runs) if runs else None) for runs in endings))
+    return Result(*(Ended(len(runs) / rollouts, *map(median, zip(*runs, strict=True))) for runs in endings))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--rollouts", type=int, default=1000, help="for each of the three main scenarios")
+    parser.add_argument("--rollouts", type=int, default=1000, help="for each of the four main scenarios")
     parser.add_argument("--more", type=int, default=0, metavar="N", help="also N of each further scenario")
     options = parser.parse_args()
     sizes = dict.fromkeys(MAIN, options.rollouts) | dict.fromkeys(MORE if options.more else (), options.more)
@@ -176,13 +190,19 @@ def main() -> None:
         each, scenarios = partial(pool.map, chunksize=10), MAIN | MORE
         results = {name: measure(scenarios[name], size, options.seed, each) for name, size in sizes.items()}
     if options.json:
-        equal, correlated, fall = (results[name].rolled_back for name in MAIN)
+        equal, correlated, fall, staged = (results[name].rolled_back for name in MAIN)
         false = max(equal.share, correlated.share)
-        print(json.dumps({"false_rollbacks": false, "caught": fall.share, "median_runs": fall.median_runs}))
+        even = {"false_rollbacks": false, "caught": fall.share, "median_runs": fall.median_runs}
+        default = {
+            "caught": staged.share,
+            "median_runs": staged.median_runs,
+            "median_all_runs": staged.median_all_runs,
+        }
+        print(json.dumps(even | {"median_all_runs": fall.median_all_runs, "default_plan": default}))
         return
-    print(f"{'Share (median runs)':38}{'Rolled back':18}{'Promoted':18}Window rule rolls back")
+    print(f"{'Share (median new runs of all)':38}{'Rolled back':24}{'Promoted':24}Window rule rolls back")
     for name, result in results.items():
-        print(f"{name:38}" + "".join(f"{ended!s:18}" for ended in result))
+        print(f"{name:38}" + "".join(f"{ended!s:24}" for ended in result))
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from typing import Any
 
 from openai import OpenAI
 
+from benchmarks.learning.baselines import baselines
 from benchmarks.learning.loop import Loop
 from benchmarks.learning.recording import PATIENCE_S, recording
 from benchmarks.learning.split import Split, mislabelled, read_split
@@ -107,6 +108,8 @@ def main() -> None:
         for arm in options.arms:
             with new_loop(split.queues, endpoint, options.model) as loop:
                 run_arm(loop, arm, split, options)
+    for result in baselines(split, options.seed) if options.final else ():
+        print(json.dumps(result))
 
 
 if __name__ == "__main__":
