@@ -5,7 +5,7 @@ INSTALLED := .venv/installed
 # The tests fill the cores already, and NumPy's idle threads would spin.
 PYTEST := env OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses $(WORKERS) --maxprocesses 4 --dist worksteal
 
-.PHONY: demo serve test test-all lint lock
+.PHONY: demo serve test test-all fuzz lint lock
 
 demo: $(INSTALLED)
 	$(BIN)/vetloop demo $(if $(PORT),--port $(PORT))
@@ -19,6 +19,9 @@ test: $(INSTALLED)
 # Also on PostgreSQL, which must be installed, and on a Chroma server.
 test-all: $(INSTALLED)
 	tests/with-servers $(PYTEST)
+
+fuzz: $(INSTALLED)
+	tests/with-servers $(PYTEST) tests/api/test_schema.py --fuzz $(or $(REQUESTS),40)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -1,11 +1,11 @@
-"""The HTTP API, which the server mounts under /v1.
+"""The HTTP API, which the server mounts under /v1. Start at `routing`, which says how a route is declared."""
 
-Start at `admission`; each other file is a group of routes.
-"""
+from typing import Literal
 
-from fastapi import Depends, FastAPI
+from pydantic import BaseModel
 
 from api import (
+    audits,
     calibration,
     diagnosis,
     effects,
@@ -13,6 +13,8 @@ from api import (
     experiences,
     exports,
     guidance,
+    history,
+    judging,
     lineage,
     metrics,
     mining,
@@ -24,31 +26,42 @@ from api import (
     trials,
     versions,
 )
-from api.admission import Identify, admit
+from api.admission import OPEN, Identify
+from api.bodies import BoundedBodies
+from api.routing import Router
+from api.schema import Api
 
-# The stock documentation pages load their scripts from the internet.
-api = FastAPI(title="Vetloop", docs_url=None, redoc_url=None, dependencies=[Depends(admit)])
+
+class Health(BaseModel):
+    status: Literal["ok"]
+
+
+_health = Router(tags=["monitoring"])
+
+
+@_health.get(OPEN)
+async def get_health() -> Health:
+    """Answer once the server is ready."""
+    return Health(status="ok")
+
+
+api = Api(
+    title="Vetloop",
+    servers=[{"url": "/v1"}],
+    # The stock documentation pages load their scripts from the internet.
+    docs_url=None,
+    redoc_url=None,
+    responses={"default": {"model": errors.Refusal, "description": "A refusal"}},
+    # It names the method in a generated client.
+    generate_unique_id_function=lambda route: route.name,
+)
+api.add_middleware(BoundedBodies)
 api.add_middleware(Identify)
 api.add_middleware(metrics.MeasureRequests)
 errors.install(api)
-api.include_router(experiences.router)
-api.include_router(skills.router)
-api.include_router(lineage.router)
-api.include_router(exports.router)
-api.include_router(effects.router)
-api.include_router(guidance.router)
-api.include_router(metrics.router)
-api.include_router(mining.router)
-api.include_router(runs.router)
-api.include_router(traces.router)
-api.include_router(calibration.router)
-api.include_router(versions.router)
-api.include_router(diagnosis.router)
-api.include_router(patches.router)
-api.include_router(rollouts.router)
-api.include_router(trials.router)
-
-
-@api.get("/health")
-async def health() -> dict[str, str]:
-    return {"status": "ok"}
+for _routes in (
+    *(runs, traces, guidance, audits, judging, calibration, mining, diagnosis, experiences, skills, patches),
+    *(lineage, trials, versions, rollouts, effects, exports, history, metrics),
+):
+    api.include_router(_routes.router)
+api.include_router(_health)

@@ -1,5 +1,6 @@
 """Who is calling the API, and whether the route is open to them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from urllib.parse import unquote
 
@@ -8,17 +9,18 @@ from starlette.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from api.errors import refusal
-from api.needs import OPEN, need_of
 from core.base.errors import ForbiddenError, UnknownCallerError, VetloopError
+from core.base.rights import Need
 from core.base.workspace import DEFAULT_PROJECT, Access, Workspace
 from core.team import keys, people
 from core.team.sign_in import configured_sign_in
 
+OPEN = "/health"
 PROJECT_HEADER = "x-vetloop-project"
 
 
 class Identify:
-    """Before routing, so that a stranger's body is never read and a stranger learns of no route."""
+    """Finds out who is calling. It comes before routing, so that a stranger learns of no route."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -34,15 +36,13 @@ class Identify:
         await self._app(scope, receive, send)
 
 
-async def admit(request: Request) -> None:
-    """The API depends on this as a whole, so no route can leave it out."""
-    if (path := request.scope["route"].path) != OPEN:
-        access: Access = request.state.access
-        # A person's role is in the database.
-        rights = access.given or await run_in_threadpool(access.rights)
-        request.state.caller = replace(access, given=rights).admitted_to(
-            need_of(f"{request.method} {path}", rights)
-        )
+async def admit(request: Request, any_of: Sequence[Need]) -> None:
+    """Refuse a caller who meets none of a route's needs, and keep the others' access on the request."""
+    access: Access = request.state.access
+    # A person's role is in the database.
+    rights = access.given or await run_in_threadpool(access.rights)
+    need = next((need for need in any_of if need in rights.needs), any_of[-1])
+    request.state.caller = replace(access, given=rights).admitted_to(need)
 
 
 async def _access_for(request: Request) -> Access:

@@ -1,50 +1,68 @@
 """GET /v1/diagnosis, and the adjustments that follow from it."""
 
-from typing import Any
-
-from fastapi import APIRouter
 from pydantic import BaseModel
 
-from api.requests import Body, Caller, parsed
+from api.routing import Reader, Reviewer, Router
 from core.monitoring import diagnosing
 from core.monitoring.adjustments import deciding
+from core.monitoring.diagnosing import DiagnosisReadout
 
-router = APIRouter()
+router = Router(tags=["diagnosis"])
 
 
 class Dismissal(BaseModel, extra="forbid"):
     reason: str = ""
 
 
-class Trying(BaseModel, extra="forbid"):
+class AdjustmentTrial(BaseModel, extra="forbid"):
+    """The name of the case set to try an adjustment on."""
+
     cases: str
 
 
+class AcceptedAdjustment(BaseModel):
+    """An accepted adjustment, and the candidate that it became if it is advice."""
+
+    id: str
+    experience: str | None
+
+
+class TriedAdjustment(BaseModel):
+    id: str
+    trial: int
+
+
+class DismissedAdjustment(BaseModel):
+    id: str
+
+
 @router.get("/diagnosis")
-def get_diagnosis(caller: Caller, fresh: bool = False) -> dict[str, Any]:
+def get_diagnosis(caller: Reader, fresh: bool = False) -> DiagnosisReadout:
+    """Read what stands out in the last eight weeks of runs. `fresh` works it out anew."""
     return diagnosing.readout(caller, fresh=fresh)
 
 
 @router.post("/adjustments/{adjustment_id}/accept")
-def accept(caller: Caller, adjustment_id: str) -> dict[str, str | None]:
+def accept_adjustment(caller: Reviewer, adjustment_id: str) -> AcceptedAdjustment:
+    """Put an adjustment in the draft, or propose its experience."""
     adjustment = diagnosing.get_adjustment(caller, adjustment_id)
     with caller.write() as ctx:
         candidate = deciding.accept(ctx, adjustment)
-    return {"id": adjustment_id, "experience": candidate.id if candidate else None}
+    return AcceptedAdjustment(id=adjustment_id, experience=candidate.id if candidate else None)
 
 
 @router.post("/adjustments/{adjustment_id}/try")
-def try_out(caller: Caller, adjustment_id: str, body: Body) -> dict[str, str | int]:
-    cases = parsed(body, Trying).cases
+def try_adjustment(caller: Reviewer, adjustment_id: str, asked: AdjustmentTrial) -> TriedAdjustment:
+    """Open a trial of an adjustment."""
     adjustment = diagnosing.get_adjustment(caller, adjustment_id)
     with caller.write() as ctx:
-        return {"id": adjustment_id, "trial": deciding.try_out(ctx, adjustment, cases).id}
+        return TriedAdjustment(id=adjustment_id, trial=deciding.try_out(ctx, adjustment, asked.cases).id)
 
 
 @router.post("/adjustments/{adjustment_id}/dismiss")
-def dismiss(caller: Caller, adjustment_id: str, body: Body) -> dict[str, str]:
-    reason = parsed(body, Dismissal).reason
+def dismiss_adjustment(caller: Reviewer, adjustment_id: str, asked: Dismissal) -> DismissedAdjustment:
+    """Stop suggesting an adjustment."""
     adjustment = diagnosing.get_adjustment(caller, adjustment_id)
     with caller.write() as ctx:
-        deciding.dismiss(ctx, adjustment, reason)
-    return {"id": adjustment_id}
+        deciding.dismiss(ctx, adjustment, asked.reason)
+    return DismissedAdjustment(id=adjustment_id)

@@ -1,22 +1,23 @@
 """After approval: live effects, why an experience missed a run, and past cases."""
 
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any
 
-from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
-from api.requests import Body, Caller, parsed
+from api.paging import Limit, Offset
+from api.routing import Reader, Reviewer, Router
 from core.base.errors import ConflictError
+from core.base.paging import DEFAULT_PAGE
 from core.base.workspace import Access, Context
 from core.guidance.case_standing import put_back, strike_off
 from core.guidance.misses import Miss, explain_misses
+from core.monitoring.effects.confidence import EffectReadout
 from core.monitoring.effects.measuring import assess_now, assessments
 from core.monitoring.effects.past_cases import PastCase, list_past_cases
 from core.proposals.store import get_proposal
 from core.runs.model import Name
 
-router = APIRouter()
+router = Router(tags=["effects"])
 
 
 class Striking(BaseModel, extra="forbid"):
@@ -24,18 +25,24 @@ class Striking(BaseModel, extra="forbid"):
     reason: str = ""
 
 
+class StruckRuns(BaseModel):
+    run_ids: list[str]
+
+
 @router.get("/effects")
 def list_effects(
-    caller: Caller,
-    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
-    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
-) -> list[dict[str, Any]]:
+    caller: Reader,
+    limit: Limit = DEFAULT_PAGE,
+    offset: Offset = 0,
+) -> list[EffectReadout]:
+    """List the live effect of what is served, the most worrying first."""
     with caller.read() as ctx:
         return [found.as_json() for found in assessments(ctx, limit=limit, offset=offset)]
 
 
 @router.get("/effects/{proposal_id}")
-def get_effect(caller: Caller, proposal_id: str) -> dict[str, Any]:
+def get_effect(caller: Reader, proposal_id: str) -> EffectReadout:
+    """Measure the live effect of one experience or skill now."""
     with caller.read() as ctx:
         found = assess_now(ctx, get_proposal(ctx, proposal_id))
     if found is None:
@@ -44,30 +51,31 @@ def get_effect(caller: Caller, proposal_id: str) -> dict[str, Any]:
 
 
 @router.get("/misses")
-def get_misses(caller: Caller, run: str, experience: str | None = None) -> list[Miss]:
+def list_misses(caller: Reader, run: str, experience: str | None = None) -> list[Miss]:
+    """Say why no experience prevented a run's failure."""
     return explain_misses(caller, run, experience)
 
 
 @router.get("/past-cases")
-def get_past_cases(caller: Caller) -> list[PastCase]:
+def list_given_past_cases(caller: Reader) -> list[PastCase]:
+    """List the past runs that guidance has lately given as cases."""
     with caller.read() as ctx:
         return list_past_cases(ctx)
 
 
 @router.post("/past-cases/strike")
-def strike(caller: Caller, body: Body) -> dict[str, list[str]]:
-    return _mark(strike_off, caller, body)
+def strike_past_cases(caller: Reviewer, asked: Striking) -> StruckRuns:
+    """Stop giving these runs as past cases."""
+    return _mark(strike_off, caller, asked)
 
 
 @router.post("/past-cases/put-back")
-def unstrike(caller: Caller, body: Body) -> dict[str, list[str]]:
-    return _mark(put_back, caller, body)
+def put_back_past_cases(caller: Reviewer, asked: Striking) -> StruckRuns:
+    """Allow these runs as past cases again."""
+    return _mark(put_back, caller, asked)
 
 
-def _mark(
-    act: Callable[[Context, Sequence[str], str], None], caller: Access, body: bytes
-) -> dict[str, list[str]]:
-    asked = parsed(body, Striking)
+def _mark(act: Callable[[Context, Sequence[str], str], None], caller: Access, asked: Striking) -> StruckRuns:
     with caller.write() as ctx:
         act(ctx, asked.run_ids, asked.reason)
-    return {"run_ids": asked.run_ids}
+    return StruckRuns(run_ids=asked.run_ids)

@@ -1,12 +1,14 @@
-"""The engine's errors as HTTP replies, each with one sentence in `detail`."""
+"""The engine's errors as HTTP replies, each with a stable `code` and one sentence in `detail`."""
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
 
 from api import otlp
 from core.base import errors
-from core.base.errors import VetloopError
+from core.base.errors import Code, VetloopError
 
 _STATUSES = {
     errors.UnknownCallerError: 401,
@@ -16,6 +18,18 @@ _STATUSES = {
     errors.TooLargeError: 413,
     errors.UnavailableError: 503,
 }
+_ROUTING_CODES: dict[int, Code] = {404: "no_such_route", 405: "method_not_allowed"}
+
+
+class Refusal(BaseModel):
+    """Why a request was refused. Programs read `code` and `fields`; the words of `detail` may change."""
+
+    code: str
+    detail: str
+    fields: list[str] = []
+
+    def reply(self, status: int) -> Response:
+        return JSONResponse(self.model_dump(), status)
 
 
 def refusal(request: Request, error: VetloopError) -> Response:
@@ -23,7 +37,7 @@ def refusal(request: Request, error: VetloopError) -> Response:
     if request.scope["path"].removeprefix(request.scope.get("root_path", "")) == otlp.PATH:
         reply = otlp.refusal(request, str(error), status)
     else:
-        reply = JSONResponse({"detail": str(error)}, status)
+        reply = Refusal(code=error.code, detail=str(error), fields=list(error.fields)).reply(status)
     if status == 401:
         reply.headers["www-authenticate"] = "Bearer"
     return reply
@@ -36,6 +50,15 @@ def install(api: FastAPI) -> None:
 
     # The stock reply echoes the input, and itself fails on NaN.
     @api.exception_handler(RequestValidationError)
-    async def malformed(_request: Request, error: RequestValidationError) -> JSONResponse:
-        faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:3]]
-        return JSONResponse({"detail": "; ".join(faults)}, 422)
+    async def malformed(_request: Request, error: RequestValidationError) -> Response:
+        faults = error.errors()[:3]
+        detail = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in faults)
+        fields = [str(fault["loc"][-1]) for fault in faults]
+        return Refusal(code="invalid_parameter", detail=detail, fields=fields).reply(422)
+
+    @api.exception_handler(HTTPException)
+    async def unrouted(_request: Request, error: HTTPException) -> Response:
+        code = _ROUTING_CODES.get(error.status_code, "invalid")
+        reply = Refusal(code=code, detail=error.detail).reply(error.status_code)
+        reply.headers.update(error.headers or {})
+        return reply

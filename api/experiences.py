@@ -1,60 +1,86 @@
 """/v1/experiences: write, read, edit and decide."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Query
-
-from api.proposals import Edited, Reply, Written, add_decisions, brief, in_full, with_revisions
-from api.requests import Body, Caller, parsed
+from api.paging import Limit, Offset
+from api.proposals import Edited, RevisionBrief, RevisionInFull, Written, add_decisions
+from api.routing import Reader, Reviewer, Router
+from core.base.paging import DEFAULT_PAGE
 from core.proposals import facts, lifecycle
 from core.proposals.experiences import Experience
 from core.proposals.library import LibraryFilter, find_experiences
 from core.proposals.model import Status
 from core.proposals.store import get_proposal
 
-router = APIRouter(prefix="/experiences")
+router = Router(prefix="/experiences", tags=["experiences"])
 add_decisions(router, Experience.kind)
 
 
+class NewExperience(Written):
+    """An experience to propose, with its evidence and the outside facts that it depends on."""
+
+    content = Experience
+
+
+class ExperienceEdit(Edited):
+    """The fields of an experience that change. The others carry over."""
+
+    content = Experience
+
+
+class ExperienceRevision(RevisionInFull):
+    """One revision of an experience."""
+
+    content = Experience
+
+
+class ExperienceWithRevisions(ExperienceRevision):
+    """An experience's current revision, with all its revisions, oldest first."""
+
+    revisions: list[ExperienceRevision]
+
+
 @router.post("")
-def post_experience(caller: Caller, body: Body) -> Reply:
-    written = parsed(body, Written)
-    experience = Experience.parse(written.model_extra or {})
+def propose_experience(caller: Reviewer, written: NewExperience) -> RevisionBrief:
+    """Propose an experience. The same text again only adds to the evidence of the first."""
+    experience = Experience.parse(written.content_fields)
     with caller.write() as ctx:
         revision = lifecycle.propose(ctx, experience, written.evidence)
         facts.also_depend_on(ctx, revision, written.depends_on)
-        return brief(revision)
+        return RevisionBrief.of(revision)
 
 
 @router.get("")
 def list_experiences(
-    caller: Caller,
+    caller: Reader,
     status: Status | None = None,
     q: str = "",
     tenant: str | None = None,
     task_type: str | None = None,
-    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
-    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
-) -> list[Reply]:
+    limit: Limit = DEFAULT_PAGE,
+    offset: Offset = 0,
+) -> list[ExperienceRevision]:
+    """List the current revision of each experience."""
     with caller.read() as ctx:
         found = find_experiences(ctx, LibraryFilter(status, q, tenant, task_type), limit=limit, offset=offset)
-        return in_full(ctx, found)
+        return ExperienceRevision.read(ctx, found)
 
 
 @router.get("/{experience_id}")
-def get_experience(caller: Caller, experience_id: str) -> Reply:
+def get_experience(caller: Reader, experience_id: str) -> ExperienceWithRevisions:
+    """Read an experience with all its revisions."""
     with caller.read() as ctx:
-        return with_revisions(ctx, get_proposal(ctx, experience_id, Experience.kind))
+        proposal = get_proposal(ctx, experience_id, Experience.kind)
+        revisions = ExperienceRevision.read(ctx, proposal.revisions)
+    return ExperienceWithRevisions(**dict(revisions[proposal.current.number - 1]), revisions=revisions)
 
 
 @router.patch("/{experience_id}")
-def edit_experience(caller: Caller, experience_id: str, body: Body) -> Reply:
-    edited = parsed(body, Edited)
+def edit_experience(caller: Reviewer, experience_id: str, edited: ExperienceEdit) -> RevisionBrief:
+    """Make a new candidate revision. The approved one is served until its replacement is released."""
     with caller.write() as ctx:
         current = get_proposal(ctx, experience_id, Experience.kind).current
-        experience = Experience.parse(current.content | (edited.model_extra or {}))
+        experience = Experience.parse(current.content | edited.content_fields)
         if edited.depends_on is not None:
             facts.depend_on(ctx, experience_id, edited.depends_on)
-        return brief(
+        return RevisionBrief.of(
             lifecycle.edit(ctx, edited.on(experience_id), experience, edited.evidence, edited.reason)
         )

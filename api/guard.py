@@ -4,10 +4,10 @@ from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+from api.errors import Refusal
 from core.team.sign_in import SignIn
 
 # In a frame, another site could lead a reviewer to click. The referrer carries a deep link through sign-in.
@@ -40,7 +40,7 @@ class Guard:
         else:
             where = self._sign_in.origin or "127.0.0.1 or localhost"
             detail = f"Vetloop answers only at {where}, and not to pages of other sites."
-            await JSONResponse({"detail": detail}, 403)(scope, receive, send)
+            await Refusal(code="foreign_origin", detail=detail).reply(403)(scope, receive, send)
 
     def _drop_false_identity(self, scope: Scope, own_name: bool) -> None:
         if header := self._sign_in.proxy_header:

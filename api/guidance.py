@@ -2,30 +2,36 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Depends, Query
 
-from api.requests import Body, Caller, parsed
+from api.routing import Needs, Reader, Router
+from core.base.workspace import Access
 from core.guidance import log
 from core.guidance.explaining import Explanation, explain
 from core.guidance.matching import Task
 from core.guidance.retrieval import Guidance, guide
 
-router = APIRouter()
+router = Router(tags=["guidance"])
 
 
 @router.post("/guidance")
-def post_guidance(
-    caller: Caller, body: Body, wait_s: Annotated[float | None, Query(ge=0, le=86_400)] = None
+def ask_for_guidance(
+    caller: Annotated[Access, Depends(Needs("guidance"))],
+    task: Task,
+    wait_s: Annotated[float | None, Query(ge=0, le=86_400)] = None,
 ) -> Guidance:
-    return guide(caller, parsed(body, Task), wait_s)
+    """Get what the agent is handed before it decides. The call is logged."""
+    return guide(caller, task, wait_s)
 
 
 @router.post("/guidance/explain")
-def explain_guidance(caller: Caller, body: Body) -> Explanation:
-    return explain(caller, parsed(body, Task))
+def explain_guidance(caller: Reader, task: Task) -> Explanation:
+    """Say what a task would get and why the rest is left out, without logging it."""
+    return explain(caller, task)
 
 
 @router.get("/guidance/{call_id}")
-def get_guidance(caller: Caller, call_id: str) -> log.Call:
+def get_guidance_call(caller: Reader, call_id: str) -> log.Call:
+    """Read what an earlier call was given."""
     with caller.read() as ctx:
         return log.get_call(ctx, call_id)

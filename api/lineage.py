@@ -1,46 +1,62 @@
 """/v1/lineage and /v1/facts: what a proposal rests on, and word that an outside fact has changed."""
 
-from dataclasses import asdict
+from typing import Annotated
 
-from fastapi import APIRouter
+from fastapi import Depends
 from pydantic import BaseModel
 
-from api.proposals import Reply, brief
-from api.requests import Body, Caller, parsed
+from api.proposals import RevisionBrief
+from api.routing import Needs, Reader, Router
+from core.base.workspace import Access
 from core.gate.provenance import provenance_of
 from core.proposals import facts
+from core.proposals.facts import Fact, FactChangeReadout, FactReadout
 from core.proposals.store import get_proposal
 
-router = APIRouter()
+router = Router(tags=["lineage"])
 
 
-class Reported(BaseModel, extra="forbid", coerce_numbers_to_str=True):
+class FactChange(BaseModel, extra="forbid", coerce_numbers_to_str=True):
+    """Word that an outside fact has changed. The same `version` again changes nothing."""
+
     name: str
     version: str | None = None
     reason: str = ""
 
 
+class Lineage(BaseModel):
+    """What a proposal rests on, what is built on it, and the versions that hold either."""
+
+    runs: list[str]
+    built_on: list[RevisionBrief]
+    built_into: list[RevisionBrief]
+    versions: list[str]
+    live: str | None
+    facts: list[Fact]
+    inherited_facts: list[Fact]
+    doubts: list[str]
+
+
 @router.get("/lineage/{proposal_id}")
-def get_lineage(caller: Caller, proposal_id: str) -> Reply:
+def get_lineage(caller: Reader, proposal_id: str) -> Lineage:
+    """Trace a proposal from its runs to the versions that hold it."""
     with caller.read() as ctx:
         found = provenance_of(ctx, get_proposal(ctx, proposal_id))
-    return vars(found) | {
-        "built_on": [*map(brief, found.built_on)],
-        "built_into": [*map(brief, found.built_into)],
-    }
+    built = {name: [*map(RevisionBrief.of, getattr(found, name))] for name in ("built_on", "built_into")}
+    return Lineage.model_validate(vars(found) | built)
 
 
 @router.get("/facts")
-def list_facts(caller: Caller) -> list[Reply]:
+def list_facts(caller: Reader) -> list[FactReadout]:
+    """List the outside facts that proposals depend on."""
     with caller.read() as ctx:
-        return [
-            asdict(fact) | {"used_by": [one.id for one in users]}
-            for fact, users in facts.list_facts(ctx).items()
-        ]
+        return facts.fact_readouts(ctx)
 
 
 @router.post("/facts")
-def report_change(caller: Caller, body: Body) -> Reply:
-    reported = parsed(body, Reported)
+def report_fact_change(
+    caller: Annotated[Access, Depends(Needs("facts"))], change: FactChange
+) -> FactChangeReadout:
+    """Stop serving what depends on a fact, until someone has rechecked it."""
     with caller.write() as ctx:
-        return facts.report_change(ctx, reported.name, reported.version, reported.reason).to_json()
+        return facts.report_change(ctx, change.name, change.version, change.reason).to_json()

@@ -3,19 +3,20 @@
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Depends, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Counter, Histogram, Metric, generate_latest
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from api.admission import PROJECT_HEADER
-from api.needs import DECLARED
-from api.requests import Caller
-from core.base.workspace import Workspace
+from api.routing import Needs, Router
+from api.schema import file_reply
+from core.base.workspace import Access, Workspace
 from core.monitoring.vitals import MOST_RUNS_READ, Vitals, vitals
 from core.team.sign_in import configured_sign_in
 
-router = APIRouter()
+router = Router(tags=["monitoring"])
 
 _BUCKETS_S = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 _GAUGES = {
@@ -71,8 +72,9 @@ class MeasureRequests:
             # Only what was admitted or declared becomes a label, so a stranger cannot add series.
             request = Request(scope)
             project = getattr(getattr(request.state, "caller", None), "project", "")
-            route = f"{request.method} {getattr(scope.get('route'), 'path', '')}"
-            route = route if route in DECLARED else "other"
+            found = scope.get("route")
+            declared = getattr(found, "needs", ()) and request.method in getattr(found, "methods", ())
+            route = f"{request.method} {scope['route'].path}" if declared else "other"
             measured = request.app.state.workspace.service(_Requests)
             measured.counts.labels(project, route, status).inc()
             measured.times.labels(project, route).observe(time.perf_counter() - began)
@@ -86,9 +88,9 @@ class _Scrape:
         return self.families
 
 
-@router.get("/metrics")
-def get_metrics(request: Request, caller: Caller) -> Response:
-    """Of the caller's project. Without sign-in, a key or a project's name, of all projects."""
+@router.get("/metrics", **file_reply("text/plain"))
+def get_metrics(request: Request, caller: Annotated[Access, Depends(Needs("metrics"))]) -> Response:
+    """Scrape the caller's project. Without sign-in, a key or a project's name, scrape all projects."""
     workspace, callers = caller.workspace, [caller]
     if not (configured_sign_in().method or caller.rights().is_key or PROJECT_HEADER in request.headers):
         callers = [workspace.access(project, caller.actor) for project in workspace.projects()]

@@ -1,17 +1,16 @@
 """/v1/patches: read and decide. Only `vetloop improve` makes one, since only it can run the tests."""
 
-from fastapi import APIRouter
-
 from api.proposals import add_decisions
-from api.requests import Caller
+from api.routing import Reader, Router
 from core.patches.readouts import PatchReadout, patch_readouts
 from core.proposals.patches import Patch
 
-router = APIRouter(prefix="/patches")
+router = Router(prefix="/patches", tags=["patches"])
 add_decisions(router, Patch.kind)
 
 
 @router.get("")
-def list_patches(caller: Caller) -> list[PatchReadout]:
+def list_patches(caller: Reader) -> list[PatchReadout]:
+    """List code patches, and how far each has come."""
     with caller.read() as ctx:
         return patch_readouts(ctx)

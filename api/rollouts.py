@@ -1,23 +1,22 @@
 """Rollouts, and the incidents and test traffic that verdicts leave out."""
 
-from typing import Any
-
-from fastapi import APIRouter
 from pydantic import BaseModel
 
-from api.requests import Body, Caller, parsed
+from api.routing import Reader, Reviewer, Router
 from api.versions import Release
 from core.base.workspace import Context
 from core.policies.rollouts import steering, store
-from core.policies.rollouts.analysis import as_json, last_analysis
+from core.policies.rollouts.analysis import RolloutReadout, as_json, last_analysis
 from core.policies.rollouts.plan import Plan
 from core.runs import exclusions
-from core.runs.exclusions import Marking
+from core.runs.exclusions import ExclusionReadout, Lifted, Marking
 
-router = APIRouter()
+router = Router(tags=["rollouts"])
 
 
-class Start(Release):
+class NewRollout(Release):
+    """A release to a share of the traffic, with the plan that it follows."""
+
     plan: Plan = Plan()
 
 
@@ -34,60 +33,63 @@ class NewExclusion(Marking):
 
 
 @router.post("/rollouts")
-def start_rollout(caller: Caller, body: Body) -> dict[str, Any]:
-    wanted = parsed(body, Start)
+def start_rollout(caller: Reviewer, wanted: NewRollout) -> RolloutReadout:
+    """Release the draft to a share of the traffic."""
     with caller.write() as ctx:
         rollout = steering.start(
             ctx, wanted.reason, wanted.plan, only=wanted.changes, label=wanted.label, seen=wanted.stamp
         )
-        return _rollout_json(ctx, rollout.label)
+        return _readout(ctx, rollout.label)
 
 
 @router.get("/rollouts")
-def list_rollouts(caller: Caller) -> list[dict[str, Any]]:
+def list_rollouts(caller: Reader) -> list[RolloutReadout]:
+    """List the latest rollouts."""
     with caller.read() as ctx:
         return [as_json(rollout, last_analysis(ctx, rollout)) for rollout in store.recent(ctx)]
 
 
 @router.get("/rollouts/{label:path}")
-def get_rollout(caller: Caller, label: str) -> dict[str, Any]:
+def get_rollout(caller: Reader, label: str) -> RolloutReadout:
+    """Read a rollout's last analysis and its guardrails."""
     with caller.read() as ctx:
-        return _rollout_json(ctx, label)
+        return _readout(ctx, label)
 
 
 @router.post("/rollouts/{label:path}/widen")
-def widen_rollout(caller: Caller, label: str, body: Body) -> dict[str, Any]:
-    wanted = parsed(body, Widening)
+def widen_rollout(caller: Reviewer, label: str, wanted: Widening) -> RolloutReadout:
+    """Give the new version more traffic."""
     with caller.write() as ctx:
         steering.widen(ctx, label, wanted.reason, wanted.share)
-        return _rollout_json(ctx, label)
+        return _readout(ctx, label)
 
 
 @router.post("/rollouts/{label:path}/promote")
-def promote_rollout(caller: Caller, label: str, body: Body) -> dict[str, Any]:
-    wanted = parsed(body, Reasoned)
+def promote_rollout(caller: Reviewer, label: str, wanted: Reasoned) -> RolloutReadout:
+    """Give the new version all traffic."""
     with caller.write() as ctx:
         steering.promote(ctx, label, wanted.reason)
-        return _rollout_json(ctx, label)
+        return _readout(ctx, label)
 
 
 @router.post("/rollouts/{label:path}/stop")
-def stop_rollout(caller: Caller, label: str, body: Body) -> dict[str, Any]:
-    wanted = parsed(body, Reasoned)
+def stop_rollout(caller: Reviewer, label: str, wanted: Reasoned) -> RolloutReadout:
+    """End a rollout without a verdict, and return its changes to the draft."""
     with caller.write() as ctx:
         steering.stop(ctx, label, wanted.reason)
-        return _rollout_json(ctx, label)
+        return _readout(ctx, label)
 
 
 @router.get("/exclusions")
-def list_exclusions(caller: Caller) -> list[dict[str, Any]]:
+def list_exclusions(caller: Reader) -> list[ExclusionReadout]:
+    """List the incidents and test traffic that verdicts leave out."""
     with caller.read() as ctx:
         return [exclusions.as_json(ctx, one) for one in exclusions.active(ctx)]
 
 
 @router.post("/exclusions")
-def mark_exclusion(caller: Caller, body: Body) -> dict[str, Any]:
-    wanted = parsed(body, NewExclusion)
+def mark_exclusion(caller: Reviewer, wanted: NewExclusion) -> ExclusionReadout:
+    """Leave runs out of verdicts."""
     with caller.write() as ctx:
         made = exclusions.mark(ctx, Marking(**wanted.model_dump(exclude={"reason"})), wanted.reason)
     with caller.read() as ctx:
@@ -95,13 +97,13 @@ def mark_exclusion(caller: Caller, body: Body) -> dict[str, Any]:
 
 
 @router.post("/exclusions/{exclusion_id}/lift")
-def lift_exclusion(caller: Caller, exclusion_id: int, body: Body) -> dict[str, Any]:
-    wanted = parsed(body, Reasoned)
+def lift_exclusion(caller: Reviewer, exclusion_id: int, wanted: Reasoned) -> Lifted:
+    """Count an exclusion's runs again."""
     with caller.write() as ctx:
         exclusions.lift(ctx, exclusion_id, wanted.reason)
-    return {"id": exclusion_id, "lifted": True}
+    return Lifted(id=exclusion_id)
 
 
-def _rollout_json(ctx: Context, label: str) -> dict[str, Any]:
+def _readout(ctx: Context, label: str) -> RolloutReadout:
     rollout = store.get(ctx, label)
     return as_json(rollout, last_analysis(ctx, rollout))

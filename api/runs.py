@@ -1,32 +1,108 @@
-"""POST /v1/runs and /v1/scores."""
+"""/v1/runs and /v1/scores: store them, and read them back."""
 
 from collections.abc import Iterable
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Response
+from fastapi import Body, Query, Response
+from pydantic import PlainValidator
 
-from api.requests import Body, Caller
+from api.errors import Refusal
+from api.paging import Cursor, Limit, Since, Until
+from api.routing import Reader, Router, Sender
+from core.base.paging import DEFAULT_PAGE, Page
 from core.base.workspace import Access
 from core.intake.ingest import Report, ingest
 from core.runs.formats import read_runs, read_scores
+from core.runs.model import Run, Score, Source
 from core.runs.records import Record, Rejected
+from core.runs.search import RunFilter
+from core.runs.signals import SIGNALS
+from core.trajectories import readouts
+from core.trajectories.readouts import ListedRun, RunReadout, ScoreFilter, ScoreReadout
 
-router = APIRouter()
+router = Router(tags=["runs"])
 
-
-@router.post("/runs")
-def post_runs(caller: Caller, body: Body, response: Response) -> Report:
-    return _store(caller, read_runs(body), response)
-
-
-@router.post("/scores")
-def post_scores(caller: Caller, body: Body, response: Response) -> Report:
-    return _store(caller, read_scores(body), response)
+# They stay bytes, since the readers keep the good records of a body that also has bad ones.
+Runs = Annotated[bytes, Body(), PlainValidator(bytes, json_schema_input_type=Run | list[Run])]
+Scores = Annotated[bytes, Body(), PlainValidator(bytes, json_schema_input_type=Score | list[Score])]
 
 
-def _store(caller: Access, records: Iterable[Record | Rejected], response: Response) -> Report:
+class NothingStored(Refusal):
+    """The refusal of a body whose every record was rejected, with the keys of a report."""
+
+    runs: int
+    scores: int
+    duplicates: int
+    rejected: list[Rejected]
+
+
+_REJECTED: dict[int | str, dict[str, Any]] = {422: {"model": NothingStored, "description": "No good record"}}
+
+
+@router.post("/runs", response_model=Report, responses=_REJECTED)
+def store_runs(caller: Sender, body: Runs) -> Report | Response:
+    """Store one run or an array of them. A chat log in OpenAI's format is read too."""
+    return _store(caller, read_runs(body))
+
+
+@router.post("/scores", response_model=Report, responses=_REJECTED)
+def store_scores(caller: Sender, body: Scores) -> Report | Response:
+    """Store one score or an array of them. A score may arrive before its run."""
+    return _store(caller, read_scores(body))
+
+
+@router.get("/runs")
+def list_runs(
+    caller: Reader,
+    q: Annotated[str, Query(description='Words or a "phrase" in the run, or its id.')] = "",
+    outcome: Literal["passed", "failed", "unscored"] | None = None,
+    signal: Annotated[str | None, Query(description=f"One of {', '.join(SIGNALS)}.")] = None,
+    version: str | None = None,
+    task_type: str | None = None,
+    tool: str | None = None,
+    since: Since = None,
+    until: Until = None,
+    steps: Annotated[bool, Query(description="Give each run's steps too.")] = False,
+    cursor: Annotated[str | None, Query(description="The `next` of the page before.")] = None,
+    limit: Limit = DEFAULT_PAGE,
+) -> Page[ListedRun]:
+    """List runs, newest first, with the filters of Trajectories."""
+    wanted = RunFilter(q, version, task_type, tool, signal, since, until)
+    return readouts.page_of_runs(caller, wanted, outcome, cursor, limit, steps=steps)
+
+
+@router.get("/runs/{run_id:path}")
+def get_run(caller: Reader, run_id: str) -> RunReadout:
+    """Read one run with its steps and scores."""
+    return readouts.read_run(caller, run_id)
+
+
+@router.get("/scores")
+def list_scores(
+    caller: Reader,
+    run: str | None = None,
+    dimension: str | None = None,
+    source: Source | None = None,
+    rater: str | None = None,
+    version: Annotated[str | None, Query(description="The version of the run that was scored.")] = None,
+    audit: Annotated[int | None, Query(ge=1, lt=2**63, description="Only this audit's labels.")] = None,
+    since: Since = None,
+    until: Until = None,
+    superseded: Annotated[bool, Query(description="Also those given again or withdrawn since.")] = False,
+    cursor: Cursor = None,
+    limit: Limit = DEFAULT_PAGE,
+) -> Page[ScoreReadout]:
+    """List each rater's latest scores, the last stored first. Those of hidden runs are left out."""
+    wanted = ScoreFilter(run, dimension, source, rater, version, audit, since, until, superseded)
+    return readouts.page_of_scores(caller, wanted, cursor, limit)
+
+
+def _store(caller: Access, records: Iterable[Record | Rejected]) -> Report | Response:
     parsed = list(records)  # Before taking the write lock.
     with caller.write() as ctx:
         report = ingest(ctx, parsed, "live")
-    if report.rejected and not report.accepted:
-        response.status_code = 422
-    return report
+    if report.accepted or not report.rejected:
+        return report
+    first = report.rejected[0]
+    detail = f"Nothing was stored. {first.where}: {first.why}"
+    return NothingStored(code="nothing_stored", detail=detail, **vars(report)).reply(422)

@@ -1,58 +1,80 @@
 """/v1/skills: write, read, edit and decide."""
 
-from fastapi import APIRouter
-
-from api.proposals import Edited, Reply, Written, add_decisions, brief, in_full, with_revisions
-from api.requests import Body, Caller, parsed
-from core.mining.skills.writing import edit_skill, propose_skill
+from api.proposals import Edited, RevisionBrief, RevisionInFull, Written, add_decisions
+from api.routing import Reader, Reviewer, Router
+from core.mining.skills import writing
 from core.proposals import facts, lineage
 from core.proposals.model import Status
 from core.proposals.skill_library import all_skills
 from core.proposals.skills import Skill
 from core.proposals.store import get_proposal
 
-router = APIRouter(prefix="/skills")
+router = Router(prefix="/skills", tags=["skills"])
 add_decisions(router, Skill.kind)
 
 
-class WrittenSkill(Written):
+class NewSkill(Written):
+    """A skill to propose, with what it rests on. `verified` is worked out from the evidence, not taken."""
+
+    content = Skill
+
     built_on: list[str] = []
 
 
-class EditedSkill(Edited):
+class SkillEdit(Edited):
+    """The fields of a skill that change. The others carry over."""
+
+    content = Skill
+
     built_on: list[str] | None = None
 
 
+class SkillRevision(RevisionInFull):
+    """One revision of a skill."""
+
+    content = Skill
+
+
+class SkillWithRevisions(SkillRevision):
+    """A skill's current revision, with all its revisions, oldest first."""
+
+    revisions: list[SkillRevision]
+
+
 @router.post("")
-def post_skill(caller: Caller, body: Body) -> Reply:
-    written = parsed(body, WrittenSkill)
+def propose_skill(caller: Reviewer, written: NewSkill) -> RevisionBrief:
+    """Propose a skill."""
     with caller.write() as ctx:
-        revision = propose_skill(ctx, written.model_extra or {}, written.evidence, written.built_on)
+        revision = writing.propose_skill(ctx, written.content_fields, written.evidence, written.built_on)
         facts.also_depend_on(ctx, revision, written.depends_on)
-        return brief(revision)
+        return RevisionBrief.of(revision)
 
 
 @router.get("")
-def list_skills(caller: Caller, status: Status | None = None) -> list[Reply]:
+def list_skills(caller: Reader, status: Status | None = None) -> list[SkillRevision]:
+    """List the current revision of each skill."""
     with caller.read() as ctx:
-        return in_full(ctx, [one.current for one in all_skills(ctx, status)])
+        return SkillRevision.read(ctx, [one.current for one in all_skills(ctx, status)])
 
 
 @router.get("/{skill_id}")
-def read_skill(caller: Caller, skill_id: str) -> Reply:
+def get_skill(caller: Reader, skill_id: str) -> SkillWithRevisions:
+    """Read a skill with all its revisions."""
     with caller.read() as ctx:
-        return with_revisions(ctx, get_proposal(ctx, skill_id, Skill.kind))
+        proposal = get_proposal(ctx, skill_id, Skill.kind)
+        revisions = SkillRevision.read(ctx, proposal.revisions)
+    return SkillWithRevisions(**dict(revisions[proposal.current.number - 1]), revisions=revisions)
 
 
 @router.patch("/{skill_id}")
-def patch_skill(caller: Caller, skill_id: str, body: Body) -> Reply:
-    edited = parsed(body, EditedSkill)
+def edit_skill(caller: Reviewer, skill_id: str, edited: SkillEdit) -> RevisionBrief:
+    """Make a new candidate revision of a skill."""
     with caller.write() as ctx:
-        revision = edit_skill(
-            ctx, edited.on(skill_id), edited.model_extra or {}, edited.evidence, edited.reason
+        revision = writing.edit_skill(
+            ctx, edited.on(skill_id), edited.content_fields, edited.evidence, edited.reason
         )
         if edited.depends_on is not None:
             facts.depend_on(ctx, skill_id, edited.depends_on)
         if edited.built_on is not None:
             lineage.build_on(ctx, skill_id, edited.built_on)
-        return brief(revision)
+        return RevisionBrief.of(revision)

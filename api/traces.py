@@ -1,27 +1,46 @@
 """POST /v1/traces, as the OTLP/HTTP specification describes it."""
 
-from fastapi import APIRouter, Request, Response
+from typing import Any
+
+from fastapi import Request, Response
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 from starlette.concurrency import run_in_threadpool
 
 from api import otlp
-from api.requests import Caller, body
+from api.routing import Router, Sender
 from core.base.workspace import Access
 from core.intake.ingest import ingest
 from core.runs.formats import read_otlp
 from core.runs.records import Record, Rejected, Trace
 
-router = APIRouter()
+router = Router(tags=["runs"])
 
 _FAULTS_NAMED = 5
 
 
-@router.post(otlp.PATH)
-async def post_traces(request: Request, caller: Caller) -> Response:
+def _message(name: str) -> dict[str, Any]:
+    """One of OTLP's own messages, in either encoding, for the schema."""
+    as_json, as_protobuf = {"type": "object", "title": name}, {"type": "string", "format": "binary"}
+    return {
+        "description": name,
+        "content": {otlp.JSON: {"schema": as_json}, otlp.PROTOBUF: {"schema": as_protobuf}},
+    }
+
+
+_REQUEST = {"requestBody": _message("ExportTraceServiceRequest") | {"required": True}}
+_REPLIES: dict[int | str, dict[str, Any]] = {
+    200: _message("ExportTraceServiceResponse"),
+    "default": _message("Status"),
+}
+
+
+@router.post(otlp.PATH, response_class=Response, responses=_REPLIES, openapi_extra=_REQUEST)
+async def store_traces(request: Request, caller: Sender) -> Response:
+    """Store OpenTelemetry spans. It answers and refuses as OTLP/HTTP does, in the encoding of the request."""
     media_type = otlp.media_type_of(request)
     if media_type not in (otlp.PROTOBUF, otlp.JSON):
         return otlp.refusal(request, f"Send OTLP with the content type {otlp.PROTOBUF} or {otlp.JSON}.", 415)
-    return otlp.reply(request, await run_in_threadpool(_store, caller, await body(request), media_type))
+    return otlp.reply(request, await run_in_threadpool(_store, caller, await request.body(), media_type))
 
 
 def _store(access: Access, export: bytes, media_type: str) -> ExportTraceServiceResponse:

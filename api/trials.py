@@ -2,10 +2,13 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Depends, Query
 from pydantic import BaseModel, StrictBool
 
-from api.requests import Body, Caller, parsed
+from api.paging import Limit
+from api.routing import Needs, Reader, Reviewer, Router
+from core.base.paging import DEFAULT_PAGE
+from core.base.workspace import Access
 from core.gate import trials
 from core.trials import blind, casesets, details, opening, running, store
 from core.trials.cases import Case
@@ -14,10 +17,21 @@ from core.trials.from_runs import RunChoice, cases_from_runs
 from core.trials.model import State, Trial
 from core.trials.plans import ArmName, Plan
 
-router = APIRouter()
+router = Router(tags=["trials"])
+
+
+Runner = Annotated[Access, Depends(Needs("trials"))]
+# A trial's runner needs its state, and that is no secret from a viewer.
+RunnerOrReader = Annotated[Access, Depends(Needs("read", "trials"))]
+
+
+class TrialPlan(Plan):
+    __doc__ = Plan.__doc__
 
 
 class NewCases(BaseModel, extra="forbid"):
+    """Cases for a set, given or made from runs. With `add`, the set keeps those that it has."""
+
     name: str
     cases: list[Case] = []
     from_runs: RunChoice | None = None
@@ -25,101 +39,111 @@ class NewCases(BaseModel, extra="forbid"):
     add: bool = False
 
 
-class Label(BaseModel, extra="forbid"):
+class AnswerLabel(BaseModel, extra="forbid"):
     passed: StrictBool | None
 
 
 @router.get("/case-sets")
-def list_case_sets(caller: Caller) -> list[CaseSet]:
+def list_case_sets(caller: Reader) -> list[CaseSet]:
+    """List the latest version of each case set."""
     with caller.read() as ctx:
         return casesets.list_sets(ctx)
 
 
 @router.post("/case-sets")
-def save_case_set(caller: Caller, body: Body) -> CaseSet:
-    new = parsed(body, NewCases)
+def save_case_set(caller: Reviewer, new: NewCases) -> CaseSet:
+    """Save cases as the next version of a set."""
     with caller.write() as ctx:
         made = cases_from_runs(ctx, new.from_runs) if new.from_runs else []
         return casesets.save(ctx, new.name, new.cases + made, sealed=new.sealed, add=new.add)
 
 
 @router.get("/case-sets/{name}/cases")
-def get_cases(caller: Caller, name: str, version: int | None = None) -> list[Case]:
+def list_cases(caller: Reader, name: str, version: int | None = None) -> list[Case]:
+    """Read a set's cases, unless it is sealed."""
     with caller.read() as ctx:
         return casesets.read_cases(ctx, casesets.get_set(ctx, name, version))
 
 
 @router.post("/case-sets/{name}/review")
-def review_case_set(caller: Caller, name: str) -> CaseSet:
+def review_case_set(caller: Reviewer, name: str) -> CaseSet:
+    """Say that a set's expected results still hold."""
     with caller.write() as ctx:
         return casesets.mark_reviewed(ctx, name)
 
 
 @router.get("/trials")
-def list_trials(caller: Caller, state: State | None = None) -> list[Trial]:
+def list_trials(caller: RunnerOrReader, state: State | None = None) -> list[Trial]:
+    """List the latest trials."""
     with caller.read() as ctx:
         return store.list_trials(ctx, state=state)
 
 
 @router.post("/trials")
-def open_trial(caller: Caller, body: Body) -> Trial:
-    plan = parsed(body, Plan)
+def open_trial(caller: Runner, plan: TrialPlan) -> Trial:
+    """Open a trial, which freezes its arms and cases."""
     with caller.write() as ctx:
         return opening.open_trial(ctx, plan)
 
 
 @router.get("/trials/{trial}")
-def get_trial(caller: Caller, trial: int) -> Trial:
+def get_trial(caller: RunnerOrReader, trial: int) -> Trial:
+    """Read a trial's progress and result."""
     with caller.read() as ctx:
         return store.get_trial(ctx, trial)
 
 
 @router.get("/trials/{trial}/cases")
-def get_case_results(
-    caller: Caller,
+def list_case_results(
+    caller: Reader,
     trial: int,
     fate: details.Fate = "broke",
-    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    limit: Limit = DEFAULT_PAGE,
 ) -> list[details.CaseResult]:
+    """List the cases behind a verdict."""
     with caller.read() as ctx:
         return details.case_results(ctx, store.get_trial(ctx, trial), fate, limit)
 
 
 @router.get("/trials/{trial}/assignments")
-def get_assignments(
-    caller: Caller, trial: int, arm: ArmName | None = None, after: Annotated[int, Query(ge=0, lt=2**31)] = 0
+def list_assignments(
+    caller: Runner, trial: int, arm: ArmName | None = None, after: Annotated[int, Query(ge=0, lt=2**31)] = 0
 ) -> list[running.Assignment]:
+    """List the next attempts that wait for a run."""
     with caller.read() as ctx:
         return running.assignments(ctx, trial, arm, after)
 
 
 @router.post("/trials/{trial}/runs")
-def submit_run(caller: Caller, trial: int, body: Body) -> Trial:
-    sent = parsed(body, running.Submission)
+def submit_trial_run(caller: Runner, trial: int, sent: running.Submission) -> Trial:
+    """Send an attempt's run. The first one stands."""
     with caller.write() as ctx:
         return trials.submit(ctx, trial, sent)
 
 
 @router.get("/trials/{trial}/answers/next")
-def next_answer(caller: Caller, trial: int) -> blind.Answer | None:
+def get_next_answer(caller: Reader, trial: int) -> blind.Answer | None:
+    """Get an answer to score, without its arm."""
     with caller.read() as ctx:
         return blind.next_answer(ctx, store.get_trial(ctx, trial))
 
 
 @router.post("/trials/{trial}/answers/{answer}")
-def label_answer(caller: Caller, trial: int, answer: str, body: Body) -> Trial:
-    passed = parsed(body, Label).passed
+def label_answer(caller: Reviewer, trial: int, answer: str, given: AnswerLabel) -> Trial:
+    """Score an answer."""
     with caller.write() as ctx:
-        return trials.label(ctx, trial, answer, passed)
+        return trials.label(ctx, trial, answer, given.passed)
 
 
 @router.post("/trials/{trial}/conclude")
-def conclude_trial(caller: Caller, trial: int) -> Trial:
+def conclude_trial(caller: Reviewer, trial: int) -> Trial:
+    """Conclude a trial now. Unfinished cases count as inconclusive."""
     with caller.write() as ctx:
         return trials.conclude(ctx, trial)
 
 
 @router.post("/trials/{trial}/cancel")
-def cancel_trial(caller: Caller, trial: int) -> Trial:
+def cancel_trial(caller: Reviewer, trial: int) -> Trial:
+    """End a trial without a verdict."""
     with caller.write() as ctx:
         return opening.cancel(ctx, trial)

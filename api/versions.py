@@ -1,30 +1,35 @@
 """The draft, the versions and their comparison."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 from pydantic import BaseModel
 
-from api.requests import Body, Caller, parsed
+from api.routing import Reader, Reviewer, Router
 from core.policies import comparison, draft, report, versions
-from core.policies.changes import Changes, Member
-from core.policies.draft import Draft, PolicyEdit
+from core.policies.draft import PolicyEdit
+from core.policies.readouts import DraftReadout, Live, VersionReadout
+from core.policies.report import ComparisonReadout
 from core.policies.versions import Listed
 
-router = APIRouter()
+router = Router(tags=["versions"])
 
 
 class DraftEdit(PolicyEdit):
+    """Changes to the draft. With `stamp`, they are refused if the draft has changed since it was read."""
+
     stamp: str | None = None
 
 
 class Discard(BaseModel, extra="forbid"):
+    """The ids of the draft's changes to drop."""
+
     changes: list[str]
     stamp: str | None = None
 
 
 class Release(BaseModel, extra="forbid"):
-    """The stamp is required, so that nobody releases what they have not read."""
+    """A release of all changes, or some by id. The stamp is required, so that nobody releases unread ones."""
 
     reason: str
     stamp: str
@@ -33,102 +38,74 @@ class Release(BaseModel, extra="forbid"):
 
 
 class Rollback(BaseModel, extra="forbid"):
+    """Why to roll back, and to which version if not the one before."""
+
     reason: str
     to: str | None = None
 
 
 @router.get("/draft")
-def get_draft(caller: Caller) -> dict[str, Any]:
+def get_draft(caller: Reader) -> DraftReadout:
+    """Read the pending changes over the live version."""
     with caller.read() as ctx:
-        return _draft_json(draft.read(ctx))
+        return DraftReadout.of(draft.read(ctx))
 
 
 @router.patch("/draft")
-def edit_draft(caller: Caller, body: Body) -> dict[str, Any]:
-    edit = parsed(body, DraftEdit)
+def edit_draft(caller: Reviewer, edit: DraftEdit) -> DraftReadout:
+    """Change the draft's prompt, settings or tools."""
     with caller.write() as ctx:
-        return _draft_json(draft.edit(ctx, edit, seen=edit.stamp))
+        return DraftReadout.of(draft.edit(ctx, edit, seen=edit.stamp))
 
 
 @router.post("/draft/discard")
-def discard_changes(caller: Caller, body: Body) -> dict[str, Any]:
-    wanted = parsed(body, Discard)
+def discard_changes(caller: Reviewer, wanted: Discard) -> DraftReadout:
+    """Drop changes from the draft."""
     with caller.write() as ctx:
         draft.discard(ctx, wanted.changes, seen=wanted.stamp)
-        return _draft_json(draft.read(ctx))
+        return DraftReadout.of(draft.read(ctx))
 
 
 @router.post("/draft/release")
-def release_draft(caller: Caller, body: Body) -> dict[str, str]:
-    wanted = parsed(body, Release)
+def release_draft(caller: Reviewer, wanted: Release) -> Live:
+    """Release the draft as a version, for all traffic."""
     with caller.write() as ctx:
         made = draft.release(ctx, wanted.reason, only=wanted.changes, label=wanted.label, seen=wanted.stamp)
-    return {"live": made.label}
+    return Live.of(made)
 
 
 @router.get("/versions")
-def list_versions(caller: Caller) -> list[Listed]:
+def list_versions(caller: Reader) -> list[Listed]:
+    """List the released versions and the labels on runs, newest first."""
     with caller.read() as ctx:
         return versions.listing(ctx)
 
 
 @router.get("/versions/{label:path}")
-def get_version(caller: Caller, label: str, against: str | None = None) -> dict[str, Any]:
-    """`changes` lead to it from `against`, or else from the version that it replaced."""
+def get_version(caller: Reader, label: str, against: str | None = None) -> VersionReadout:
+    """Read a version. Its changes lead from `against`, or else from the version that it replaced."""
     with caller.read() as ctx:
-        version = versions.released(ctx, label)
-        parent = versions.parent(ctx, version)
-        return {
-            "label": label,
-            "live": versions.live_key(ctx) == version.key,
-            "released_at": version.released_at,
-            "released_by": version.released_by,
-            "reason": version.reason,
-            **version.policy.model_dump(),
-            "members": [*map(_member_json, versions.members(ctx, version.key))],
-            "changes": _changes_json(
-                versions.diff(ctx, against or (parent.label if parent else None), label)
-            ),
-        }
+        return VersionReadout.read(ctx, label, against)
 
 
 @router.post("/versions/{label:path}/rollback")
-def roll_back(caller: Caller, label: str, body: Body) -> dict[str, str | None]:
-    wanted = parsed(body, Rollback)
+def roll_back(caller: Reviewer, label: str, wanted: Rollback) -> Live:
+    """Stop serving a version that is live or rolling out."""
     with caller.write() as ctx:
-        live = versions.roll_back(ctx, label, wanted.reason, to=wanted.to)
-    return {"live": live.label if live else None}
+        return Live.of(versions.roll_back(ctx, label, wanted.reason, to=wanted.to))
 
 
 @router.get("/compare")
-def compare(
-    caller: Caller,
+def compare_versions(
+    caller: Reader,
     a: str,
     b: str,
     dimension: str | None = None,
     source: str | None = None,
     latest: Annotated[int | None, Query(ge=1, lt=2**31)] = None,
-) -> dict[str, Any]:
+) -> ComparisonReadout:
+    """Say whether version B is better or worse than version A."""
     with caller.read() as ctx:
         return report.as_json(
             comparison.compare(ctx, a, b, dimension=dimension, source=source, latest=latest)
         )
-
-
-def _draft_json(found: Draft) -> dict[str, Any]:
-    state = {"live": found.live.label if found.live else None, "stamp": found.stamp}
-    return state | found.policy.model_dump() | {"changes": _changes_json(found.changes)}
-
-
-def _changes_json(changes: Changes) -> list[dict[str, Any]]:
-    return [{"id": edit.id, "before": edit.before, "after": edit.after} for edit in changes.edits] + [
-        {"id": swap.id, "before": _member_json(swap.before), "after": _member_json(swap.after)}
-        for swap in changes.swaps
-    ]
-
-
-def _member_json(member: Member | None) -> dict[str, Any] | None:
-    if member is None:
-        return None
-    names = {"id": member.proposal_id, "kind": member.kind, "revision": member.number}
-    return names | {"status": member.status, "title": member.title, "untested": member.untested}

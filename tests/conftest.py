@@ -27,6 +27,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--fuzz", type=int, default=4, help="Requests to generate for each route; also their seed."
+    )
+
+
 def pytest_configure():
     # A test must never reach the servers that a developer's own shell names.
     for name in [name for name in os.environ if name.startswith("VETLOOP_")]:

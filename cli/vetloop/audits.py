@@ -40,6 +40,7 @@ def draw(
     """Draw an audit. Without a period, it draws from all runs."""
     from core.audits import drawing, store
     from core.audits.plans import make_plan
+    from core.audits.readouts import DrawnAudit
 
     plan = make_plan(
         size=size,
@@ -55,39 +56,27 @@ def draw(
     )
     with open_project(project).write() as ctx:
         drawn = drawing.draw(ctx, plan)
-        items = store.items_of(ctx, drawn)
+        found = DrawnAudit.read(ctx, drawn.key)
     if as_json:
-        # Strata and chances stay out: whoever labels from this list must not learn what the judge said.
-        listed = {"run_ids": [item.run_id for item in items], "reviewers": [item.reviewers for item in items]}
-        print_json({"id": drawn.key, "seed": drawn.seed, "population": drawn.population} | listed)
+        print_json(found)
         return
     typer.echo(
-        f"{store.title_of(drawn)}: drew {len(items):,} of {drawn.population:,} with seed {drawn.seed}."
+        f"{store.title_of(drawn)}: drew {found.items:,} of {drawn.population:,} with seed {drawn.seed}."
     )
-    for item in items:
-        typer.echo("\t".join(map(printable, [item.run_id, *item.reviewers])))
+    for run_id, reviewers in zip(found.run_ids, found.reviewers, strict=True):
+        typer.echo("\t".join(map(printable, [run_id, *reviewers])))
 
 
 @audit.command("list")
 def list_audits(project: Project = "default", as_json: AsJson = False) -> None:
     """List the latest audits, with their progress."""
     from core.audits import store
+    from core.audits.readouts import AuditReadout
 
     with open_project(project).read() as ctx:
         audits = store.list_audits(ctx)
     if as_json:
-        print_json(
-            [
-                {
-                    "id": one.id,
-                    "random": one.audit.random,
-                    "items": one.items,
-                    "done": one.done,
-                    "status": one.status,
-                }
-                for one in audits
-            ]
-        )
+        print_json([*map(AuditReadout.of, audits)])
     else:
         rows = (
             [one.title, store.period_of(one.audit), f"{one.done} of {one.items}", one.status]
@@ -114,12 +103,14 @@ def report(
 @audit.command()
 def close(audit_id: Id, project: Project = "default", as_json: AsJson = False) -> None:
     """Take no more labels, and stop hiding the scores of the audit's runs."""
+    from core.audits.readouts import DrawnAudit
     from core.audits.store import close_audit
 
     with open_project(project).write() as ctx:
         close_audit(ctx, audit_id)
+        closed = DrawnAudit.read(ctx, audit_id)
     if as_json:
-        print_json({"id": audit_id, "status": "closed"})
+        print_json(closed)
     else:
         typer.echo(f"Closed audit {audit_id}.")
 

@@ -30,7 +30,7 @@ def agreement(
         found = calibrations(ctx, all_time=all_time)
         people = {name: among_people(ctx, name, all_time=all_time) for name in judges_by_dimension(ctx)}
     if as_json:
-        print_json([AgreementReadout.of(one).model_dump() for one in found])
+        print_json([*map(AgreementReadout.of, found)])
         return
     if found:
         _print_agreement(found)
@@ -83,7 +83,7 @@ def estimate(
     with open_project(project).read() as ctx:
         rate = reported_rate(ctx, dimension=dimension, version=version, audit=audit, judge=judge)
     if as_json:
-        print_json(estimate_readout(rate, margin).model_dump())
+        print_json(estimate_readout(rate, margin))
     else:
         _print_estimate(rate, margin)
 

@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import orjson
 import typer
@@ -30,7 +30,12 @@ def collect_garbage_seldom() -> None:
 
 
 def print_json(value: object) -> None:
-    typer.echo(orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY))
+    """Print plain values, dataclasses and the models that the API shares."""
+    typer.echo(orjson.dumps(value, default=_model_fields, option=orjson.OPT_SERIALIZE_NUMPY))
+
+
+def _model_fields(model: Any) -> object:
+    return model.model_dump()
 
 
 def printable(text: str) -> str:

@@ -9,11 +9,11 @@ from vetloop.common import AsJson, Project, open_project, print_json, print_tabl
 
 if TYPE_CHECKING:
     from core.base.workspace import Access
+    from core.jobs import JobReadout
     from core.judging.batches import Batch
 
 commands = typer.Typer()
 
-_FAILURES_SHOWN = 20
 Prices = tuple[float, float] | None
 
 
@@ -34,29 +34,22 @@ def judge(
     Exits with 1 if any is left unscored.
     """
     from core.judging.batches import Selection, plan_batch
-    from core.judging.job import start_scoring
+    from core.judging.job import ScoringReadout, start_scoring
 
     access = open_project(project)
     with access.read() as ctx:
         batch = plan_batch(ctx, Selection(labelled, last, version))
     _show_estimate(batch, err=as_json)
-    result: dict[str, Any] = {
-        "judges": batch.judges,
-        "runs": len(batch.run_keys),
-        "already_scored": batch.already_scored,
-        "without_rubric": batch.without_rubric,
-        "estimate": batch.cost,
-        "warnings": batch.warnings,
-    } | {"job": None, "status": None, "scored": 0, "failed": 0, "error": None, "failures": []}
+    result = ScoringReadout.of(batch)
     if batch.run_keys and not estimate:
         if not yes and sys.stdin.isatty():
             typer.confirm("Start?", abort=True, err=True)
         with access.write() as ctx:
             key = start_scoring(ctx, batch).key
-        result |= _see_through(access, key, err=as_json)
+        result = result.after(_see_through(access, key, err=as_json))
     if as_json:
         print_json(result)
-    raise typer.Exit(1 if result["job"] and result["scored"] < result["runs"] else 0)
+    raise typer.Exit(1 if result.job and result.scored < result.runs else 0)
 
 
 @commands.command()
@@ -114,7 +107,7 @@ def _show_estimate(batch: "Batch", *, err: bool) -> None:
     say(*filter(None, lines), *(f"Warning: {warning}" for warning in batch.warnings), err=err)
 
 
-def _see_through(access: "Access", key: int, *, err: bool) -> dict[str, Any]:
+def _see_through(access: "Access", key: int, *, err: bool) -> "JobReadout":
     from contextlib import closing, suppress
 
     from rich.console import Console
@@ -130,19 +123,18 @@ def _see_through(access: "Access", key: int, *, err: bool) -> dict[str, Any]:
     with bar, closing(follow(access, key)) as states:
         task = bar.add_task("Scoring")
         try:
-            for job in states:
-                bar.update(task, total=job.total, completed=job.done + job.failed)
+            for state in states:
+                bar.update(task, total=state.total, completed=state.done + state.failed)
         except KeyboardInterrupt:
             with suppress(ConflictError), access.write() as ctx:
                 jobs.cancel(ctx, key)
     with access.read() as ctx:
-        job, failures = jobs.get_job(ctx, key), jobs.failures(ctx, key, _FAILURES_SHOWN)
+        job = jobs.read_job(ctx, key)
     lines = [
         f"Job {key} {job.status}: {job.done:,} of {job.total:,} scored, {job.failed:,} failed.",
-        job.error,
+        job.error or "",
     ]
-    lines += [f"  {failure.run_id}: {failure.message}" for failure in failures]
+    lines += [f"  {failure.run_id}: {failure.message}" for failure in job.failures]
     lines += ["Run the command again to retry the rest."] if job.done < job.total else []
     say(*filter(None, lines), err=err)
-    counts = {"scored": job.done, "failed": job.failed, "failures": failures}
-    return {"job": key, "status": job.status, "error": job.error or None} | counts
+    return job

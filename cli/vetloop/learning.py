@@ -14,31 +14,24 @@ def learn(project: Project = "default", as_json: AsJson = False) -> None:
     """Group the latest failures and mine them into candidates. Exits with 1 if a model call failed."""
     from core.base.text import counted, opening
     from core.mining import learning, words
-    from core.mining.groups import list_groups
+    from core.mining.readouts import AdviceReadout, group_readouts
     from core.mining.screening import REASONS
 
     access = open_project(project)
     report = learning.learn(access)
     with access.read() as ctx:
-        groups = list_groups(ctx)
+        groups = group_readouts(ctx)
     errors = list(dict.fromkeys(map(str, report.errors)))
     if as_json:
-        listed = [
-            {"id": one.key, "title": one.title, "runs": one.runs, "fault": one.fault, "cause": one.cause}
-            for one in groups
-        ]
-        dropped = [
-            {"advice": one.content["advice"], "reason": one.reason, "detail": one.detail}
-            for one in report.dropped
-        ]
+        dropped = [*map(AdviceReadout.of, report.dropped)]
         made = {"proposed": report.proposed, "merged": report.merged, "skills": report.skills}
-        print_json({"counts": report.counts, "groups": listed, **made, "dropped": dropped, "errors": errors})
+        print_json({"counts": report.counts, "groups": groups, **made, "dropped": dropped, "errors": errors})
     else:
         typer.echo(words.coverage(report.counts))
         if groups:
             rows = [
                 [
-                    str(one.key),
+                    str(one.id),
                     f"{one.runs:,}",
                     words.FAULTS[one.fault],
                     opening(one.title, 60),

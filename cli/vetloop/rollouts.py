@@ -109,11 +109,12 @@ def rollback(
 ) -> None:
     """Stop serving a version that is live or rolling out."""
     from core.policies import versions
+    from core.policies.readouts import Live
 
     with open_project(project).write() as ctx:
         live = versions.roll_back(ctx, label, reason, to=to)
     if as_json:
-        print_json({"live": live.label if live else None})
+        print_json(Live.of(live))
     else:
         say(f"Rolled back {label}. The agent gets {live.label if live else 'no version'}.")
 
@@ -179,7 +180,7 @@ def lift(
     with open_project(project).write() as ctx:
         exclusions.lift(ctx, exclusion_id, reason)
     if as_json:
-        print_json({"id": exclusion_id, "lifted": True})
+        print_json(exclusions.Lifted(id=exclusion_id))
     else:
         typer.echo(f"Lifted exclusion {exclusion_id}. Its runs count again.")
 

@@ -88,16 +88,21 @@ def _write(lines: Iterator[bytes], as_json: bool, why_none: str) -> None:
 def list_facts(project: Project = "default", as_json: AsJson = False) -> None:
     """Each fact, and what depends on it."""
     from core.base.figures import moment
-    from core.proposals.facts import list_facts
+    from core.proposals.facts import fact_readouts
 
     with open_project(project).read() as ctx:
-        found = {fact: [one.id for one in users] for fact, users in list_facts(ctx).items()}
+        found = fact_readouts(ctx)
     if as_json:
-        print_json([vars(fact) | {"used_by": ids} for fact, ids in found.items()])
+        print_json(found)
         return
     rows = (
-        [fact.name, fact.version or "", moment(fact.changed_at) if fact.changed_at else "", " ".join(ids)]
-        for fact, ids in found.items()
+        [
+            fact.name,
+            fact.version or "",
+            moment(fact.changed_at) if fact.changed_at else "",
+            " ".join(fact.used_by),
+        ]
+        for fact in found
     )
     print_table(["Fact", "Version", "Changed (UTC)", "Used by"], rows)
 

@@ -1,13 +1,20 @@
 """Agreement and the true rate as JSON, the same from the command and from the API."""
 
-from typing import Literal, Self, TypeAlias
+from datetime import datetime
+from typing import Any, Literal, Self, TypeAlias
 
 from pydantic import BaseModel
+from sqlmodel import select
 
+from core.audits import store
 from core.audits.calibration import Calibration
 from core.audits.eligibility import LeftOut
 from core.audits.estimate import Measure, TrueRate
+from core.audits.store import Progress
+from core.base.paging import DEFAULT_PAGE, Page, page_of_rows
+from core.base.workspace import Context
 from core.stats.trust import Trust
+from db.tables.audits import AuditRow
 
 Interval: TypeAlias = tuple[float, float] | None
 
@@ -131,3 +138,48 @@ def estimate_readout(rate: TrueRate, margin: float) -> EstimateReadout:
         margin=margin,
         note=rate.why_unknown or rate.why_judge_unused or None,
     )
+
+
+class AuditReadout(BaseModel):
+    """An audit and its progress. `random` is false for a queue of suspect runs."""
+
+    id: int
+    random: bool
+    items: int
+    done: int
+    status: Literal["open", "complete", "closed"]
+    weekly: bool
+    seed: int
+    population: int
+    since: datetime | None
+    until: datetime | None
+    drawn_at: datetime
+    drawn_by: str
+
+    @classmethod
+    def of(cls, progress: Progress, **more: Any) -> Self:
+        counts = {"id": progress.id, "items": progress.items, "done": progress.done}
+        return cls(**progress.audit.model_dump() | counts | more, status=progress.status)
+
+
+class DrawnAudit(AuditReadout):
+    """An audit with its runs in order, and who is to label each.
+
+    Strata and chances stay out: whoever labels from this list must not learn what the judge said.
+    """
+
+    run_ids: list[str]
+    reviewers: list[list[str]]
+
+    @classmethod
+    def read(cls, ctx: Context, audit_id: int) -> Self:
+        audit = store.get_audit(ctx, audit_id)
+        items = store.items_of(ctx, audit)
+        run_ids, reviewers = [item.run_id for item in items], [item.reviewers for item in items]
+        return cls.of(store.progress_of(ctx, audit), run_ids=run_ids, reviewers=reviewers)
+
+
+def page_of_audits(ctx: Context, cursor: int | None = None, limit: int = DEFAULT_PAGE) -> Page[AuditReadout]:
+    query = select(AuditRow).where(AuditRow.project_key == ctx.project_key)
+    rows, following = page_of_rows(ctx, query, AuditRow.key, cursor, limit)
+    return Page(items=[*map(AuditReadout.of, store.progress_of_each(ctx, rows))], next=following)

@@ -1,5 +1,6 @@
 """Finding audits, their items and their progress, and closing them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Literal
@@ -78,7 +79,7 @@ def items_of(ctx: Context, audit: AuditRow) -> list[AuditItemRow]:
 def list_audits(ctx: Context) -> list[Progress]:
     """The latest 100, newest first."""
     query = select(AuditRow).where(AuditRow.project_key == ctx.project_key)
-    return _progress(
+    return progress_of_each(
         ctx, list(ctx.session.exec(query.order_by(col(AuditRow.key).desc()).limit(_MOST_LISTED)))
     )
 
@@ -87,13 +88,13 @@ def open_audits(ctx: Context) -> list[Progress]:
     """Those that still wait for labels, newest first."""
     waiting = select(AuditItemRow).where(AuditItemRow.audit_key == AuditRow.key, ~col(AuditItemRow.done))
     query = select(AuditRow).where(AuditRow.project_key == ctx.project_key, col(AuditRow.closed_at).is_(None))
-    return _progress(
+    return progress_of_each(
         ctx, list(ctx.session.exec(query.where(waiting.exists()).order_by(col(AuditRow.key).desc())))
     )
 
 
 def progress_of(ctx: Context, audit: AuditRow) -> Progress:
-    return _progress(ctx, [audit])[0]
+    return progress_of_each(ctx, [audit])[0]
 
 
 def require_unclosed(audit: AuditRow) -> None:
@@ -111,7 +112,7 @@ def close_audit(ctx: Context, audit_id: int) -> None:
         history.record(ctx, "audit", str(audit.key), "closed", summary)
 
 
-def _progress(ctx: Context, audits: list[AuditRow]) -> list[Progress]:
+def progress_of_each(ctx: Context, audits: Sequence[AuditRow]) -> list[Progress]:
     query = select(AuditItemRow.audit_key, func.count(), func.count(case((col(AuditItemRow.done), 1))))
     query = query.where(col(AuditItemRow.audit_key).in_([audit.key for audit in audits]))
     counts = {

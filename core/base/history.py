@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from pydantic import BaseModel
 from sqlalchemy import bindparam
 from sqlmodel import col, func, or_, select
 from sqlmodel.sql.expression import SelectOfScalar
 
+from core.base.paging import Page, page_of_rows
 from core.base.sheets import to_csv
 from core.base.workspace import Context
 from db.tables.base import HistoryRow
@@ -61,6 +63,26 @@ def entries(ctx: Context, wanted: HistoryFilter, *, limit: int = 100, offset: in
     """Newest first."""
     newest_first = _matching(ctx, wanted).order_by(col(HistoryRow.key).desc())
     return list(ctx.session.exec(newest_first.limit(limit).offset(offset)))
+
+
+class HistoryEntry(BaseModel):
+    """One decision, as the History page shows it."""
+
+    id: int
+    at: datetime
+    actor: str
+    subject: str
+    subject_id: str
+    action: str
+    summary: str
+    reason: str
+
+
+def page_of_entries(
+    ctx: Context, wanted: HistoryFilter, cursor: int | None, limit: int
+) -> Page[HistoryEntry]:
+    rows, following = page_of_rows(ctx, _matching(ctx, wanted), HistoryRow.key, cursor, limit)
+    return Page(items=[HistoryEntry(id=row.key, **row.model_dump()) for row in rows], next=following)
 
 
 def count(ctx: Context, wanted: HistoryFilter) -> int:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, PlainSerializer, TypeAdapter, ValidationError
 
-from core.base.errors import InvalidError, explain
+from core.base.errors import InvalidError
 from core.base.text import opening
 
 Shape = TypeVar("Shape", bound=BaseModel)
@@ -17,7 +17,7 @@ def validated(shape: type[Shape], fields: Mapping[str, Any]) -> Shape:
     try:
         return shape.model_validate(fields)
     except ValidationError as error:
-        raise InvalidError(explain(error)) from error
+        raise InvalidError.of(error) from error
 
 
 def named_values(lines: Iterable[str], noun: str) -> Iterator[tuple[str, str]]:
@@ -27,3 +27,8 @@ def named_values(lines: Iterable[str], noun: str) -> Iterator[tuple[str, str]]:
         if not (name and value):
             raise InvalidError(f'Write each {noun} as name = value, not as "{opening(line, 60)}".')
         yield name, value
+
+
+def shaped_as(shape: Any) -> PlainSerializer:
+    """For `Annotated`: a plain dict or list that holds a dumped `shape`, and shows as one in a schema."""
+    return PlainSerializer(TypeAdapter(shape).validate_python, return_type=shape)

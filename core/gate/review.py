@@ -60,11 +60,12 @@ def _approve(ctx: Context, revision: Revision, reason: str, standing: TrialEvide
         if not reason:
             raise InvalidError(
                 f"“{revision.title}” has not passed a trial. "
-                "Give a reason to approve it all the same. It will stay marked as untested."
+                "Give a reason to approve it all the same. It will stay marked as untested.",
+                code="reason_required",
             )
         ctx.require("review")
         if why := objection(ctx, revision):
-            raise ForbiddenError(why)
+            raise ForbiddenError(why, code="person_required")
     return lifecycle.approve(ctx, revision.target, reason, tested=tested)
 
 

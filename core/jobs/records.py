@@ -23,6 +23,7 @@ Job = JobRow  # For pages, which may not import the tables.
 
 # A job then ends as "done", "cancelled", or "stopped" by an error that every further run would meet.
 ACTIVE = ("queued", "running")
+_FAILURES_NAMED = 20
 _TROUBLE_SHOWN_FOR = timedelta(days=7)
 
 
@@ -46,6 +47,21 @@ class Failure:
     more_runs: int  # That failed along with it.
     kind: str
     message: str
+
+
+@dataclass(frozen=True)
+class JobReadout:
+    """How far a job has come, in runs. It is queued or running, and ends as done, cancelled or stopped."""
+
+    id: int
+    kind: str
+    title: str
+    status: str
+    total: int
+    done: int
+    failed: int
+    error: str | None
+    failures: list[Failure]
 
 
 def submit(
@@ -79,6 +95,12 @@ def submit(
 
 def get_job(ctx: Context, key: int) -> JobRow:
     return own_row(ctx, JobRow, key, "job")
+
+
+def read_job(ctx: Context, key: int) -> JobReadout:
+    job = get_job(ctx, key)
+    counts, first = (job.total, job.done, job.failed), failures(ctx, key, _FAILURES_NAMED)
+    return JobReadout(key, job.kind, job.title, job.status, *counts, job.error or None, first)
 
 
 def list_jobs(ctx: Context, limit: int = 20) -> list[JobRow]:

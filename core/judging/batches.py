@@ -24,7 +24,7 @@ from db.bulk import chunks
 from db.tables.runs import RunRow
 from db.tables.scoring import ScoreRow
 
-MOST_RUNS = 100_000
+DEFAULT_RUNS, MOST_RUNS = 1000, 100_000
 _RUNS_MEASURED = 20
 _SCORES_LOOKED_AT = 200
 _FEWEST_FOR_A_SHARE = 20

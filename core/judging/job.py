@@ -2,20 +2,47 @@
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
+from typing import Self
 
+from pydantic import BaseModel
 from sqlmodel import col, select
 
 from core import jobs
 from core.base.errors import InvalidError
 from core.base.workspace import Access, Context
 from core.judging import drafts
-from core.judging.batches import Batch
+from core.judging.batches import Batch, Cost
 from core.judging.judges import Judge
 from core.judging.revising import Kind
 from core.judging.share import note_arrivals, take_settled
 from core.judging.verdicts import score_run
 from core.llm import cache
 from db.tables.judging import JobRow
+
+
+class ScoringReadout(BaseModel):
+    """What the judge is to score and at what cost, and once a job has begun, how far it has come."""
+
+    judges: list[str]
+    runs: int
+    already_scored: int
+    without_rubric: int
+    estimate: Cost
+    warnings: list[str]
+    job: int | None = None
+    status: str | None = None
+    scored: int = 0
+    failed: int = 0
+    error: str | None = None
+    failures: list[jobs.Failure] = []
+
+    @classmethod
+    def of(cls, batch: Batch) -> Self:
+        return cls(**vars(batch), runs=len(batch.run_keys), estimate=batch.cost)
+
+    def after(self, job: jobs.JobReadout) -> Self:
+        state = {name: getattr(job, name) for name in ("status", "failed", "error", "failures")}
+        return self.model_copy(update=state | {"job": job.id, "scored": job.done})
 
 
 def _score(access: Access, _: jobs.Arguments, run_keys: Sequence[int]) -> None:

@@ -24,7 +24,9 @@ _SAME_FOR_EVERY_CALL = {"no endpoint", "budget spent", "wrong key", "not found",
 
 
 class ModelError(UnavailableError):
-    """Its message never holds the key."""
+    """A model call that gave no answer. Its message never holds the key."""
+
+    code = "model_unavailable"
 
     def __init__(self, kind: Kind, message: str, *, retry_after_s: float | None = None) -> None:
         super().__init__(message)

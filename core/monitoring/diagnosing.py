@@ -2,14 +2,16 @@
 
 from contextlib import suppress
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Annotated, Any, cast
 
 from pydantic import BaseModel, ValidationError
 from sqlmodel import col, delete, func, select
+from typing_extensions import TypedDict
 
 from core.base.errors import NotFoundError
 from core.base.history import last_decision
 from core.base.text import counted, digest, opening
+from core.base.validation import shaped_as
 from core.base.workspace import Access, Context
 from core.monitoring.adjustments.deciding import Open, still_open
 from core.monitoring.adjustments.model import Adjustment
@@ -42,6 +44,17 @@ class Diagnosis(BaseModel, frozen=True):
     suggested: list[Adjustment]
 
 
+class DiagnosisReadout(TypedDict):
+    """The findings, and the adjustments that are still open. `basis` says what they rest on."""
+
+    at: Annotated[str, shaped_as(datetime)]
+    runs: int
+    scored: int
+    basis: str
+    findings: Annotated[list[dict[str, Any]], shaped_as(list[Finding])]
+    adjustments: Annotated[list[dict[str, Any]], shaped_as(list[Adjustment])]
+
+
 def diagnosis(access: Access, *, fresh: bool = False) -> Diagnosis:
     """What a page shows. `fresh` works it out anew, whatever the project's size."""
     with access.read() as ctx:
@@ -52,12 +65,13 @@ def diagnosis(access: Access, *, fresh: bool = False) -> Diagnosis:
     return _renew(access)
 
 
-def readout(access: Access, *, fresh: bool) -> dict[str, Any]:
-    """For the command and the API."""
+def readout(access: Access, *, fresh: bool) -> DiagnosisReadout:
+    """The diagnosis as the command and the API give it."""
     found = diagnosis(access, fresh=fresh)
     with access.read() as ctx:
         adjustments = [one.adjustment.model_dump(mode="json") for one in open_adjustments(ctx, found)]
-    return found.model_dump(mode="json", exclude={"suggested", "live"}) | {"adjustments": adjustments}
+    fields = found.model_dump(mode="json", exclude={"suggested", "live"})
+    return cast(DiagnosisReadout, fields | {"adjustments": adjustments})
 
 
 def keep_current(access: Access) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import delete, insert, literal
 from sqlmodel import col, func, select, update
 
@@ -52,7 +52,7 @@ class Draft:
         if seen is None or seen == self.stamp:
             return
         if not (policy_only and seen.startswith(self._policy_stamp)):
-            raise ConflictError(_MOVED)
+            raise ConflictError(_MOVED, code="stale")
 
 
 class PolicyEdit(BaseModel):
@@ -60,7 +60,8 @@ class PolicyEdit(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    prompt: str = ""
+    # A factory keeps the default out of the schema, or a generated client would send it and wipe the prompt.
+    prompt: str = Field(default_factory=str)
     settings: dict[str, Any] = {}
     tools: list[str] | None = None
 

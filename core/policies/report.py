@@ -1,15 +1,17 @@
 """A comparison in plain words and as JSON, the same on the page, in the terminal and over HTTP."""
 
 from collections.abc import Callable
-from typing import Any
+
+from typing_extensions import TypedDict
 
 from core.base.figures import UNKNOWN, number, percent
 from core.base.text import counted
 from core.policies.comparison import Side, VersionComparison
 from core.policies.measures import reliability
+from core.policies.pairing import Basis
 from core.runs.exclusions import left_out_note
 from core.scoring.scales import Scale
-from core.stats.comparison import Comparison
+from core.stats.comparison import Comparison, Direction
 
 Show = Callable[[float | None], str]
 
@@ -128,7 +130,41 @@ def warning(found: VersionComparison) -> str:
     return " ".join([found.metric.caveat, *found.confounders]).strip() if found.metric.series else ""
 
 
-def as_json(found: VersionComparison) -> dict[str, Any]:
+class SideReadout(TypedDict):
+    """One version's side of a comparison. `runs` counts the scored ones."""
+
+    label: str
+    runs: int
+    mean: float | None
+    interval: tuple[float, float] | None
+    unscored: int
+    excluded: int
+    unmatched: int
+    pass_k: list[float | None]
+
+
+class ComparisonReadout(TypedDict):
+    """Version B against version A. `difference` and `interval` are of B minus A."""
+
+    a: SideReadout
+    b: SideReadout
+    pairs: int
+    difference: float | None
+    interval: tuple[float, float] | None
+    p_value: float | None
+    verdict: Direction
+    gained: int
+    lost: int
+    pairing: Basis
+    test: str | None
+    dimension: str
+    source: str | None
+    judge: str | None
+    warning: str | None
+    notes: list[str]
+
+
+def as_json(found: VersionComparison) -> ComparisonReadout:
     result, series, scale = found.result, found.metric.series, found.metric.scale
     return {
         "a": _side_json(found.a, found.unmatched[0], scale),
@@ -150,7 +186,7 @@ def as_json(found: VersionComparison) -> dict[str, Any]:
     }
 
 
-def _side_json(side: Side, unmatched: int, scale: Scale) -> dict[str, Any]:
+def _side_json(side: Side, unmatched: int, scale: Scale) -> SideReadout:
     return {
         "label": side.label,
         "runs": len(side.scored),

@@ -199,7 +199,9 @@ def roll_back(ctx: Context, label: str, reason: str, *, to: str | None = None) -
     tried = rollout if rollout and rollout.label == label else None
     if not tried and (current is None or current.key != leaving.key):
         serving = current.label if current else "no version"
-        raise ConflictError(f"{label} is not live: {serving} is. Look again before you roll back.")
+        raise ConflictError(
+            f"{label} is not live: {serving} is. Look again before you roll back.", code="stale"
+        )
     target = parent(ctx, leaving) if to is None else released(ctx, to)
     if target and target.key == leaving.key:
         raise InvalidError(f"{label} is already live. Choose another version to go back to.")

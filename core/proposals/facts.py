@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from sqlmodel import col, delete, select
+from typing_extensions import TypedDict
 
 from core.base import history
 from core.base.errors import InvalidError
@@ -33,6 +34,22 @@ class Fact:
 
 
 @dataclass(frozen=True)
+class FactReadout(Fact):
+    """An outside fact, with the ids of the proposals that depend on it."""
+
+    used_by: list[str]
+
+
+class FactChangeReadout(TypedDict):
+    """What word of a change did: `recheck` has the ids of the proposals that were stopped."""
+
+    name: str
+    version: str | None
+    changed: bool
+    recheck: list[str]
+
+
+@dataclass(frozen=True)
 class Change:
     """`changed` is False if the fact was at that version already."""
 
@@ -41,8 +58,9 @@ class Change:
     changed: bool
     recheck: list[Revision] = field(default_factory=list)
 
-    def to_json(self) -> dict[str, object]:
-        return vars(self) | {"recheck": [one.id for one in self.recheck]}
+    def to_json(self) -> FactChangeReadout:
+        recheck = [one.id for one in self.recheck]
+        return {"name": self.name, "version": self.version, "changed": self.changed, "recheck": recheck}
 
     def __str__(self) -> str:
         if not self.changed:
@@ -70,6 +88,13 @@ def depend_on(ctx: Context, proposal_id: str, names: Collection[str]) -> None:
 
 def also_depend_on(ctx: Context, revision: Revision, names: Collection[str]) -> None:
     depend_on(ctx, revision.id, {*names, *(fact.name for fact in facts_of(ctx, [revision]))})
+
+
+def fact_readouts(ctx: Context) -> list[FactReadout]:
+    return [
+        FactReadout(**vars(fact), used_by=[one.id for one in users])
+        for fact, users in list_facts(ctx).items()
+    ]
 
 
 def report_change(ctx: Context, name: str, version: str | None = None, reason: str = "") -> Change:

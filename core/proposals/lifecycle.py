@@ -146,7 +146,7 @@ def as_seen(ctx: Context, target: Target) -> Proposal:
     proposal = get_proposal(ctx, target.id)
     current = proposal.current
     if target.revision not in (None, current.number) or target.status not in (None, current.status):
-        raise ConflictError(f"{_last_act(ctx, current)} Look at it again before you decide.")
+        raise ConflictError(f"{_last_act(ctx, current)} Look at it again before you decide.", code="stale")
     return proposal
 
 
@@ -165,7 +165,7 @@ def _refusal(ctx: Context, current: Revision, action: str) -> ConflictError:
     state = "a candidate" if current.status == "candidate" else current.status
     why = f"It is already {state}." if state == action else f"It is {state}, so it cannot be {action} now."
     instead = _INSTEAD.get((current.status, action), "")
-    return ConflictError(f"{_last_act(ctx, current)} {why} {instead}".strip())
+    return ConflictError(f"{_last_act(ctx, current)} {why} {instead}".strip(), code="wrong_status")
 
 
 def _last_act(ctx: Context, current: Revision) -> str:

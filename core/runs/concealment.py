@@ -21,5 +21,6 @@ def refuse_concealed(ctx: Context, row: RunRow) -> None:
     query = select(RunRow.key).where(RunRow.key == row.key, concealed(ctx))
     if row.origin == "trial" and ctx.session.exec(query).first():
         raise ConflictError(
-            f"Run {row.id} cannot be looked at: its trial is still open, or its case set is sealed."
+            f"Run {row.id} cannot be looked at: its trial is still open, or its case set is sealed.",
+            code="concealed",
         )

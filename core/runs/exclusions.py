@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self, cast
 
 from pydantic import BaseModel, ConfigDict, StringConstraints, model_validator
 from sqlalchemy import ColumnElement, and_, false, func, or_
 from sqlmodel import col, select
+from typing_extensions import TypedDict
 
 from core.base import history
 from core.base.errors import ConflictError, TooLargeError
@@ -93,6 +94,30 @@ class Covered:
         )
 
 
+class ExclusionReadout(TypedDict):
+    """An exclusion, with how many runs it leaves out. `capped` means that older runs were not counted."""
+
+    id: int
+    reason: str
+    marked_by: str
+    marked_at: datetime
+    kind: Kind
+    since: datetime | None
+    until: datetime | None
+    task_type: str | None
+    tenant: str | None
+    user: str | None
+    model: str | None
+    version: str | None
+    runs: int
+    capped: bool
+
+
+class Lifted(BaseModel):
+    id: int
+    lifted: bool = True
+
+
 def excluded(ctx: Context) -> ColumnElement[bool]:
     """A condition on `RunRow` that is never NULL, so it can be negated."""
     return or_(false(), *(_matches(one.marking) for one in active(ctx)))
@@ -124,9 +149,10 @@ def count_runs(ctx: Context, marking: Marking) -> Covered:
     return Covered(found, seen == RUNS_COUNTED)
 
 
-def as_json(ctx: Context, exclusion: Exclusion) -> dict[str, Any]:
+def as_json(ctx: Context, exclusion: Exclusion) -> ExclusionReadout:
     fields = {name: value for name, value in vars(exclusion).items() if name != "marking"}
-    return fields | exclusion.marking.model_dump() | vars(count_runs(ctx, exclusion.marking))
+    covered = count_runs(ctx, exclusion.marking)
+    return cast(ExclusionReadout, fields | exclusion.marking.model_dump() | vars(covered))
 
 
 def mark(ctx: Context, marking: Marking, reason: str) -> Exclusion:

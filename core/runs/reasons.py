@@ -9,7 +9,7 @@ LONGEST_REASON = 5000
 
 def checked_reason(ctx: Context, reason: str, *, required: bool = True) -> str:
     if required and not reason.strip():
-        raise InvalidError("Give a reason. It is kept in the history.")
+        raise InvalidError("Give a reason. It is kept in the history.", code="reason_required")
     if len(reason) > LONGEST_REASON:
         raise InvalidError(f"Keep the reason within {LONGEST_REASON:,} characters.")
     return Redactor.of(ctx).text(reason.strip())

@@ -6,10 +6,11 @@ from datetime import datetime
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, StringConstraints, model_validator
-from sqlmodel import col, select
+from sqlmodel import col, func, select
 
 from core.base import history
 from core.base.errors import ConflictError
+from core.base.paging import Page, page_of_rows
 from core.base.rows import own_row
 from core.base.validation import validated
 from core.base.workspace import Context
@@ -103,6 +104,37 @@ class RubricVersion:
         return f"{self.rubric.name} v{self.version}"
 
 
+class RubricReadout(Rubric, frozen=True):
+    """One saved version of a rubric."""
+
+    version: int
+    created_at: datetime
+    created_by: str
+
+    @classmethod
+    def of(cls, saved: RubricVersion) -> Self:
+        return cls(
+            **dict(saved.rubric),
+            version=saved.version,
+            created_at=saved.created_at,
+            created_by=saved.created_by,
+        )
+
+
+def page_of_rubrics(
+    ctx: Context, name: str | None, cursor: int | None, limit: int, *, superseded: bool = False
+) -> Page[RubricReadout]:
+    """The current version of each rubric, or with `superseded` every version; the last saved first."""
+    own = [RubricRow.project_key == ctx.project_key, *([RubricRow.name == name] if name else [])]
+    query = select(RubricRow).where(*own)
+    if not superseded:
+        query = query.where(
+            col(RubricRow.key).in_(select(func.max(RubricRow.key)).where(*own).group_by(RubricRow.name))
+        )
+    rows, following = page_of_rows(ctx, query, RubricRow.key, cursor, limit)
+    return Page(items=[RubricReadout.of(_version(row)) for row in rows], next=following)
+
+
 def rubric_versions(ctx: Context) -> list[RubricVersion]:
     """Every version of every rubric, oldest first."""
     query = select(RubricRow).where(RubricRow.project_key == ctx.project_key).order_by(col(RubricRow.key))
@@ -133,7 +165,7 @@ def save_rubric(ctx: Context, rubric: Rubric, *, reason: str = "", after: int | 
         return previous
     if previous and after not in (None, previous.version):
         raise ConflictError(
-            f"{previous.created_by} has already saved {previous.label}. Edit that one instead."
+            f"{previous.created_by} has already saved {previous.label}. Edit that one instead.", code="stale"
         )
     _check_scales(rubric, [other.rubric for other in others.values()])
     row = RubricRow(

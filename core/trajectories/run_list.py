@@ -65,9 +65,13 @@ class RunList:
 
 
 def list_runs(
-    ctx: Context, wanted: RunFilter, outcome: str | None = None, before: str | None = None
+    ctx: Context,
+    wanted: RunFilter,
+    outcome: str | None = None,
+    before: str | None = None,
+    size: int = PAGE_SIZE,
 ) -> RunList:
-    """A filter that depends on the outcome leaves out the runs that wait for this reviewer's audit."""
+    """One page of matching runs. A filter on the outcome leaves out those that wait in the caller's audit."""
     yardstick = Yardstick.of(ctx)
     among, checks = _by_outcome(yardstick, outcome)
     if wanted.signal == "thin":
@@ -77,10 +81,10 @@ def list_runs(
     )
     hidden = hidden_runs(ctx, found.ids) if among or checks else set()
     ids = [run_id for run_id in found.ids if run_id not in hidden]
-    page = ids[:PAGE_SIZE]
+    page = ids[:size]
     rows = find_rows(ctx, page)
     runs = describe_runs(ctx, [rows[run_id] for run_id in page], yardstick)
-    older = page[-1] if len(ids) > PAGE_SIZE else found.stopped_at
+    older = page[-1] if len(ids) > size else found.stopped_at
     return RunList(runs, yardstick, len(ids), found.stopped_at is None, older)
 
 

@@ -56,7 +56,7 @@ def open_run(ctx: Context, run_id: str) -> OpenRun:
     refuse_concealed(ctx, row)
     listed, *others = describe_runs(ctx, [row, *same_task(ctx, row)], yardstick)
     hidden = listed.verdict == "hidden"
-    [run] = _visible_runs(ctx, [listed])
+    [run] = visible_runs(ctx, [listed])
     tree = nodes(run)
     refs = {id(node.step): node.ref for node in tree}
     signals: dict[str | None, list[Signal]] = {}
@@ -73,7 +73,7 @@ def open_conversation(
 ) -> tuple[Yardstick, list[tuple[Listed, Run]]]:
     rows, yardstick = conversation_rows(ctx, conversation_id, around), Yardstick.of(ctx)
     described = describe_runs(ctx, rows, yardstick)
-    return yardstick, list(zip(described, _visible_runs(ctx, described), strict=True))
+    return yardstick, list(zip(described, visible_runs(ctx, described), strict=True))
 
 
 def score_run(
@@ -112,7 +112,8 @@ def score_run(
         history.record(ctx, "run", run_id, "scored", f"Scored run {run_id} on {dimension}")
 
 
-def _visible_runs(ctx: Context, described: list[Listed]) -> list[Run]:
+def visible_runs(ctx: Context, described: list[Listed]) -> list[Run]:
+    """The runs themselves, blinded where an audit hides their verdict."""
     runs = load_runs(ctx, [one.row.key for one in described])
     return [blinded(runs[one.row.key]) if one.verdict == "hidden" else runs[one.row.key] for one in described]
 

@@ -155,7 +155,9 @@ def list_sets(ctx: Context) -> list[CaseSet]:
 def read_cases(ctx: Context, case_set: CaseSet, limit: int | None = None) -> list[Case]:
     """For people, who may not look into a sealed set."""
     if case_set.sealed:
-        raise ConflictError(f"{case_set.name} is sealed, so its cases go only to the runner of a trial.")
+        raise ConflictError(
+            f"{case_set.name} is sealed, so its cases go only to the runner of a trial.", code="concealed"
+        )
     return list(load_cases(ctx, case_set.key, limit).values())
 
 

@@ -59,7 +59,7 @@ class Facts(BaseModel, frozen=True):
     setup: dict[str, str] = {}  # Such as the model, the tools and the budget.
 
 
-class Figure(BaseModel, frozen=True):
+class ArmFigures(BaseModel, frozen=True):
     """Both arms on the same cases. `gain` is the candidate's mean less the baseline's."""
 
     name: str
@@ -80,9 +80,9 @@ class Result(BaseModel, frozen=True):
 
     verdict: Verdict
     reason: str
-    held_out: Figure
-    parts: dict[str, Figure]
-    costs: dict[str, Figure]
+    held_out: ArmFigures
+    parts: dict[str, ArmFigures]
+    costs: dict[str, ArmFigures]
     differences: list[str]
     notes: list[str]
 

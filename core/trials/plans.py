@@ -41,8 +41,8 @@ class Plan(BaseModel):
     leave_out: str | None = None
     without: _Ids = []  # Proposals that the candidate is not to have.
     draft: bool | _Ids = False  # All of the draft's changes, or some by id.
-    changes: PolicyEdit = PolicyEdit()
-    shared: PolicyEdit = PolicyEdit()  # Made to both arms.
+    changes: PolicyEdit = Field(default_factory=PolicyEdit)
+    shared: PolicyEdit = Field(default_factory=PolicyEdit)  # Made to both arms.
     code: bool = False  # The arms run different code, which Vetloop cannot see.
     baseline: str | None = None
     scoring: Scoring | None = None

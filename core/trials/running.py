@@ -107,7 +107,8 @@ def _facts(
     if len(calls) < len(asked):
         raise InvalidError(
             f"The run was given guidance that is not the {attempt.arm}'s. "
-            "Name the trial and the arm in every call for guidance."
+            "Name the trial and the arm in every call for guidance.",
+            code="wrong_guidance",
         )
     tried = {one.key for one in design.tried}
     setup = ({"model": run.model} if run.model else {}) | redactor.value(storable(sent.setup))

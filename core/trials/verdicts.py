@@ -11,7 +11,7 @@ from core.stats.arrays import Bounds
 from core.stats.comparison import compare_task_means
 from core.stats.intervals import mean_estimate
 from core.trials.cases import PARTS
-from core.trials.model import Design, Facts, Figure, Result, Verdict
+from core.trials.model import ArmFigures, Design, Facts, Result, Verdict
 from core.trials.wording import gain_in_words
 from db.tables.trials import AttemptRow
 
@@ -53,7 +53,7 @@ def pairs_of(attempts: Sequence[AttemptRow]) -> list[AttemptPair]:
 
 def weigh(design: Design, pairs: Sequence[AttemptPair]) -> Result:
     held_out = _figure("Held out", [pair.values for pair in pairs if pair.part != "original"], _SHARE)
-    parts: dict[str, Figure] = {
+    parts: dict[str, ArmFigures] = {
         part: _figure(title, values, _SHARE)
         for part, title in PARTS.items()
         if (values := [pair.values for pair in pairs if pair.part == part])
@@ -79,12 +79,14 @@ def weigh(design: Design, pairs: Sequence[AttemptPair]) -> Result:
     )
 
 
-def _figure(name: str, values: Sequence[tuple[float | None, float | None]], bounds: Bounds | None) -> Figure:
+def _figure(
+    name: str, values: Sequence[tuple[float | None, float | None]], bounds: Bounds | None
+) -> ArmFigures:
     """A share is better higher. What has no bounds is a cost, and better lower."""
     both = np.array([pair for pair in values if None not in pair], dtype=float).reshape(-1, 2)
     before, after = both[:, 0], both[:, 1]
     found = compare_task_means(before, after, single=True, bounds=bounds, higher_is_better=bool(bounds))
-    return Figure(
+    return ArmFigures(
         name=name,
         pairs=len(both),
         inconclusive=len(values) - len(both),
@@ -99,7 +101,7 @@ def _figure(name: str, values: Sequence[tuple[float | None, float | None]], boun
     )
 
 
-def _verdict(held_out: Figure, parts: list[Figure]) -> tuple[Verdict, str]:
+def _verdict(held_out: ArmFigures, parts: list[ArmFigures]) -> tuple[Verdict, str]:
     gain = f"{gain_in_words(held_out.gain, held_out.interval)} on {counted(held_out.pairs, 'held-out case')}"
     if held_out.direction == "worse":
         return "failed", f"The candidate is worse: {gain}."

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Callable
 
 from core.base.figures import UNKNOWN, dollars, number, seconds, with_interval
-from core.trials.model import Figure, Result, Trial
+from core.trials.model import ArmFigures, Result, Trial
 
 PART_HEADER = ["Part", "Cases", "Baseline", "Candidate", "Gain", "Fixed", "Broke"]
 COST_HEADER = ["For each run", "Baseline", "Candidate", "Change"]
@@ -26,7 +26,7 @@ def points_range(within: tuple[float, float] | None) -> str:
     return f"{points(within[0])} to {points(within[1])}" if within else UNKNOWN
 
 
-def part_row(part: Figure) -> list[str]:
+def part_row(part: ArmFigures) -> list[str]:
     gain = f"{points(part.gain)} ({points_range(part.interval)})" if part.interval else points(part.gain)
     rates = with_interval(part.baseline), with_interval(part.candidate)
     return [part.name, f"{part.pairs:,}", *rates, gain, f"{part.fixed:,}", f"{part.broke:,}"]
@@ -68,7 +68,7 @@ print(trial.run(lambda case: answer(case.text){options}))  # Your own function, 
 """
 
 
-def _change(name: str, cost: Figure) -> str:
+def _change(name: str, cost: ArmFigures) -> str:
     if cost.gain is None:
         return "The runs do not report it"
     if cost.interval is None:

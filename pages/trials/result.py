@@ -9,7 +9,7 @@ from core.proposals.experiences import Experience
 from core.proposals.store import load_revisions
 from core.trials import details, wording
 from core.trials.details import Fate, Side
-from core.trials.model import Figure, Result, Trial
+from core.trials.model import ArmFigures, Result, Trial
 from core.trials.wording import gain_in_words, points, points_range
 from pages.widgets import charts, links, text
 from pages.widgets.session import reading
@@ -85,7 +85,7 @@ def _next_steps(trial: Trial, result: Result) -> list[str]:
     return steps
 
 
-def _chart(parts: list[Figure]) -> None:
+def _chart(parts: list[ArmFigures]) -> None:
     figure = go.Figure()
     for part in parts:
         if part.gain is None:

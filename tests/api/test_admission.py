@@ -2,7 +2,6 @@ import json
 import re
 
 import pytest
-from fastapi.routing import APIRoute, iter_route_contexts
 from fastapi.testclient import TestClient
 from google.rpc import code_pb2
 from google.rpc.status_pb2 import Status
@@ -10,21 +9,24 @@ from starlette.applications import Starlette
 from starlette.routing import Mount
 
 from api import api
+from api.admission import OPEN
 from api.guard import Guard
-from api.needs import ALSO_FOR_READERS, DECLARED, OPEN, need_of
-from core.base.rights import EVERYTHING, NARROW_NEEDS
+from api.routing import Router
+from core.base.rights import NARROW_NEEDS
 from core.runs.bodies import export_runs
 from core.scoring.scores import export_scores
 from core.team.sign_in import configured_sign_in
 from tests.experiences import ORDERS_TASK, release
 from tests.team import PROXY, bearer, new_key, person, sign_in_set_to
 
-ROUTES = sorted(
-    (method, route.path)
-    for route in iter_route_contexts(api.routes)
-    if isinstance(route.original_route, APIRoute) and route.path != OPEN
-    for method in route.methods
-)
+# What the schema says of each route: any one of these needs opens it.
+DECLARED = {
+    f"{method.upper()} {path}": {need for one in operation["security"] for need in one.get("key", ())}
+    for path, operations in api.openapi()["paths"].items()
+    if path != OPEN
+    for method, operation in operations.items()
+}
+ROUTES = [route.split() for route in DECLARED]
 
 
 @pytest.fixture
@@ -59,11 +61,29 @@ def trace(number, **attributes):
 
 
 def test_every_route_declares_its_need():
-    """Add a new route to api/needs.py. Until then it takes an admin."""
-    assert {f"{method} {path}" for method, path in ROUTES} == set(DECLARED)
-    assert need_of("POST /new", EVERYTHING) == "admin"
-    changing = {route for route, need in DECLARED.items() if need == "read" and not route.startswith("GET")}
+    assert all(DECLARED.values())
+    with pytest.raises(TypeError):
+        Router().post("/new")(lambda: None)
+    changing = {route for route, needs in DECLARED.items() if "read" in needs and not route.startswith("GET")}
     assert changing == {"POST /guidance/explain"}
+
+
+def test_narrow_scopes_open_only_these_routes():
+    assert {need: {route for route, needs in DECLARED.items() if need in needs} for need in NARROW_NEEDS} == {
+        "send": {"POST /runs", "POST /scores", "POST /traces"},
+        "guidance": {"POST /guidance"},
+        "trials": {
+            *("GET /trials", "GET /trials/{trial}", "GET /trials/{trial}/assignments"),
+            *("POST /trials", "POST /trials/{trial}/runs"),
+        },
+        "facts": {"POST /facts"},
+        "metrics": {"GET /metrics"},
+    }
+
+
+def test_a_caller_is_refused_before_their_body_is_read(signed, access):
+    headers = bearer(new_key(access)) | {"Content-Encoding": "gzip"}
+    assert signed.post("/experiences", content=b"not gzip", headers=headers).json()["code"] == "forbidden"
 
 
 def test_without_credentials_only_health_answers(signed):
@@ -79,16 +99,19 @@ def test_a_key_opens_just_the_routes_of_its_scope(signed, access):
         found = statuses(signed, bearer(new_key(access, scope)))
         opened = {route for route, status in found.items() if status != 403}
         needs = {scope, "guidance"} if scope == "trials" else {scope}
-        assert opened == {route for route, need in DECLARED.items() if need in needs}
+        assert opened == {route for route, any_of in DECLARED.items() if any_of & needs}
+
+
+@pytest.mark.parametrize("tenant", [None, "acme"])
+def test_an_agents_key_reads_nothing(signed, access, tenant):
+    found = statuses(signed, bearer(new_key(access, tenant=tenant)))
+    assert {status for route, status in found.items() if route.startswith("GET")} == {403}
 
 
 def test_a_viewer_opens_just_the_routes_that_read(signed, access):
     found = statuses(signed, {"X-Forwarded-Email": person(access, "viewer").actor})
     opened = {route for route, status in found.items() if status != 403}
-    assert (
-        opened
-        == {route for route, need in DECLARED.items() if need in ("read", "metrics")} | ALSO_FOR_READERS
-    )
+    assert opened == {route for route, any_of in DECLARED.items() if any_of & {"read", "metrics"}}
 
 
 def test_a_key_keeps_to_its_project_and_signs_with_its_name(client, workspace):

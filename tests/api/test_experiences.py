@@ -40,8 +40,8 @@ def test_from_candidate_to_retired_and_back(client, url):
 def test_a_stale_decision_is_a_conflict_that_names_who_decided(client, url):
     client.post(f"{url}/reject", headers={"X-Vetloop-Actor": "reviewer-2"})
     reply = client.post(f"{url}/approve", json={"reason": "Fine", "revision": 1, "status": "candidate"})
-    assert reply.status_code == 409
-    assert "reviewer-2 rejected" in reply.json()["detail"]
+    assert (reply.status_code, reply.json()["code"]) == (409, "stale")
+    assert "reviewer-2" in reply.json()["detail"]
 
 
 def test_listing_evidence_the_log_and_the_explanation(client, send, url):
@@ -59,37 +59,44 @@ def test_listing_evidence_the_log_and_the_explanation(client, send, url):
 
 
 @pytest.mark.parametrize(
-    ("path", "body", "status", "said"),
+    ("path", "body", "status", "code", "fields"),
     [
-        ("/experiences", '{"advice": "a"}', 400, "trigger_condition"),
-        ("/experiences", '{"advice": "a", "trigger_condition": "b", "status": "approved"}', 400, "status"),
-        ("/experiences", '{"advice": "\\ud800", "trigger_condition": "b"}', 400, "JSON"),
-        ("/experiences/none/retire", '{"reason": "r"}', 404, "none"),
-        ("{url}/approve", "", 400, "reason"),
-        ("{url}/retire", '{"reason": "r"}', 409, "candidate"),
-        ("/guidance", "[]", 400, "object"),
-        ("/guidance", '{"tenant": "acme"}', 400, "task"),
+        ("/experiences", '{"advice": "a"}', 400, "invalid_field", ["trigger_condition"]),
+        (
+            "/experiences",
+            '{"advice": "a", "trigger_condition": "b", "status": 1}',
+            400,
+            "invalid_field",
+            ["status"],
+        ),
+        ("/experiences", '{"advice": "\\ud800", "trigger_condition": "b"}', 400, "invalid_json", []),
+        ("/experiences/none/retire", '{"reason": "r"}', 404, "not_found", []),
+        ("{url}/approve", "", 400, "reason_required", []),
+        ("{url}/retire", '{"reason": "r"}', 409, "wrong_status", []),
+        ("{url}/forget", "", 404, "no_such_route", []),
+        ("/versions", "", 405, "method_not_allowed", []),
+        ("/guidance", "[]", 400, "invalid_field", []),
+        ("/guidance", '{"tenant": "acme"}', 400, "invalid_field", ["task"]),
+        ("/guidance?wait_s=soon", '{"task": "t"}', 422, "invalid_parameter", ["wait_s"]),
     ],
 )
-def test_bad_requests_name_the_cause(client, url, path, body, status, said):
+def test_bad_requests_name_the_cause(client, url, path, body, status, code, fields):
     reply = client.post(path.format(url=url), content=body)
-    assert (reply.status_code, said in reply.json()["detail"]) == (status, True)
+    assert (reply.status_code, reply.json()["code"], reply.json()["fields"]) == (status, code, fields)
+    assert all(field in reply.json()["detail"] for field in fields)
 
 
 def test_null_stands_for_a_field_that_is_not_given(client, url):
     nulls = dict.fromkeys(["issue", "keywords", "features", "layer", "mandatory", "tenant"])
     assert url.endswith(client.post("/experiences", json=ORDERS | nulls).json()["id"])
     assert client.patch(url, json={"advice": None}).status_code == 400
-    assert "give a list" in client.patch(url, json={"keywords": "refund"}).json()["detail"]
+    assert client.patch(url, json={"keywords": "refund"}).json()["fields"] == ["keywords"]
 
 
-def test_a_refused_decision_says_what_to_do_instead(client, url):
+def test_a_decision_that_the_status_rules_out_is_refused(client, url):
     def decide(verb):
-        return client.post(f"{url}/{verb}", json={"reason": "Because"}).json().get("detail")
+        return client.post(f"{url}/{verb}", json={"reason": "Because"}).json().get("code")
 
-    assert decide("retire").endswith("Reject it instead.")
-    assert decide("approve") is None
-    assert decide("approve").endswith("release the draft.")
-    assert decide("retire") is None
+    assert [*map(decide, ["retire", "approve", "approve", "retire"])] == ["wrong_status", None] * 2
     assert client.post("/experiences", json=ORDERS).json()["status"] == "retired"
-    assert decide("approve").endswith("Restore it first.")
+    assert decide("approve") == "wrong_status"

@@ -4,9 +4,8 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from fastapi import Request
 
-from api import requests
+from api.bodies import BoundedBodies
 from benchmarks.server import Server
 from core.base.errors import InvalidError
 from core.runs.bodies import get_run
@@ -19,7 +18,12 @@ def test_good_records_are_kept_and_bad_ones_named(client):
     assert [rejected["where"] for rejected in reply.json()["rejected"]] == ["record 2"]
     score = {"run_id": "r", "dimension": "success", "source": "human", "rater": "a", "value": 1}
     assert [client.post("/scores", json=score).json()["duplicates"] for _ in range(2)] == [0, 1]
-    assert client.post("/scores", json=score | {"source": "oracle"}).status_code == 422
+    reply = client.post("/scores", json=score | {"source": "oracle"})
+    assert (reply.status_code, reply.json()["code"], len(reply.json()["rejected"])) == (
+        422,
+        "nothing_stored",
+        1,
+    )
 
 
 @pytest.mark.parametrize("header", ["%E8%AE%A2%E5%8D%95", "订单".encode()])
@@ -29,23 +33,37 @@ def test_the_header_names_the_project(client, workspace, header):
 
 
 @pytest.mark.parametrize(
-    ("body", "status"),
+    ("body", "status", "code"),
     [
-        (gzip.compress(json.dumps({"task": "t"}).encode()), 200),
-        (b"not gzip", 400),
-        (gzip.compress(b"{"), 400),
-        (gzip.compress(b" " * (MAX_BODY_BYTES + 1), 1), 413),
+        (gzip.compress(json.dumps({"task": "t"}).encode()), 200, None),
+        (b"not gzip", 400, "invalid_encoding"),
+        (gzip.compress(b"{"), 400, "invalid_json"),
+        (gzip.compress(b" " * (MAX_BODY_BYTES + 1), 1), 413, "too_large"),
     ],
     ids=["good", "not gzip", "not JSON", "too large unpacked"],
 )
-def test_gzipped_bodies(client, body, status):
-    assert client.post("/runs", content=body, headers={"Content-Encoding": "gzip"}).status_code == status
+def test_gzipped_bodies(client, body, status, code):
+    reply = client.post("/runs", content=body, headers={"Content-Encoding": "gzip"})
+    assert (reply.status_code, reply.json().get("code")) == (status, code)
+
+
+@pytest.mark.parametrize("content_type", [None, "application/x-www-form-urlencoded", "text/plain"])
+def test_a_body_is_json_whatever_its_content_type(client, content_type):
+    """`curl -d` calls it a form."""
+    headers = {"Content-Type": content_type} if content_type else {}
+    long_prompt = "提示" * 20_000  # Parsed in a thread.
+    body = json.dumps({"prompt": long_prompt})
+    assert client.patch("/draft", content=body, headers=headers).json()["prompt"] == long_prompt
+    assert client.post("/runs", content='{"task": "t"}', headers=headers).json()["runs"] == 1
+    packed, headers = gzip.compress(b'{"task": "t"}'), headers | {"Content-Encoding": "gzip"}
+    assert client.post("/guidance", content=packed, headers=headers).json()["experiences"] == []
 
 
 @pytest.mark.parametrize("foreign", [{"Origin": "http://other.example"}, {"Host": "other.example"}])
 def test_another_sites_page_cannot_drive_the_api(server, project, foreign):
     with server.client(project) as api:
-        assert api.post("/runs", json={"task": "t"}, headers=foreign).status_code == 403
+        refused = api.post("/runs", json={"task": "t"}, headers=foreign)
+        assert (refused.status_code, refused.json()["code"]) == (403, "foreign_origin")
         assert api.post("/runs", json={"task": "t"}, headers={"Origin": server.url}).json()["runs"] == 1
 
 
@@ -71,7 +89,9 @@ def test_a_sender_that_hangs_up_is_refused_without_a_crash():
     async def hang_up():
         return {"type": "http.disconnect"}
 
+    async def read_body(_scope, receive, _send):
+        await receive()
+
+    reading = BoundedBodies(read_body)({"type": "http", "headers": []}, hang_up, None)
     with ThreadPoolExecutor(1) as own_loop, pytest.raises(InvalidError, match="hung up"):
-        own_loop.submit(
-            asyncio.run, requests.body(Request({"type": "http", "headers": []}, hang_up))
-        ).result()
+        own_loop.submit(asyncio.run, reading).result()

@@ -39,10 +39,10 @@ def test_a_skill_from_writing_to_recheck(client):
 
 def test_bad_requests_say_why_and_store_nothing(client):
     assert client.post("/skills", json=REFUND | {"built_on": ["exp-none"]}).status_code == 404
-    assert "name" in client.post("/skills", json=REFUND | {"depends_on": [" "]}).json()["detail"]
+    assert client.post("/skills", json=REFUND | {"depends_on": [" "]}).json()["code"] == "invalid"
     assert client.get("/skills").json() == []
-    assert "printable" in client.post("/facts", json={"name": "a\x00b"}).json()["detail"]
-    assert "100,000" in client.get("/export/preferences?latest=0").json()["detail"]
+    assert client.post("/facts", json={"name": "a\x00b"}).json()["code"] == "invalid"
+    assert client.get("/export/preferences?latest=0").json()["code"] == "invalid"
     advice = client.post("/experiences", json=ADVICE).json()["id"]
     assert client.patch(f"/skills/{advice}", json={"name": "x"}).status_code == 404
 

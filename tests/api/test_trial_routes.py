@@ -16,8 +16,8 @@ def test_a_runner_in_any_language_can_do_a_trial(client, access):
         sent = {"attempt": assignment["attempt"], "run": run, "setup": {"seed": 2**70}}
         return client.post(f"/trials/{trial}/runs", json=sent)
 
-    assert "not the baseline's" in post(before, "billing").json()["detail"]
-    assert "not the baseline's" in post(before, "billing", trial=trial, arm="candidate").json()["detail"]
+    assert post(before, "billing").json()["code"] == "wrong_guidance"
+    assert post(before, "billing", trial=trial, arm="candidate").json()["code"] == "wrong_guidance"
     for output in ("cards", "billing"):  # The first stands.
         assert post(before, output, trial=trial, arm="baseline").json()["progress"]["waiting"] == 1
     assert post(after, "Billing", trial=trial, arm="candidate").json()["verdict"] == "unclear"

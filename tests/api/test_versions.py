@@ -58,5 +58,5 @@ def test_compare(client, send):
 
 def test_a_body_needs_no_content_type_and_has_a_limit(client, monkeypatch):
     assert client.patch("/draft", content='{"prompt": "Be brief."}').json()["prompt"] == "Be brief."
-    monkeypatch.setattr("api.requests.MAX_BODY_BYTES", 10)
+    monkeypatch.setattr("api.bodies.MAX_BODY_BYTES", 10)
     assert client.patch("/draft", json={"prompt": "Be thorough."}).status_code == 413

@@ -3,10 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 from sqlmodel import col, select
+from typing_extensions import TypedDict
 
+from core.base.validation import shaped_as
 from core.base.workspace import Context
 from core.guidance.ranking import weight_of
 from core.monitoring.effects.live import Effect
@@ -26,6 +28,22 @@ _IF_IT_HELPS, _IF_IT_HARMS = 0.9, 0.1
 _DOWN_WEIGHT = 0.5
 
 
+class EffectReadout(TypedDict):
+    """A served revision's live effect, and the confidence and ranking weight that follow from it."""
+
+    id: str
+    revision: int
+    title: str
+    untested: bool
+    start: float
+    confidence: float
+    weight: float
+    concern: Concern | None
+    effect: Annotated[dict[str, Any], shaped_as(Effect)]
+    retrieved_at: datetime | None
+    measured_at: datetime | None
+
+
 @dataclass(frozen=True)
 class Assessment:
     revision: Revision
@@ -38,15 +56,11 @@ class Assessment:
     retrieved_at: datetime | None
     measured_at: datetime | None
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> EffectReadout:
         revision = self.revision
-        named = {
-            "id": revision.id,
-            "revision": revision.number,
-            "title": revision.title,
-            "untested": revision.untested,
-        }
-        return vars(self) | named | {"effect": self.effect.model_dump()}
+        named = {"id": revision.id, "revision": revision.number, "title": revision.title}
+        more = {"untested": revision.untested, "effect": self.effect.model_dump()}
+        return cast(EffectReadout, vars(self) | named | more)
 
 
 def begin(ctx: Context, revisions: Sequence[Revision], trial_verdicts: Mapping[int, str]) -> None:

@@ -1,13 +1,16 @@
 """An interim analysis of a rollout, as it is stored, shown and sent."""
 
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import BaseModel
+from typing_extensions import TypedDict
 
+from core.base.validation import shaped_as
 from core.base.workspace import Context
 from core.policies.rollouts.decision import Action, Ground, GuardrailStatus, Measure
-from core.policies.rollouts.store import Rollout
+from core.policies.rollouts.plan import Plan
+from core.policies.rollouts.store import Rollout, State
 from core.scoring.scales import Scale
 from db.tables.rollouts import RolloutRow
 
@@ -43,8 +46,8 @@ class Point(BaseModel, frozen=True):
     high: float
 
 
-class Analysis(BaseModel, frozen=True):
-    """A is the baseline and B the new version. `readings` begins with the score."""
+class AnalysisSummary(BaseModel, frozen=True):
+    """A rollout's verdict so far. A is the baseline, B the new version; `readings` begins with the score."""
 
     at: datetime
     action: Action
@@ -54,20 +57,45 @@ class Analysis(BaseModel, frozen=True):
     more_runs: int | None
     warnings: list[str]
     dimension: str
-    scale: Scale
     source: str | None
     a: Count
     b: Count
     excluded: int
     unassigned: int
     readings: list[Reading]
-    # For the charts: the interval after each stretch of runs, and each side's sliding windows.
+
+
+class Analysis(AnalysisSummary, frozen=True):
+    """An analysis with what its charts need."""
+
+    scale: Scale
+    # The interval after each stretch of runs, and each side's sliding windows.
     sequence: list[Point]
     windows_a: list[Point]
     windows_b: list[Point]
 
     def evidence(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude={"sequence", "windows_a", "windows_b", "scale"})
+        return self.model_dump(mode="json", include=set(AnalysisSummary.model_fields))
+
+
+class StageReadout(TypedDict):
+    share: float
+    since: datetime
+
+
+class RolloutReadout(TypedDict):
+    """A rollout. `look` is its last analysis."""
+
+    version: str
+    baseline: str | None
+    state: State
+    share: float
+    stages: list[StageReadout]
+    plan: Annotated[dict[str, Any], shaped_as(Plan)]
+    ended_at: datetime | None
+    ended_by: str | None
+    end_reason: str | None
+    look: Annotated[dict[str, Any], shaped_as(AnalysisSummary)]
 
 
 def last_analysis(ctx: Context, rollout: Rollout) -> Analysis:
@@ -81,7 +109,7 @@ def store_analysis(ctx: Context, rollout: Rollout, analysis: Analysis) -> None:
     ctx.session.get_one(RolloutRow, rollout.key).look = analysis.model_dump(mode="json")
 
 
-def as_json(rollout: Rollout, look: Analysis) -> dict[str, Any]:
+def as_json(rollout: Rollout, look: Analysis) -> RolloutReadout:
     return {
         "version": rollout.label,
         "baseline": rollout.baseline,

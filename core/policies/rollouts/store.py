@@ -17,7 +17,7 @@ from db.tables.policies import VersionRow
 from db.tables.rollouts import RolloutRow, StageRow
 
 Ending = Literal["promoted", "rolled back", "stopped"]
-State = Literal["running"] | Ending
+State = Literal["running", Ending]
 
 _NO_VERSION = "no guidance"
 _RUNNING = col(RolloutRow.ended_at).is_(None)

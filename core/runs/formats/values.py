@@ -29,14 +29,16 @@ def parse(text: str) -> Any:
     try:
         return DECODER.decode(text)
     except (ValueError, RecursionError) as error:
-        raise InvalidError(json_fault(error)) from None
+        raise InvalidError(json_fault(error), code="invalid_json") from None
 
 
 def parse_body(body: bytes) -> Any:
     try:
         return parse(body.decode(json.detect_encoding(body)))
     except UnicodeDecodeError as error:
-        raise InvalidError(f"not valid JSON: byte {error.start + 1} is not UTF-8") from None
+        raise InvalidError(
+            f"not valid JSON: byte {error.start + 1} is not UTF-8", code="invalid_json"
+        ) from None
 
 
 def json_fault(error: Exception) -> str:

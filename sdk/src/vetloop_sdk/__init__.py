@@ -1,9 +1,10 @@
-"""The agent's side of Vetloop: fetch guidance, record runs, add scores. Start at `client`."""
+"""The agent's side of Vetloop: fetch guidance, record runs and scores, read them back. Start at `client`."""
 
 from vetloop_sdk.attempts import TrialCase, TrialError, side_effects
 from vetloop_sdk.client import Vetloop
 from vetloop_sdk.guidance import Experience, Guidance, PastCase, Task
 from vetloop_sdk.offline import Offline
+from vetloop_sdk.reading import ReadError
 from vetloop_sdk.recording import Backend, Candidate, Clock, Run, Step
 from vetloop_sdk.skills import Skill, SkillError
 from vetloop_sdk.trials import Trial, TrialStatus
@@ -16,6 +17,7 @@ __all__ = [
     "Guidance",
     "Offline",
     "PastCase",
+    "ReadError",
     "Run",
     "Skill",
     "SkillError",

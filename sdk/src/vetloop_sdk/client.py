@@ -7,10 +7,10 @@ import json
 import logging
 import os
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -21,6 +21,7 @@ from vetloop_sdk import attempts
 from vetloop_sdk.background import in_background
 from vetloop_sdk.connection import Connection, explain
 from vetloop_sdk.guidance import Guidance, Task
+from vetloop_sdk.reading import read_all
 from vetloop_sdk.recording import Run, describe
 from vetloop_sdk.sender import Sender, ServerAwayError
 from vetloop_sdk.spool import Kind, Spool, SpoolFullError, write_whole
@@ -165,6 +166,45 @@ class Vetloop:
         if response.status_code != 200:
             raise ConnectionError(f"Vetloop was not told that {name} changed: {explain(response)}")
         return list(response.json()["recheck"])
+
+    def runs(
+        self,
+        *,
+        q: str | None = None,
+        outcome: Literal["passed", "failed", "unscored"] | None = None,
+        signal: str | None = None,
+        version: str | None = None,
+        task_type: str | None = None,
+        tool: str | None = None,
+        since: date | str | None = None,
+        until: date | str | None = None,
+        steps: bool = False,
+    ) -> Iterator[dict[str, Any]]:
+        """The project's runs, newest first, with the filters of Trajectories. A key needs the scope "read".
+
+        For example, `pandas.DataFrame(vetloop.runs(outcome="failed"))`.
+        """
+        filters = {"q": q, "outcome": outcome, "signal": signal, "version": version, "task_type": task_type}
+        more = {"tool": tool, "since": since, "until": until, "steps": steps}
+        return read_all(self._connection, "runs", {**filters, **more})
+
+    def scores(
+        self,
+        *,
+        run: str | None = None,
+        dimension: str | None = None,
+        source: Source | None = None,
+        rater: str | None = None,
+        version: str | None = None,
+        audit: int | None = None,
+        since: date | str | None = None,
+        until: date | str | None = None,
+        superseded: bool = False,
+    ) -> Iterator[dict[str, Any]]:
+        """Each rater's latest scores, the last stored first. With `superseded`, earlier ones too."""
+        filters = {"run": run, "dimension": dimension, "source": source, "rater": rater, "version": version}
+        more = {"audit": audit, "since": since, "until": until, "superseded": superseded}
+        return read_all(self._connection, "scores", {**filters, **more})
 
     def flush(self, timeout: float = 10.0) -> bool:
         """Wait for what is queued to be sent. False if time ran out; the rest stays on disk."""

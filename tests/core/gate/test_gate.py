@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from core.base import history
@@ -13,6 +15,7 @@ from core.proposals.model import Evidence
 from core.proposals.store import get_proposal
 from core.trials.cases import Case
 from tests.experiences import given, write
+from tests.manual import ROOT
 from tests.tried import RIGHT, WRONG, save, tickets, try_out
 
 REFUNDS = {"advice": RIGHT, "trigger_condition": "A refund", "examples": ["Refund 1 退款"]}
@@ -139,3 +142,11 @@ def test_the_second_person_rule_comes_first(access):
     with access.write() as ctx:
         Approvals.change(ctx, second_person=False)
         assert [one.id for one in approve_low_risk(ctx)] == [good.id]
+
+
+def test_only_the_gate_approves():
+    """The life cycle stores an approval without asking whether it is allowed."""
+    folders = ("api", "benchmarks", "cli", "core", "pages")
+    sources = {file: file.read_text("utf-8") for folder in folders for file in ROOT.glob(f"{folder}/**/*.py")}
+    calling = re.compile(r"lifecycle\.approve\b|lifecycle import .*\bapprove\b")
+    assert [file for file, text in sources.items() if calling.search(text)] == [ROOT / "core/gate/review.py"]

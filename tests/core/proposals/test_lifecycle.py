@@ -171,3 +171,16 @@ def test_features_are_read_from_lines():
     assert read_features("vip = true\n\n地区＝华东", {"vip": True}) == {"vip": True, "地区": "华东"}
     with pytest.raises(InvalidError, match="name = value"):
         read_features("vip")
+
+
+def test_a_refused_decision_says_what_to_do_instead(access):
+    def refusal(decide, proposal_id):
+        with pytest.raises(ConflictError) as refused, access.write() as ctx:
+            decide(ctx, Target(proposal_id), "Because")
+        return str(refused.value)
+
+    assert refusal(lifecycle.retire, write(access, advice="Waits").id).endswith("Reject it instead.")
+    served = release(access)
+    assert refusal(lifecycle.approve, served).endswith("release the draft.")
+    retire(access, served)
+    assert refusal(lifecycle.approve, served).endswith("Restore it first.")

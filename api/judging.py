@@ -1,0 +1,76 @@
+"""/v1/rubrics and /v1/judge: say what good looks like, have runs scored by it, and follow the job."""
+
+from typing import Annotated
+
+from fastapi import Query, Response
+from pydantic import BaseModel, Field
+
+from api.paging import Cursor, Limit
+from api.routing import Reader, Reviewer, Router
+from core import jobs
+from core.base.paging import DEFAULT_PAGE, Page
+from core.jobs import JobReadout
+from core.judging.batches import DEFAULT_RUNS, MOST_RUNS, Selection, plan_batch
+from core.judging.job import ScoringReadout, start_scoring
+from core.scoring import rubrics
+from core.scoring.rubrics import Rubric, RubricReadout
+
+router = Router(tags=["judge"])
+
+
+class NewRubric(Rubric, frozen=True):
+    """A rubric to save. With `after`, the version that was edited or 0, a colleague's save is noticed."""
+
+    reason: str = ""
+    after: int | None = None
+
+
+class ScoringRequest(BaseModel, extra="forbid"):
+    """Which runs to score: the `last` ones, or those that people have labelled. `estimate` starts nothing."""
+
+    labelled: bool = False
+    last: Annotated[int, Field(ge=1, le=MOST_RUNS)] = DEFAULT_RUNS
+    version: str | None = None
+    estimate: bool = False
+
+
+@router.get("/rubrics")
+def list_rubrics(
+    caller: Reader,
+    name: str | None = None,
+    superseded: Annotated[bool, Query(description="Earlier versions too.")] = False,
+    cursor: Cursor = None,
+    limit: Limit = DEFAULT_PAGE,
+) -> Page[RubricReadout]:
+    """List the current version of each rubric, the last saved first."""
+    with caller.read() as ctx:
+        return rubrics.page_of_rubrics(ctx, name, cursor, limit, superseded=superseded)
+
+
+@router.post("/rubrics")
+def save_rubric(caller: Reviewer, new: NewRubric) -> RubricReadout:
+    """Save a rubric as its next version, unless nothing has changed."""
+    with caller.write() as ctx:
+        return RubricReadout.of(
+            rubrics.save_rubric(ctx, Rubric(**dict(new)), reason=new.reason, after=new.after)
+        )
+
+
+@router.post("/judge", responses={202: {"model": ScoringReadout, "description": "A job was queued"}})
+def start_judge(caller: Reviewer, asked: ScoringRequest, response: Response) -> ScoringReadout:
+    """Queue a job that scores the runs which the judge has not scored yet."""
+    with caller.read() as ctx:
+        batch = plan_batch(ctx, Selection(asked.labelled, asked.last, asked.version))
+    planned = ScoringReadout.of(batch)
+    if asked.estimate or not batch.run_keys:
+        return planned
+    response.status_code = 202
+    with caller.write() as ctx:
+        return planned.after(jobs.read_job(ctx, start_scoring(ctx, batch).key))
+
+
+@router.get("/jobs/{job}")
+def get_job(caller: Reader, job: int) -> JobReadout:
+    """Read how far a job has come, and its first failures."""
+    with caller.read() as ctx:
+        return jobs.read_job(ctx, job)
