@@ -24,7 +24,10 @@ def now() -> datetime:
 
 @contextmanager
 def clock_set_to(moment: datetime) -> Iterator[None]:
-    """For the demo and for tests, which live through weeks in seconds. Other threads keep the real time."""
+    """Make `now` return `moment`, for the demo and for tests, which live through weeks in seconds.
+
+    Other threads keep the real time.
+    """
     token = _set_time.set(moment)
     try:
         yield
@@ -33,7 +36,7 @@ def clock_set_to(moment: datetime) -> Iterator[None]:
 
 
 class Moment(TypeDecorator[datetime]):
-    """Microseconds since 1970: compact in an index, and free of time zones."""
+    """A time stored as microseconds since 1970: compact in an index, and free of time zones."""
 
     impl = BigInteger
     cache_ok = True
@@ -46,7 +49,7 @@ class Moment(TypeDecorator[datetime]):
 
 
 def use_portable_types(tables: MetaData) -> None:
-    """So that a table can declare a plain `int` or `str`."""
+    """Give columns the types `WHOLE` and `TEXT`, so that a table can declare a plain `int` or `str`."""
     for table in tables.tables.values():
         for column in table.c:
             if type(column.type) is Integer:

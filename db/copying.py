@@ -10,7 +10,10 @@ _ROWS_AT_ONCE = 500
 
 
 def stored_tables(connection: Connection, names: Sequence[str] | None = None) -> list[Table]:
-    """Each after those that it refers to. The full-text index is left out: it is made from the runs."""
+    """The database's tables, each after those that it refers to.
+
+    The full-text index is left out: it is made from the runs.
+    """
     found = MetaData()
     found.reflect(connection, only=names or (lambda name, _found: _holds_data(name)))
     return found.sorted_tables

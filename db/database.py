@@ -17,7 +17,9 @@ WAIT_FOR_WRITER_S = 30
 
 
 class Database(ABC):
-    """A read sees one snapshot. A write first takes the one lock that all processes share.
+    """A database and its transactions.
+
+    A read sees one snapshot. A write first takes the one lock that all processes share.
 
     So what a writer reads still holds when it commits, and keys are committed in rising order, which
     cursors and caches rely on.
@@ -37,7 +39,10 @@ class Database(ABC):
 
     @contextmanager
     def write(self) -> Iterator[Session]:
-        """The waits for other threads and for other processes have one limit between them."""
+        """Open a write transaction, which holds the write lock.
+
+        The waits for other threads and for other processes have one limit between them.
+        """
         began = time.monotonic()
         if not self._write_lock.acquire(timeout=WAIT_FOR_WRITER_S):
             raise WriteTimeoutError(f"no write lock within {WAIT_FOR_WRITER_S} seconds")
@@ -51,7 +56,10 @@ class Database(ABC):
             self._write_lock.release()
 
     def migrate(self, before_change: Callable[[], object] | None = None) -> None:
-        """`before_change` runs if there is an older schema, when nobody else can write any more."""
+        """Bring the database to the current schema.
+
+        `before_change` runs if there is an older schema, when nobody else can write any more.
+        """
         with self.read() as session:
             if migrations.is_current(session.connection()):
                 return
@@ -70,7 +78,10 @@ class Database(ABC):
 
     @abstractmethod
     def register_worker(self) -> AbstractContextManager[str | None]:
-        """An id under which to run jobs, or None if there is no room. It is freed when the process dies."""
+        """Register a worker, and give the id under which to run jobs, or None if there is no room.
+
+        The id is freed when the process dies.
+        """
 
     @abstractmethod
     def workers(self) -> set[str]:
@@ -78,15 +89,18 @@ class Database(ABC):
 
     @abstractmethod
     def write_copy(self, path: Path) -> None:
-        """One snapshot of every table, as a new SQLite file. Writers go on meanwhile."""
+        """Write one snapshot of every table as a new SQLite file. Writers go on meanwhile."""
 
     @abstractmethod
     def empty(self, connection: Connection, tables: Sequence[Table]) -> None:
-        """The tables come with each after those that it refers to."""
+        """Delete every row of the tables, which come with each after those that it refers to."""
 
     @abstractmethod
     def after_filling(self, connection: Connection, tables: Sequence[Table]) -> None:
-        """Call it once rows have been put in with their own keys."""
+        """Bring key sequences and statistics up to date.
+
+        Call it once rows have been put in with their own keys.
+        """
 
     @abstractmethod
     def damage(self) -> str | None:

@@ -26,7 +26,10 @@ def add(session: Session, texts: Sequence[tuple[int, str]]) -> None:
 
 
 def remove(session: Session, texts: Sequence[tuple[int, str]]) -> None:
-    """Each text must be exactly what was added, since FTS5 has no copy to look it up in."""
+    """Remove runs' texts from the index.
+
+    Each text must be exactly what was added, since FTS5 has no copy to look it up in.
+    """
     if texts and _has_fts5(session):
         statement = "INSERT INTO run_text(run_text, rowid, text) VALUES ('delete', ?, ?)"
         session.connection().exec_driver_sql(statement, texts)
@@ -40,7 +43,7 @@ def clear(session: Session) -> None:
 
 
 def compact(session: Session) -> None:
-    """FTS5 keeps removed words in the file until their segments are merged."""
+    """Merge the index's segments, since FTS5 keeps removed words in the file until then."""
     if _has_fts5(session):
         session.connection().exec_driver_sql("INSERT INTO run_text(run_text) VALUES ('optimize')")
 

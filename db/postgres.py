@@ -120,7 +120,10 @@ class _TextWithoutNul(StrDumperUnknown):
 
 
 class _PlainNumber(Loader):
-    """Sums and means of whole numbers would be Decimals, which mix with neither floats nor JSON."""
+    """A loader that reads `numeric` as an int or a float.
+
+    Sums and means of whole numbers would be Decimals, which mix with neither floats nor JSON.
+    """
 
     def load(self, data: Buffer) -> int | float:
         digits = bytes(data)
@@ -128,7 +131,10 @@ class _PlainNumber(Loader):
 
 
 def _to_json(value: object) -> bytes:
-    """PostgreSQL would store a NUL in JSON, and then refuse every query that looks inside it."""
+    """The value as JSON, with any NUL replaced.
+
+    PostgreSQL would store a NUL in JSON, and then refuse every query that looks inside it.
+    """
     packed = orjson.dumps(value)
     return _JSON_ESCAPE.sub(lambda found: found[1] or rb"\ufffd", packed) if b"\\u0000" in packed else packed
 
@@ -152,7 +158,9 @@ def _begin(connection: Connection) -> None:
 
 
 def _outwait_readers(connection: Connection) -> bool:
-    """VACUUM keeps a deleted row as long as any snapshot can see it.
+    """Wait for older snapshots to end, and return False if they do not in time.
+
+    VACUUM keeps a deleted row as long as any snapshot can see it.
 
     This query's own snapshot counts, which an open write in any database of the server holds back.
     """

@@ -75,7 +75,7 @@ class Sqlite(Database):
             connection.execute(table.delete())
 
     def after_filling(self, connection: Connection, tables: Sequence[Table]) -> None:
-        """SQLite counts on from the largest key by itself."""
+        """Do nothing: SQLite counts on from the largest key by itself."""
 
     def damage(self) -> str | None:
         with self.engine.connect() as connection:

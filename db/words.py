@@ -15,7 +15,10 @@ def words_of(text: str) -> list[str]:
 
 
 class _Folding(dict[int, str]):
-    """Asks FTS5, once, what each character becomes: its plain small letter, nothing, or a space."""
+    """A translation table that asks FTS5, once, what each character becomes.
+
+    That is its plain small letter, nothing, or a space.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

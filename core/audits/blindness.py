@@ -31,7 +31,10 @@ def reveal(ctx: Context, run_id: str) -> None:
 
 
 def note_shown(access: Access, run_ids: Iterable[str]) -> None:
-    """For a page that shows these runs' scores, unless hidden. A later label or ruling is not blind."""
+    """Note that the actor has seen these runs' scores on a page, unless they are hidden.
+
+    A later label or ruling is not blind.
+    """
     with access.read() as ctx:
         drawn = {item.run_id for item in _unseen(ctx, run_ids)}
         shown = drawn - hidden_runs(ctx, drawn)

@@ -31,7 +31,10 @@ class AmongPeople:
 
 @dataclass(frozen=True)
 class Calibration:
-    """`standing` always rests on the trust period, and `shown` on that or on all time."""
+    """A judge's trust and agreement on one dimension, beside the agreement among people.
+
+    `standing` always rests on the trust period, and `shown` on that or on all time.
+    """
 
     standing: TrustStatus
     shown: Evidence
@@ -74,7 +77,10 @@ def calibrations(ctx: Context, *, all_time: bool = False) -> list[Calibration]:
 
 
 def calibration(ctx: Context, judge: str, dimension: str, *, all_time: bool = False) -> Calibration:
-    """Where every label is too old for trust, the figures are those of all time."""
+    """One judge's calibration on one dimension.
+
+    Where every label is too old for trust, the figures are those of all time.
+    """
     verdict = standing(ctx, judge, dimension)
     shown = verdict.evidence
     if all_time or (not shown.pairs and any(left.why is Why.OLD for left in shown.left_out)):
@@ -83,13 +89,16 @@ def calibration(ctx: Context, judge: str, dimension: str, *, all_time: bool = Fa
 
 
 def among_people(ctx: Context, dimension: str, *, all_time: bool = False) -> AmongPeople:
-    """Krippendorff's alpha, judged or not. All time stands in for a period without such runs."""
+    """Krippendorff's alpha among people, whether or not a judge scored the runs.
+
+    All time stands in for a period in which no run was scored by several people.
+    """
     recent = None if all_time else _among_people(ctx, dimension, TrustSettings.load(ctx).since())
     return recent if recent and recent.runs else _among_people(ctx, dimension, None)
 
 
 def weekly(ctx: Context, found: Evidence) -> list[Week]:
-    """By the week in which people gave their labels."""
+    """The judge's agreement with people, by the week in which they gave their labels."""
 
     def measure() -> list[Week]:
         by_week = defaultdict(list)
@@ -117,7 +126,10 @@ def disagreements(ctx: Context, found: Evidence) -> Disagreements:
 
 
 def unlabelled(ctx: Context, found: Evidence) -> int:
-    """Runs with this judge's score and none from people, among the newest `JUDGE_SCORES_COUNTED` scores."""
+    """The number of runs with this judge's score and none from people.
+
+    It counts among the newest `JUDGE_SCORES_COUNTED` scores.
+    """
     return count_unlabelled(ctx, found.dimension, found.judge, among=JUDGE_SCORES_COUNTED)
 
 

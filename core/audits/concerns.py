@@ -25,7 +25,7 @@ _SYMPTOMS = {
 
 @dataclass(frozen=True)
 class Concern:
-    """It is shown in full at `calibration?judge=&dimension=`."""
+    """A problem with a judge that needs a person. It is shown in full at `calibration?judge=&dimension=`."""
 
     # "untrusted" is for a judge that pauses nothing, since another source is at work.
     kind: Literal["paused", "untrusted", "length", "drift", "mix"]
@@ -37,7 +37,10 @@ class Concern:
 
 
 def judge_concerns(ctx: Context) -> list[Concern]:
-    """For the judges at work on the primary dimension. One that a trusted judge replaced is no concern."""
+    """The concerns about the judges at work on the primary dimension.
+
+    One that a trusted judge replaced is no concern.
+    """
     dimension = primary_dimension(ctx).name
     at_work = _at_work(ctx, dimension)
     judges = [standing(ctx, series.judge, dimension) for series in at_work if series.source == "judge"]
@@ -59,7 +62,7 @@ def judge_concerns(ctx: Context) -> list[Concern]:
 
 
 def _at_work(ctx: Context, dimension: str) -> list[Series]:
-    """The newest series first."""
+    """The series that scored a run close in time to the judges' latest, newest first."""
     reached: dict[Series, datetime] = {}
     for series in reversed(all_series(ctx, dimension)):
         latest = select(func.max(ObservationRow.started_at)).where(ObservationRow.series_key == series.key)

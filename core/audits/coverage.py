@@ -34,12 +34,15 @@ class Coverage:
 
     @property
     def sampled(self) -> bool:
-        """If so, the count and the dates are close rather than exact."""
+        """Whether `keys` is only a sample. If so, the count and the dates are close rather than exact."""
         return len(self.keys) < self.runs
 
 
 def covered_runs(ctx: Context, frames: Collection[Frame], version: str | None, most: int) -> Coverage:
-    """Past `most` runs, a sample of about that many stands in. Without frames, the latest runs do."""
+    """The runs that the frames cover.
+
+    Past `most` runs, a sample of about that many stands in. Without frames, the latest runs do.
+    """
     wanted = [col(RunRow.project_key) == ctx.project_key]
     if version is not None:
         wanted.append(col(RunRow.version) == version)
@@ -69,7 +72,10 @@ def _disjoint(frames: Collection[Frame]) -> Iterator[Frame]:
 
 
 def _by_guessing(ctx: Context, pieces: list[list[Any]], last_key: int, most: int) -> Coverage | None:
-    """Tries random keys, at a cost that does not grow with the runs. None where a scan is quicker."""
+    """The coverage, estimated by trying random keys, or None where a scan is quicker.
+
+    Its cost does not grow with the runs.
+    """
     if last_key < _LOOK_UP_COST * most:
         return None
     # Inside a CASE, the condition offers the planner no index but that of the keys.

@@ -55,7 +55,7 @@ def as_html(access: Access, report: Report) -> bytes:
 
 
 def as_csv(report: Report) -> bytes:
-    """A row for each reviewer's answer and each adjudication, on each dimension."""
+    """The labels as CSV: a row for each reviewer's answer and each adjudication, on each dimension."""
     return to_csv(_COLUMNS, (row for found in report.summary.findings for row in _label_rows(report, *found)))
 
 

@@ -22,7 +22,10 @@ _SEEDS = 1_000_000
 
 
 def draw(ctx: Context, plan: Plan, *, weekly: bool = False) -> AuditRow:
-    """The same seed on the same runs gives the same draw. A period with fewer runs gives them all."""
+    """Draw an audit by the plan, and store it.
+
+    The same seed on the same runs gives the same draw. A period with fewer runs gives them all.
+    """
     plain = plain_form(ctx, plan.dimensions)
     seed = secrets.randbelow(_SEEDS) if plan.seed is None else plan.seed
     selection = (suspect_runs if plan.faults else random_sample)(ctx, plan, seed)

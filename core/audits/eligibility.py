@@ -15,7 +15,7 @@ from db.tables.scoring import ScoreRow
 
 
 class Why(StrEnum):
-    """Each follows a count of scores."""
+    """A reason for leaving a label out, worded to follow a count of scores."""
 
     STEP = "about one step, not a whole run"
     TRIAL = "of trial runs"
@@ -57,7 +57,10 @@ class RunLabels:
 
 
 class LabelFilter:
-    """Starts from the blind labels of random audits and the imported ones, and counts what it drops."""
+    """A filter on people's labels that counts what it drops.
+
+    It starts from the blind labels of random audits and the imported ones.
+    """
 
     def __init__(self, ledger: Ledger, scale: Scale, labels: Iterable[ScoreRow] | None = None) -> None:
         self._ledger = ledger
@@ -86,7 +89,7 @@ class LabelFilter:
         self._kept = kept
 
     def settle(self) -> dict[str, RunLabels]:
-        """What is left, by run id."""
+        """Drop the labels of audits that have barely begun, and return what is left, by run id."""
         waiting = barely_begun(self._ledger.draws, self.by_audit())
         self.drop(Why.BARELY_BEGUN, lambda score: score.audit_key in waiting)
         by_run = defaultdict(list)
@@ -103,7 +106,7 @@ class LabelFilter:
         return labelled
 
     def left_out(self) -> list[LeftOut]:
-        """The commonest reason first."""
+        """How many labels were dropped for each reason, the commonest first."""
         dropped = self._dropped + Counter({Why.REPLACED: len(self._kept) - len(latest(self._kept))})
         return [LeftOut(count, why) for why, count in dropped.most_common()]
 

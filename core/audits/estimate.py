@@ -97,7 +97,9 @@ def true_rate(
     judge: str | None = None,
     most_runs: int = _RUNS_IN_PAGES,
 ) -> TrueRate:
-    """Pools the audits drawn within the trust period, or all of them for a version or if none is so recent.
+    """The judge's rate on one dimension, corrected by people's audit labels.
+
+    It pools the audits drawn within the trust period, or all of them for a version or if none is so recent.
 
     The judge need not be trusted: the labels decide how much it counts. Past `most_runs`, its mean is
     taken from a sample of the runs, and the interval allows for that.
@@ -179,7 +181,10 @@ class _Figures:
 
 
 def _widened(rate: CorrectedRate, bounds: Bounds) -> Estimate:
-    """The judge's mean came from a sample of the runs, so its error adds to that of the labels."""
+    """The corrected estimate, with its interval widened by the error of the judge's mean.
+
+    That mean came from a sample of the runs, so its error adds to that of the labels.
+    """
     found, judge = rate.corrected, rate.judge_only.interval
     if found.value is None or found.interval is None or judge is None:
         return found

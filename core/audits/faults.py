@@ -29,7 +29,10 @@ _NEAR = 0.1
 
 
 def suspect_runs(ctx: Context, plan: Plan, seed: int) -> Selection:
-    """From the period's latest runs that no person has scored. The reasons take turns to fill the queue."""
+    """Pick suspect runs from the period's latest that no person has scored.
+
+    The queue is filled from each reason in rotation.
+    """
     query = select(RunRow.key, RunRow.id).where(*eligible(ctx, plan.since, plan.until))
     ids = dict(ctx.session.exec(query.order_by(col(RunRow.started_at).desc()).limit(WINDOW)).all())
     keys = sorted(ids, key=ids.__getitem__)
@@ -84,7 +87,7 @@ def _signalled(ctx: Context, keys: list[int]) -> set[int]:
 
 
 def _complained_of(ctx: Context, keys: list[int]) -> set[int]:
-    """A customer corrected the answer, or rated it below the pass mark."""
+    """The runs whose answer a customer corrected, or rated below the pass mark."""
     known = dimensions(ctx)
     return {
         key

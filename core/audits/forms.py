@@ -46,7 +46,7 @@ def references(ctx: Context, form: Form) -> list[Reference]:
 
 
 def dimension_choices(ctx: Context) -> list[str]:
-    """The primary one first."""
+    """The dimensions that an audit can ask about, the primary one first."""
     return list(dict.fromkeys([primary_dimension(ctx).name, *dimensions(ctx), SUCCESS]))
 
 

@@ -1,4 +1,4 @@
-"""Labels that were made blind elsewhere, filed under the audit that drew their runs."""
+"""Labels that were made blind elsewhere, stored with the audit that drew their runs."""
 
 from collections import defaultdict
 from collections.abc import Iterable

@@ -27,7 +27,10 @@ LONGEST_NOTE = 2000
 
 @dataclass(frozen=True)
 class Submission:
-    """`values` answers every question of the item's form; None means not applicable. A skip has none."""
+    """What a reviewer submits for one item.
+
+    `values` answers every question of the item's form; None means not applicable. A skip has none.
+    """
 
     values: Mapping[str, float | None] = field(default_factory=dict)
     skipped: bool = False
@@ -36,7 +39,7 @@ class Submission:
 
 
 def submit(ctx: Context, item_key: int, submission: Submission) -> None:
-    """The actor's label, or a correction of it. Sending one submission twice stores it once."""
+    """Store the actor's label, or a correction of it. Sending one submission twice stores it once."""
     audit, item = get_item(ctx, item_key)
     answers = answers_to(ctx, item)
     if any(answer.submission == submission.id for answer in answers):
@@ -107,7 +110,7 @@ def labels_in(ctx: Context, audit: AuditRow, run_ids: Iterable[str]) -> list[Sco
 
 
 def answers_to(ctx: Context, item: AuditItemRow) -> list[AuditAnswerRow]:
-    """Oldest first."""
+    """Every answer to the item, oldest first."""
     query = select(AuditAnswerRow).where(AuditAnswerRow.item_key == item.key)
     return list(ctx.session.exec(query.order_by(col(AuditAnswerRow.key))))
 

@@ -46,7 +46,7 @@ class Ledger:
 
 def load_ledger(ctx: Context, dimension: str) -> Ledger:
     # Judges' scores and runs arrive all day, and few concern a labelled run. So an arrival costs one
-    # look at the labelled runs, and only a change among those costs the rest.
+    # query on the labelled runs, and only a change among those costs the rest.
     label, judgement = (_newest_score(ctx, dimension, source) for source in ("human", "judge"))
     # Erasing a customer changes rows in place, and shows as a decision.
     decision = select(func.max(HistoryRow.key)).where(HistoryRow.project_key == ctx.project_key)
@@ -57,7 +57,7 @@ def load_ledger(ctx: Context, dimension: str) -> Ledger:
 
 
 def count_unlabelled(ctx: Context, dimension: str, judge: str, *, among: int) -> int:
-    """Runs that this judge scored and people did not, among the newest scores of all judges."""
+    """The number of runs that this judge scored and people did not, among the newest scores of all judges."""
     newest = _newest_scores(ctx, dimension, "judge").limit(among).subquery()
     labels = _newest_scores(ctx, dimension, "human").limit(MOST_LABELS).subquery()
     judged = select(newest.c.run_id).where(newest.c.rater == judge)
@@ -66,7 +66,7 @@ def count_unlabelled(ctx: Context, dimension: str, judge: str, *, among: int) ->
 
 
 def latest_judges(ctx: Context, dimension: str) -> list[str]:
-    """Those behind the newest scores, whether or not their runs are stored."""
+    """The judges behind the newest scores, whether or not their runs are stored."""
     newest = _newest_scores(ctx, dimension, "judge").limit(_SCORES_SEARCHED_FOR_JUDGES).subquery()
     return sorted(ctx.session.exec(select(newest.c.rater).where(newest.c.step.is_(None)).distinct()))
 
@@ -85,7 +85,10 @@ def _judgements_of(ctx: Context, dimension: str, run_id: Any) -> Any:
 
 
 def _newest_score(ctx: Context, dimension: str, source: str) -> tuple[int, str, datetime] | None:
-    """With more than its key, which is used again after a transaction was rolled back."""
+    """The key, id and time of the source's newest score.
+
+    The key alone is not enough, since it is used again after a transaction was rolled back.
+    """
     row = ctx.session.connection().execute(_newest_scores(ctx, dimension, source).limit(1)).first()
     return row and (row.key, row.id, row.at)
 

@@ -33,7 +33,9 @@ class Pairing:
 def pair_up(
     ledger: Ledger, judge: str, scale: Scale, *, since: datetime | None, trained_on: Collection[str]
 ) -> Pairing:
-    """An audited run weighs 1 / chance, and an imported one as much as the average audited run.
+    """Pair the judge's scores with people's eligible labels, and weight each pair.
+
+    An audited run weighs 1 / chance, and an imported one as much as the average audited run.
 
     At a weight of 1, a thousand imported labels would vanish beside a handful of audited ones.
     """
@@ -56,7 +58,7 @@ def pair_up(
 
 
 def levels_of(scale: Scale) -> list[float]:
-    """A continuous scale is cut into bins around evenly spaced values."""
+    """The scale's levels. A continuous scale is cut into bins around evenly spaced values."""
     step = (scale.high - scale.low) / (_BINS - 1)
     return [*map(float, scale.levels)] or [scale.low + step * place for place in range(_BINS)]
 

@@ -55,7 +55,7 @@ class Draw:
 
 
 def load_draws(ctx: Context, audit_keys: Iterable[int]) -> dict[int, Draw]:
-    """Those of these audits that were drawn at random."""
+    """The draws of those of these audits that were drawn at random, by key."""
     query = select(AuditRow).where(AuditRow.project_key == ctx.project_key, col(AuditRow.random))
     items = select(AuditItemRow.run_id, AuditItemRow.chance)
     return {

@@ -29,14 +29,17 @@ class Pick:
 
 @dataclass(frozen=True)
 class Selection:
-    """`picks` are in the order in which they are shown."""
+    """The runs picked for an audit, in the order in which they are shown, and the size of the population."""
 
     picks: list[Pick]
     population: int
 
 
 def eligible(ctx: Context, since: datetime | None, until: datetime | None) -> list[Any]:
-    """Conditions on runs. Nobody can score an erased run, and trial runs stay out of every figure."""
+    """The conditions on runs that an audit may draw.
+
+    Nobody can score an erased run, and trial runs stay out of every figure.
+    """
     conditions = [RunRow.project_key == ctx.project_key, RunRow.origin != "trial", ~col(RunRow.erased)]
     if since:
         conditions.append(RunRow.started_at >= since)
@@ -97,7 +100,7 @@ def _keys_and_strata(ctx: Context, plan: Plan) -> Select[Any]:
 
 
 def _fails(ctx: Context, dimension: Dimension, source: str) -> ColumnElement[bool]:
-    """By the newest series of that source to have scored the run. Null where none has."""
+    """Whether a run fails, by the newest series of that source to have scored it. Null where none has."""
     series = [one.key for one in all_series(ctx, dimension.name) if one.source == source]
     seen = aliased(ObservationRow)
     value = select(seen.value).where(seen.run_key == RunRow.key, col(seen.series_key).in_(series))

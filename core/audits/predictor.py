@@ -31,7 +31,7 @@ class Predictor:
         return self.series.judge if self.series else None
 
     def share_passed_over(self, ctx: Context, labelled: Mapping[int, set[str]]) -> float:
-        """Of the judged runs that reviewers are done with, those that got no label that counts."""
+        """Of the judged runs that reviewers are done with, the share that got no label that counts."""
         if self.series is None:
             return 0
         run = select(RunRow.key).where(
@@ -43,7 +43,10 @@ class Predictor:
         return len(judged.difference(*labelled.values())) / max(len(judged), 1)
 
     def why_unfit(self, labels: Sequence[Label], passed_over: float) -> str:
-        """The correction supposes that the labelled runs are a random draw from the judged ones."""
+        """Why the judge's scores cannot be used in the estimate, or empty if they can.
+
+        The correction supposes that the labelled runs are a random draw from the judged ones.
+        """
         if not self.values:
             return f"No judge has scored these runs, {_ALONE}."
         judged = [float(label.judge is not None) for label in labels]
@@ -59,7 +62,10 @@ class Predictor:
 
 
 def choose_predictor(ctx: Context, dimension: str, named: str | None, coverage: Coverage) -> Predictor:
-    """Unless named, the judge that scored the most of the runs: choosing by agreement would flatter it."""
+    """The judge for an estimate: the one named, else the one that scored the most of the runs.
+
+    Choosing by agreement would flatter it.
+    """
     judges = [s for s in all_series(ctx, dimension) if s.source == "judge" and named in (None, s.judge)]
     if named is not None and not judges and named not in load_ledger(ctx, dimension).judged:
         raise NotFoundError(f"No judge named {named} has scored {dimension}.")

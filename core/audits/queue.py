@@ -47,7 +47,7 @@ def queue_of(ctx: Context, audit: AuditRow, *, standing_in_for: str | None = Non
 
 
 def next_waiting(queue: list[Entry], after: int = -1) -> Entry | None:
-    """The first that waits past that position, or else the first that was left behind."""
+    """The first entry that waits past that position, or else the first that was left behind."""
     waiting = [entry for entry in queue if entry.state == "waiting"]
     return min(waiting, key=lambda entry: entry.item.position <= after, default=None)
 

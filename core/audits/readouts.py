@@ -103,7 +103,10 @@ class MeasureReadout(BaseModel, frozen=True):
 
 
 class EstimateReadout(MeasureReadout, frozen=True):
-    """Its own figures are of the mean score, which for pass or fail is the rate."""
+    """The true rate on one dimension.
+
+    Its own figures are of the mean score, which for pass or fail is the rate.
+    """
 
     labels: int
     pass_rate: MeasureReadout
@@ -121,7 +124,7 @@ class EstimateReadout(MeasureReadout, frozen=True):
 
 
 def estimate_readout(rate: TrueRate, margin: float) -> EstimateReadout:
-    """`margin` is the wanted precision on each side, as a share of the scale."""
+    """The true rate as JSON. `margin` is the wanted precision on each side, as a share of the scale."""
     return EstimateReadout(
         **dict(MeasureReadout.of(rate.mean, margin)),
         labels=rate.labels,

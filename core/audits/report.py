@@ -19,7 +19,7 @@ _REASON = 300
 
 @dataclass(frozen=True)
 class Table:
-    """A column named Run holds run ids."""
+    """One table of a report. A column named Run holds run ids."""
 
     title: str
     header: list[str]
@@ -35,7 +35,7 @@ class Report:
 
     @property
     def why_no_rate(self) -> str:
-        """Empty when the rate may be shown."""
+        """Why the corrected rate is not shown, or empty when it may be."""
         if not self.summary.progress.audit.random:
             return "These runs are suspects, so their labels stay out of trust and the corrected rate."
         if self.summary.hidden_with_answers:
@@ -82,7 +82,7 @@ class Report:
 
     @property
     def tables(self) -> list[Table]:
-        """Those that have rows."""
+        """The report's tables that have rows."""
         tables = [self._disputes(), self._judge_disputes(), self._skips(), self._shares(), self._results()]
         return [table for table in tables if table.rows]
 
@@ -154,7 +154,7 @@ class Report:
 
 
 def open_report(access: Access, audit_id: int) -> Report:
-    """Also notes that the actor has now seen the scores in it."""
+    """Build the audit's report, and note that the actor has now seen the scores in it."""
     with access.read() as ctx:
         audit = get_audit(ctx, audit_id)
         summary = summarise(ctx, audit)
@@ -165,7 +165,7 @@ def open_report(access: Access, audit_id: int) -> Report:
 
 
 def rate_in(access: Access, report: Report, dimension: str) -> TrueRate | None:
-    """None where `why_no_rate` has a reason."""
+    """The audit's true rate on one dimension, or None where `why_no_rate` has a reason."""
     if report.why_no_rate:
         return None
     with access.read() as ctx:

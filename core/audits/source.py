@@ -21,7 +21,9 @@ _MOST_LOOKED_AT = 10_000
 def choose_series(
     ctx: Context, dimension: str, *, versions: Sequence[str] = (), source: str | None = None
 ) -> Series | None:
-    """The first that has scored all of `versions`, else the first that has scored the most of them.
+    """The series that a figure uses.
+
+    It is the first that has scored all of `versions`, else the first that has scored the most of them.
 
     Only naming the source "judge" can give a judge that is not trusted. Newer judges come first.
     """
@@ -58,7 +60,7 @@ def caveat_on(ctx: Context, series: Series) -> str:
 
 
 def _rubrics_sharing(ctx: Context, dimension: str) -> list[str]:
-    """Empty unless several rubrics in use score it, each on its own task types."""
+    """The rubrics in use that score the dimension, each on its own task types. Empty unless several do."""
     current = current_rubrics(ctx)
     task_types = {None, *(name for version in current.values() for name in version.rubric.task_types)}
     in_use = [version.rubric for name in task_types if (version := rubric_for(current, name))]
@@ -75,7 +77,10 @@ def _sought_failures(ledger: Ledger) -> bool:
 
 
 def _in_order_of_preference(ctx: Context, dimension: str, named: str | None) -> Iterator[Series]:
-    """Lazily, so that no judge's trust is worked out where the environment will do."""
+    """The dimension's series in order of preference.
+
+    They come lazily, so that no judge's trust is worked out where the environment will do.
+    """
     newest_first = all_series(ctx, dimension)[::-1]
     for source in [named] if named else SOURCES:
         offered = [series for series in newest_first if series.source == source]
@@ -90,7 +95,10 @@ def _in_order_of_preference(ctx: Context, dimension: str, named: str | None) -> 
 
 
 def _has_scored(ctx: Context, series: Series, version: str) -> bool:
-    """Either side may have a million rows, so look a bounded way along each."""
+    """Whether the series has scored a run of the version.
+
+    Either side may have a million rows, so only a bounded number of each is read.
+    """
     of_version = (col(RunRow.project_key) == ctx.project_key) & (col(RunRow.version) == version)
     in_series = col(ObservationRow.series_key) == series.key
 

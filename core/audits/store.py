@@ -36,7 +36,7 @@ class Progress:
 
     @property
     def status(self) -> Literal["open", "complete", "closed"]:
-        """A complete audit still takes corrections."""
+        """Whether the audit is open, complete or closed. A complete audit still takes corrections."""
         return "closed" if self.audit.closed_at else "open" if self.done < self.items else "complete"
 
 
@@ -54,7 +54,7 @@ def period_of(audit: AuditRow) -> str:
 
 
 def get_audit(ctx: Context, audit_id: int | str) -> AuditRow:
-    """Takes the id as it stands in a URL, too."""
+    """The project's audit with this id, which may also be given as it stands in a URL."""
     text = str(audit_id)
     is_key = text.isdecimal() and len(text) <= len(str(_LARGEST_KEY)) and int(text) < _LARGEST_KEY
     audit = ctx.session.get(AuditRow, int(text)) if is_key else None
@@ -77,7 +77,7 @@ def items_of(ctx: Context, audit: AuditRow) -> list[AuditItemRow]:
 
 
 def list_audits(ctx: Context) -> list[Progress]:
-    """The latest 100, newest first."""
+    """The latest 100 audits, newest first."""
     query = select(AuditRow).where(AuditRow.project_key == ctx.project_key)
     return progress_of_each(
         ctx, list(ctx.session.exec(query.order_by(col(AuditRow.key).desc()).limit(_MOST_LISTED)))
@@ -85,7 +85,7 @@ def list_audits(ctx: Context) -> list[Progress]:
 
 
 def open_audits(ctx: Context) -> list[Progress]:
-    """Those that still wait for labels, newest first."""
+    """The audits that still wait for labels, newest first."""
     waiting = select(AuditItemRow).where(AuditItemRow.audit_key == AuditRow.key, ~col(AuditItemRow.done))
     query = select(AuditRow).where(AuditRow.project_key == ctx.project_key, col(AuditRow.closed_at).is_(None))
     return progress_of_each(
@@ -103,7 +103,10 @@ def require_unclosed(audit: AuditRow) -> None:
 
 
 def close_audit(ctx: Context, audit_id: int) -> None:
-    """For good, since the scores of its runs are no longer hidden. Its labels keep counting."""
+    """Close an audit for good, since the scores of its runs are no longer hidden.
+
+    Its labels keep counting.
+    """
     audit = get_audit(ctx, audit_id)
     if audit.closed_at is None:
         audit.closed_at = now()

@@ -31,7 +31,10 @@ class ItemScores:
 
     @property
     def people_differ(self) -> bool:
-        """On a continuous scale nobody gives the same number, so there only pass and fail count."""
+        """Whether the reviewers disagree.
+
+        On a continuous scale nobody gives the same number, so there only pass and fail count.
+        """
         scale = self.question.scale
         return len({one.value if scale.whole else scale.passes(one.value) for one in self.labels}) > 1
 
@@ -41,7 +44,7 @@ class ItemScores:
 
     @property
     def judge_differs(self) -> bool:
-        """One passes the run and the other fails it."""
+        """Whether the judge passes the run and people fail it, or the reverse."""
         if self.judge is None or self.value is None:
             return False
         return self.question.scale.passes(self.value) != self.question.scale.passes(self.judge.value)

@@ -1,4 +1,4 @@
-"""Signs that a judge needs another look: it favours long answers, has drifted, or meets other tasks."""
+"""Signs that a judge needs checking: it favours long answers, has drifted, or meets other tasks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -73,7 +73,7 @@ def _drift(pairs: Sequence[ScorePair], scale: Scale) -> Symptom:
 
 
 def _change(size: Estimate, scale: Scale) -> str:
-    """As in "12 points more (+3 to +21)"."""
+    """A change and its interval in words, as in "12 points more (+3 to +21)"."""
     value = size.value or 0
     factor, digits, unit = (100, 0, " points") if scale.binary else (1, 2, "")
     amount = f"{abs(value) * factor:.0f}" if scale.binary else number(abs(value))
@@ -106,7 +106,7 @@ def _mix(pairs: Sequence[ScorePair], recent: Sequence[tuple[datetime, str]]) -> 
 
 
 def _recent_runs(ctx: Context, judge: str, dimension: str) -> list[tuple[datetime, str]]:
-    """The start and task type of those that the judge scored, newest first."""
+    """The start and task type of the recent runs that the judge scored, newest first."""
     keys = [s.key for s in all_series(ctx, dimension) if (s.source, s.judge) == ("judge", judge)]
     task_type = select(RunRow.task_type).where(RunRow.key == ObservationRow.run_key).scalar_subquery()
     query = select(ObservationRow.started_at, task_type).where(col(ObservationRow.series_key).in_(keys))

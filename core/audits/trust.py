@@ -44,7 +44,10 @@ class TrustSettings(Section):
         return TrustRule(**self.model_dump(exclude={"days"}))
 
     def since(self) -> datetime:
-        """The start of a day, so that a verdict does not change by the minute."""
+        """When the trust period begins.
+
+        It is the start of a day, so that a verdict does not change by the minute.
+        """
         return datetime.combine(now().date() - timedelta(days=self.days), time(), UTC)
 
 

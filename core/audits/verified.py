@@ -25,7 +25,7 @@ class Outcome:
 def outcomes(
     ctx: Context, limit: int = WINDOW, *, tenant: str | None = None, task_type: str | None = None
 ) -> list[Outcome]:
-    """Of the latest runs, newest first."""
+    """The outcomes of the latest runs, newest first."""
     query = select(RunRow).where(RunRow.project_key == ctx.project_key, RunRow.origin != "trial")
     query = query.where(~excluded(ctx))
     if tenant:
@@ -37,7 +37,10 @@ def outcomes(
 
 
 def outcomes_of(ctx: Context, rows: Iterable[RunRow]) -> list[Outcome]:
-    """A run without such a score is left out, as is an erased or trimmed one."""
+    """The outcomes of these runs, by a source that can be trusted.
+
+    A run without such a score is left out, as is an erased or trimmed one.
+    """
     kept = [row for row in rows if row.is_whole]
     dimension = primary_dimension(ctx)
     series, scale = choose_series(ctx, dimension.name), dimension.scale

@@ -31,7 +31,10 @@ def projects_with_mail(workspace: Workspace) -> list[str]:
 
 
 def deliver_due(access: Access) -> None:
-    """Oldest first. It stops at the first failure, so that a receiver that hangs holds up little else."""
+    """Send the messages that are due, oldest first.
+
+    It stops at the first failure, so that a receiver that hangs holds up little else.
+    """
     with access.read() as ctx:
         due = select(Announcement.key).where(
             Announcement.project_key == ctx.project_key, col(Announcement.due_at) <= now()
@@ -43,7 +46,7 @@ def deliver_due(access: Access) -> None:
 
 
 def send_test(access: Access) -> None:
-    """At once, and past the outbox. Raises with the reason if it was not taken."""
+    """Send a test message at once, bypassing the outbox. Raises with the reason if it was not taken."""
     with access.read() as ctx:
         ctx.require("admin")
         url = Webhook.load(ctx).url

@@ -35,11 +35,11 @@ def interval(estimate: Estimate, show: Callable[[float | None], str] = percent) 
 
 
 def with_interval(estimate: Estimate, show: Callable[[float | None], str] = percent) -> str:
-    """Such as "70% (61% to 78%)"."""
+    """An estimate with its interval, such as "70% (61% to 78%)"."""
     shown = show(estimate.value)
     return f"{shown} ({interval(estimate, show)})" if estimate.interval else shown
 
 
 def moment(at: datetime) -> str:
-    """In UTC, like every time that Vetloop shows."""
+    """A time as text, in UTC like every time that Vetloop shows."""
     return f"{at:%Y-%m-%d %H:%M}"

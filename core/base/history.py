@@ -28,7 +28,10 @@ def record(
     reason: str = "",
     detail: dict[str, Any] | None = None,
 ) -> None:
-    """`subject` is a noun such as "experience", `action` a past tense, and `summary` one plain sentence."""
+    """Add a decision to the history.
+
+    `subject` is a noun such as "experience", `action` a past tense, and `summary` one plain sentence.
+    """
     ctx.session.add(
         HistoryRow(
             project_key=ctx.project_key,
@@ -44,7 +47,10 @@ def record(
 
 
 def last_decision(ctx: Context) -> int | None:
-    """Rises with every decision, so whatever only decisions change can be kept until it does."""
+    """The key of the project's latest history row.
+
+    It rises with every decision, so whatever only decisions change can be kept until it does.
+    """
     return ctx.session.connection().scalar(_LAST_DECISION, {"project": ctx.project_key})
 
 
@@ -60,7 +66,7 @@ class HistoryFilter:
 
 
 def entries(ctx: Context, wanted: HistoryFilter, *, limit: int = 100, offset: int = 0) -> list[HistoryRow]:
-    """Newest first."""
+    """The history rows that match the filter, newest first."""
     newest_first = _matching(ctx, wanted).order_by(col(HistoryRow.key).desc())
     return list(ctx.session.exec(newest_first.limit(limit).offset(offset)))
 

@@ -13,7 +13,10 @@ _LARGEST_KEY = 2**31 - 1
 
 
 def own_row(ctx: Context, table: type[Row], key: int, noun: str) -> Row:
-    """Keys run through all projects, and another project's row is as good as absent."""
+    """The project's row with this key, or a `NotFoundError`.
+
+    Keys run through all projects, and another project's row is as good as absent.
+    """
     row = ctx.session.get(table, key) if 0 < key <= _LARGEST_KEY else None
     if row is None or getattr(row, "project_key", None) != ctx.project_key:
         raise NotFoundError(f"This project has no {noun} {key}.")

@@ -11,7 +11,10 @@ from db.tables.base import SettingRow
 
 
 class Section(BaseModel):
-    """Every field needs a default, which holds until someone changes it."""
+    """One section of a project's settings.
+
+    Every field needs a default, which holds until someone changes it.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
     section: ClassVar[str]

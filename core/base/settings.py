@@ -37,7 +37,7 @@ class Settings(BaseSettings):
 
 
 def read_settings() -> Settings:
-    """The message names the variable, and never its value."""
+    """Read the settings from the environment. An error names the variable, and never its value."""
     try:
         return Settings()
     except ValidationError as error:

@@ -13,7 +13,7 @@ def _inert(cell: object) -> object:
 
 
 def to_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
-    """No cell becomes a formula, and the byte-order mark lets Excel read Chinese."""
+    """A table as CSV. No cell becomes a formula, and the byte-order mark lets Excel read Chinese."""
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(map(_inert, header))

@@ -44,7 +44,10 @@ def connect(settings: Settings) -> Database:
 
 
 def open_database(settings: Settings) -> Database:
-    """With the current schema. If the backup fails, an older one is left as it is."""
+    """Open the database and bring it to the current schema, backing up an older one first.
+
+    If the backup fails, the older one is left as it is.
+    """
     database = connect(settings)
 
     def keep_the_old() -> None:
@@ -65,7 +68,10 @@ def backup_path(home: Path, occasion: str = "vetloop") -> Path:
 
 
 def write_backup(database: Database, path: Path) -> Path:
-    """The file appears only when it is whole, and only its owner can read it."""
+    """Write a backup of the database to `path`.
+
+    The file appears only when it is whole, and only its owner can read it.
+    """
     with explained(f"Cannot write the backup {path}"):
         if path.exists():
             raise ConflictError(f"{path} exists. Name a new file.")
@@ -81,7 +87,10 @@ def write_backup(database: Database, path: Path) -> Path:
 
 @contextmanager
 def reported() -> Iterator[None]:
-    """For a database in use. Anyone may see the message, so it names neither hosts nor files."""
+    """Turn trouble with a database in use into a `StorageError`.
+
+    Anyone may see the message, so it names neither hosts nor files.
+    """
     try:
         yield
     except (SqliteError, DBAPIError, WriteTimeoutError) as error:
@@ -93,7 +102,7 @@ def reported() -> Iterator[None]:
 
 @contextmanager
 def explained(failure: str) -> Iterator[None]:
-    """Turns trouble with a file or a database into one sentence that begins with `failure`."""
+    """Turn trouble with a file or a database into one sentence that begins with `failure`."""
     try:
         yield
     except NewerDatabaseError as error:

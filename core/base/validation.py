@@ -13,7 +13,7 @@ Shape = TypeVar("Shape", bound=BaseModel)
 
 
 def validated(shape: type[Shape], fields: Mapping[str, Any]) -> Shape:
-    """Raises an `InvalidError` that names the faulty fields."""
+    """Read the fields into the model, or raise an `InvalidError` that names the faulty ones."""
     try:
         return shape.model_validate(fields)
     except ValidationError as error:
@@ -21,7 +21,7 @@ def validated(shape: type[Shape], fields: Mapping[str, Any]) -> Shape:
 
 
 def named_values(lines: Iterable[str], noun: str) -> Iterator[tuple[str, str]]:
-    """Lines of `name = value`, as people type them."""
+    """The name and value on each line of `name = value`, as people type them."""
     for line in filter(str.strip, lines):
         name, value, *_ = (part.strip() for part in [*re.split("[=＝]", line, maxsplit=1), ""])
         if not (name and value):
@@ -30,5 +30,8 @@ def named_values(lines: Iterable[str], noun: str) -> Iterator[tuple[str, str]]:
 
 
 def shaped_as(shape: Any) -> PlainSerializer:
-    """For `Annotated`: a plain dict or list that holds a dumped `shape`, and shows as one in a schema."""
+    """A serialiser for `Annotated`, for a plain dict or list that holds a dumped `shape`.
+
+    The field shows as that `shape` in a schema.
+    """
     return PlainSerializer(TypeAdapter(shape).validate_python, return_type=shape)

@@ -38,12 +38,15 @@ class Workspace:
         self._closing.callback(self.database.close)
 
     def access(self, project: str, actor: str) -> "Access":
-        """With all rights: for whoever holds the data folder. `core.team` gives access to everyone else."""
+        """Access to a project with all rights, for whoever holds the data folder.
+
+        `core.team` gives access to everyone else.
+        """
         return Access(self, checked_name(project, "project"), checked_name(actor, "reviewer"))
 
     @contextmanager
     def read(self) -> Iterator[Session]:
-        """For what spans projects. It checks no rights."""
+        """Open a read transaction for what spans projects. It checks no rights."""
         with reported(), self.database.read() as session:
             yield session
 
@@ -117,7 +120,9 @@ class Access:
 
     @contextmanager
     def write(self, need: Need = "review") -> Iterator[Context]:
-        """Commits on leaving, unless an exception does the leaving. It holds the write lock, so be brief.
+        """Open a write transaction, which commits on leaving unless an exception is raised.
+
+        It holds the write lock, so be brief.
 
         `need` is "read" only for what reading itself stores, such as a cache.
         """

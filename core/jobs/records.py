@@ -29,7 +29,9 @@ _TROUBLE_SHOWN_FOR = timedelta(days=7)
 
 @dataclass(frozen=True)
 class JobKind:
-    """List it in `job_kinds.KINDS`. After a crash its functions may be called again for the same runs.
+    """A kind of job, and the functions that do its work.
+
+    List it in `job_kinds.KINDS`. After a crash its functions may be called again for the same runs.
 
     `work` gets the keys of `runs_at_once` runs. A `ConflictError`, or a `ModelError` that stops a batch,
     stops the job. Any other error is a failure of those runs, which a person can retry.
@@ -73,7 +75,10 @@ def submit(
     *,
     automatic: bool = False,
 ) -> JobRow:
-    """It starts once the transaction has committed. `arguments` are JSON, and hold no text of runs."""
+    """Queue a job on these runs.
+
+    It starts once the transaction has committed. `arguments` are JSON, and hold no text of runs.
+    """
     job = JobRow(
         project_key=ctx.project_key,
         kind=kind.name,
@@ -104,7 +109,7 @@ def read_job(ctx: Context, key: int) -> JobReadout:
 
 
 def list_jobs(ctx: Context, limit: int = 20) -> list[JobRow]:
-    """Those under way or stopped first, then the newest."""
+    """The project's jobs: those under way or stopped first, then the newest."""
     query = select(JobRow).where(JobRow.project_key == ctx.project_key).order_by(col(JobRow.key).desc())
     unfinished = col(JobRow.status).in_([*ACTIVE, "stopped"])
     jobs = [
@@ -134,7 +139,7 @@ def failures(ctx: Context, key: int, limit: int = 50) -> list[Failure]:
 
 
 def cancel(ctx: Context, key: int) -> None:
-    """Calls under way finish, and what was done is kept."""
+    """Cancel a job. Calls under way finish, and what was done is kept."""
     job = get_job(ctx, key)
     if job.status == "cancelled" or job.done == job.total:
         raise ConflictError(f"Job {key} has already ended.")
@@ -159,7 +164,10 @@ def requeue(job: JobRow) -> None:
 
 
 def forget_runs(ctx: Context, run_ids: Iterable[str]) -> None:
-    """An error may quote any run in its prompt, such as an example, so every error keeps only its kind."""
+    """Erase the text of the project's job errors when runs are forgotten.
+
+    An error may quote any run in its prompt, such as an example, so every error keeps only its kind.
+    """
     if any(run_ids):
         in_project = col(JobRow.project_key) == ctx.project_key
         of_jobs = col(JobItemRow.job_key).in_(select(JobRow.key).where(in_project))

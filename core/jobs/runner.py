@@ -75,7 +75,10 @@ def stop(job: JobRow | None, error_kind: str, error: str) -> None:
 
 
 def resume_stopped(ctx: Context, at: datetime) -> None:
-    """A spent budget is new the next day. An automatic job has nobody to retry it, so it tries hourly."""
+    """Requeue the stopped jobs that may now succeed.
+
+    A spent budget is new the next day. An automatic job has nobody to retry it, so it tries hourly.
+    """
     stopped = select(JobRow).where(JobRow.project_key == ctx.project_key, JobRow.status == "stopped")
     for job in ctx.session.exec(stopped).all():
         new_budget = job.error_kind == "budget spent" and job.changed_at.date() < at.date()
@@ -84,7 +87,10 @@ def resume_stopped(ctx: Context, at: datetime) -> None:
 
 
 def tidy_jobs(ctx: Context, at: datetime) -> None:
-    """Automatic jobs come every few minutes, and say nothing once they have long been over."""
+    """Delete the automatic jobs that have long been over.
+
+    They come every few minutes, and by then say nothing.
+    """
     over = col(JobRow.status).in_(["done", "cancelled"]) & (col(JobRow.changed_at) < at - _KEEP_AUTOMATIC_FOR)
     old = over & col(JobRow.automatic) & (col(JobRow.project_key) == ctx.project_key)
     ctx.session.exec(delete(JobItemRow).where(col(JobItemRow.job_key).in_(select(JobRow.key).where(old))))

@@ -34,7 +34,7 @@ _SNAPSHOT_SUFFIX = re.compile(r"(-\d{4}-\d\d-\d\d|[-@]\d{8}|-\d{4}|[-:]latest)$"
 
 @dataclass(frozen=True)
 class Selection:
-    """Either the runs that people have labelled, or the latest ones. Each stops at `last`."""
+    """The runs for a batch: either those that people have labelled, or the latest. Each stops at `last`."""
 
     labelled: bool = False
     last: int = 200
@@ -47,7 +47,10 @@ class Selection:
 
 @dataclass(frozen=True)
 class Cost:
-    """The likely figures, and those if every run needed a second look. Retries are extra."""
+    """A batch's likely calls and dollars, and those if every run went on to the strong model.
+
+    Retries are extra.
+    """
 
     calls: int = 0
     usd: float = 0
@@ -87,7 +90,7 @@ class Batch:
 
 
 def plan_batch(ctx: Context, selection: Selection) -> Batch:
-    """Calls no model and writes nothing."""
+    """Work out which runs a batch would score, and its cost. It calls no model and writes nothing."""
     if not 1 <= selection.last <= MOST_RUNS:
         raise InvalidError(f"A batch takes 1 to {MOST_RUNS:,} runs.")
     panel = current_panel(ctx)
@@ -112,7 +115,7 @@ def plan_batch(ctx: Context, selection: Selection) -> Batch:
 
 
 def estimate(ctx: Context, judge: Judge, run_keys: Sequence[int]) -> Cost:
-    """From the real requests for a few of the runs."""
+    """The cost of scoring these runs, estimated from the real requests for a few of them."""
     if not run_keys:
         return Cost()
     runs = len(run_keys)
@@ -156,7 +159,7 @@ def _latest(ctx: Context, selection: Selection) -> list[Any]:
 
 
 def _labelled(ctx: Context, panel: Panel, selection: Selection) -> list[Any]:
-    """The most lately labelled first, since only recent labels earn trust."""
+    """The labelled runs, the most lately labelled first, since only recent labels earn trust."""
     newest: dict[str, int] = {}
     for name in {one.name for judge in panel.judges.values() for one in judge.rubric.rubric.dimensions}:
         for label in load_ledger(ctx, name).labels:
@@ -181,6 +184,9 @@ def _own_model(panel: Panel, agent_models: Iterable[str]) -> list[str]:
 
 
 def _family(model: str) -> str:
-    """Without a provider's prefix or a snapshot's date. A fine-tune counts as the model it came from."""
+    """A model's name without a provider's prefix or a snapshot's date.
+
+    A fine-tune counts as the model it came from.
+    """
     name = model.lower().rpartition("/")[2]
     return _SNAPSHOT_SUFFIX.sub("", name.split(":")[1] if name.startswith("ft:") else name)

@@ -25,7 +25,7 @@ from db.tables.runs import RunRow
 
 @dataclass(frozen=True)
 class Comparison:
-    """Kappa with people, on the held-out runs that both judges have scored."""
+    """The old and the new judge's kappa with people, on the held-out runs that both have scored."""
 
     old: Estimate
     new: Estimate
@@ -49,7 +49,7 @@ class Draft:
 
 
 def open_draft(ctx: Context, rubric: str, dimension: str, kind: Kind) -> tuple[JudgeDraftRow, list[int]]:
-    """Freezes the split. Returns the keys of the held-out runs too."""
+    """Begin a draft and freeze its split. Returns the draft and the keys of the held-out runs."""
     judge = current_panel(ctx).judges.get(rubric)
     if judge is None or dimension not in [one.name for one in judge.rubric.rubric.dimensions]:
         raise NotFoundError(f"This project has no rubric {rubric} with a dimension {dimension}.")
@@ -77,7 +77,7 @@ def open_draft(ctx: Context, rubric: str, dimension: str, kind: Kind) -> tuple[J
 
 
 def write_draft(access: Access, key: int) -> None:
-    """Does nothing if it is written."""
+    """Have a model write the draft's revision, unless it is already written."""
     with access.read() as ctx:
         row, judge = _open(ctx, key)
         if row.revision:
@@ -124,7 +124,7 @@ def check_draft(access: Access, key: int, run_key: int) -> None:
 
 
 def list_drafts(ctx: Context, limit: int | None = 20) -> list[JudgeDraftRow]:
-    """Newest first."""
+    """The project's drafts of the judge, newest first."""
     query = select(JudgeDraftRow).where(JudgeDraftRow.project_key == ctx.project_key)
     return list(ctx.session.exec(query.order_by(col(JudgeDraftRow.key).desc()).limit(limit)))
 
@@ -149,7 +149,7 @@ def get_draft(ctx: Context, key: int) -> Draft:
 
 
 def adopt(ctx: Context, key: int, reason: str = "") -> Judge:
-    """The new version starts without trust."""
+    """Adopt a draft, and return the new judge. The new version starts without trust."""
     (row, judge), draft = _open(ctx, key), get_draft(ctx, key)
     if draft.revision is None or draft.comparison.difference.n < FEWEST_HELD_OUT:
         raise ConflictError(f"A draft must first be checked on at least {FEWEST_HELD_OUT} held-out runs.")

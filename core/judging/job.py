@@ -68,7 +68,7 @@ def start_scoring(ctx: Context, batch: Batch) -> JobRow:
 
 
 def start_draft(ctx: Context, rubric: str, dimension: str, kind: Kind) -> int:
-    """Returns the draft's key."""
+    """Begin a draft of the judge, and queue the job that writes and checks it. Returns the draft's key."""
     draft, held_out = drafts.open_draft(ctx, rubric, dimension, kind)
     title = f"Write and check draft {draft.key} of the judge"
     jobs.submit(ctx, DRAFTING, title, held_out, {"draft": draft.key})

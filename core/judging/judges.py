@@ -21,7 +21,7 @@ from db.tables.judging import JudgeDraftRow, JudgeRow
 
 
 class JudgeSettings(Section):
-    """Each of these changes what the judge reads or writes, so each change makes a new version."""
+    """The judge's settings. Each changes what it reads or writes, so each change makes a new version."""
 
     section = "judge"
 
@@ -67,7 +67,7 @@ class Judge:
 
     @cached_property
     def name(self) -> str:
-        """The `rater` of its scores."""
+        """The judge version's name, which is the `rater` of its scores."""
         return f"{self.rubric.rubric.name}-v{self.rubric.version}-{digest(self.recipe)[:6]}"
 
 
@@ -83,7 +83,10 @@ class Panel:
 
 
 def current_panel(ctx: Context) -> Panel:
-    """Refuses, and says what is missing, until there are a model and a rubric."""
+    """The project's current judges.
+
+    It refuses, and says what is missing, until there are a model and a rubric.
+    """
     models, rubrics, settings = Models.load(ctx), current_rubrics(ctx), JudgeSettings.load(ctx)
     screener, strong = models.choose("cheap"), models.choose("strong")
     if not (models.base_url and screener and strong):
@@ -97,7 +100,11 @@ def current_panel(ctx: Context) -> Panel:
 
 
 def register(ctx: Context, judge: Judge) -> None:
-    """Call before a version's first score, so that labels which shaped it never count towards its trust."""
+    """Record a judge version and the runs that it was trained on.
+
+    Call it before the version's first score, so that the labels which trained it never count towards its
+    trust.
+    """
     if ctx.session.get(JudgeRow, (ctx.project_key, judge.name)):
         return
     ctx.session.add(
@@ -119,7 +126,7 @@ def used_judges(ctx: Context) -> list[JudgeRow]:
 
 
 def _examples(ctx: Context, version: RubricVersion) -> tuple[Example, ...]:
-    """For each dimension, those of the last adopted set that still fit its scale."""
+    """The judge's examples: for each dimension, those of the last adopted set that still fit its scale."""
     sets = {one.dimension: one.revision for one in _drafts(ctx, version, "adopted") if one.kind == "examples"}
     return tuple(
         Example(**example)

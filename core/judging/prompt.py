@@ -46,7 +46,10 @@ def answer_shape(rubric: Rubric, asks_confidence: bool) -> type[BaseModel]:
 
 @lru_cache(maxsize=32)
 def _shape(scales: tuple[tuple[str, tuple[int, ...]], ...], asks_confidence: bool) -> type[BaseModel]:
-    """The reason comes before the score, so that the score can follow from it."""
+    """The schema of the judge's answer.
+
+    The reason comes before the score, so that the score can follow from it.
+    """
     marks: dict[str, Any] = {}
     for place, (name, values) in enumerate(scales):
         levels: Any = Annotated[Literal[values], BeforeValidator(_no_boolean)]
@@ -60,7 +63,10 @@ def _shape(scales: tuple[tuple[str, tuple[int, ...]], ...], asks_confidence: boo
 
 
 def _no_boolean(score: object) -> object:
-    """Pydantic would take `true` for 1, which on a scale of 1 to 5 is the worst score."""
+    """Turn a boolean into text, so that it is refused as a score.
+
+    Pydantic would take `true` for 1, which on a scale of 1 to 5 is the worst score.
+    """
     return str(score) if isinstance(score, bool) else score
 
 

@@ -16,7 +16,7 @@ from db.bulk import chunks, insert_rows, table_of
 from db.tables.judging import SettlingRow
 from db.tables.runs import CursorRow, RunRow
 
-# Just under the five minutes between two looks, so that the next look finds the run settled.
+# Just under the five minutes between two checks, so that the next check finds the run settled.
 QUIET_FOR = timedelta(minutes=4)
 # Importing last year's runs should not set the judge to work on them.
 _NEW_FOR = timedelta(days=7)
@@ -30,12 +30,12 @@ class JudgeShare(Section):
 
 
 def position(run_id: str, purpose: str) -> float:
-    """From 0 to 1, evenly spread, and always the same for one run and purpose."""
+    """A run's place from 0 to 1, evenly spread, and always the same for one run and purpose."""
     return int(digest([purpose, run_id])[:12], 16) / 16**12
 
 
 def set_share(ctx: Context, share: float) -> None:
-    """It applies to runs that arrive from now on."""
+    """Set the share of new runs that the judge scores. It applies to runs that arrive from now on."""
     if share:
         current_panel(ctx)
     was_on = JudgeShare.load(ctx).share > 0

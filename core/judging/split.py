@@ -54,12 +54,18 @@ class Split:
 
 
 def is_held_out(run_id: str) -> bool:
-    """The same for every draft, so that what one has learnt from never checks a later one."""
+    """Whether the run is in the held-out half.
+
+    It is the same for every draft, so that what one has learnt from never checks a later one.
+    """
     return position(run_id, "held out") < 0.5
 
 
 def lessons(ctx: Context, judge: Judge, dimension: str) -> dict[str, Lesson]:
-    """Any label may teach, even a hand-picked one."""
+    """People's labels and the judge's score for each run that is not held out, by run id.
+
+    Any label may teach, even a hand-picked one.
+    """
     ledger = load_ledger(ctx, dimension)
     judged = ledger.judged.get(judge.name, {})
     by_run = defaultdict(list)
@@ -70,7 +76,10 @@ def lessons(ctx: Context, judge: Judge, dimension: str) -> dict[str, Lesson]:
 
 
 def split_labels(ctx: Context, judge: Judge, dimension: str) -> Split:
-    """Only labels that could earn trust may check a draft."""
+    """Split the labels into those that a draft learns from and those that check it.
+
+    Only labels that could earn trust may check a draft.
+    """
     found = evidence(ctx, judge.name, dimension, since=None)
     learning = lessons(ctx, judge, dimension)
     differing = [run for run, one in learning.items() if one.gap and found.scale.holds(one.people.value)]

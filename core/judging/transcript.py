@@ -28,7 +28,10 @@ class _Entry:
 
 
 def transcript(run: Run, tokens: int, earlier: Sequence[Run] = ()) -> str:
-    """Only the fields named here reach the judge: no outcome, score, version, model or unknown key."""
+    """The run as text for the judge, within about `tokens`.
+
+    Only the fields named here reach the judge: no outcome, score, version, model or unknown key.
+    """
     turns = "\n".join(f"User: {turn.task}\nAgent: {as_text(turn.output)}" for turn in earlier)
     entries = _entries(blinded(run))
     answer = as_text(run.output)
@@ -57,13 +60,13 @@ def numbered_steps(run: Run) -> dict[int, str]:
 
 
 def fenced(text: str) -> str:
-    """The tag holds the text's own digest, so the text cannot close it."""
+    """The text between data tags. The tag holds the text's own digest, so the text cannot close it."""
     tag = f"data-{digest(text)[:12]}"
     return f"<{tag}>\n{text}\n</{tag}>"
 
 
 def clipped(text: str, tokens: int) -> str:
-    """Its start and its end."""
+    """The text, or only its start and its end if it is longer than `tokens`."""
 
     def cut(keep: int) -> str:
         return f"{text[: keep - keep // 3]} […] {text[len(text) - keep // 3 :]}"
@@ -104,7 +107,7 @@ def _shortened(entries: list[_Entry], tokens: int) -> str:
     sizes = [likely_tokens(entry.text) + 1 for entry in entries]
 
     def need(place: int) -> tuple[bool, bool, int]:
-        """Failures first, then the steps next to them, then the rest from both ends inwards."""
+        """A step's priority: failures, then the steps next to them, then the rest from both ends inwards."""
         near = any(entry.failing for entry in entries[max(place - 1, 0) : place + 2])
         return not entries[place].failing, not near, min(place, len(entries) - 1 - place)
 

@@ -75,7 +75,7 @@ def prepare(ctx: Context, judge: Judge, row: RunRow) -> JudgeInput:
 
 
 def readable_runs(ctx: Context, keys: list[int], redactor: Redactor) -> list[Run]:
-    """By today's rules, which may be stricter than those that the runs were stored under."""
+    """These runs, redacted by today's rules, which may be stricter than those they were stored under."""
     runs = load_runs(ctx, keys)
     return [redactor.run(runs[key]) for key in keys]
 
@@ -95,7 +95,7 @@ def decide(access: Access, case: JudgeInput, stage: str | None = None) -> JudgeA
 
 
 def score_run(access: Access, run_key: int) -> None:
-    """By the judge that now stands for its task type, unless that judge has scored it."""
+    """Score a run with the judge that now stands for its task type, unless that judge has scored it."""
     with access.read() as ctx:
         row = ctx.session.get(RunRow, run_key)
         if row is None or row.project_key != ctx.project_key or not row.is_whole:

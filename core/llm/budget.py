@@ -48,7 +48,7 @@ class Spent:
 
     @property
     def share(self) -> float:
-        """Of whichever limit is nearer, from 0 to 1."""
+        """The share spent of whichever limit is nearer, from 0 to 1."""
         of_calls = self.calls / self.budget.daily_calls if self.budget.daily_calls else 1
         of_money = self.usd / self.budget.daily_usd if self.budget.daily_usd else 0
         return min(max(of_calls, of_money), 1)
@@ -70,7 +70,7 @@ def spent_today(ctx: Context) -> Spent:
 
 
 def spending(ctx: Context, days: int = 30) -> list[SpendingRow]:
-    """By day, stage and model, oldest first."""
+    """Recent spending by day, stage and model, oldest first."""
     query = select(SpendingRow).where(SpendingRow.project_key == ctx.project_key)
     query = query.where(SpendingRow.day > now().date() - timedelta(days))
     return list(ctx.session.exec(query.order_by(col(SpendingRow.day))))
@@ -95,7 +95,7 @@ def awaits_announcement(ctx: Context) -> bool:
 
 
 def announce_spent(ctx: Context) -> None:
-    """Once a day."""
+    """Announce on the webhook that today's budget is spent, at most once a day."""
     spent = spent_today(ctx)
     summary = (
         f"Today's budget is spent: {counted(spent.calls, 'call')} for {dollars(spent.usd)}. {_WHAT_TO_DO}"

@@ -20,7 +20,10 @@ def find(ctx: Context, request: str) -> str | None:
 
 
 def keep(ctx: Context, request: str, answer: str, run_ids: Collection[str]) -> None:
-    """Keeping it again counts as a use. It is not kept if a run was erased while the model read it."""
+    """Cache the answer to a request.
+
+    Keeping it again counts as a use. It is not kept if a run was erased while the model read it.
+    """
     erased = select(RunRow.key).where(RunRow.project_key == ctx.project_key, RunRow.erased)
     if any(ctx.session.exec(erased.where(col(RunRow.id).in_(ids))).first() for ids in chunks(run_ids)):
         return

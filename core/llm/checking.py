@@ -15,7 +15,10 @@ class _Readiness(BaseModel):
 
 
 def check_model(access: Access, model: Model) -> ModelError | None:
-    """One small call, which counts against the budget. None if the model answered as asked."""
+    """Test a model with one small call, which counts against the budget.
+
+    Returns the error, or None if the model answered as asked.
+    """
     # The number keeps the cache from answering.
     question = Message(
         "user", f'This is connection test {uuid4().hex[:8]}. Answer in JSON: {{"ready": true}}'

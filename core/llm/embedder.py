@@ -49,14 +49,17 @@ class EmbedderSettings(Section):
 
     @property
     def space(self) -> str:
-        """Vectors compare only within one space. A change to how the default works needs a new name here."""
+        """The name of the embedder's vector space.
+
+        Vectors compare only within one space. A change to how the default works needs a new name here.
+        """
         return "default-2" if self.source == "default" else digest([self.source, self.base_url, self.model])
 
 
 def choose_embedder(
     ctx: Context, source: Source, model: str = "", base_url: str = "", price: float = 0
 ) -> None:
-    """The index follows by itself, since it is kept by the embedder's space."""
+    """Set the project's embedder. The index follows by itself, since it is kept by the embedder's space."""
     if source == "fastembed" and model.strip() not in embedding_local.model_names():
         raise InvalidError(f'fastembed has no model named "{model}".')
     base_url = base_url.strip().rstrip("/").removesuffix("/embeddings")
@@ -64,7 +67,7 @@ def choose_embedder(
 
 
 class Embedder:
-    """Gives unit vectors, or an `UnavailableError`. Never call it inside a write.
+    """A project's embedder, which gives unit vectors or an `UnavailableError`. Never call it inside a write.
 
     After a failure it refuses at once and tries again in the background, so that no caller waits twice.
     """
@@ -90,7 +93,10 @@ class Embedder:
         return known
 
     def embed(self, texts: Sequence[str], redact: gateway.Redact) -> Vectors:
-        """One row for each text. Recent vectors are remembered, by a fingerprint and not by their text."""
+        """The texts' vectors, one row for each.
+
+        Recent vectors are remembered, by a fingerprint and not by their text.
+        """
         sent = [redact(text)[:_LONGEST_TEXT].strip() or "?" for text in texts]
         keys = [digest(text) for text in sent]
         with self._lock:
@@ -106,11 +112,14 @@ class Embedder:
         return np.array([found[key] for key in keys])
 
     def check(self) -> None:
-        """Try it now, whatever happened before."""
+        """Try the embedder now, whatever happened before."""
         self._compute([PROBE])
 
     def _forget_other_sizes(self, size: int) -> bool:
-        """True if the endpoint has begun to answer with another model."""
+        """Drop remembered vectors of another size.
+
+        True if the endpoint has begun to answer with another model.
+        """
         with self._lock:
             changed = any(len(vector) != size for vector in islice(self._remembered.values(), 1))
             if changed:

@@ -21,7 +21,7 @@ _loading = threading.Lock()
 
 
 def model_folder() -> Path:
-    """Outside the data folder, so that every workspace shares one download."""
+    """The folder for downloaded models: outside the data folder, so that all workspaces share a download."""
     return user_cache_path("vetloop", appauthor=False) / "models"
 
 

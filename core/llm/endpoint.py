@@ -36,7 +36,7 @@ class Endpoint:
             raise ModelError("wrong key", f"{variable} holds a character that no key has. Copy it again.")
 
     def request(self, send: Send) -> bytes:
-        """The body of a successful reply."""
+        """Send the request, and return the body of a successful reply."""
         # The client's own errors may quote the key, so they are dropped and not chained.
         try:
             with send(_client(self._base_url, self._key, self._timeout_s)) as response:
@@ -55,7 +55,10 @@ class Endpoint:
         raise failure
 
     def masked(self, text: str) -> str:
-        """Whatever an endpoint wrote goes through here, since some echo the key."""
+        """The text with the key masked.
+
+        Whatever an endpoint wrote goes through here, since some echo the key.
+        """
         if len(self._key) < _SHORTEST_SECRET:
             return text
         in_json = orjson.dumps(self._key).decode()[1:-1]
@@ -89,7 +92,7 @@ class Endpoint:
 
 
 def _retry_after(header: str) -> float | None:
-    """The header holds either seconds or a date."""
+    """The seconds to wait, from a Retry-After header that holds either seconds or a date."""
     with suppress(ValueError):
         return max(0.0, float(header))
     with suppress(ValueError, TypeError):

@@ -35,5 +35,5 @@ class ModelError(UnavailableError):
 
     @property
     def stops_batch(self) -> bool:
-        """The next request would fail in the same way."""
+        """Whether the next request would fail in the same way."""
         return self.kind in _SAME_FOR_EVERY_CALL

@@ -52,7 +52,7 @@ def ask(
     run_ids: Sequence[str] = (),
     max_tokens: int = 1000,
 ) -> Answer[Shape]:
-    """One structured chat call, or a `ModelError`. Never call it inside a write.
+    """Make one structured chat call, or raise a `ModelError`. Never call it inside a write.
 
     `stage` names the spending in charts. `redact` is `Redactor.of(ctx).text`, which lies above this
     package. `run_ids` are the runs whose text is in `messages`, so that forgetting one erases the answer.
@@ -103,7 +103,10 @@ def embed(
     redact: Redact,
     timeout_s: float = 30,
 ) -> list[list[float]]:
-    """One metered embeddings call, with the key in VETLOOP_EMBEDDING_API_KEY. Nothing of it is stored."""
+    """Make one metered embeddings call, with the key in VETLOOP_EMBEDDING_API_KEY.
+
+    Nothing of it is stored.
+    """
     from core.llm.endpoint import Endpoint
 
     if not base_url:
@@ -159,7 +162,10 @@ class _Call:
     def make(
         self, endpoint: "Endpoint", send: "Send", shape: type[Received]
     ) -> tuple[Received, budget.Reservation]:
-        """Each attempt has a reservation of its own. The caller settles the last."""
+        """Make the call, with retries where they can help.
+
+        Each attempt has a reservation of its own. The caller settles the last.
+        """
         # No token is shorter than a byte, so the real cost cannot be above this.
         most = self.model.cost(len(self.text.encode()), self.most_output)
         attempt = 0
@@ -189,7 +195,10 @@ class _Call:
             time.sleep(wait)
 
     def cost(self, reply: Reply) -> tuple[float, int]:
-        """Dollars and tokens. What the endpoint does not report is not taken to be free."""
+        """The call's cost in dollars and tokens.
+
+        What the endpoint does not report is not taken to be free.
+        """
         usage = reply.usage or Usage()
         read = usage.prompt_tokens or likely_tokens(self.text)
         written = self.most_output if usage.completion_tokens is None else usage.completion_tokens

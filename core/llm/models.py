@@ -28,7 +28,7 @@ BaseUrl = Annotated[str, Field(max_length=500), AfterValidator(_checked_url)]
 
 
 class Model(BaseModel, frozen=True):
-    """Prices are in dollars for a million tokens."""
+    """A model's name and prices. Prices are in dollars for a million tokens."""
 
     name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
     input_price: Dollars = 0
@@ -60,11 +60,11 @@ class Models(Section):
         return bool(self.base_url and (self.cheap or self.strong))
 
     def choose(self, tier: Tier) -> Model | None:
-        """With only one model set, it serves for both."""
+        """The model for a tier. With only one model set, it serves for both."""
         return (self.cheap or self.strong) if tier == "cheap" else (self.strong or self.cheap)
 
 
 def likely_tokens(text: str) -> int:
-    """About four ASCII characters make a token, and one Chinese character does."""
+    """An estimate of the text's tokens: one for about four ASCII characters, or for a Chinese character."""
     narrow = len(text.encode("ascii", "ignore"))
     return math.ceil(narrow / 4) + len(text) - narrow

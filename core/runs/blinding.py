@@ -11,7 +11,10 @@ _PLACE_FIELDS = {"id", "parent_id", "started_at", "duration_s"}
 
 
 def blinded(run: Run) -> Run:
-    """Every step keeps its ref. Attributes go altogether, since a verdict may stand under any name."""
+    """A copy of the run without its outcome or what its evaluators said.
+
+    Every step keeps its ref. Attributes go altogether, since a verdict may stand under any name.
+    """
     emptied = _evaluating(run)
 
     def stripped(step: Step) -> Step:

@@ -17,7 +17,7 @@ from db.tables.runs import RunBodyRow, RunRow
 
 
 def to_json(run: Run) -> bytes:
-    """Empty fields are left out, but an unknown key is kept even if it is null."""
+    """The run as JSON. Empty fields are left out, but an unknown key is kept even if it is null."""
     return orjson.dumps(run, default=_fields, option=orjson.OPT_UTC_Z)
 
 

@@ -10,7 +10,7 @@ from db.tables.trials import AttemptRow, CaseSetRow, TrialRow
 
 
 def concealed(ctx: Context) -> ColumnElement[bool]:
-    """A condition on `RunRow` that is never NULL, so it can be negated."""
+    """The condition on `RunRow` that a run is concealed. It is never NULL, so it can be negated."""
     trials = select(TrialRow.key).join(CaseSetRow).where(TrialRow.project_key == ctx.project_key)
     trials = trials.where(or_(TrialRow.state == "open", CaseSetRow.sealed))
     attempts = select(AttemptRow.run_id).where(col(AttemptRow.trial_key).in_(trials))

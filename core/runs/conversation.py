@@ -15,7 +15,10 @@ MOST_TURNS = 100
 
 
 def conversation_rows(ctx: Context, conversation_id: str, around: str | None = None) -> list[RunRow]:
-    """Oldest first. Of a very long one, the runs around the given run, or else the latest."""
+    """A conversation's runs, oldest first.
+
+    Of a very long one, those around the given run, or else the latest.
+    """
     query = select(RunRow).where(
         RunRow.project_key == ctx.project_key, RunRow.conversation_id == conversation_id
     )
@@ -50,7 +53,10 @@ def new_steps(runs: list[Run]) -> list[list[Node]]:
 
 
 def _repeated(previous: list[Node], tree: list[Node]) -> int:
-    """All of the previous run, if this one goes on from it; else only their shared instructions."""
+    """How many opening steps repeat the previous run.
+
+    That is all of the previous run, if this one goes on from it; else only their shared instructions.
+    """
     same = 0
     for earlier, node in zip(previous, tree, strict=False):
         if _said(earlier.step) != _said(node.step):

@@ -22,7 +22,10 @@ class Branch:
 
 
 def decision_graph(tree: Sequence[Node]) -> list[Branch]:
-    """Parents come before their children. Without any states, each decision follows the one before."""
+    """The branches of a run's decisions.
+
+    Parents come before their children. Without any states, each decision follows the one before.
+    """
     decisions = [(node.ref, node.step.candidates) for node in tree if node.step.candidates]
     has_states = any(one.state.strip() for _, candidates in decisions for one in candidates)
     graph = _Graph()

@@ -29,7 +29,10 @@ def derive(
     *,
     ask_model: bool = True,
 ) -> Traits:
-    """The gateway's cache gives a task the same type at guidance time as its run gets later."""
+    """A task's type and features, by the project's rules and then its model.
+
+    The gateway's cache gives a task the same type at guidance time as its run gets later.
+    """
     with access.read() as ctx:
         settings = TaskFeatures.load(ctx)
         if not settings.rules and not settings.model_task_types:

@@ -34,7 +34,7 @@ class Alignment:
 
 
 def align(left: Run, right: Run) -> Alignment:
-    """Wording differs from the first reply on, so actions are compared first."""
+    """Line up two runs. Wording differs from the first reply on, so actions are compared first."""
     trees = nodes(left), nodes(right)
     by_actions = _align(*trees, _action)
     return by_actions if by_actions.first_difference is not None else _align(*trees, _content)

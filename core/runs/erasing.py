@@ -30,7 +30,7 @@ _BODIES_AT_ONCE = 200
 
 
 def runs_of_user(ctx: Context, user: str) -> list[RunRow]:
-    """Also the turns of their conversations that name no user."""
+    """A user's runs, with the turns of their conversations that name no user."""
     in_project = select(RunRow).where(RunRow.project_key == ctx.project_key)
     named = list(ctx.session.exec(in_project.where(in_any_cohort(ctx), RunRow.user == user)))
     conversations = {row.conversation_id for row in named if row.conversation_id}

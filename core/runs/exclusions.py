@@ -62,7 +62,7 @@ class Marking(BaseModel):
         return {name: value for name in FILTERS if (value := getattr(self, name))}
 
     def describe(self, *, name_user: bool = True) -> str:
-        """Such as "runs from 2026-12-01 09:00 UTC with tenant acme"."""
+        """The marking in words, such as "runs from 2026-12-01 09:00 UTC with tenant acme"."""
         ends = (("from", self.since), ("until", self.until))
         period = " ".join(f"{word} {moment(at)}" for word, at in ends if at)
         filters = " and ".join(
@@ -83,7 +83,7 @@ class Exclusion:
 
 @dataclass(frozen=True)
 class Covered:
-    """`capped` means that older runs were not looked at."""
+    """How many runs a marking covers. `capped` means that older runs were not looked at."""
 
     runs: int
     capped: bool
@@ -119,7 +119,7 @@ class Lifted(BaseModel):
 
 
 def excluded(ctx: Context) -> ColumnElement[bool]:
-    """A condition on `RunRow` that is never NULL, so it can be negated."""
+    """The condition on `RunRow` that a run is excluded. It is never NULL, so it can be negated."""
     return or_(false(), *(_matches(one.marking) for one in active(ctx)))
 
 
@@ -131,13 +131,13 @@ def excluded_among(ctx: Context, run_keys: Iterable[int]) -> set[int]:
 
 
 def left_out_note(runs: int, *, of: str | None = None) -> str:
-    """Empty if there are none. `of` is their version."""
+    """A sentence on how many runs were left out, or empty if there are none. `of` is their version."""
     which = counted(runs, "run") + (f" of {of}" if of else "")
     return f"Left out {which} marked as an incident or test traffic." if runs else ""
 
 
 def active(ctx: Context) -> list[Exclusion]:
-    """Newest first."""
+    """The exclusions that have not been lifted, newest first."""
     return [*map(_read, _active_rows(ctx))]
 
 
@@ -156,7 +156,7 @@ def as_json(ctx: Context, exclusion: Exclusion) -> ExclusionReadout:
 
 
 def mark(ctx: Context, marking: Marking, reason: str) -> Exclusion:
-    """Marking the same runs twice keeps the first."""
+    """Exclude the runs that match the marking. Marking the same runs twice keeps the first."""
     reason, standing = checked_reason(ctx, reason), active(ctx)
     if same := next((one for one in standing if one.marking == marking), None):
         return same
@@ -180,7 +180,7 @@ def mark(ctx: Context, marking: Marking, reason: str) -> Exclusion:
 
 
 def lift(ctx: Context, exclusion_id: int, reason: str) -> None:
-    """Its runs count again. What was decided in the meantime stands."""
+    """Lift an exclusion, so that its runs count again. What was decided in the meantime stands."""
     reason = checked_reason(ctx, reason)
     row = own_row(ctx, ExclusionRow, exclusion_id, "exclusion")
     if row.lifted_at:
@@ -191,7 +191,10 @@ def lift(ctx: Context, exclusion_id: int, reason: str) -> None:
 
 
 def forget_user(ctx: Context, user: str, replacement: str) -> None:
-    """Erased runs name no user, so an exclusion of theirs has nothing left to match."""
+    """Replace the user's name in exclusions, and lift those.
+
+    Erased runs name no user, so an exclusion of theirs has nothing left to match.
+    """
     for row in ctx.session.exec(select(ExclusionRow).where(ExclusionRow.project_key == ctx.project_key)):
         if row.filters.get("user") == user:
             row.filters, row.lifted_at = row.filters | {"user": replacement}, row.lifted_at or now()

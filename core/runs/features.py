@@ -22,7 +22,7 @@ class Traits:
 
 
 class FeatureRule(BaseModel, frozen=True):
-    """A task that holds any of the keywords gets the task type, the feature, or both."""
+    """A rule by which a task that holds any of the keywords gets the task type, the feature, or both."""
 
     keywords: list[Word]
     task_type: Word | None = None
@@ -36,7 +36,7 @@ class FeatureRule(BaseModel, frozen=True):
         return self
 
     def as_cells(self) -> dict[str, str]:
-        """As a row of the table that people edit."""
+        """The rule as a row of the table that people edit."""
         value = "" if self.value is True else "false" if self.value is False else self.value
         cells = {"task_type": self.task_type or "", "feature": self.feature or "", "value": value}
         return {"keywords": ", ".join(self.keywords)} | cells
@@ -66,7 +66,10 @@ class TaskFeatures(Section):
     model_task_types: list[Word] = []
 
     def by_rules(self, task: str, task_type: str | None, features: Mapping[str, Any] | None) -> Traits:
-        """What the task came with always stands, and after that the first rule that matches."""
+        """A task's type and features by the rules alone.
+
+        What the task came with always stands, and after that the first rule that matches.
+        """
         found = dict(features or {})
         for rule in self.rules:
             if rule.pattern.search(task, 0, READ_LENGTH):

@@ -27,7 +27,10 @@ def index_runs(ctx: Context, runs: Mapping[int, Run]) -> None:
 
 
 def unindex_runs(ctx: Context, runs: Mapping[int, Run]) -> None:
-    """Takes the runs as they were indexed, so a change to `_words` or `_tags` needs a migration."""
+    """Remove runs from the tags and the full-text index.
+
+    It takes the runs as they were indexed, so a change to `_words` or `_tags` needs a migration.
+    """
     if rows := _tag_rows(ctx, runs):
         tags = table_of(RunTagRow)
         same = [column == bindparam(column.name) for column in tags.c]
@@ -36,7 +39,7 @@ def unindex_runs(ctx: Context, runs: Mapping[int, Run]) -> None:
 
 
 def rebuild_text_index(session: Session) -> None:
-    """From the stored runs of all projects."""
+    """Rebuild the full-text index from the stored runs of all projects."""
     fulltext.clear(session)
     bodies = (
         select(RunBodyRow.run_key, RunBodyRow.body).order_by(col(RunBodyRow.run_key)).limit(_RUNS_AT_ONCE)

@@ -11,7 +11,10 @@ _MOST_READ = 1000
 
 
 def mark_step(ctx: Context, run_id: str, ref: str | None) -> None:
-    """Replaces this reviewer's mark on the run. Without a step, it takes the mark back."""
+    """Mark the step where a run went wrong, in place of this reviewer's earlier mark.
+
+    Without a step, it takes the mark back.
+    """
     if ref is not None:
         check_step(ctx, run_id, ref)
     if marks(ctx, run_id).get(ctx.actor) != ref:

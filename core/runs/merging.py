@@ -14,7 +14,10 @@ _RUNNING_TOTALS = ("duration_s", "cost_usd")
 
 @dataclass(frozen=True, slots=True)
 class Merger:
-    """What is sent comes redacted. What is stored may be older than the rules."""
+    """A merger of what is sent for one run with what is stored.
+
+    What is sent comes redacted. What is stored may be older than the rules.
+    """
 
     run_id: str
     redactor: Redactor
@@ -52,7 +55,10 @@ class Merger:
         return ConflictError(f"run {self.run_id} is already stored with a different {what}")
 
     def _steps(self, stored: list[Step], sent: list[Step]) -> list[Step]:
-        """Steps are matched by id or else by place, so one without an id comes with all before it."""
+        """Merge the sent steps into the stored ones.
+
+        Steps are matched by id or else by place, so one without an id comes with all before it.
+        """
         merged = list(stored)
         places = {step.id: place for place, step in enumerate(stored) if step.id}
         for sent_place, step in enumerate(sent):
@@ -67,7 +73,10 @@ class Merger:
         return merged
 
     def _step(self, stored: Step, sent: Step, ref: str) -> Step:
-        """A step may gain what it lacked, as a call gains its result."""
+        """Merge a sent step into the stored one.
+
+        A step may gain what it lacked, as a call gains its result.
+        """
         known, new = _own_fields(stored), _own_fields(sent)
         if stored.id != sent.id or self._differing(known, new):
             raise self.conflict(f"step {ref}")

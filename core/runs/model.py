@@ -16,7 +16,7 @@ LONGEST_NAME = 500
 
 
 def in_utc(moment: datetime) -> datetime:
-    """A time without a zone is taken as UTC."""
+    """The time in UTC. A time without a zone is taken as UTC."""
     if not 1 < moment.year < 9999:
         raise ValueError("the year is out of range")
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
@@ -54,7 +54,10 @@ class Candidate(_Open):
 
 
 class Step(_Open):
-    """Steps nest either inside `steps`, or by naming another step's `id` as their `parent_id`."""
+    """One step of a run.
+
+    Steps nest either inside `steps`, or by naming another step's `id` as their `parent_id`.
+    """
 
     kind: StepKind = "span"
     name: str = ""

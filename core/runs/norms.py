@@ -23,7 +23,10 @@ RELATIVE_SIGNALS = _MEASURES.keys()
 
 @dataclass(frozen=True)
 class Norms:
-    """By column: the median, and the value above which a run is unusual. Too few runs give neither."""
+    """A project's norms, by column: the median, and the value above which a run is unusual.
+
+    Too few runs give neither.
+    """
 
     typical: dict[str, float]
     limits: dict[str, float]
@@ -59,7 +62,7 @@ class Norms:
 
 
 def recent_norms(ctx: Context) -> Norms:
-    """Unusual is beyond Tukey's upper fence, and over twice the median."""
+    """The norms of the latest runs. Unusual is beyond Tukey's upper fence, and over twice the median."""
     query = select(*(getattr(RunRow, name) for name in _FLOORS))
     query = query.where(RunRow.project_key == ctx.project_key, RunRow.origin != "trial")
     rows = ctx.session.exec(query.order_by(col(RunRow.started_at).desc()).limit(_LATEST)).all()

@@ -17,7 +17,7 @@ def failing_path(tree: Sequence[Node]) -> set[str]:
 
 
 def first_failure(tree: Sequence[Node]) -> Node | None:
-    """Where an error began, and not a step that only passed it on."""
+    """The first step where an error began, and not one that only passed it on."""
     path = failing_path(tree)
     holders = {node.parent for node in tree if node.ref in path}
     return next((node for node in tree if node.step.error and node.ref not in holders), None)

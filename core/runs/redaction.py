@@ -57,7 +57,7 @@ class Privacy(Section):
 
 
 class Redactor:
-    """Replaces each match with the name of its rule, in square brackets."""
+    """A project's redaction rules, which replace each match with the rule's name in square brackets."""
 
     def __init__(self, privacy: Privacy) -> None:
         named = [(kind, pattern) for kind, pattern in _PATTERNS.items() if kind in privacy.kinds]
@@ -74,7 +74,7 @@ class Redactor:
         return text
 
     def value(self, value: Any) -> Any:
-        """Any JSON value. A phone or card number is often sent as a number, so those are read too."""
+        """Redact any JSON value. A phone or card number is often sent as a number, so those are read too."""
         if not self._rules:
             return value
         if isinstance(value, str):

@@ -64,7 +64,10 @@ def find_runs(
     among: Sequence[Select[int]] = (),
     checks: Sequence[Any] = (),
 ) -> Found:
-    """`before` is a run's id. Each of `among` selects run keys, and each of `checks` tests a run's row."""
+    """Find the runs that match the filter, newest first.
+
+    `before` is a run's id. Each of `among` selects run keys, and each of `checks` tests a run's row.
+    """
     checks = [*checks, norms.condition(wanted.signal)] if wanted.signal in RELATIVE_SIGNALS else [*checks]
     words = _holding(ctx, wanted.text)
     few, many_words = [], None
@@ -91,7 +94,10 @@ def find_runs(
 
 
 def phrases(text: str) -> list[str]:
-    """Words, and phrases in quotes. Punctuation alone is not indexed, so it asks for nothing."""
+    """A search's words, and its phrases in quotes.
+
+    Punctuation alone is not indexed, so it asks for nothing.
+    """
     found = [quoted or word for quoted, word in _PHRASE.findall(text.replace("\0", " "))]
     found = [phrase for phrase in found if any(map(str.isalnum, phrase))]
     if len(found) > _MOST_PHRASES:
@@ -130,7 +136,10 @@ def tool_names(ctx: Context) -> list[str]:
 
 
 def _distinct(ctx: Context, column: Any, *scope: Any) -> list[str]:
-    """Hops along an index from each value to the next, where DISTINCT would read every entry."""
+    """A column's distinct values, in order.
+
+    It steps along an index from each value to the next, where DISTINCT would read every entry.
+    """
     least = select(func.min(column)).where(*scope, column.is_not(None))
     hops = select(least.where(column > "").scalar_subquery().label("value")).cte(recursive=True)
     following = least.where(column > hops.c.value).correlate(hops).scalar_subquery()
@@ -187,7 +196,10 @@ def _holding(ctx: Context, text: str) -> Select[int] | None:
 
 
 def _within(ctx: Context, matches: Select[int], scope: list[Any]) -> Any:
-    """The text index is slow to answer for one run at a time, so it is asked for stretches of keys."""
+    """The condition that a run in scope is among the text matches.
+
+    The text index is slow to answer for one run at a time, so it is asked for stretches of keys.
+    """
     key = col(RunRow.key)
     stretches = ctx.session.exec(select(func.min(key), func.max(key)).where(*scope).group_by(key // _STRETCH))
     parts = [matches.where(matches.selected_columns[0].between(*ends)) for ends in stretches]

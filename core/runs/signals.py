@@ -65,7 +65,10 @@ class Signal:
 
 
 def error_kind(step: Step) -> ErrorKind:
-    """Of a failed step: the kind that it came with, else what its exception's name and message suggest."""
+    """A failed step's kind of error.
+
+    It is the kind that it came with, else what its exception's name and message suggest.
+    """
     if step.error_kind in ERROR_KINDS:
         return step.error_kind
     text = f"{step.error_kind or ''} {(step.error or '')[:_ERROR_OPENING]}".strip().lower()
@@ -73,7 +76,7 @@ def error_kind(step: Step) -> ErrorKind:
 
 
 def find_signals(run: Run, steps: list[Step]) -> list[Signal]:
-    """Those that the run shows by itself. `steps` is all of its steps, in the order of the record."""
+    """The signals that the run shows by itself. `steps` is all of its steps, in the order of the record."""
     found = [*_in_calls(steps)]
     found += [Signal("truncated", why, step) for step in steps if (why := _truncation(step))]
     if run.error:
@@ -121,7 +124,10 @@ def _truncation(step: Step) -> str | None:
 
 
 def _thinness(run: Run, steps: list[Step]) -> str | None:
-    """It never looks at the outcome, which it would give away in a blind audit."""
+    """Why the run's logs are thin, if they are.
+
+    It never looks at the outcome, which it would give away in a blind audit.
+    """
     if not steps:
         return "No steps were logged."
     if not any(step.input or step.output or step.reasoning or step.candidates for step in steps):

@@ -39,7 +39,7 @@ class Arrival:
 
     @classmethod
     def of(cls, where: str, item: Run | Trace, version: str | None) -> "Arrival":
-        """`version` replaces the label that the run came with."""
+        """The arrival of a run or trace. `version` replaces the label that the run came with."""
         if isinstance(item, Trace):
             return cls(where, item.id, item, None, version)
         run = item.model_copy(update={"version": version}) if version else item
@@ -62,17 +62,17 @@ class Stored:
 
 
 def last_key(ctx: Context) -> int:
-    """Any run stored from now on has a larger one."""
+    """The largest run key so far. Any run stored from now on has a larger one."""
     return ctx.session.exec(select(func.max(RunRow.key))).one() or 0
 
 
 def in_any_cohort(ctx: Context) -> ColumnElement[bool]:
-    """True of every run. It lets a query use an index that begins with the cohort."""
+    """A condition that is true of every run. It lets a query use an index that begins with the cohort."""
     return col(RunRow.cohort).in_(range(last_key(ctx) // _RUNS_IN_A_COHORT + 1))
 
 
 class RunBatch:
-    """Collects arrivals in memory, so that any number of them costs the same few statements."""
+    """A batch of arrivals, held in memory so that any number of them costs the same few statements."""
 
     def __init__(self, ctx: Context, run_ids: Iterable[str], origin: Origin, redactor: Redactor) -> None:
         self.duplicates = 0
@@ -85,7 +85,10 @@ class RunBatch:
         self._changed: dict[str, Stored] = {}
 
     def add(self, arrival: Arrival) -> None:
-        """It is a duplicate if it holds nothing new, or would bring back what was erased."""
+        """Add an arrival to the batch, or reject it.
+
+        It is a duplicate if it holds nothing new, or would bring back what was erased.
+        """
         faults = len(self.rejected)
         try:
             if not self._take(arrival) and len(self.rejected) == faults:

@@ -44,7 +44,7 @@ def summarise(run: Run, rules: TaskFeatures) -> dict[str, Any]:
 
 
 def _task_digest(run: Run) -> int | None:
-    """The same words from another tenant are another task."""
+    """A fingerprint of the task's text. The same words from another tenant are another task."""
     text = f"{run.tenant or ''}\n{run.task.strip()}".encode(errors="replace")
     return int.from_bytes(hashlib.blake2b(text, digest_size=7).digest()) if run.task.strip() else None
 
@@ -59,12 +59,15 @@ def _tool_use(calls: list[Step]) -> dict[str, dict[str, int]]:
 
 
 def _seeks_recovery(step: Step) -> bool:
-    """A reflection that finds all well has nothing to recover from."""
+    """Whether the step is a reflection that seeks recovery.
+
+    One that finds all well has nothing to recover from.
+    """
     return step.kind == "reflection" and (step.attributes or {}).get("action") != "continue"
 
 
 def _recoveries(run: Run, steps: list[Step]) -> int:
-    """Reflections after which the next tool call worked, in a run that did not crash."""
+    """The number of reflections after which the next tool call worked, in a run that did not crash."""
     recovered = waiting = 0
     for step in steps:
         if _seeks_recovery(step):

@@ -21,12 +21,15 @@ class Node:
 
 
 def is_agent_call(step: Step) -> bool:
-    """A simulated user may call tools too, and those say nothing about the agent."""
+    """Whether the step is a tool call by the agent.
+
+    A simulated user may call tools too, and those say nothing about the agent.
+    """
     return step.kind == "tool" and step.role != "user"
 
 
 def all_steps(steps: list[Step]) -> Iterator[Step]:
-    """In the order of the record."""
+    """Every step at any depth, in the order of the record."""
     for step in steps:
         yield step
         if step.steps:

@@ -12,7 +12,7 @@ from db.tables.scoring import ScoreRow
 
 
 def latest(scores: Iterable[ScoreRow]) -> list[ScoreRow]:
-    """The last for each run, step, dimension, source and rater. An adjudication stands apart.
+    """The last score for each run, step, dimension, source and rater. An adjudication stands apart.
 
     Where the last is a withdrawal, nothing counts.
     """

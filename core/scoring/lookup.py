@@ -30,13 +30,16 @@ def index_keys(ctx: Context, run_ids: Iterable[str]) -> dict[str, int]:
 
 
 def of_runs(ctx: Context, run_ids: Collection[str]) -> ColumnElement[bool]:
-    """True of these runs' scores. It names the project: saying so again would mislead SQLite's planner."""
+    """The condition for these runs' scores.
+
+    It names the project: saying so again would mislead SQLite's planner.
+    """
     keys = select(_RUNS.c.key).where(_RUNS.c.project_key == ctx.project_key, _RUNS.c.id.in_(run_ids))
     return _indexed(ctx, run_ids, keys)
 
 
 def of_indexed_runs(ctx: Context, key_of: Mapping[str, int]) -> ColumnElement[bool]:
-    """As `of_runs`, without looking the runs up again."""
+    """The condition of `of_runs`, without looking the runs up again."""
     return _indexed(ctx, list(key_of), [key for key in key_of.values() if key != AHEAD_OF_RUN])
 
 
@@ -47,7 +50,7 @@ def _indexed(ctx: Context, run_ids: Collection[str], keys: Any) -> ColumnElement
 
 
 def of_run(ctx: Context, run_id: Any) -> ColumnElement[bool]:
-    """True of the scores of the run in the column `run_id`."""
+    """The condition for the scores of the run in the column `run_id`."""
     key = select(_RUNS.c.key).where(_RUNS.c.project_key == ctx.project_key, _RUNS.c.id == run_id)
     place = _SCORES.c.filed_under.in_([AHEAD_OF_RUN, key.correlate_except(_RUNS).scalar_subquery()])
     return and_(_SCORES.c.project_key == ctx.project_key, place, _SCORES.c.run_id == run_id)

@@ -76,7 +76,10 @@ class Rubric(BaseModel, frozen=True):
         return self
 
     def overall(self, values: Mapping[str, float]) -> float | None:
-        """From 0 to 1. Failing the primary dimension gives 0; any other shortfall deducts by its weight."""
+        """The weighted score, from 0 to 1.
+
+        Failing the primary dimension gives 0; any other shortfall deducts by its weight.
+        """
         scored = [dimension for dimension in self.dimensions if dimension.name in values]
         primary = next((dimension for dimension in scored if dimension.name == self.primary), None)
         if primary is None:
@@ -150,7 +153,7 @@ def get_rubric(ctx: Context, key: int) -> RubricVersion:
 
 
 def rubric_for(rubrics: Mapping[str, RubricVersion], task_type: str | None) -> RubricVersion | None:
-    """The newest that is bound to the task type, else the newest that is bound to none."""
+    """The rubric for a task type: the newest that is bound to it, else the newest that is bound to none."""
     newest_first = sorted(rubrics.values(), key=lambda version: -version.key)
     bound = [version for version in newest_first if task_type in version.rubric.task_types]
     general = [version for version in newest_first if not version.rubric.task_types]
@@ -158,7 +161,10 @@ def rubric_for(rubrics: Mapping[str, RubricVersion], task_type: str | None) -> R
 
 
 def save_rubric(ctx: Context, rubric: Rubric, *, reason: str = "", after: int | None = None) -> RubricVersion:
-    """Makes the next version, unless nothing changed. `after` is the version that was edited; 0 for none."""
+    """Save the rubric as its next version, unless nothing changed.
+
+    `after` is the version that was edited; 0 for none.
+    """
     others = current_rubrics(ctx)
     previous = others.pop(rubric.name, None)
     if previous and previous.rubric == rubric:
@@ -195,7 +201,10 @@ def save_rubric(ctx: Context, rubric: Rubric, *, reason: str = "", after: int | 
 
 
 def _check_scales(rubric: Rubric, others: list[Rubric]) -> None:
-    """Scores of one name share one chart, so they must share one scale."""
+    """Refuse a dimension that another rubric scores on a different scale.
+
+    Scores of one name share one chart, so they must share one scale.
+    """
     scales = {dimension.name: dimension.scale for dimension in rubric.dimensions}
     for other in others:
         for dimension in other.dimensions:

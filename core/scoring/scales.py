@@ -23,7 +23,7 @@ Finite = Annotated[float, Field(allow_inf_nan=False)]
 
 
 class Scale(BaseModel, frozen=True):
-    """From `low` to `high`, in whole steps if `whole`. A value at or above `pass_mark` passes."""
+    """A scale from `low` to `high`, in whole steps if `whole`. A value at or above `pass_mark` passes."""
 
     low: Finite
     high: Finite
@@ -45,7 +45,7 @@ class Scale(BaseModel, frozen=True):
 
     @property
     def levels(self) -> list[int]:
-        """Empty for a continuous scale."""
+        """The scale's whole values, or none for a continuous scale."""
         return list(range(int(self.low), int(self.high) + 1)) if self.whole else []
 
     def holds(self, value: float) -> bool:
@@ -93,7 +93,7 @@ def infer_scale(lowest: float, highest: float, only_whole: bool) -> Scale:
 
 
 def dimensions(ctx: Context) -> dict[str, Dimension]:
-    """In the order in which they first appeared."""
+    """The project's dimensions by name, in the order in which they first appeared."""
     return {name: _dimension(row) for name, row in _rows(ctx).items()}
 
 
@@ -103,7 +103,7 @@ def scale_of(ctx: Context, name: str) -> Scale:
 
 
 def primary_dimension(ctx: Context) -> Dimension:
-    """The one that the project names. Until it does: `success`, else `overall`, else the first."""
+    """The project's primary dimension. Until it names one: `success`, else `overall`, else the first."""
     known = dimensions(ctx)
     preferred = [name for name in (SUCCESS, "overall") if name in known]
     others = [name for name in known if name != "correction"]
@@ -112,7 +112,7 @@ def primary_dimension(ctx: Context) -> Dimension:
 
 
 def get_dimension(ctx: Context, name: str | None) -> Dimension:
-    """The primary one, unless another is named."""
+    """The dimension of this name, or the primary one if none is named."""
     primary = primary_dimension(ctx)
     known = {primary.name: primary} | dimensions(ctx)
     if name and name not in known:
@@ -131,7 +131,7 @@ def set_scale(ctx: Context, name: str, scale: Scale, *, rubric: str | None = Non
 
 
 def edit_scale(ctx: Context, name: str, *, low: float, high: float, whole: bool, pass_mark: float) -> None:
-    """For a dimension that no rubric describes."""
+    """Set the scale of a dimension that no rubric describes."""
     found = dimensions(ctx).get(name)
     if found and found.rubric:
         raise ConflictError(f"The rubric {found.rubric} sets the scale of {name}. Edit the rubric instead.")

@@ -41,7 +41,7 @@ class Provenance:
 
 
 def with_id(score: Score, provenance: Provenance) -> Score:
-    """Without an id of its own, a score is known by its content."""
+    """The score with an id: its own, or else a digest of its content."""
     if score.id:
         return score
     content = score.model_dump(mode="json", exclude_none=True) | {"dimension": score.dimension.casefold()}
@@ -49,7 +49,7 @@ def with_id(score: Score, provenance: Provenance) -> Score:
 
 
 class ScoreBatch:
-    """Collects scores that have ids, so that any number of them costs the same few statements.
+    """A batch of scores that have ids, collected so that any number of them costs the same few statements.
 
     `changed_runs` has the keys of runs that were just written, by id. Scores may have waited for them.
     """
@@ -74,7 +74,7 @@ class ScoreBatch:
         self._known = _stored_twins(ctx, coming, self._place_of)
 
     def add(self, score: Score) -> bool:
-        """False if it is already stored."""
+        """Add a score to the batch. False if it is already stored."""
         if score.source == "human" and not self._ctx.may("review"):
             raise ForbiddenError("a human score takes a reviewer, or a key with the scope “review”")
         row = dict(score) | {"dimension": self._spelled(score.dimension)}
@@ -106,7 +106,10 @@ class ScoreBatch:
         refresh_observations(self._ctx, {**self._changed_runs, **scored_runs})
 
     def _provenance(self, score: Score) -> dict[str, Any]:
-        """A score that says it was blind cannot undo what an audit knows of its rater."""
+        """The provenance to store the score with.
+
+        A score that says it was blind cannot undo what an audit knows of its rater.
+        """
         known = self._common
         if score.source != "human":
             return known
@@ -117,13 +120,19 @@ class ScoreBatch:
         }
 
     def _spelled(self, dimension: str) -> str:
-        """People type "Tone" and "tone" for one dimension. The first spelling stands."""
+        """The dimension's name as it is stored.
+
+        People type "Tone" and "tone" for one dimension. The first spelling stands.
+        """
         if dimension in self._dimensions:
             return dimension
         return self._spellings.setdefault(dimension.casefold(), dimension)
 
     def _keep_erased(self) -> None:
-        """A late score must not bring back the words or the name of a customer who was forgotten."""
+        """Strip the reasons and customers' names from the scores of erased runs.
+
+        A late score must not bring back the words or the name of a customer who was forgotten.
+        """
         telling = [row for row in self._rows if row["reason"] or row["source"] == "customer"]
         erased = erased_among(self._ctx, {row["run_id"] for row in telling})
         for row in telling:
@@ -134,7 +143,10 @@ class ScoreBatch:
 def _stored_twins(
     ctx: Context, scores: Iterable[Score], place_of: Mapping[str, int]
 ) -> dict[tuple[str, str | None], dict[str, Any]]:
-    """By run and id. An id tells apart the scores of one run, so two tables may both number their rows."""
+    """The stored scores with the same run and id as these, by run and id.
+
+    An id tells apart the scores of one run, so two tables may both number their rows.
+    """
     query = select(*(getattr(ScoreRow, name) for name in _IDENTIFYING))
     twins = {}
     for some in chunks(scores):
@@ -155,7 +167,7 @@ def _same(known: dict[str, Any], sent: dict[str, Any]) -> bool:
 
 
 def add_scores(ctx: Context, scores: Iterable[Score], provenance: Provenance) -> int:
-    """All or none. Returns how many were new."""
+    """Store the scores, all or none. Returns how many were new."""
     identified = [with_id(score, provenance) for score in scores]
     batch = ScoreBatch(ctx, identified, provenance, Redactor.of(ctx), changed_runs={})
     added = sum(batch.add(score) for score in identified)

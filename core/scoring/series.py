@@ -31,14 +31,14 @@ class Series:
 
 
 def all_series(ctx: Context, dimension: str | None = None) -> list[Series]:
-    """Oldest first."""
+    """The project's series, or those of one dimension, oldest first."""
     query = select(SeriesRow).where(SeriesRow.project_key == ctx.project_key).order_by(col(SeriesRow.key))
     rows = ctx.session.exec(query if dimension is None else query.where(SeriesRow.dimension == dimension))
     return [Series(row.key, row.dimension, row.source, row.judge) for row in rows]
 
 
 def values_in(ctx: Context, series: Series, run_keys: Iterable[int]) -> dict[int, float]:
-    """By run key. A run without a score is absent."""
+    """These runs' values in the series, by run key. A run without a score is absent."""
     query = select(ObservationRow.run_key, ObservationRow.value)
     query = query.where(ObservationRow.series_key == series.key)
     return {
@@ -49,7 +49,7 @@ def values_in(ctx: Context, series: Series, run_keys: Iterable[int]) -> dict[int
 
 
 def value_of_run(series: Series | None) -> ColumnElement[Any]:
-    """A column for a query on `RunRow`. NULL where the run has no score."""
+    """The run's value in the series, as a column for a query on `RunRow`. NULL where it has no score."""
     if series is None:
         return null()
     value = select(ObservationRow.value).where(ObservationRow.run_key == RunRow.key)
@@ -57,7 +57,10 @@ def value_of_run(series: Series | None) -> ColumnElement[Any]:
 
 
 def refresh_observations(ctx: Context, run_keys: Mapping[str, int]) -> None:
-    """Call after these runs, given by id, or their scores have changed. Trial runs are in no series."""
+    """Recompute the observations of these runs, given by id.
+
+    Call it after they or their scores have changed. Trial runs are in no series.
+    """
     keys = {(series.dimension, series.source, series.judge): series.key for series in all_series(ctx)}
     for some in chunks(run_keys.items()):
         stored = _run_level_scores(ctx, dict(some))

@@ -49,7 +49,10 @@ def nearest_levels(scores: Numbers, levels: Numbers) -> NDArray[np.intp]:
 
 
 def alike(judge: Numbers, human: Numbers, levels: Numbers, *, continuous: bool) -> NDArray[np.bool_]:
-    """At the same level. A continuous scale has none, so there: closer than two of `levels` are."""
+    """Whether each pair of scores is at the same level.
+
+    A continuous scale has none, so there: whether they are closer than two of `levels` are.
+    """
     if continuous:
         return abs(positions(finite(judge), levels) - positions(finite(human), levels)) < 1 - 1e-9
     return np.asarray(nearest_levels(judge, levels) == nearest_levels(human, levels))

@@ -42,7 +42,9 @@ class Comparison:
 def compare_task_means(
     before: Floats, after: Floats, *, single: bool, bounds: Bounds | None, higher_is_better: bool = True
 ) -> Comparison:
-    """From each shared task's two means, so every task counts once. `single` says that each is of one trial.
+    """Compare two versions by each shared task's two means, so that every task counts once.
+
+    `single` says that each mean is of one trial.
 
     `bounds` are the scale's ends: (0, 1) for pass or fail, None for cost, latency and the like.
     """
@@ -63,7 +65,7 @@ def compare_task_means(
 
 
 def task_changes(before: Floats, after: Floats) -> Floats:
-    """A difference that is only rounding is no change."""
+    """Each task's change in mean. A difference that is only rounding is no change."""
     return np.where(np.isclose(after, before, rtol=1e-12, atol=0), 0.0, after - before)
 
 

@@ -48,7 +48,10 @@ def contrast(
     units_a: Sequence[Hashable] | None = None,
     units_b: Sequence[Hashable] | None = None,
 ) -> Contrast:
-    """Of two plain samples. Values with the same entry in `units_a` count as one, and likewise for B."""
+    """The contrast of two plain samples.
+
+    Values with the same entry in `units_a` count as one, and likewise for B.
+    """
     sides = finite(a), finite(b)
     first, second = (
         codes(units) if units else np.arange(len(values))

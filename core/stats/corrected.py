@@ -39,7 +39,9 @@ class CorrectedRate:
 def corrected_rate(
     labels: Sequence[Label], judge_scores: Numbers, *, unjudged: int = 0, bounds: Bounds = PASS_FAIL
 ) -> CorrectedRate:
-    """Every run that could have been drawn, labelled or not, is in `judge_scores` or counted in `unjudged`.
+    """The corrected mean, beside that of people alone and that of the judge alone.
+
+    Every run that could have been drawn, labelled or not, is in `judge_scores` or counted in `unjudged`.
 
     The intervals are for the mean of just these runs, so they close once every run has a label.
     """
@@ -136,7 +138,10 @@ class _Sample:
 
     @property
     def imagined_weight(self) -> float:
-        """That of the heaviest real label: unseen errors cost most where labels are scarce."""
+        """The weight of an imagined label, which is that of the heaviest real one.
+
+        Unseen errors cost most where labels are scarce.
+        """
         return float(self.weights.max()) * self.size / len(self.weights)
 
     def best_judge_weight(self) -> float:
@@ -162,6 +167,9 @@ class _Sample:
         return Estimate(value, lower, upper, len(self.human))
 
     def _deviations(self, values: Floats) -> Floats:
-        """Scaled so that their squares add up as those of `size` equally weighted labels would."""
+        """The weighted deviations from the mean.
+
+        They are scaled so that their squares add up as those of `size` equally weighted labels would.
+        """
         centred = values - np.average(values, weights=self.weights)
         return np.asarray(centred * self.weights * self.size / len(values))

@@ -27,7 +27,10 @@ def judge_drift(
     weights: Numbers | None = None,
     least: float = 0.1,
 ) -> Drift:
-    """`recent` marks the recent labels. A change counts from `least`, as a share of the scale."""
+    """The change in the judge's errors from earlier labels to recent ones.
+
+    `recent` marks the recent labels. A change counts from `least`, as a share of the scale.
+    """
     judged, labelled, late, weight = columns(judge, human, recent, weights=weights)
     if min(late.sum(), len(late) - late.sum()) < MIN_LABELS:
         return Drift(Shift.unknown(len(late)), Shift.unknown(len(late)))

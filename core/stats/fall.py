@@ -28,7 +28,10 @@ class Scored(NamedTuple):
 
 
 class Fall(NamedTuple):
-    """`found` sets the earlier runs (A) against the recent ones (B), without the worst recent day."""
+    """A sustained fall in scores.
+
+    `found` sets the earlier runs (A) against the recent ones (B), without the worst recent day.
+    """
 
     first_day: int
     days: int
@@ -37,7 +40,10 @@ class Fall(NamedTuple):
 
 
 def sustained_fall(runs: Sequence[Scored], bounds: Bounds, least_runs: int) -> Fall | None:
-    """`runs` are in order of time, and `least_runs` must be current. The longest span that fell is given."""
+    """The fall over the longest span that fell, if any did.
+
+    `runs` are in order of time, and `least_runs` must be current.
+    """
     if sum(run.current for run in runs) < least_runs:
         return None
     days = sorted({run.day for run in runs if run.current})
@@ -73,7 +79,10 @@ def _fall_since(first: int, runs: Sequence[Scored], bounds: Bounds) -> Fall | No
 
 
 def _variance_of_days(earlier: Sequence[Scored], recent_days: int) -> float:
-    """Days differ by more than their runs' chance. Steps between them show how much, whatever the trend."""
+    """The variance of the difference in means that comes from variation between days.
+
+    Days differ by more than their runs' chance. Steps between them show how much, whatever the trend.
+    """
     steps = [abs(after - before) for before, after in pairwise(_daily(earlier).values())]
     if len(steps) < SPANS[0]:
         return 0

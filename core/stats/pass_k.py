@@ -8,7 +8,10 @@ from core.stats.intervals import Estimate, mean_estimate
 
 
 def pass_k(tasks: Iterable[Sequence[bool]], k: int) -> Estimate:
-    """From each task's trials, passed or not. Tasks with fewer than `k` trials are left out."""
+    """pass^k, estimated from each task's trials, passed or not.
+
+    Tasks with fewer than `k` trials are left out.
+    """
     if k < 1:
         raise ValueError("k is at least 1.")
     chances = [comb(sum(map(bool, trials)), k) / comb(len(trials), k) for trials in tasks if len(trials) >= k]

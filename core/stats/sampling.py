@@ -23,7 +23,7 @@ class Drawn(Generic[Item]):
 
 
 def draw_uniform(items: Sequence[Item], size: int, *, seed: int) -> list[Drawn[Item]]:
-    """`size` items (all, if there are fewer) in random order. Pass the items in a stable order."""
+    """Draw `size` items (all, if there are fewer) in random order. Pass the items in a stable order."""
     return draw_stratified(items, [None] * len(items), size, seed=seed)
 
 
@@ -35,7 +35,7 @@ def draw_stratified(
     seed: int,
     oversample: Mapping[Stratum, float] | None = None,
 ) -> list[Drawn[Item]]:
-    """Like `draw_uniform`, with each stratum in proportion. `strata` names each item's stratum.
+    """Draw as `draw_uniform` does, with each stratum in proportion. `strata` names each item's stratum.
 
     An `oversample` factor of 3 makes that stratum's items three times as likely, up to certainty.
     """

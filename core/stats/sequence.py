@@ -1,4 +1,4 @@
-"""Intervals that hold at every look at once, so that a verdict may be taken whenever it appears.
+"""Intervals that hold at every interim analysis at once, so a verdict may be taken whenever it appears.
 
 The normal mixture of Robbins (1970) with an estimated variance: an asymptotic confidence sequence in the
 sense of Waudby-Smith and others (2024).
@@ -19,7 +19,7 @@ _GROWTH_STEP = 1.05
 
 
 class Gap(NamedTuple):
-    """B minus A. There is no interval until each side has `LEAST_UNITS`."""
+    """The difference B minus A, with its interval. There is no interval until each side has `LEAST_UNITS`."""
 
     difference: float | None = None
     low: float | None = None
@@ -35,13 +35,16 @@ class Gap(NamedTuple):
 
     @property
     def verdict(self) -> Direction:
-        """On B, where higher is better."""
+        """The verdict on B, where higher is better."""
         low, high = self.interval or (0, 0)
         return "better" if low > 0 else "worse" if high < 0 else "unclear"
 
 
 def gap(found: Contrast, *, alpha: float = ALPHA, tuning: float = TUNING) -> Gap:
-    """The chance that the truth ever leaves the interval is `alpha`, half of it on each side."""
+    """The contrast's difference, with its confidence sequence.
+
+    The chance that the truth ever leaves the interval is `alpha`, half of it on each side.
+    """
     if not (found.units_a and found.units_b):
         return Gap()
     difference = found.b - found.a
@@ -52,7 +55,7 @@ def gap(found: Contrast, *, alpha: float = ALPHA, tuning: float = TUNING) -> Gap
 
 
 def more_runs(found: Contrast, *, tolerance: float = 0) -> int | None:
-    """About how many, on both sides together, until a verdict, if the difference stays as it is.
+    """About how many more runs, on both sides together, until a verdict, if the difference stays as it is.
 
     Ruling out a loss of `tolerance` is a verdict too. None if it is too early or too far off to say.
     """
@@ -68,7 +71,10 @@ def more_runs(found: Contrast, *, tolerance: float = 0) -> int | None:
 
 
 def off_plan(in_a: int, in_b: int, share: float, *, alpha: float) -> bool:
-    """Whether B's share is not the planned one: a beta-binomial mixture, exact at any number of looks."""
+    """Whether B's share is not the planned one.
+
+    The test is a beta-binomial mixture, exact at any number of interim analyses.
+    """
     any_share = math.lgamma(in_a + 1) + math.lgamma(in_b + 1) - math.lgamma(in_a + in_b + 2)
     return any_share - in_b * math.log(share) - in_a * math.log1p(-share) > -math.log(alpha)
 

@@ -19,7 +19,7 @@ _BINS = 10
 
 @dataclass(frozen=True)
 class Shift:
-    """`flagged` means both beyond chance and large enough to matter."""
+    """A shift in a judge's error. `flagged` means both beyond chance and large enough to matter."""
 
     size: Estimate  # in the scale's units
     p_value: float | None

@@ -55,7 +55,10 @@ def pairs_to_settle(agreement: Agreement, rule: TrustRule = DEFAULT_RULE) -> int
 
 
 def _pairs_for(n: int, margin: float, room: float) -> float:
-    """Margins shrink with the square root of the count."""
+    """How many pairs in all would shrink `margin` to `room`.
+
+    Margins shrink with the square root of the count.
+    """
     return n * (margin / room) ** 2 if room > 0 else math.inf
 
 

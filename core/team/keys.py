@@ -29,7 +29,7 @@ _BY_HASH = (
 
 
 def create(ctx: Context, name: str, scopes: Sequence[str] = AGENT_SCOPES, tenant: str | None = None) -> str:
-    """The key itself, which cannot be shown again."""
+    """Create an API key and return the key itself, which cannot be shown again."""
     ctx.require("admin")
     name = checked_name(name, "key", _LONGEST_NAME)
     tenant = None if tenant is None else checked_name(tenant, "tenant")
@@ -71,7 +71,7 @@ def revoke(ctx: Context, name: str) -> None:
 
 
 def list_keys(ctx: Context) -> list[Key]:
-    """Those that work first, then the newest."""
+    """The project's keys: those that work first, then the newest."""
     ctx.require("admin")
     query = select(ApiKeyRow).where(ApiKeyRow.project_key == ctx.project_key)
     return sorted(ctx.session.exec(query), key=lambda row: (row.revoked_at is not None, -row.key))
@@ -87,7 +87,7 @@ def looks_like_key(secret: str) -> bool:
 
 
 def access_with(workspace: Workspace, secret: str) -> Access:
-    """To the key's own project, within its scopes."""
+    """The access that a key gives: to its own project, within its scopes."""
     with workspace.read() as session:
         found = session.connection().execute(_BY_HASH, {"hash": _hashed(secret)}).first()
     if found is None:
@@ -97,5 +97,8 @@ def access_with(workspace: Workspace, secret: str) -> Access:
 
 
 def _hashed(secret: str) -> str:
-    """192 random bits cannot be guessed, so a slow hash would only slow the requests."""
+    """The key's SHA-256 hash.
+
+    192 random bits cannot be guessed, so a slow hash would only slow the requests.
+    """
     return hashlib.sha256(secret.encode()).hexdigest()

@@ -13,7 +13,10 @@ Person = PersonRow  # For pages, which may not import the tables.
 
 
 def person_named(name: str) -> str:
-    """Providers differ in the case that they give an address in."""
+    """A person's name, checked and in lower case.
+
+    Providers differ in the case that they give an address in.
+    """
     person = checked_name(name, "person").lower()
     if person.startswith(KEY_PREFIX):
         raise InvalidError(f"A person's name cannot start with “{KEY_PREFIX}”, which marks a key.")
@@ -21,7 +24,7 @@ def person_named(name: str) -> str:
 
 
 def access_as(workspace: Workspace, project: str, name: str) -> Access:
-    """For someone who has signed in. It can do what their role allows at the time."""
+    """Access for someone who has signed in. It can do what their role allows at the time."""
     return Access(workspace, checked_name(project, "project"), person_named(name), given=None)
 
 
@@ -55,7 +58,10 @@ def set_role(ctx: Context, name: str, role: str) -> Person:
 
 
 def remove(ctx: Context, name: str) -> None:
-    """Their scores and decisions stay, and so do the keys that they made."""
+    """Remove a person from the project.
+
+    Their scores and decisions stay, and so do the keys that they made.
+    """
     ctx.require("admin")
     row = ctx.session.get(PersonRow, (ctx.project_key, person_named(name)))
     if row is None:

@@ -44,7 +44,10 @@ class SignIn(BaseSettings):
 
     @model_validator(mode="after")
     def _whole(self) -> Self:
-        """Half a set-up must not start a server that is open to all."""
+        """Refuse an incomplete or contradictory set-up.
+
+        Half a set-up must not start a server that is open to all.
+        """
         begun = [method for method, names in _OWN.items() if any(getattr(self, name) for name in names)]
         if len(begun) > 1:
             raise ValueError("set up either OpenID Connect or a proxy, not both")
@@ -66,7 +69,7 @@ class SignIn(BaseSettings):
 
     @property
     def origin(self) -> str | None:
-        """As a browser sends it."""
+        """The public URL's origin, as a browser sends it."""
         return str(self.public_url).rstrip("/") if self.public_url else None
 
     @property

@@ -20,7 +20,7 @@ def alembic_config() -> Config:
 
 
 def known_revisions() -> list[str]:
-    """Newest first."""
+    """The schema revisions that this release knows, newest first."""
     return [script.revision for script in ScriptDirectory.from_config(alembic_config()).walk_revisions()]
 
 

@@ -64,7 +64,7 @@ class AuditAnswerRow(SQLModel, table=True):
 
 
 class AuditSightingRow(SQLModel, table=True):
-    """A person has seen an item's scores, so what they say of it from then on is not blind."""
+    """A record that a person has seen an item's scores, so what they say of it from then on is not blind."""
 
     __tablename__ = "audit_sightings"
 

@@ -8,7 +8,7 @@ from db.columns import json_field, project_field
 
 
 class DiagnosisRow(SQLModel, table=True):
-    """Derived, and can be deleted."""
+    """A project's latest diagnosis. It is derived, and can be deleted."""
 
     __tablename__ = "diagnoses"
 

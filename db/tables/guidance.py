@@ -11,7 +11,7 @@ _IN_CONVERSATION = text("conversation_id IS NOT NULL")
 
 
 class GuidanceRow(SQLModel, table=True):
-    """One call. It holds nothing of the task's text."""
+    """One guidance call. It holds nothing of the task's text."""
 
     __tablename__ = "guidance"
     __table_args__ = (
@@ -81,7 +81,7 @@ class PastCaseRow(SQLModel, table=True):
 
 
 class VectorRow(SQLModel, table=True):
-    """The Chroma index is built from these, and can be deleted."""
+    """The embedding of one text. The Chroma index is built from these, and can be deleted."""
 
     __tablename__ = "vectors"
 

@@ -9,7 +9,7 @@ from db.columns import json_field, key_field, now_field, project_field
 
 
 class JudgeRow(SQLModel, table=True):
-    """What a judge version was made of, written with its first score. Never changed."""
+    """What a judge version was made of, written no later than its first score. Never changed."""
 
     __tablename__ = "judges"
 
@@ -30,8 +30,7 @@ class JudgeDraftRow(SQLModel, table=True):
     kind: str
     base: str  # The judge version that it would replace.
     status: str = "open"
-    # Run ids: the whole side of the split that it learns from, and the cases that the model is shown.
-    # The ids of the runs that the draft was trained on.
+    # Run ids: the whole side of the split that it is trained on, and the cases that the model is shown.
     shaping: list[str] = json_field(list)
     shown: list[str] = json_field(list)
     revision: dict[str, Any] = json_field()  # Empty until a model has written it.
@@ -40,7 +39,10 @@ class JudgeDraftRow(SQLModel, table=True):
 
 
 class HeldOutRow(SQLModel, table=True):
-    """A draft's score stays here, apart from the scores, so that it can drive nothing."""
+    """A held-out run that checks a draft, with people's score and both judges'.
+
+    A draft's score stays here, apart from the scores, so that it can drive nothing.
+    """
 
     __tablename__ = "judge_draft_checks"
 

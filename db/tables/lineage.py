@@ -8,7 +8,7 @@ from db.columns import key_field, project_field, time_field
 
 
 class BasisRow(SQLModel, table=True):
-    """One proposal was built on another. It holds for all their revisions."""
+    """A link from a proposal to one that it was built on. It holds for all their revisions."""
 
     __tablename__ = "bases"
 

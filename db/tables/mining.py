@@ -9,7 +9,10 @@ from db.columns import json_field, key_field, now_field, project_field, time_fie
 
 
 class FailureGroupRow(SQLModel, table=True):
-    """It outlives its runs' place in the window, so that a reviewer's cause is kept."""
+    """A group of like failures.
+
+    It outlives its runs' place in the window, so that a reviewer's cause is kept.
+    """
 
     __tablename__ = "failure_groups"
     __table_args__ = (Index("failure_groups_by_size", "project_key", "runs"),)

@@ -21,12 +21,12 @@ class ProposalRow(SQLModel, table=True):
     kind: str
     # The number of the revision that stands for it in lists and decisions.
     current: int = 1
-    # Counts up across the project, so that one look at the highest tells whether anything changed.
+    # Counts up across the project, so that the highest alone tells whether anything changed.
     change: int = 0
 
 
 class RevisionRow(SQLModel, table=True):
-    """Its content never changes; only its status does."""
+    """One revision of a proposal. Its content never changes; only its status does."""
 
     __tablename__ = "revisions"
     __table_args__ = (

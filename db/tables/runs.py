@@ -12,7 +12,10 @@ _OF_A_TRIAL = text("origin = 'trial'")
 
 
 def _facet(column: str, *within: str) -> Index:
-    """Most runs leave most facets empty, and those stay out of the index."""
+    """A partial index of runs by one facet.
+
+    Most runs leave most facets empty, and those stay out of the index.
+    """
     present = text(f'"{column}" IS NOT NULL')
     return Index(
         f"runs_by_{column}",
@@ -77,7 +80,7 @@ class RunRow(SQLModel, table=True):
 
     @classmethod
     def whole(cls) -> ColumnElement[bool]:
-        """The runs whose steps can still be read."""
+        """The condition for runs whose steps can still be read."""
         return ~col(cls.erased) & ~col(cls.trimmed)
 
     @property

@@ -11,7 +11,7 @@ AHEAD_OF_RUN = 0
 
 
 class ScoreRow(SQLModel, table=True):
-    """Append-only. It names its run by id, since a score may arrive first."""
+    """One score. Append-only. It names its run by id, since a score may arrive first."""
 
     __tablename__ = "scores"
     __table_args__ = (

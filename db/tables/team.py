@@ -18,7 +18,7 @@ class PersonRow(SQLModel, table=True):
 
 
 class ApiKeyRow(SQLModel, table=True):
-    """A revoked key keeps its row and its name, since the history speaks of it."""
+    """An API key. A revoked key keeps its row and its name, since the history speaks of it."""
 
     __tablename__ = "api_keys"
     __table_args__ = (UniqueConstraint("project_key", "name"),)

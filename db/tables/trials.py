@@ -97,7 +97,7 @@ class AttemptRow(SQLModel, table=True):
 
 
 class TrialGuidanceRow(SQLModel, table=True):
-    """Apart from the log of live calls, so that no live figure can count one."""
+    """A guidance call in a trial, kept apart from the log of live calls so that no live figure counts it."""
 
     __tablename__ = "trial_guidance"
 

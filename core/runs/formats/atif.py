@@ -33,7 +33,10 @@ def read_atif(record: Json) -> Run:
 
 
 def _steps(trajectory: Json, messages: list[Message]) -> list[Json]:
-    """A subagent's steps stand inside the call that delegated to it, or else at the end."""
+    """A trajectory's steps.
+
+    A subagent's steps stand inside the call that delegated to it, or else at the end.
+    """
     steps = chat_steps(messages)
     calls = {as_object(step["attributes"]).get("call_id"): step for step in steps if step["kind"] == "tool"}
     delegations = {

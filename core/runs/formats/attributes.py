@@ -26,7 +26,10 @@ class Event:
 
 @dataclass(slots=True)
 class Span:
-    """Its texts and attributes are already storable. Mapping uses the attributes up."""
+    """One span of a trace, as a reader hands it over.
+
+    Its texts and attributes are already storable. Mapping uses the attributes up.
+    """
 
     trace_id: str
     id: str

@@ -31,7 +31,10 @@ _SOURCES: dict[str, Source] = {
 
 
 def take_scores(span: Span) -> list[Score]:
-    """A result without a number, such as a label alone, stays on the span."""
+    """Remove the evaluation results from a span, and return them as scores.
+
+    A result without a number, such as a label alone, stays on the span.
+    """
     if not span.events and _KEYS.isdisjoint(span.attributes):
         return []
     attributes, scores = span.attributes, []

@@ -46,7 +46,10 @@ def read_file(stream: BinaryIO, name: str) -> Iterator[Read]:
 def read_items(
     stream: BinaryIO, name: str, table: Table[Item], document: Document[Item]
 ) -> Iterator[Item | Rejected]:
-    """Bad input is never raised: it is yielded, with its place and cause."""
+    """Every item of a seekable file, read as a table or as JSON.
+
+    Bad input is never raised: it is yielded, with its place and cause.
+    """
     name = storable_text(name)
     try:
         yield from _read(stream, name, table, document)
@@ -120,7 +123,7 @@ def _read_lines(text: TextIO, name: str, document: Document[Item]) -> Iterator[I
 
 
 def _read_documents(text: TextIO, name: str, document: Document[Item]) -> Iterator[Item | Rejected]:
-    """One JSON value, or several in a row as jq prints them."""
+    """Read one JSON value, or several in a row as jq prints them."""
     content = text.read(MAX_DOCUMENT_BYTES + 1)
     if len(content) > MAX_DOCUMENT_BYTES:
         raise TooLargeError(_TOO_LARGE)

@@ -95,7 +95,7 @@ def _run(source: Json, observations: list[Any]) -> Run:
 
 
 def _payload(value: Any) -> Any:
-    """Langfuse stores JSON as text, and its export encodes that text again."""
+    """An input or output, decoded. Langfuse stores JSON as text, and its export encodes that text again."""
     return unpacked(value) if value != "None" else None
 
 

@@ -47,7 +47,7 @@ class Message:
 
     @property
     def content(self) -> Any:
-        """Plain text wherever there is nothing but text."""
+        """The message's parts, or plain text wherever there is nothing but text."""
         if all(isinstance(part, str) for part in self.parts):
             return self.text or None
         return self.parts
@@ -57,7 +57,7 @@ class Message:
         return "\n".join(filter(None, self.thoughts)) or None
 
     def plain(self) -> list[Json]:
-        """The one spelling in which a model call's input and output are stored."""
+        """The message in the one spelling in which a model call's input and output are stored."""
         results = [
             filled({"role": "tool", "name": result.name, "content": result.content, "error": result.error})
             for result in self.results

@@ -26,7 +26,10 @@ _SHARED_PREFIXES = ("vetloop.", "service.version", "session.id", "user.id")
 
 
 def read_otlp(body: bytes, *, as_json: bool) -> Iterator[Read]:
-    """Traces, then their evaluation scores. Raises InvalidError, at once, if the request is malformed."""
+    """An export's traces, then their evaluation scores.
+
+    Raises InvalidError, at once, if the request is malformed.
+    """
     if as_json:
         return read_otlp_json(parse_body(body), "")
     try:
@@ -48,7 +51,10 @@ def read_otlp_json(export: Any, where: str) -> Iterator[Read]:
 
 
 class _Resource:
-    """What describes the process goes on the root alone, and what describes the run on every span."""
+    """A resource's attributes, to be shared out among its spans.
+
+    What describes the process goes on the root alone, and what describes the run on every span.
+    """
 
     def __init__(self, attributes: Json) -> None:
         self._all = attributes
@@ -179,7 +185,10 @@ def _json_span(span: Json, resource: _Resource) -> Span:
 
 
 def _json_id(span: Json, *keys: str) -> bytes:
-    """The specification says hex. Protobuf's own JSON writer gives base64, and some tracers UUIDs."""
+    """A trace or span id as bytes.
+
+    The specification says hex. Protobuf's own JSON writer gives base64, and some tracers UUIDs.
+    """
     text = as_text(first(span, *keys))
     if _HEX_ID.fullmatch(digits := text.lower().removeprefix("0x").replace("-", "")):
         return bytes.fromhex(digits)
@@ -197,7 +206,10 @@ def _json_time(span: Json, *keys: str) -> int:
 
 
 def _json_integer(value: Any) -> Any:
-    """JSON carries 64-bit integers as strings."""
+    """The integer that a string spells, or else the value as it is.
+
+    JSON carries 64-bit integers as strings.
+    """
     return storable(int(value)) if isinstance(value, str) and re.fullmatch(r"-?[0-9]{1,19}", value) else value
 
 

@@ -22,7 +22,10 @@ _FIELDS = {
 
 
 def take_run_fields(attributes: Json) -> Json | None:
-    """A value that does not fit its field stays among the attributes, and costs the span nothing."""
+    """Remove the attributes that describe the whole run, and return them by the run's field names.
+
+    A value that does not fit its field stays among the attributes, and costs the span nothing.
+    """
     if _FIELDS.keys().isdisjoint(attributes):
         return None
     fields = {}

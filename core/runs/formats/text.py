@@ -22,7 +22,10 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 
 @contextmanager
 def open_text(stream: BinaryIO) -> Iterator[TextIO]:
-    """Bytes that do not decode are marked, so that `check_decoded` refuses only the record that has them."""
+    """Open a stream as text, in the encoding that its bytes suggest.
+
+    Bytes that do not decode are marked, so that `check_decoded` refuses only the record that has them.
+    """
     found = chardet.detect(_sample(stream), include_encodings=_ENCODINGS, no_match_encoding="utf-8")
     text = io.TextIOWrapper(stream, found["encoding"] or "utf-8", errors="surrogateescape", newline=None)
     try:
@@ -40,7 +43,10 @@ def check_decoded(text: str) -> str:
 
 
 def _sample(stream: BinaryIO) -> bytes:
-    """Each telling word once: a table repeats a few, and the first may follow a million English lines."""
+    """The bytes to detect the encoding from.
+
+    It holds each telling word once: a table repeats a few, and the first may follow a million English lines.
+    """
     stream.seek(0)
     start = stream.read(_START)
     stream.seek(0)

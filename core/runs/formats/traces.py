@@ -45,7 +45,7 @@ def read_spans(spans: Iterable[Span | Rejected], where: str) -> Iterator[Read]:
 
 
 def trace_run(trace_id: str, steps: list[Step]) -> Run:
-    """The same steps give the same run, whatever their order."""
+    """The run that a trace's steps make. The same steps give the same run, whatever their order."""
     ordered = sorted(steps, key=_outermost_first)
     root = ordered[0] if ordered and ordered[0].parent_id is None else None
     said = _said_of_the_run(ordered)
@@ -89,7 +89,10 @@ def _said_of_the_run(ordered: list[Step]) -> Json:
 
 
 def _run_fields(ordered: list[Step]) -> Json:
-    """The outermost span has the say, but the outcome is the last one reported, and guidance adds up."""
+    """The run's fields, as its spans report them.
+
+    The outermost span decides, but the outcome is the last one reported, and guidance adds up.
+    """
     fields: Json = {}
     telling = [(step, step.run_fields) for step in ordered if step.run_fields]
     for _, own in reversed(telling):

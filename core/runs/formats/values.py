@@ -112,7 +112,7 @@ def first(source: Json, *keys: str) -> Any:
 
 
 def take(source: Json, *keys: str) -> Any:
-    """Like `first`, and remove that key."""
+    """Remove and return the value that `first` would give."""
     for key in keys:
         if source.get(key) is not None:
             return source.pop(key)
