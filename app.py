@@ -19,7 +19,10 @@ from pages.widgets.visitor import login_secrets
 
 
 def main() -> None:
-    """A callable, since a script beside `pages/` would let a deep link skip the shell."""
+    """Show the dashboard.
+
+    It is a callable, since a script beside `pages/` would let a deep link skip the shell.
+    """
     show_dashboard()
 
 

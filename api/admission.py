@@ -20,7 +20,10 @@ PROJECT_HEADER = "x-vetloop-project"
 
 
 class Identify:
-    """Finds out who is calling. It comes before routing, so that a stranger learns of no route."""
+    """Middleware that finds out who is calling.
+
+    It comes before routing, so that a stranger learns of no route.
+    """
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -66,6 +69,9 @@ async def _access_for(request: Request) -> Access:
 
 
 def _name_in(request: Request, header: str, *, quoted: bool = True) -> str:
-    """Headers carry only Latin-1, so other names come percent-encoded, or as raw UTF-8."""
+    """The name in a header, decoded.
+
+    Headers carry only Latin-1, so other names come percent-encoded, or as raw UTF-8.
+    """
     raw = request.headers.get(header, "").encode("latin-1")
     return (unquote(raw) if quoted else raw.decode(errors="replace")).strip()

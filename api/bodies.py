@@ -13,7 +13,10 @@ from core.runs.limits import MAX_BODY_BYTES
 
 
 class BoundedBodies:
-    """Gives a route the whole, plain body. Nothing is read until the route asks, after admission."""
+    """Middleware that gives a route the whole, plain body.
+
+    Nothing is read until the route asks, after admission.
+    """
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app

@@ -15,7 +15,10 @@ _PAGE_HEADERS = {"content-security-policy": "frame-ancestors 'self'", "referrer-
 
 
 class Guard:
-    """A foreign Host is a name that was pointed at this machine; a foreign Origin is another site's page."""
+    """Middleware that refuses a request with a foreign Host or Origin.
+
+    A foreign Host is a name that was pointed at this machine; a foreign Origin is another site's page.
+    """
 
     def __init__(self, app: ASGIApp, sign_in: SignIn) -> None:
         self._app = app

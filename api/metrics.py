@@ -110,7 +110,10 @@ def get_metrics(request: Request, caller: Annotated[Access, Depends(Needs("metri
 
 
 def _gauges(projects: Mapping[str, Vitals]) -> list[Metric]:
-    """A figure that is unknown is left out, and is never a zero."""
+    """The projects' figures as Prometheus gauges.
+
+    A figure that is unknown is left out, and is never a zero.
+    """
     families = {name: Metric(f"vetloop_{name}", meaning, "gauge") for name, meaning in _GAUGES.items()}
     for project, found in projects.items():
         for name, value, labels in _readings(found):

@@ -42,7 +42,7 @@ Sender = Annotated[Access, Depends(Needs("send"))]
 
 
 class Route(APIRoute):
-    """Admits the caller, and only then reads the body, as JSON whatever its content type.
+    """A route that admits the caller, and only then reads the body, as JSON whatever its content type.
 
     FastAPI alone would read it first, ignore it after `curl -d`, and let half a surrogate pair through.
     """

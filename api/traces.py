@@ -56,7 +56,11 @@ def _store(access: Access, export: bytes, media_type: str) -> ExportTraceService
 
 
 def _spans_lost(records: list[Record | Rejected], rejected: list[Rejected]) -> int:
-    """Each unreadable or conflicting span, and all spans of a refused trace. A refused score loses none."""
+    """The number of spans that were not stored.
+
+    It counts each unreadable or conflicting span, and all spans of a refused trace. A refused score loses
+    none.
+    """
     sizes = {
         record.where: len(record.item.steps) if isinstance(record.item, Trace) else 0
         for record in records

@@ -56,7 +56,10 @@ FAULTS: dict[str, Fault] = {
 
 
 def simulate(seed: int, fault: Fault = replace, *, runs: int = 1400, burst: int = 1) -> list[dict[str, Any]]:
-    """Two weeks under two labels. A user sends `burst` runs in a row, which tend to end alike."""
+    """Simulated runs over two weeks, under two labels.
+
+    A user sends `burst` runs in a row, which tend to end alike.
+    """
     chance, start, made = random.Random(seed), now() - timedelta(days=DAYS + 1), []
     start = start.replace(hour=0, minute=0, second=0, microsecond=0)
     for number in range(runs):
@@ -84,7 +87,10 @@ def simulate(seed: int, fault: Fault = replace, *, runs: int = 1400, burst: int 
 
 
 def kinds_found(access: Access, runs: list[dict[str, Any]]) -> set[str]:
-    """Any suggested adjustment counts as the kind "adjustment"."""
+    """Import the runs, and return the kinds of finding that their diagnosis raises.
+
+    Any suggested adjustment counts as the kind "adjustment".
+    """
     with access.write() as ctx:
         ingest(ctx, [Record("simulated", Run(**run)) for run in runs], "import")
     found = diagnosis(access)

@@ -29,7 +29,10 @@ def _trigger(number: int) -> str:
 
 
 def approve_experiences(api: httpx.Client, numbers: Iterable[int]) -> dict[str, str]:
-    """Each one's id, with a task that must retrieve it."""
+    """Approve and release an experience for each number.
+
+    Returns each one's id, with a task that must retrieve it.
+    """
     tasks = {}
     for number in numbers:
         fields = {"advice": f"Advice {number}.", "trigger_condition": _trigger(number)}
@@ -47,7 +50,10 @@ def not_retrieved(api: httpx.Client, tasks: dict[str, str]) -> int:
 def send_until_killed(
     server: Server, batches: list[ExportTraceServiceRequest], after_s: float | None
 ) -> set[str]:
-    """Without a time, the kill comes right after the last 200."""
+    """Send batches until the server is killed, and return the ids of the acknowledged spans.
+
+    Without a time, the kill comes right after the last 200.
+    """
     acknowledged: set[str] = set()
     killer = threading.Timer(after_s or 0, server.kill)
     if after_s is not None:

@@ -63,7 +63,10 @@ def load(folder: Path, name: str) -> Population:
 
 
 def draw(population: Population, design: str, size: int, seed: int) -> list[Drawn[int]]:
-    """Strata are the judge's scores; `oversampled` favours all but its highest."""
+    """A sample of the runs, drawn by the named design.
+
+    Strata are the judge's scores; `oversampled` favours all but its highest.
+    """
     runs = range(len(population.judge))
     if design == "uniform":
         return draw_uniform(runs, size, seed=seed)

@@ -39,7 +39,10 @@ _CHECKED = 500
 
 
 def experiences(count: int, examples: int = 0) -> list[Experience]:
-    """Half English and half Chinese. One in ten has a tenant, and one in ten a keyword."""
+    """Made-up experiences, half English and half Chinese.
+
+    One in ten has a tenant, and one in ten a keyword.
+    """
     rng = random.Random(0)
     english, chinese = (rng.sample(list(product(*words)), count // 2) for words in (_ENGLISH, _CHINESE))
     texts = [

@@ -60,7 +60,10 @@ def _family(pid: int) -> list[psutil.Process]:
 
 
 def cpu_once_idle(pid: int) -> float:
-    """Waiting for quiet counts whatever a server defers."""
+    """The CPU seconds that a process and its children have used, once they are idle.
+
+    Waiting for quiet counts whatever a server defers.
+    """
     before = -1.0
     while (used := sum(sum(member.cpu_times()[:2]) for member in _family(pid))) - before > _IDLE_CPU_S:
         before = used

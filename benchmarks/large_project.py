@@ -42,7 +42,10 @@ _CHINESE = ("退款", "订单", "发票", "地址", "物流", "余额")
 
 
 def id_of_run(number: int) -> str:
-    """In no order, like the ids of traces, which is the hard case for an index."""
+    """The id of the run with this number.
+
+    The ids are in no order, like those of traces, which is the hard case for an index.
+    """
     return hashlib.sha256(str(number).encode()).hexdigest()[:32]
 
 
@@ -100,7 +103,7 @@ def write_file(path: Path, runs: int) -> None:
 
 
 def add_reviews(access: Access) -> None:
-    """An audit for each week, the last one still open, and a library with a few candidates."""
+    """Add an audit for each week, the last one still open, and a library with a few candidates."""
     for ago in reversed(range(_WEEKS)):
         until = now() - timedelta(weeks=ago)
         with access.write() as ctx:
@@ -123,7 +126,7 @@ def add_reviews(access: Access) -> None:
 
 
 def add_learning(access: Access) -> None:
-    """A pass of mining with no model, a trial, and a rollout that is under way."""
+    """Add a pass of mining with no model, a trial, and a rollout that is under way."""
     learn(access)
     chance, server = random.Random(0), LocalServer(access)
     tasks = [" ".join(chance.sample(WORDS, 6)) for _ in range(_CASES)]

@@ -34,7 +34,10 @@ _FIRST_STRETCH = 1200
 
 @dataclass(frozen=True)
 class Scenario:
-    """`change` is added to the new version's pass rate: one figure, or one for each task type."""
+    """The conditions of a simulated rollout.
+
+    `change` is added to the new version's pass rate: one figure, or one for each task type.
+    """
 
     change: float | tuple[float, ...] = 0
     users: int | None = None  # Otherwise each run has a user of its own.
@@ -118,7 +121,7 @@ class Runs(NamedTuple):
 
 
 def roll_out(world: World) -> tuple[Action, Runs | None]:
-    """How it ended and when, unless it was still waiting."""
+    """Simulate a rollout, and return how it ended and when, unless it was still waiting."""
     starts, plan, equal = [0], world.scenario.plan, world.scenario.equal
     while True:
         for end, evidence in world.analyses(starts):

@@ -77,7 +77,10 @@ def import_file(home: Path, file: Path, core: int) -> dict[str, float]:
 
 
 def compare_imports(home: Path, runs: int) -> None:
-    """Ten imports of a tenth share a core with the whole one, so that a machine's drift hits both alike."""
+    """Import the runs, and ten times a tenth of them, and report the ratio of their CPU times.
+
+    The small imports share a core with the whole one, so that a machine's drift hits both alike.
+    """
     core, tenths = min(os.sched_getaffinity(0)), []
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as pool:
         large_project.write_file(large := Path(folder, "large.jsonl"), runs)
@@ -93,7 +96,7 @@ def compare_imports(home: Path, runs: int) -> None:
 
 
 def _draw_page(name: str) -> None:
-    """AppTest runs this function's source alone, so it makes its own imports."""
+    """Draw a page and time it. AppTest runs this function's source alone, so it makes its own imports."""
     import time
 
     import streamlit as st
@@ -109,7 +112,10 @@ def _draw_page(name: str) -> None:
 
 
 def page_ms(view: str) -> dict[str, int]:
-    """All of the page's Python: its queries, statistics and charts."""
+    """The milliseconds that a page takes to draw: the first time, and the median of the rest.
+
+    It times all of the page's Python: its queries, statistics and charts.
+    """
     address, took = urlsplit(view), []
     for _ in range(_REPEATS + 1):
         app = AppTest.from_function(_draw_page, args=(address.path,), default_timeout=120)
@@ -121,7 +127,7 @@ def page_ms(view: str) -> dict[str, int]:
 
 
 def trajectory_ms(page: Page, url: str) -> int:
-    """From a click in the list until the run's steps show."""
+    """The median milliseconds from a click in the list until the run's steps show."""
     took = []
     for place in range(_REPEATS + 1):
         page.goto(f"{url}/trajectories?version=build-4")
@@ -137,7 +143,7 @@ def trajectory_ms(page: Page, url: str) -> int:
 
 @contextmanager
 def ingesting(server: Server) -> Iterator[None]:
-    """One sender, as fast as the server takes its spans."""
+    """Send spans for the length of the block, from one sender, as fast as the server takes them."""
     done = threading.Event()
 
     def send() -> None:

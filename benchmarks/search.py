@@ -23,7 +23,7 @@ def solve_all(planner: str, puzzles: list[Puzzle], budget: int) -> Offline:
 
 
 def evaluations(backend: Offline) -> list[int]:
-    """Each evaluation of a search is one recorded candidate."""
+    """The number of evaluations in each run. Each evaluation of a search is one recorded candidate."""
     return [
         sum(len(step.get("candidates", ())) for step in run["steps"] if step["name"].startswith("combine"))
         for run in backend.runs

@@ -18,7 +18,7 @@ PAIRS = Path(__file__).parent / "data" / "retrieval_pairs.jsonl"
 
 
 def similarities(language: str) -> tuple[Vectors, Vectors]:
-    """Of the related pairs, and of the unrelated ones."""
+    """The similarities of the related pairs, and those of the unrelated ones."""
     lines = [
         line for line in map(json.loads, PAIRS.read_bytes().splitlines()) if line["language"] == language
     ]

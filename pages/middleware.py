@@ -19,9 +19,10 @@ _TIME_TO_SIGN_IN_S = 900
 
 
 class OfferedFilesOnly:
-    """A download or an upload is open only to the visitor whose page offered it, while that page is open.
+    """Middleware that opens a download or an upload only to the visitor whose page offered it.
 
-    The page has checked their role by then. Streamlit alone would serve anyone who had the address.
+    It does so only while that page is open. The page has checked their role by then. Streamlit alone would
+    serve anyone who had the address.
     """
 
     def __init__(self, app: ASGIApp, sign_in: SignIn) -> None:
@@ -62,7 +63,10 @@ class OfferedFilesOnly:
         )
 
     def _credential(self, scope: Scope) -> str:
-        """It needs no checking here: a page offers nothing for one that is false."""
+        """The visitor's credential: the proxy's header, or else the identity cookies.
+
+        It needs no checking here: a page offers nothing for one that is false.
+        """
         visit = HTTPConnection(scope)
         if self._sign_in.proxy_header:
             return visit.headers.get(self._sign_in.proxy_header, "")
@@ -79,7 +83,7 @@ def _offer_in(message: ForwardMsg) -> str:
 
 
 class KeepDeepLink:
-    """`st.login` ends on the home page. This sends the visitor back to where they began."""
+    """Middleware that sends a visitor back to where they began, since `st.login` ends on the home page."""
 
     def __init__(self, app: ASGIApp, sign_in: SignIn) -> None:
         self._app = app

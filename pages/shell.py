@@ -53,7 +53,10 @@ def show_dashboard() -> None:
 
 
 def show_refusal(error: Exception) -> bool:
-    """Also for callbacks, fragments and dialogs, which run outside the shell. False leaves the traceback."""
+    """Show an engine error as a refusal, and return whether it was one.
+
+    It also serves callbacks, fragments and dialogs, which run outside the shell. False leaves the traceback.
+    """
     if isinstance(error, VetloopError):
         answer("That is not possible", str(error), "bad")
     return isinstance(error, VetloopError)
@@ -72,7 +75,10 @@ def _come_back() -> None:
 
 
 def _frame(*, menu: bool) -> StreamlitPage:
-    """A hidden menu still knows every page, so that a deep link stays in the address bar."""
+    """Set up the menu, title, logo and styles, and return the current page.
+
+    A hidden menu still knows every page, so that a deep link stays in the address bar.
+    """
     pages = {title: [*map(links.page, names)] for title, names in links.MENU.items()}
     current = st.navigation(pages, position="sidebar" if menu else "hidden", expanded=True)
     st.set_page_config(f"{current.title} · Vetloop")

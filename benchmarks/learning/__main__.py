@@ -58,7 +58,10 @@ def figures(status: TrialStatus) -> dict[str, Any]:
 
 
 def through_the_gate(loop: Loop, arm: str) -> tuple[list[str], dict[str, Any]]:
-    """What was released, and with which settings. Nothing is, unless a trial passes."""
+    """Mine candidates, try them at each threshold, and release them with the best settings that pass.
+
+    Returns what was released, and with which settings. Nothing is, unless a trial passes.
+    """
     candidates = loop.mine()
     passed = []
     for threshold in THRESHOLDS if candidates else ():

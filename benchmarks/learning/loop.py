@@ -42,7 +42,7 @@ class Loop:
             casesets.save(ctx, name, cases, sealed=sealed)
 
     def work(self, tickets: Sequence[Ticket]) -> dict[Ticket, Result]:
-        """Route them, and correct each wrong answer with its queue. Returns the failed runs."""
+        """Route the tickets, and correct each wrong answer with its queue. Returns the failed runs."""
         failed = {}
         for ticket in tickets:
             result = self.router.run(ticket.task, grade=partial(eq, ticket.queue), id=ticket.id)
@@ -60,7 +60,10 @@ class Loop:
         return report.proposed
 
     def reflect_on_each(self, failed: dict[Ticket, Result]) -> list[str]:
-        """What mining concludes from a group, but from each failure alone, with no screening."""
+        """Propose an experience for each failure, and return their ids.
+
+        It is what mining concludes from a group, but from each failure alone, with no screening.
+        """
         proposed = []
         for ticket, result in failed.items():
             advice = rule_advice(ticket.queue, ticket.text)
@@ -70,7 +73,7 @@ class Loop:
         return proposed
 
     def try_out(self, cases: str, proposals: Sequence[str], settings: dict[str, Any]) -> TrialStatus:
-        """Against the first version, which has no experiences."""
+        """Run a trial of the proposals against the first version, which has no experiences."""
         plan = {"revisions": list(proposals), "baseline": FIRST_VERSION, "shared": {"settings": settings}}
         return self.client.trial(cases=cases, **plan).run(self.router)
 

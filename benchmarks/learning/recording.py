@@ -26,7 +26,7 @@ def _answer(request: bytes, endpoint: str, folder: Path) -> bytes:
 
 @contextmanager
 def recording(endpoint: str, folder: Path) -> Iterator[str]:
-    """Yields the base URL to use in place of `endpoint`."""
+    """Serve the recording endpoint, and yield the base URL to use in place of `endpoint`."""
     folder.mkdir(parents=True, exist_ok=True)
 
     class Handler(BaseHTTPRequestHandler):
@@ -39,7 +39,7 @@ def recording(endpoint: str, folder: Path) -> Iterator[str]:
             self.wfile.write(body)
 
         def log_message(self, *_: object) -> None:
-            """Thousands of calls would bury the results."""
+            """Log nothing, since thousands of calls would bury the results."""
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()

@@ -54,7 +54,7 @@ def read_split(table: Path, seed: int) -> Split:
 
 
 def mislabelled(tickets: list[Ticket], queues: list[str], seed: int) -> list[Ticket]:
-    """A fifth of the tickets get another queue, drawn at random."""
+    """The tickets, a fifth of them with another queue, drawn at random."""
     chance = random.Random(seed)
     wrong = set(chance.sample(tickets, round(len(tickets) * WRONG_FEEDBACK)))
     return [

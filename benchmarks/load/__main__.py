@@ -43,7 +43,7 @@ def _parse() -> tuple[Plan, Path | None]:
 
 
 def _play(plan: Plan, folder: Path) -> bool:
-    """True if anything went wrong."""
+    """Run the plan and print its report. True if anything went wrong."""
     report = Scene(plan, folder, folder / "disk").play()
     print(json.dumps(asdict(plan) | report, indent=1, ensure_ascii=False))
     return bool(report["problems"])

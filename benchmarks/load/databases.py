@@ -19,7 +19,7 @@ class Database(Protocol):
     def away(self) -> AbstractContextManager[None]: ...
 
     def revive(self) -> bool:
-        """Start it if it has shut itself down, as a service manager would. True if it had."""
+        """Start the database if it has shut itself down, as a service manager would. True if it had."""
 
     def close(self) -> None: ...
 
@@ -31,7 +31,10 @@ class Sqlite:
 
     @contextmanager
     def away(self) -> Iterator[None]:
-        """A file cannot be stopped. The nearest thing is a writer that keeps the lock."""
+        """Hold the write lock for the length of the block.
+
+        A file cannot be stopped. The nearest thing is a writer that keeps the lock.
+        """
         with closing(sqlite3.connect(self._path, timeout=60, isolation_level=None)) as connection:
             connection.execute("BEGIN IMMEDIATE")
             yield
@@ -40,7 +43,7 @@ class Sqlite:
         return False
 
     def close(self) -> None:
-        """It has no process."""
+        """Do nothing, since SQLite has no process."""
 
 
 class Postgres:
@@ -71,13 +74,19 @@ class Postgres:
 
     @contextmanager
     def away(self) -> Iterator[None]:
-        """Stopped as in a crash, so that it recovers from its log."""
+        """Stop PostgreSQL for the length of the block.
+
+        It is stopped as in a crash, so that it recovers from its log.
+        """
         self._stop().check_returncode()
         yield
         self._start()
 
     def revive(self) -> bool:
-        """Chroma can hang once its disk has been full, so it starts afresh, as the manual advises."""
+        """Restart Chroma, and start PostgreSQL if it is down. True if it was.
+
+        Chroma can hang once its disk has been full, so it starts afresh, as the manual advises.
+        """
         self._stop_chroma()
         shutil.rmtree(self._vectors)
         self._start_chroma()
@@ -114,6 +123,6 @@ class Postgres:
 
 
 def _find(program: str) -> str:
-    """Debian keeps the server's programs off the PATH."""
+    """The path of a PostgreSQL program. Debian keeps the server's programs off the PATH."""
     found = shutil.which(program) or max(Path("/usr/lib/postgresql").glob(f"*/bin/{program}"), default=None)
     return str(found or sys.exit(f"PostgreSQL's {program} is not installed."))

@@ -19,7 +19,7 @@ _PAGE = bytes(4096)
 
 
 def kill_in_turn(processes: Sequence[Process], seconds: float, ledger: Ledger) -> None:
-    """Each at least once, with `kill -9`, and started again at once."""
+    """Kill each process at least once, with `kill -9`, and start it again at once."""
     kills, began = max(len(processes), int(seconds / _KILL_EVERY_S)), time.monotonic()
     for number, process in enumerate(islice(cycle(processes), kills), 1):
         time.sleep(max(began + seconds * number / kills - time.monotonic(), 0))
@@ -43,7 +43,10 @@ def with_small_disk(disk: Path) -> list[str]:
 
 
 def fill(disk: Path, database: Database, seconds: float, ledger: Ledger) -> None:
-    """It also takes what others free meanwhile."""
+    """Keep the small disk full for `seconds`, then free it and revive the database.
+
+    It also takes what others free meanwhile.
+    """
     if not (disk.is_mount() and shutil.disk_usage(disk).total == _SMALL_DISK_BYTES):
         raise RuntimeError(f"{disk} is not the small disk, and must not be filled.")
     path, until = disk / "ballast", time.monotonic() + seconds

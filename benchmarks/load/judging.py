@@ -23,7 +23,7 @@ _MODEL_TAKES_S = 0.5
 
 @contextmanager
 def scripted_model(ledger: Ledger) -> Iterator[str]:
-    """Its address. It passes every run."""
+    """Serve a scripted model that passes every run, and yield its address."""
     verdict = json.dumps({"scores": {DIMENSION: {"reason": "Scripted.", "score": 1}}})
     choice = {"message": {"role": "assistant", "content": verdict}, "finish_reason": "stop"}
     asked: set[str] = set()
@@ -42,7 +42,7 @@ def scripted_model(ledger: Ledger) -> Iterator[str]:
                 self.wfile.write(json.dumps({"choices": [choice]}).encode())
 
         def log_message(self, format: str, *args: object) -> None:
-            """Quiet."""
+            """Log nothing."""
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
@@ -51,7 +51,7 @@ def scripted_model(ledger: Ledger) -> Iterator[str]:
 
 
 def keep_workers_busy(access: Access, ledger: Ledger, stopping: threading.Event) -> None:
-    """Starts a job whenever the last has ended. Each of its runs is then owed a verdict."""
+    """Start a judge job whenever the last has ended. Each of its runs is then owed a verdict."""
     while not stopping.wait(1):
         with suppress(StorageError, InvalidError):  # The latter if every run has been scored.
             if not has_active_job(access):

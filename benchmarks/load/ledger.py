@@ -11,7 +11,10 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
 class Ledger:
-    """Each thing is known by a mark in its content, so that a copy under another id is still found."""
+    """The record of what was acknowledged, and of successes, events and problems.
+
+    Each thing is known by a mark in its content, so that a copy under another id is still found.
+    """
 
     def __init__(self) -> None:
         self.acknowledged: dict[Kind, set[str]] = {kind: set() for kind in KINDS}
@@ -29,7 +32,7 @@ class Ledger:
             self._times[activity].append(time.monotonic())
 
     def first_success(self, activity: str, since: float) -> float | None:
-        """How many seconds after that moment it came, if it has."""
+        """The seconds from `since` to the activity's next success, or None if there has been none."""
         with self._lock:
             return next((round(at - since, 1) for at in self._times[activity] if at >= since), None)
 
@@ -38,6 +41,6 @@ class Ledger:
             self.events[event] += 1
 
     def problem(self, what: str) -> None:
-        """Any of these fails the benchmark."""
+        """Record a problem. Any problem fails the benchmark."""
         with self._lock:
             self.problems[what] += 1

@@ -23,7 +23,7 @@ _ITEMS_FOR_A_REVIEWER = 200
 
 
 def set_up(access: Access, model_url: str, reviewers: Sequence[str]) -> int:
-    """A rubric, a judge, a live experience and an audit, whose key it returns."""
+    """Give the project a rubric, a judge, a live experience and an audit. Returns the audit's key."""
     levels = [{"value": 0, "description": "It was not."}, {"value": 1, "description": "It was."}]
     dimension = {"name": DIMENSION, "question": "Was the task solved?", "levels": levels, "pass_mark": 1}
     size = _ITEMS_FOR_A_REVIEWER * len(reviewers)

@@ -23,7 +23,10 @@ _HISTORY_OF = {
 
 
 def reckon(session: Session, ledger: Ledger) -> dict[Kind, dict[str, int]]:
-    """What got no reply may be stored or not, but never twice."""
+    """Count what was acknowledged, lost and doubled of each kind, and record any problem.
+
+    What got no reply may be stored or not, but never twice.
+    """
     stored: dict[Kind, Counter[str]] = {kind: Counter() for kind in KINDS}
     for kind, mark in _marks(session):
         stored[kind][mark] += 1
@@ -61,7 +64,7 @@ def _marks(session: Session) -> Iterator[tuple[Kind, str]]:
 
 
 def _check_history(session: Session, ledger: Ledger) -> None:
-    """A decision and its history row are there together, or not at all."""
+    """Check that a decision and its history row are there together, or not at all."""
     revisions = select(ProposalRow.project_key, ProposalRow.id, RevisionRow.status).join(RevisionRow)
     for project_key, proposal_id, status in session.exec(revisions).all():
         actions = select(HistoryRow.action).where(

@@ -90,7 +90,7 @@ class Reviewer:
             self.ledger.succeeded("labels")
 
     def _decide(self, page: Page) -> None:
-        """Writes an experience, releases it, and retires every other one."""
+        """Write an experience and release it. About half the time, retire it too."""
         self._open(page, "experiences", new=1)
         page.get_by_label("Advice", exact=True).fill(f"Check the carrier first. ({uuid4().hex})")
         page.get_by_label("Applies when").fill(" ".join(random.sample(traffic.WORDS, 6)))
@@ -118,7 +118,7 @@ def _press(page: Page, label: str) -> None:
 
 
 def _wait_for(page: Page, selector: str) -> None:
-    """Gives up as soon as the page refuses, or has lost its server."""
+    """Wait for an element. Raises as soon as the page refuses, or has lost its server."""
     wanted = page.locator(selector)
     refused = page.get_by_text(re.compile("^(" + "|".join(_REFUSALS) + ")"))
     wanted.or_(refused).or_(page.get_by_test_id("stConnectionStatus")).first.wait_for()

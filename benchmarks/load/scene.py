@@ -39,7 +39,10 @@ class Plan:
 
 
 class Scene:
-    """The data goes on `disk`. The logs and the SDK's queue go in `folder`, which never fills."""
+    """One run of the load benchmark.
+
+    The data goes on `disk`. The logs and the SDK's queue go in `folder`, which never fills.
+    """
 
     def __init__(self, plan: Plan, folder: Path, disk: Path) -> None:
         self._plan, self._folder, self._disk = plan, folder, disk
@@ -80,7 +83,10 @@ class Scene:
         }
 
     def _start_processes(self, database: Database, stack: ExitStack) -> Iterator[Process]:
-        """Workers first, so that on SQLite one of them gets the jobs."""
+        """Start the workers and the servers.
+
+        Workers come first, so that on SQLite one of them gets the jobs.
+        """
         for role, count in (("worker", self._plan.workers), ("server", self._plan.servers)):
             for number in range(1, count + 1):
                 log = self._folder / f"{role}-{number}.txt"
@@ -132,7 +138,7 @@ class Scene:
             self._ledger.problem("no request was refused, so the fault was too short to show anything")
 
     def _wait_for_every_activity(self, when: str) -> dict[str, float | None]:
-        """The seconds from now to the next success of each."""
+        """Wait for every activity to succeed again, and return the seconds that each took."""
         first_success = partial(self._ledger.first_success, since=time.monotonic())
         _wait_until(lambda: None not in map(first_success, _ACTIVITIES))
         waits = {activity: first_success(activity) for activity in _ACTIVITIES}

@@ -42,7 +42,10 @@ class Sender:
                     self.ledger.succeeded("OTLP")
 
     def send_runs(self) -> None:
-        """The scores have no ids, so only their content tells a retry from a new one."""
+        """Send batches of runs and their scores until stopped.
+
+        The scores have no ids, so only their content tells a retry from a new one.
+        """
         with self._client() as api:
             while not self.stopping.wait(_PAUSE_S):
                 marks = [uuid4().hex for _ in range(_BATCH)]
@@ -56,7 +59,10 @@ class Sender:
                     self.ledger.succeeded("runs and scores")
 
     def use_sdk(self) -> None:
-        """A record counts as acknowledged once it is queued, since the SDK promises to deliver it."""
+        """Ask for guidance, and record runs and scores, through the SDK until stopped.
+
+        A record counts as acknowledged once it is queued, since the SDK promises to deliver it.
+        """
         with closing(Vetloop(self.url, self.project, state_dir=self.state, guidance_timeout=5)) as vetloop:
             while not self.stopping.wait(_PAUSE_S):
                 mark = uuid4().hex
@@ -81,7 +87,10 @@ class Sender:
         return httpx.Client(base_url=f"{self.url}/v1", headers=headers, timeout=_TIMEOUT_S, trust_env=False)
 
     def _post(self, api: httpx.Client, route: str, **request: Any) -> bool:
-        """Sends the same again after no reply or a 503. Any other failure is the server's fault."""
+        """Post a request, and return whether it was acknowledged.
+
+        It sends the same again after no reply or a 503. Any other failure is the server's fault.
+        """
         backoff_s = 0.25
         while True:
             try:

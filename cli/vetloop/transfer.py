@@ -77,7 +77,7 @@ def _import(access: "Access", path: Path, version: str | None, audit: int | None
 
 
 def open_seekable(path: Path) -> BinaryIO:
-    """The start of a file is read twice, so a pipe is copied first."""
+    """Open a file as a seekable stream. The start of a file is read twice, so a pipe is copied first."""
     stream = path.open("rb")
     if stream.seekable():
         return stream

@@ -183,7 +183,10 @@ def _load(name: str) -> Any:
 
 @contextmanager
 def _own_modules(*, engine_in_use: bool) -> Iterator[None]:
-    """The agent's folder comes first, as with `python -m`. Its `db` or `core` must not be taken for ours."""
+    """Let the agent import its own modules for the length of the block.
+
+    The agent's folder comes first, as with `python -m`. Its `db` or `core` must not be taken for ours.
+    """
     folder = str(Path.cwd())
     theirs = [name for name in ("core", "db") if folder != str(APP_FOLDER) and _has_module(folder, name)]
     if theirs and engine_in_use:

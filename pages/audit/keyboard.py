@@ -32,7 +32,10 @@ class Message(BaseModel, frozen=True):
 def show_form(
     queue: list[Entry], current: tuple[Entry, Sheet] | None, *, scope: str, receive: Callable[[Message], None]
 ) -> None:
-    """Without a current item, it says that the queue is done. `receive` runs before the page is redrawn."""
+    """Show the scoring form for the current item.
+
+    Without a current item, it says that the queue is done. `receive` runs before the page is redrawn.
+    """
 
     def on_sent() -> None:
         # A message that was sent again may arrive when the form has left the page.
@@ -90,7 +93,10 @@ def _item(entry: Entry, sheet: Sheet) -> dict[str, Any]:
 
 
 def _question(question: Question) -> dict[str, Any]:
-    """A scale whose levels do not fit on the digit keys takes a typed number, like a continuous one."""
+    """A question as the browser's form takes it.
+
+    A scale whose levels do not fit on the digit keys takes a typed number, like a continuous one.
+    """
     scale = question.scale
     described = {level.value: level for level in question.levels}
     levels = [

@@ -148,7 +148,7 @@ def _show_table(table: Table) -> None:
 
 
 def _offer_striking(run_ids: Sequence[str]) -> None:
-    """For an audit's runs, if the live version gives past cases."""
+    """Offer to strike an audit's runs off as past cases, if the live version gives any."""
     with reading() as ctx:
         live = versions.live(ctx)
     if live and live.policy.settings.past_cases:

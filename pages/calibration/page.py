@@ -1,4 +1,4 @@
-"""Calibration: whether a judge agrees with people well enough to be trusted."""
+"""Calibration: whether a judge agrees with people well enough to be trusted, and the rule for that."""
 
 from collections.abc import Sequence
 

@@ -28,7 +28,10 @@ Save = Callable[[Context, Experience, list[Evidence]], Revision]
 
 
 def write_new(run_id: str | None, step: str | None) -> None:
-    """An experience written from a run starts in that run's scope, so that only a person widens it."""
+    """Show the form for a new experience.
+
+    An experience written from a run starts in that run's scope, so that only a person widens it.
+    """
     text.heading("A new experience")
     start, evidence = {}, []
     if run_id:

@@ -29,7 +29,7 @@ def show_jobs() -> None:
 
 
 def follow_job(key: int) -> None:
-    """One job's card, kept fresh. The page is drawn again when the job ends."""
+    """Show one job's card, and keep it up to date. The page is drawn again when the job ends."""
 
     def show(was_busy: bool) -> None:
         with reading() as ctx:

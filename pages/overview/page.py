@@ -1,4 +1,4 @@
-"""Overview: what needs a person this week, over the success trend."""
+"""Overview: what needs a person this week, the diagnosis, the success trend and the true rate."""
 
 import streamlit as st
 

@@ -1,4 +1,4 @@
-"""A rubric as a reader sees it."""
+"""A rubric as a reader sees it, and the starter rubrics."""
 
 import streamlit as st
 from markupsafe import Markup
@@ -21,7 +21,7 @@ def show_starters() -> None:
 
 
 def show_rubric(names: list[str], versions: list[RubricVersion]) -> None:
-    """`versions` are those of one rubric, oldest first."""
+    """Show one version of a rubric. `versions` are those of one rubric, oldest first."""
     newest = versions[-1]
     asked = st.query_params.get("v")
     shown = next((version for version in versions if str(version.version) == asked), newest)

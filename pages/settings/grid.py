@@ -9,7 +9,10 @@ import streamlit as st
 def edit_rows(
     columns: Mapping[str, str], rows: Sequence[Mapping[str, str]], *, key: str
 ) -> list[dict[str, str]]:
-    """`columns` gives each field its heading. Blank rows are dropped."""
+    """Show an editable table, and return its rows.
+
+    `columns` gives each field its heading. Blank rows are dropped.
+    """
     edited = st.data_editor(
         pd.DataFrame(rows, columns=list(columns), dtype="string"),
         column_config={name: st.column_config.TextColumn(heading) for name, heading in columns.items()},

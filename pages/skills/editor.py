@@ -147,7 +147,7 @@ def _ask_checks(key: str, checks: Sequence[Check]) -> list[dict[str, Any]]:
 
 
 def _rows(key: str, noun: str, parts: Sequence[Part], fewest: int) -> Iterator[tuple[int, Part | None]]:
-    """Each part, then blank rows, then the button that adds another."""
+    """Yield a numbered row for each part, then blank rows; then show the button that adds another."""
     count = max(len(parts), fewest, st.session_state.get(key, 0))
     yield from enumerate([*parts, *[None] * (count - len(parts))], 1)
     st.form_submit_button(

@@ -40,7 +40,7 @@ def signal_badge(name: str, times: int = 1) -> Markup:
 
 
 def short(label: str | None, length: int = 28) -> str:
-    """Long ids and model names differ at either end, so the middle goes."""
+    """The label, cut to `length`. Long ids and model names differ at either end, so the middle goes."""
     if not label or len(label) <= length:
         return label or ""
     return opening(label, length - 8) + label[-8:]

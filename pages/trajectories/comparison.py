@@ -51,7 +51,10 @@ def show_comparison(opened: OpenRun) -> None:
 
 
 def _most_unlike(opened: OpenRun) -> Listed:
-    """A run that ended otherwise teaches the most, and then one of another version."""
+    """The run of the same task that is most unlike this one.
+
+    A run that ended otherwise teaches the most, and then one of another version.
+    """
     own = opened.listed
     return max(
         opened.same_task, key=lambda one: (one.verdict != own.verdict, one.row.version != own.row.version)

@@ -53,7 +53,10 @@ def conversation_transcript(conversation_id: str, current: str | None = None) ->
 
 
 def _turn(tree: list[Node], room: int, most: int) -> Markup:
-    """The machinery between a question and its answer is folded, so that the talk reads on."""
+    """One turn as a transcript.
+
+    The steps between a question and its answer are folded, so that the conversation is easy to read.
+    """
     work = tree[1:-1]
     if len(work) <= _MOST_UNFOLDED or any(node.step.kind == "message" for node in work):
         return transcript(tree, room, most)

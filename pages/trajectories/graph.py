@@ -41,7 +41,10 @@ def show_graph(opened: OpenRun) -> None:
 
 
 def _rows(branches: list[Branch]) -> dict[Branch, float]:
-    """Siblings stay together, best first, as near to their parent's row as the column allows."""
+    """The row of each branch in the graph.
+
+    Siblings stay together, best first, as near to their parent's row as the column allows.
+    """
     columns: defaultdict[int, defaultdict[Branch | None, list[Branch]]] = defaultdict(
         lambda: defaultdict(list)
     )

@@ -50,7 +50,7 @@ def show_list() -> None:
 
 
 def way_back(run_id: str | None = None) -> Markup:
-    """To the list as it was left, and to the runs on either side of this one in it."""
+    """Links to the list as it was left, and to the runs on either side of this one in it."""
     address, ids = st.session_state.get(_LAST_LIST, (url(), []))
     back = Markup('<a class="vl-link" href="{}">← All runs</a>').format(address)
     around = []
@@ -88,7 +88,10 @@ def _filters(ctx: Context) -> tuple[RunFilter, str | None]:
 
 
 def _choose(name: str, labels: Mapping[str, str]) -> str | None:
-    """A bound widget would put labels in the URL, and silently drop a value that it does not offer."""
+    """Show a filter's select box, and return its value, which is kept in the URL.
+
+    A bound widget would put labels in the URL, and silently drop a value that it does not offer.
+    """
     key, value = f"_filter_{name}", st.query_params.get(name) or None
     st.session_state[key] = value
 

@@ -118,7 +118,7 @@ def _guidance(opened: OpenRun) -> Markup:
 
 
 def _signal_links(opened: OpenRun) -> list[Markup]:
-    """Each kind once, leading to the first step that shows it."""
+    """A link for each kind of signal in the run, leading to the first step that shows it."""
     first: dict[str, tuple[str | None, Signal]] = {}
     times: Counter[str] = Counter()
     for ref, signals in opened.signals.items():

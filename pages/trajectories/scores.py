@@ -56,7 +56,10 @@ def _listed(opened: OpenRun, ref: str | None) -> Markup:
 
 
 def _value(opened: OpenRun, name: str, value: float) -> Markup:
-    """Where nobody has said which end is good, as with an imported "toxicity", it is only a number."""
+    """A score as a badge, coloured by whether it passes.
+
+    Where nobody has said which end is good, as with an imported "toxicity", it is only a number.
+    """
     dimension = opened.dimensions[name]
     scale = dimension.scale
     of_scale = f"{value:.3g} of {scale.high:g}"
@@ -66,7 +69,10 @@ def _value(opened: OpenRun, name: str, value: float) -> Markup:
 
 
 def _submission() -> str:
-    """Stays the same until a score is saved, so that a double click saves it once."""
+    """The id of the form's submission.
+
+    It stays the same until a score is saved, so that a double click saves it once.
+    """
     return str(st.session_state.setdefault(_SUBMISSION, uuid4().hex))
 
 

@@ -19,7 +19,10 @@ _DEEPEST_INDENT = 10
 
 
 def step_tree(opened: OpenRun, matches: Collection[str]) -> Markup:
-    """Thousands of rows may be drawn, so they are plain strings, with each value escaped by hand."""
+    """A run's step tree as HTML.
+
+    Thousands of rows may be drawn, so they are plain strings, with each value escaped by hand.
+    """
     red, bars = failing_path(opened.tree), timeline(opened.tree)
     parents = {node.parent for node in opened.tree}
     marked, scored = set(opened.marks.values()), {score.step for score in opened.scores}

@@ -47,7 +47,10 @@ def _most_telling(opened: OpenRun, matches: list[str]) -> Node:
 
 @st.fragment
 def _panes(opened: OpenRun, tree: Markup, usual: Node) -> None:
-    """A fragment, so that choosing a step neither reads the run nor builds its tree again."""
+    """Show the tree, the chosen step and the scores.
+
+    It is a fragment, so that choosing a step neither reads the run nor builds its tree again.
+    """
     wanted = st.query_params.get("step") or usual.ref
     node = next((node for node in opened.tree if node.ref == wanted), usual)
     left, middle, right = st.columns([35, 42, 23])

@@ -15,7 +15,10 @@ def _script() -> str:
 
 
 def surface(html: Markup, key: str, *, step: str | None = None) -> None:
-    """`step` is the selected row of a step tree. Choosing another puts it in the URL."""
+    """Show HTML whose links open without a page load.
+
+    `step` is the selected row of a step tree. Choosing another puts it in the URL.
+    """
 
     def choose_step() -> None:
         if chosen := st.session_state[key].get("step"):

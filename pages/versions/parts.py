@@ -28,7 +28,10 @@ Value = TypeVar("Value")
 
 
 def choose(label: str, parameter: str, options: Sequence[str], default: str) -> str:
-    """A choice kept in the URL. An unknown value is passed on, so that the engine can name it."""
+    """Show a select box, and return its choice, which is kept in the URL.
+
+    An unknown value is passed on, so that the engine can name it.
+    """
     value = st.query_params.get(parameter) or default
     offered = [*options] if value in options else [value, *options]
     key = f"versions {parameter} {value}"
@@ -41,7 +44,10 @@ def choose(label: str, parameter: str, options: Sequence[str], default: str) -> 
 
 
 def last_shown(name: str, current: Value) -> Value:
-    """A click redraws the page before it is handled, but it was meant for what stood there before."""
+    """The value that the page showed last time. `current` is kept for the next.
+
+    A click redraws the page before it is handled, but it was meant for what stood there before.
+    """
     before: Value = st.session_state.get(name, current)
     st.session_state[name] = current
     return before

@@ -17,7 +17,10 @@ _PERCENTAGES = {
 
 
 def ask_for_plan(last: Plan) -> dict[str, Any]:
-    """The fields as typed, which start as those of `last`. `shares` is still text."""
+    """Show the plan's fields, and return them as typed.
+
+    They start as those of `last`. `shares` is still text.
+    """
     stages, unit, wait, least = st.columns(4)
     fields: dict[str, Any] = {
         "shares": stages.text_input(

@@ -97,7 +97,10 @@ def _origin(entry: Listed) -> str:
 
 
 def _switching(entry: Listed, others: list[str], live: str | None) -> None:
-    """Stays up for one more drawing when someone else acts first, so that a click gets its refusal."""
+    """Show the form that rolls the live version back.
+
+    It stays up for one more drawing when someone else acts first, so that a click gets its refusal.
+    """
     key = f"roll back {entry.label}"
     if entry.label != live and not st.session_state.get(key):
         return

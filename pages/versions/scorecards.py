@@ -82,7 +82,10 @@ def _label(name: str) -> str | None:
 
 
 def _lead(version: VersionPerformance, targets: Targets) -> None:
-    """About the first version chosen, which at first is the live one."""
+    """Show the headline: how a version stands against its targets.
+
+    It is about the first version chosen, which at first is the live one.
+    """
     name = version.label or "The agent"
     cards = [(None, version.overall), *((kind, card) for kind, card in version.task_types.items() if kind)]
     judged = [

@@ -11,7 +11,7 @@ GREEN, RED = "#2f9e5b", "#e0524c"
 
 
 def label(text: str) -> str:
-    """Plotly renders tags in labels, and fills in `%{...}`."""
+    """The text, escaped for a chart. Plotly renders tags in labels, and fills in `%{...}`."""
     return html.escape(text, quote=False).replace("%{", "%\u2060{")
 
 
@@ -28,7 +28,7 @@ def add_band(
     colour: str = TEAL,
     hover: Sequence[str] | None = None,
 ) -> None:
-    """A line inside its interval. Each of `values` is (value, low, high)."""
+    """Add a line inside its interval. Each of `values` is (value, low, high)."""
     middle, low, high = ([point[place] for point in values] for place in range(3))
     edge = {"x": x, "mode": "lines", "line_width": 0, "hoverinfo": "skip", "showlegend": False}
     figure.add_scatter(y=high, legendgroup=name, **edge)

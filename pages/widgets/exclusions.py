@@ -10,7 +10,7 @@ from pages.widgets import charts
 
 
 def shade(figure: go.Figure, exclusions: Iterable[Exclusion], start: datetime, end: datetime) -> None:
-    """Those with a period that meets the chart's. One that takes only some of the runs is paler."""
+    """Shade the exclusions whose period meets the chart's. One that takes only some of the runs is paler."""
     for marking in (one.marking for one in exclusions):
         since, until = max(marking.since or start, start), min(marking.until or end, end)
         if (marking.since or marking.until) and since < until:

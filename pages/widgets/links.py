@@ -67,13 +67,13 @@ def anchor(text: str, name: str, **parameters: object) -> Markup:
 
 
 def to_proposal(text: str, proposal_id: str) -> Markup:
-    """An id begins with its kind."""
+    """A link to a proposal, on the page of its kind. An id begins with its kind."""
     name, parameter = _PROPOSALS[proposal_id[:3]]
     return anchor(text, name, **{parameter: proposal_id})
 
 
 def link(label: str, name: str, **parameters: object) -> None:
-    """A link that keeps the session, and so opens faster than an anchor."""
+    """Show a link that keeps the session, and so opens faster than an anchor."""
     st.page_link(page(name), label=plain(label), query_params=_query(parameters))
 
 

@@ -27,7 +27,7 @@ def access() -> Access:
 
 
 def locked(need: Need = "review") -> bool:
-    """For `disabled=` on a control that the engine would refuse this person."""
+    """Whether this person lacks a right. For `disabled=` on a control that the engine would refuse them."""
     return need not in access().rights().needs
 
 
@@ -48,13 +48,13 @@ def attempt(action: Callable[[Context], Result], done: str | Callable[[Result], 
 
 
 def decide(action: Callable[[Context], object], done: str) -> None:
-    """Like `attempt`, and then redraw the page. On a refusal, the page stays as it is."""
+    """Commit `action` as `attempt` does, and then redraw the page. On a refusal, the page stays as it is."""
     if attempt(lambda ctx: [action(ctx)], done):
         st.rerun()
 
 
 def announce(message: str) -> None:
-    """A toast that survives a rerun or a change of page."""
+    """Queue a toast that survives a rerun or a change of page."""
     if message:
         st.session_state.setdefault("_announcements", []).append(message)
 

@@ -21,7 +21,7 @@ _STILL_SPECIAL = re.compile(r"(?<=[:@<])(?=\S)|(?<=www)(?=\.)|(?<=[->])(?=[->=])
 
 
 def plain(text: str) -> str:
-    """For a label, where Streamlit offers nothing but Markdown."""
+    """The text with its Markdown escaped. For a label, where Streamlit offers nothing but Markdown."""
     return _PUNCTUATION.sub(r"\\\g<0>", _STILL_SPECIAL.sub("\u2060", " ".join(text.split())))
 
 
@@ -46,7 +46,7 @@ def heading(text: str) -> None:
 
 
 def answer(headline: str, detail: str = "", tone: Tone = "info") -> None:
-    """What a page or a section leads with."""
+    """Show the headline that a page or a section leads with."""
     html('<div class="vl-answer vl-{}" role="status"><b>{}</b>{}</div>', tone, headline, detail)
 
 
@@ -75,7 +75,7 @@ def figures(shown: Iterable[Figure]) -> None:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, widths: Sequence[str] = ()) -> None:
-    """For short tables, whose cells may hold links and badges."""
+    """Show a short table, whose cells may hold links and badges."""
     sized = zip_longest(widths, header, fillvalue="auto")
     head = joined(Markup('<th style="width: {}">{}</th>').format(*column) for column in sized)
     body = joined(

@@ -17,7 +17,7 @@ Show = Callable[[float | None], str]
 
 
 def show_true_rate(rate: TrueRate) -> None:
-    """It holds no input, so a page may show several."""
+    """Show the true rate, in words and as ranges. It holds no input, so a page may show several."""
     with st.container(gap="small"):
         text.answer(*_in_words(rate), "info" if rate.known else "muted")
         if rate.known or rate.mean.judge_only.n:

@@ -27,7 +27,10 @@ def login_secrets(sign_in: SignIn) -> dict[str, Any] | None:
 
 
 def signed_in() -> str | None:
-    """None if sign-in is off. It comes from the connection each time, never from the session's state."""
+    """The name of the person who is signed in, or None if sign-in is off.
+
+    It comes from the connection each time, never from the session's state.
+    """
     sign_in = configured_sign_in()
     if sign_in.proxy_header:
         # The guard has dropped this header unless the proxy sent it.

@@ -20,7 +20,7 @@ _CLICKED = "_review decision"
 
 @dataclass(frozen=True)
 class Choice:
-    """`done` has a place for what was decided on, such as "2 skills"."""
+    """A decision that a button offers. `done` has a place for what was decided on, such as "2 skills"."""
 
     label: str
     starts_from: tuple[Status, ...]
@@ -97,7 +97,10 @@ def show_choices(
     noun: str = "experience",
     keys: bool = False,
 ) -> None:
-    """Inside a form that has called `ask_reason`."""
+    """Show the decision buttons that apply to these statuses.
+
+    Call it inside a form that has called `ask_reason`.
+    """
 
     def click(choice: Choice) -> None:
         st.session_state[_CLICKED] = (choice, targets(), st.session_state[f"{key} reason"], noun)
@@ -118,7 +121,10 @@ def show_choices(
 
 
 def carry_out_click() -> None:
-    """Before the page reads anything, so that it shows the result."""
+    """Carry out the decision that was clicked, if any.
+
+    Call it before the page reads anything, so that the page shows the result.
+    """
     # Always there, so that a refusal does not move the rest of the page down by one place.
     refusal = st.container()
     if not (clicked := st.session_state.pop(_CLICKED, None)):

@@ -16,7 +16,10 @@ _COMMA = re.compile("[,，、]")
 
 
 def begin_edit(key: str, revision: Revision) -> Target:
-    """What the form began with, so that someone else's change is noticed and not overwritten."""
+    """Show an edit's heading, and return the target that the form began with.
+
+    That way, someone else's change is noticed and not overwritten.
+    """
     began: Target = (
         st.session_state[key] if f"{key} trigger_condition" in st.session_state else revision.target
     )
@@ -48,7 +51,10 @@ def ask_keywords(key: str, keywords: tuple[str, ...]) -> list[str]:
 
 
 def ask_examples(key: str, examples: tuple[str, ...]) -> list[str]:
-    """One that has line breaks of its own is shown on one line, and keeps them unless it is changed."""
+    """Ask for example tasks, one to a line.
+
+    One that has line breaks of its own is shown on one line, and keeps them unless it is changed.
+    """
     by_line = {" ".join(example.split()): example for example in examples}
     typed = st.text_area(
         labels.FIELDS["examples"],

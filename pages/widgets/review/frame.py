@@ -35,7 +35,10 @@ def show_card(
     edit: Callable[[], None] | None = None,
     below: Callable[[], None] | None = None,
 ) -> None:
-    """`content` draws what it says, and `below` any further detail. `edit` opens its editor."""
+    """Show a proposal's review card.
+
+    `content` draws what it says, and `below` any further detail. `edit` opens its editor.
+    """
     current = proposal.current
     left, right = st.columns([5, 3], gap="large")
     with left:

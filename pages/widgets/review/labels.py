@@ -1,4 +1,4 @@
-"""An experience's status, scope and fields, in the words that the page uses."""
+"""The scope and fields of an experience or a skill, in the words that the pages use."""
 
 from markupsafe import Markup
 

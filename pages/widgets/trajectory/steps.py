@@ -30,12 +30,15 @@ def icon(step: Step) -> Markup:
 
 
 def took(step: Step) -> str:
-    """Nothing for less than a millisecond, which is only the time it took to log the step."""
+    """A step's duration, as text.
+
+    It is empty for less than a millisecond, which is only the time it took to log the step.
+    """
     return seconds(step.duration_s) if step.duration_s and step.duration_s >= 0.001 else ""
 
 
 def said(step: Step) -> object:
-    """A message's text may have been logged on either side."""
+    """A message's text, which may have been logged as its input or its output."""
     return step.input if step.output is None else step.output
 
 
@@ -56,7 +59,10 @@ def section(name: str, body: Markup) -> Markup:
 
 
 def content(step: Step, values: Values) -> Markup:
-    """A model's reply stands before its prompt, which is long and mostly repeats the steps before."""
+    """A step's content in full, as HTML.
+
+    A model's reply stands before its prompt, which is long and mostly repeats the steps before.
+    """
     error = section("Error", values.text(step.error, "tj-error")) if step.error else ""
     names = _SIDES.get(step.kind, ("Input", "Output"))
     only_the_error = step.error and as_text(step.output) == step.error

@@ -22,7 +22,7 @@ _SHORT = 500
 
 
 def show_trajectory(run: Run, *, key: str, blind: bool = False) -> None:
-    """Task, answer and steps. `blind` leaves out whatever could give the verdict away."""
+    """Show a run's task, answer and steps. `blind` leaves out whatever could give the verdict away."""
     run = blinded(run) if blind else run
     tree = nodes(run)
     listed = steps.section(counted(len(tree), "step"), transcript(tree)) if tree else ""
@@ -45,7 +45,7 @@ def room_for_each(step_count: int) -> int:
 
 
 def transcript(tree: Sequence[Node], room: int | None = None, most: int = MOST_STEPS) -> Markup:
-    """`room` is for each step. Past `most` steps, the middle is left out."""
+    """The steps as an HTML transcript. `room` is for each step. Past `most` steps, the middle is left out."""
     omitted = max(len(tree) - most, 0)
     start, end = (tree[: most // 2], tree[most // 2 + omitted :]) if omitted else (tree, ())
     share = room or room_for_each(len(tree) - omitted)

@@ -24,7 +24,10 @@ _FRAME = 30
 
 
 class Values:
-    """Draws values until its `room`, in characters, is used up; then it says how much is left out."""
+    """A renderer of values as HTML.
+
+    It draws until its `room`, in characters, is used up; then it says how much is left out.
+    """
 
     def __init__(self, room: int) -> None:
         self._room = room
@@ -144,7 +147,7 @@ def _is_image(value: Any) -> bool:
 
 
 def _is_message(value: Any) -> bool:
-    """A record of staff has a role too, but says nothing."""
+    """Whether a value is a chat message. A record of staff has a role too, but says nothing."""
     if not (isinstance(value, dict) and isinstance(value.get("role"), str)):
         return False
     return len(value) == 1 or not value.keys().isdisjoint(_MESSAGE_KEYS[1:])

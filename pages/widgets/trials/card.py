@@ -1,4 +1,4 @@
-"""What a review card shows of trials."""
+"""What a review card shows of trials, and the controls that start one."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -42,7 +42,7 @@ def trial_summary(revision: Revision) -> None:
 def start_trial(
     revisions: Sequence[Revision], key: str, *, draft: bool = False, changes: PolicyEdit | None = None
 ) -> None:
-    """Not inside a form."""
+    """Show the popover that opens a trial of these revisions. Do not call it inside a form."""
     with reading() as ctx:
         sets = casesets.list_sets(ctx)
     with st.popover("Start a trial", key=f"{key} trial", disabled=locked()):

@@ -1,4 +1,4 @@
-"""How a trial's state and scoring are named."""
+"""How a trial, its state and its scoring are named."""
 
 from markupsafe import Markup
 
@@ -29,6 +29,9 @@ def state_badge(trial: Trial) -> Markup:
 
 
 def title_of(trial: Trial) -> str:
-    """A member that is tried against the rest of its batch is not tried alone."""
+    """A trial's title, with how many other proposals it is tried on top of.
+
+    A member that is tried against the rest of its batch is not tried alone.
+    """
     beside = len(trial.design.beside)
     return f"{trial.title} (on top of {beside:,} more)" if beside else trial.title

@@ -29,7 +29,10 @@ class RecordedError(Exception):
 
 @dataclass(frozen=True)
 class TrialCase:
-    """`expected` is given only when the trial is scored by your own check. `data` is your own."""
+    """One case of a trial, as your agent is given it.
+
+    `expected` is given only when the trial is scored by your own check. `data` is your own.
+    """
 
     id: str
     task: Task
@@ -42,7 +45,10 @@ class TrialCase:
 
 
 class Attempt:
-    """It stands in for the client, as the backend of every run that starts while it is current."""
+    """One case in one arm of a trial.
+
+    It stands in for the client, as the backend of every run that starts while it is current.
+    """
 
     def __init__(
         self, trial: int, assignment: Mapping[str, Any], ask: Callable[[dict[str, Any]], Any]
@@ -62,7 +68,10 @@ class Attempt:
         self._ask = ask
 
     def guidance(self, task: Task | str, /, *, stage: str | None = None) -> Guidance:
-        """Whole or not at all: a run without its arm's guidance would be scored for something else."""
+        """The arm's guidance for a task.
+
+        It comes whole or not at all: a run without its arm's guidance would be scored for something else.
+        """
         asked = (task if isinstance(task, Task) else Task(task)).to_json()
         try:
             body = self._ask(
@@ -80,7 +89,10 @@ class Attempt:
         self.runs.append(plain(run))
 
     def score(self, score: Mapping[str, Any]) -> None:
-        """Only one that is short for an outcome means anything in a trial."""
+        """Take a score as the attempt's outcome, if it is the environment's `success` for the whole run.
+
+        No other score means anything in a trial.
+        """
         if (score["source"], score["dimension"], score.get("step")) == ("environment", "success", None):
             self.outcome = number(score["value"], 0, 1)
 
@@ -103,7 +115,10 @@ _lock = threading.Lock()
 
 
 def current() -> Attempt | None:
-    """A thread that the agent starts lacks the context, and must not slip out to the real world."""
+    """The attempt under way, or None.
+
+    A thread that the agent starts lacks the context, and must not make real calls for that reason.
+    """
     if attempt := _current.get():
         return attempt
     if not _under_way:
@@ -119,7 +134,7 @@ def current() -> Attempt | None:
 
 
 def replaying() -> Attempt | None:
-    """For a call with side effects. None means that it may be made."""
+    """The attempt that must replay a call with side effects. None means that the call may be made."""
     attempt = current()
     if attempt is None and _trials:
         raise LeftRecordError("This call belongs to no case of the trial that is running. It was blocked.")
@@ -128,7 +143,10 @@ def replaying() -> Attempt | None:
 
 @contextmanager
 def trial_running() -> Iterator[None]:
-    """A thread that outlives its case must not find the real world in the gap before the next one."""
+    """Mark a trial as running for the length of the block.
+
+    A thread that outlives its case must not make real calls in the gap before the next one.
+    """
     _trials.add(trial := object())
     try:
         yield

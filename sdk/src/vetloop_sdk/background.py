@@ -10,7 +10,10 @@ T = TypeVar("T")
 
 
 def in_background(work: Callable[[], T]) -> Future[T]:
-    """Unlike a pool's worker, a daemon thread that hangs delays neither other calls nor the exit."""
+    """Start `work` in a daemon thread, and return its future.
+
+    Unlike a pool's worker, a daemon thread that hangs delays neither other calls nor the exit.
+    """
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
 

@@ -40,7 +40,10 @@ Source = Literal["environment", "human", "judge", "customer"]
 
 
 class Vetloop:
-    """Make one for each process and project, and share it between threads and tasks."""
+    """The client of one project on a Vetloop server.
+
+    Make one for each process and project, and share it between threads and tasks.
+    """
 
     def __init__(
         self,

@@ -46,7 +46,10 @@ class PastCase:
 
 @dataclass(frozen=True)
 class Guidance:
-    """`tools` is None when the version allows all. `stale` means that the server did not answer."""
+    """What an agent is handed before it decides.
+
+    `tools` is None when the version allows all. `stale` means that the server did not answer.
+    """
 
     id: str | None = None
     version: str | None = None

@@ -9,7 +9,7 @@ from vetloop_sdk.values import encode
 
 @dataclass
 class Offline:
-    """Hands out the same guidance every time, and keeps the runs in a list."""
+    """A backend that hands out the same guidance every time, and keeps the runs in a list."""
 
     given: Guidance = field(default_factory=Guidance)
     runs: list[dict[str, Any]] = field(default_factory=list)

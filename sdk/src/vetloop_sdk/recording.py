@@ -52,7 +52,7 @@ class Candidate:
 
 
 class Step:
-    """Use it in `with` to time it, record an exception, and nest the steps made inside."""
+    """One step of a run. Use it in `with` to time it, record an exception, and nest the steps made inside."""
 
     def __init__(self, run: "Run", step_id: str, kind: StepKind, name: str, input: Any) -> None:
         self.id = step_id

@@ -137,7 +137,10 @@ def _batches(records: list[Path]) -> Iterator[list[Path]]:
 
 
 def _rejected(response: httpx.Response) -> list[tuple[str, str]] | None:
-    """Where and why, from a receipt. None if this is no receipt, such as a proxy's sign-in page."""
+    """Where and why records were rejected, from a receipt.
+
+    None if this is no receipt, such as a proxy's sign-in page.
+    """
     try:
         rejected = [(str(entry["where"]), str(entry["why"])) for entry in response.json()["rejected"]]
     except (ValueError, KeyError, TypeError):

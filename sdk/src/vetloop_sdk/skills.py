@@ -36,12 +36,18 @@ class SkillStep:
     arguments: Mapping[str, Any] | None = None
 
     def slots(self) -> dict[str, list[str]]:
-        """By argument: an input's name, or "steps", a step's number and the path into its result."""
+        """The slot of each argument that has one.
+
+        A slot is an input's name, or "steps", a step's number and the path into its result.
+        """
         texts = ((name, value) for name, value in (self.arguments or {}).items() if isinstance(value, str))
         return {name: slot[1].split(".") for name, value in texts if (slot := _SLOT.fullmatch(value))}
 
     def filled(self, inputs: Mapping[str, Any], results: Sequence[Any]) -> dict[str, Any]:
-        """Only the skill's own slots are filled, so a slot inside an input or a result stays text."""
+        """The step's arguments, with their slots filled.
+
+        Only the skill's own slots are filled, so a slot inside an input or a result stays text.
+        """
         arguments = dict(self.arguments or {})
         for name, (first, *rest) in self.slots().items():
             arguments[name] = _at(results[int(rest[0]) - 1], rest[1:]) if rest else inputs[first]
@@ -52,14 +58,20 @@ class SkillStep:
 
 @dataclass(frozen=True)
 class SkillCheck:
-    """A kind that this SDK does not know passes, so that a newer server cannot stop an agent."""
+    """A skill's check on a run's calls or answer.
+
+    A kind that this SDK does not know passes, so that a newer server cannot stop an agent.
+    """
 
     kind: str
     tool: str | None = None
     value: str = ""
 
     def objection(self, calls: Calls, answer: str) -> str | None:
-        """Judged on the last call to a tool, so that a mended mistake passes. It never quotes a result."""
+        """Why a run fails this check, or None.
+
+        It is judged on the last call to a tool, so that a mended mistake passes. It never quotes a result.
+        """
         tools = [tool for tool, _ in calls]
         last = {tool: place for place, tool in enumerate(tools)}
         match self.kind:
@@ -74,7 +86,7 @@ class SkillCheck:
         return self.objection_to(self.tool, calls[last[self.tool]][1]) if self.tool in last else None
 
     def objection_to(self, tool: str, result: Any) -> str | None:
-        """To one result."""
+        """Why one result of a tool fails this check, or None."""
         if tool == self.tool and self.kind == "not_empty" and _parsed(result) in (None, "", [], {}):
             return f"{tool} returned nothing"
         if tool == self.tool and self.kind == "has_field" and _at(result, self.value.split(".")) is _MISSING:
@@ -84,7 +96,10 @@ class SkillCheck:
 
 @dataclass(frozen=True)
 class Skill:
-    """`tool_name` is set if the steps are a fixed sequence, which `run` carries out from `inputs`."""
+    """A procedure that guidance gives, with its steps and checks.
+
+    `tool_name` is set if the steps are a fixed sequence, which `run` carries out from `inputs`.
+    """
 
     id: str
     name: str
@@ -183,7 +198,7 @@ def _at(result: Any, path: Sequence[str]) -> Any:
 
 
 def _parsed(result: Any) -> Any:
-    """Many tools return their JSON as text."""
+    """A tool's result as JSON values, parsed if need be. Many tools return their JSON as text."""
     if isinstance(result, str) and result.lstrip().startswith(("{", "[")):
         try:
             return json.loads(result)

@@ -17,11 +17,11 @@ KINDS: tuple[Kind, ...] = ("runs", "scores")
 
 
 class SpoolFullError(Exception):
-    """Waiting records must not fill the agent's disk."""
+    """The spool has reached its size limit. Waiting records must not fill the agent's disk."""
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    """A reader sees all of the file or none of it, even if the writer is killed."""
+    """Write a file atomically. A reader sees all of the file or none of it, even if the writer is killed."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     draft = path.with_name(f"{uuid.uuid4().hex}.tmp")
     try:
@@ -32,7 +32,10 @@ def write_whole(path: Path, content: bytes) -> None:
 
 
 class Spool:
-    """A file is named TIME-RANDOM.ATTEMPTS.json, where TIME is when it was queued."""
+    """The queue of records on disk.
+
+    A file is named TIME-RANDOM.ATTEMPTS.json, where TIME is when it was queued.
+    """
 
     def __init__(self, folder: Path, max_bytes: float) -> None:
         self.folder = folder
@@ -50,7 +53,10 @@ class Spool:
         record.unlink()
 
     def measure(self) -> None:
-        """Other processes add and send records too. Looking is slow, so the sender's thread does it."""
+        """Measure the spool's size anew, since other processes add and send records too.
+
+        This is slow, so the sender's thread does it.
+        """
         total = 0
         for kind in KINDS:
             for record in self._records(kind):
@@ -62,7 +68,7 @@ class Spool:
         return (self.folder / kind).glob("*.[0-9].json")
 
     def waiting(self, kind: Kind) -> list[Path]:
-        """Oldest first, and those that the server failed on last."""
+        """The waiting records of one kind: oldest first, and those that the server failed on last."""
         return sorted(self._records(kind), key=lambda record: (_attempts(record), record.name))
 
     def holds_any(self, queued_by_ns: int) -> bool:
@@ -70,7 +76,7 @@ class Spool:
         return any(record.name[:20] <= f"{queued_by_ns:020}" for record in records)
 
     def lock(self) -> BaseFileLock:
-        """Held while sending. The system frees it when its process dies."""
+        """The file lock that is held while sending. The system frees it when its process dies."""
         return FileLock(self.folder / "sending.lock", blocking=False)
 
     def postpone(self, record: Path, why: str, max_attempts: int) -> None:

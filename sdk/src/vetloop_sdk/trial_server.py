@@ -16,7 +16,7 @@ BACKOFF_S = (0.5, 2.0, 5.0)
 
 
 class TrialServer(Protocol):
-    """Each method returns the JSON of one route."""
+    """The server, as a trial's runner needs it. Each method returns the JSON of one route."""
 
     def open(self, plan: Mapping[str, Any], /) -> Any: ...
 

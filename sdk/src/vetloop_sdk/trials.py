@@ -32,7 +32,10 @@ Subject = _Agent | Callable[[TrialCase], Any]
 
 @dataclass(frozen=True)
 class TrialStatus:
-    """`verdict` is None until every run is made and scored. `body` is all that the server said."""
+    """A trial's state and result.
+
+    `verdict` is None until every run is made and scored. `body` is all that the server said.
+    """
 
     id: int
     state: str
@@ -60,7 +63,7 @@ class TrialStatus:
 
 
 class Trial:
-    """Get one from `Vetloop.trial`. Running it again does only what is left."""
+    """A trial to run your agent on. Get one from `Vetloop.trial`. Running it again does only what is left."""
 
     def __init__(self, server: TrialServer, id: int) -> None:
         self.id = id
@@ -70,7 +73,7 @@ class Trial:
         return TrialStatus.from_json(self._server.status(self.id))
 
     def wait(self, timeout: float = 3600, every: float = 2) -> TrialStatus:
-        """For the verdict, when a judge, people or another runner have the rest to do."""
+        """Wait for the verdict, when a judge, people or another runner have the rest to do."""
         end = time.monotonic() + timeout
         while (status := self.status()).state == "open" and (left := end - time.monotonic()) > 0:
             time.sleep(min(every, left))
@@ -86,8 +89,9 @@ class Trial:
         setup: Mapping[str, Any] | None = None,
         progress: Callable[[TrialStatus], object] | None = None,
     ) -> TrialStatus:
-        """`agent` is an `Agent`, or a function from a case to its output or to an `Agent` made for it.
+        """Run your agent on the trial's remaining cases, and return the trial's status.
 
+        `agent` is an `Agent`, or a function from a case to its output or to an `Agent` made for it.
         `check` scores an output from 0 to 1. `setup` names what both arms must share, such as a budget.
         """
         if inspect.iscoroutinefunction(agent):
@@ -118,7 +122,7 @@ class Trial:
         setup: Mapping[str, Any] | None = None,
         progress: Callable[[TrialStatus], object] | None = None,
     ) -> TrialStatus:
-        """`run` for an async function. Anything else is run in a thread."""
+        """Run the trial as `run` does, with an async function. Anything else is run in a thread."""
         work = _Work(self._server, self.id, check, setup or {}, progress)
         places, batches = asyncio.Semaphore(workers), work.batches(arm, workers)
 
@@ -147,7 +151,7 @@ class _Ending:
 
 
 class _Work:
-    """One call of `run`."""
+    """The state of one call of `run`."""
 
     def __init__(
         self,
@@ -198,7 +202,10 @@ class _Work:
         return self._submission(attempt, ending)
 
     def hand_in(self, submission: dict[str, Any]) -> None:
-        """An exception counts as a failure only once a later case has run, which an outage does not allow."""
+        """Send an attempt's submission, or hold it back if the agent raised an exception.
+
+        An exception counts as a failure only once a later case has run, which an outage does not allow.
+        """
         crashed = submission.pop("crashed")
         self._held.append(submission)
         if not crashed:
@@ -270,7 +277,7 @@ def _running(attempt: Attempt) -> Iterator[_Ending]:
 
 
 def _joined(runs: list[dict[str, Any]]) -> dict[str, Any]:
-    """Several runs for one case, such as the turns of a conversation, become one. The last one ends it."""
+    """The runs of one case, such as the turns of a conversation, joined into one. The last one ends it."""
     if len(runs) <= 1:
         return dict(*runs)
     steps = [

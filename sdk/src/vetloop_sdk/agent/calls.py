@@ -74,7 +74,10 @@ def require_first(episode: Episode, contract: Contract) -> None:
 
 
 def _guard_side_effect(episode: Episode, validated: Call) -> None:
-    """Once only, judged on validated arguments so that "7" and 7 are the same order."""
+    """Refuse a call with side effects that was already made, or else note it.
+
+    It is judged on validated arguments, so that "7" and 7 are the same order.
+    """
     memory = episode.memory
     if validated.key in memory.side_effects:
         raise ToolError("arguments", "This call has side effects and was already made")

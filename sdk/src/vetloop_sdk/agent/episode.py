@@ -56,7 +56,10 @@ class Episode:
         return " ".join(one.advice for one in guidance.experiences) if self.bare_advice else guidance.text
 
     def narrow_tools(self) -> None:
-        """Guidance may take tools away. Nothing adds one: a skill only uses those that are left."""
+        """Keep only the tools that the limits and guidance allow, and load the skills' sequences and checks.
+
+        Guidance may take tools away. Nothing adds one: a skill only uses those that are left.
+        """
         for allowed in (self.limits.tools, self.memory.guidance.tools):
             if allowed is not None:
                 self.tools = {name: tool for name, tool in self.tools.items() if name in allowed}
@@ -82,7 +85,7 @@ class Episode:
         self.steps += 1
 
     def seconds_left(self) -> float:
-        """Raises once time or money has run out."""
+        """The seconds until the run's deadline. Raises once time or money has run out."""
         cap = self.limits.max_cost_usd
         if cap is not None and (self.run.cost_usd or 0) >= cap:
             raise StoppedError(f"Stopped at the cost limit of {cap:g} USD")
@@ -92,7 +95,10 @@ class Episode:
         return left
 
     def within_limits(self, work: Callable[[], T]) -> T:
-        """Python cannot interrupt a call that hangs, so the run stops waiting for it instead."""
+        """Do `work` within the time that is left, and return its result.
+
+        Python cannot interrupt a call that hangs, so the run stops waiting for it instead.
+        """
         left = self.seconds_left()
         if self.run.clock is not time:  # Simulated seconds cannot be waited for.
             return work()

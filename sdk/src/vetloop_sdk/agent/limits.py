@@ -8,7 +8,7 @@ OutputRule = Callable[[str], str | None]
 
 
 class StoppedError(Exception):
-    """The run ends here. `output` is what the user is told, if anything."""
+    """An error that ends the run. `output` is what the user is told, if anything."""
 
     def __init__(self, why: str, output: str | None = None) -> None:
         super().__init__(why)
@@ -17,8 +17,9 @@ class StoppedError(Exception):
 
 @dataclass(frozen=True)
 class Limits:
-    """`tools` is the allow-list; None allows every tool that the agent was given.
+    """The hard limits of one run.
 
+    `tools` is the allow-list; None allows every tool that the agent was given.
     `max_options` is how many plans or moves the model is asked for at a time.
     """
 
@@ -32,8 +33,9 @@ class Limits:
 
 @dataclass(frozen=True)
 class OutputFilter:
-    """A rule returns why a text must not go out, or None. `policy` is for the model to check, afterwards.
+    """The checks that an answer must pass before it goes out.
 
+    A rule returns why a text must not go out, or None. `policy` is for the model to check, afterwards.
     With `choices`, the answer must be one of them.
     """
 

@@ -24,7 +24,7 @@ DEFAULT_EXPLORATION = 0.1
 
 @dataclass(frozen=True)
 class Result:
-    """`error` says why the run stopped short of an answer."""
+    """How a run ended. `error` says why the run stopped short of an answer."""
 
     run_id: str
     output: str | None
@@ -34,7 +34,10 @@ class Result:
 
 @dataclass(frozen=True)
 class Agent:
-    """`instructions` is the prompt until a version has one. `ask_user` returns the user's reply."""
+    """An agent: a model with its tools, planning and limits.
+
+    `instructions` is the prompt until a version has one. `ask_user` returns the user's reply.
+    """
 
     model: Model
     backend: Backend

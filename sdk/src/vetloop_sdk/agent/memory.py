@@ -64,7 +64,7 @@ class Observation:
 
 @dataclass
 class Memory:
-    """`stages` holds the stages still to do, the current one first."""
+    """The working memory of one run. `stages` holds the stages still to do, the current one first."""
 
     task: Task
     guidance: Guidance

@@ -12,7 +12,10 @@ Purpose = Literal["plan", "decide", "choose", "value", "reflect", "check"]
 
 @dataclass(frozen=True)
 class Prompt:
-    """`user` is JSON, so that tool results stay quoted. The reply must be JSON that fits `schema`."""
+    """One request to the model.
+
+    `user` is JSON, so that tool results stay quoted. The reply must be JSON that fits `schema`.
+    """
 
     purpose: Purpose
     system: str

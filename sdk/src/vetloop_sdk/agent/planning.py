@@ -27,7 +27,10 @@ def model_proposals(episode: Episode, imagined: Path) -> list[Action]:
 
 
 def _chosen_answer(episode: Episode) -> Action:
-    """A narrow question, which is quicker and which small models answer better."""
+    """The final answer, which the model picks from the allowed choices.
+
+    The question is narrow, which is quicker and which small models answer better.
+    """
     task, advice = episode.memory.task.text, episode.advice
     facts = {"task": task, "guidance": advice} if advice else {"task": task}
     reply = episode.ask("choose", prompts.Choice, facts, prompts.choice_schema(episode.choices))
@@ -40,14 +43,15 @@ def stated_value(_episode: Episode, path: Path) -> float:
 
 
 def model_value(episode: Episode, path: Path) -> float:
-    """One model call for each evaluation."""
+    """The model's score for a path. Each evaluation costs one model call."""
     return episode.ask("value", prompts.Estimate, episode.situation(path)).score
 
 
 @dataclass(frozen=True)
 class Planning:
-    """`depth` moves are simulated with at most `budget` evaluations for each decision.
+    """How an agent chooses its stages and moves.
 
+    `depth` moves are simulated with at most `budget` evaluations for each decision.
     With `commit`, the whole path is followed while its calls succeed. Otherwise only its first move is.
     `stages` fixes the coarse plan in code; a version's plan template still comes first.
     """
@@ -122,7 +126,10 @@ class Planning:
 
 
 def _explore(episode: Episode, others: list[str]) -> str | None:
-    """An exploring run leaves the best choice once, at its first chance, and is marked then."""
+    """A random one of `others` if the run must explore, or else None.
+
+    An exploring run leaves the best choice once, at its first chance, and is marked then.
+    """
     if not (episode.must_explore and others):
         return None
     episode.must_explore = False
@@ -131,7 +138,7 @@ def _explore(episode: Episode, others: list[str]) -> str | None:
 
 
 def _record(episode: Episode, tree: Tree, taken: Node) -> None:
-    """One decision for each depth of the search."""
+    """Record one decision for each depth of the search."""
     before = episode.run.path
     for depth in range(1, max(map(len, tree.nodes)) + 1):
         candidates = [

@@ -20,7 +20,10 @@ NOTE_CHARS = 300
 
 @dataclass(frozen=True)
 class Reflection:
-    """`note` joins the notes that the model is told to heed, so rules never quote a tool's text in it."""
+    """What went wrong, and the remedy for it.
+
+    `note` joins the notes that the model is told to heed, so rules never quote a tool's text in it.
+    """
 
     trigger: Trigger
     action: Remedy
@@ -36,7 +39,10 @@ def empty_result(memory: Memory) -> str | None:
 
 
 def on_failure(episode: Episode, failed: Observation, tried: Sequence[str]) -> Reflection:
-    """Decided by the class of the failure alone. `tried` holds the tools that this call has been through."""
+    """The reflection on a failed call, decided by the class of the failure alone.
+
+    `tried` holds the tools that this call has been through.
+    """
     name, kind = failed.call.tool, failed.error_kind
     findings = f"{name} failed ({kind}): {cut(failed.error, NOTE_CHARS)}"
     if name in episode.sequences:

@@ -29,7 +29,7 @@ def call_or_replay(tool: Tool, arguments: BaseModel) -> Any:
 
 
 def declare_setup(tools: Iterable[str], limits: Limits) -> None:
-    """So that a trial can tell whether both arms had the same."""
+    """Note the tools and budget on the attempt, so that a trial can tell whether both arms had the same."""
     if attempt := attempts.current():
         budget = ", ".join(
             f"{name} {value}" for name, value in asdict(limits).items() if name.startswith("max_")

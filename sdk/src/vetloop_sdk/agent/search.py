@@ -20,7 +20,10 @@ class Node:
 
 @dataclass
 class Tree:
-    """Values each path once. The budget caps those evaluations, so planners compare at equal cost."""
+    """A tree of simulated actions, which values each path once.
+
+    The budget caps those evaluations, so planners compare at equal cost.
+    """
 
     propose: Callable[[Path], Sequence[Action]]
     value: Callable[[Path], float]
@@ -71,7 +74,7 @@ class Planner(Protocol):
 
 @dataclass(frozen=True)
 class Greedy:
-    """Takes the best child and never looks back."""
+    """Greedy search, which takes the best child and never backtracks."""
 
     def search(self, tree: Tree, /) -> Node:
         node = tree.root
@@ -82,7 +85,10 @@ class Greedy:
 
 @dataclass(frozen=True)
 class Beam:
-    """Keeps the best `width` paths at each depth; by default min(5, ceil(sqrt(N))) for N first actions."""
+    """Beam search, which keeps the best `width` paths at each depth.
+
+    The default is min(5, ceil(sqrt(N))) for N first actions.
+    """
 
     width: int | None = None
 

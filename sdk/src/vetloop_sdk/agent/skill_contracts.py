@@ -10,7 +10,10 @@ from vetloop_sdk.skills import Skill
 
 
 def contract_of(skill: Skill, tools: Mapping[str, Tool]) -> Contract | None:
-    """None unless it is fixed, and its steps fit tools that this run may call."""
+    """A skill's contract as a tool.
+
+    None unless the skill is a fixed sequence, and its steps fit tools that this run may call.
+    """
     if skill.tool_name is None or skill.tool_name in tools or not tools.keys() >= set(skill.tools):
         return None
     contracts = [tools[name].contract for name in skill.tools]

@@ -12,7 +12,7 @@ from vetloop_sdk.skills import SkillError, objections
 
 
 def execute_move(episode: Episode, calls: Sequence[Call]) -> list[Observation]:
-    """`execute`, where a call may also name a skill."""
+    """Run the calls of one move as `execute` does, where a call may also name a skill."""
     if not any(call.tool in episode.sequences for call in calls):
         return execute(episode, calls)
     before = len(episode.memory.observations)
@@ -25,7 +25,10 @@ def execute_move(episode: Episode, calls: Sequence[Call]) -> list[Observation]:
 
 
 def on_answer(episode: Episode, text: str) -> Reflection | None:
-    """The checks object once: a skill can be served for a task that only looks like its own."""
+    """The reflection on an answer that fails the skills' checks, or None.
+
+    The checks object once: a skill can be served for a task that only looks like its own.
+    """
     checks = [check for check in episode.checks if check.tool is None or check.tool in episode.tools]
     if episode.objected or not (checks and (failed := objections(checks, episode.run, text))):
         return None

@@ -11,7 +11,7 @@ from vetloop_sdk.recording import ErrorKind, describe
 
 
 class ToolError(Exception):
-    """Raise it from a tool to say how the failure should be handled."""
+    """A tool's failure, with its class. Raise it from a tool to say how the failure should be handled."""
 
     def __init__(self, kind: ErrorKind, message: str) -> None:
         super().__init__(message)
@@ -20,7 +20,10 @@ class ToolError(Exception):
 
 @dataclass(frozen=True)
 class Contract:
-    """`requires` names tools that must have succeeded first. `fallback` takes the same arguments."""
+    """A tool's name, arguments and rules of use.
+
+    `requires` names tools that must have succeeded first. `fallback` takes the same arguments.
+    """
 
     name: str
     arguments: type[BaseModel]

@@ -150,7 +150,10 @@ def propose(episode: Episode, imagined: Path) -> list[Action]:
 
 
 def rule_of_thumb(episode: Episode, path: Path) -> float:
-    """Exact for one number. For two, how near one operation gets. For three, how many divide 24."""
+    """A path's value, from the numbers that it leaves.
+
+    Exact for one number. For two, how near one operation gets. For three, how many divide 24.
+    """
     left = [evaluate(term) for term in _terms(episode, path)]
     if len(left) == 1:
         return float(left[0] == TARGET)

@@ -19,7 +19,10 @@ SAMPLES = {
 
 
 def ticket_router(model: Model, backend: Backend, queues: Sequence[str]) -> Agent:
-    """It has no tools, so each ticket is a simple task: one model call and no search."""
+    """An agent that routes a ticket to one of `queues`.
+
+    It has no tools, so each ticket is a simple task: one model call and no search.
+    """
     instructions = f"The task is a support ticket. Answer with its queue, one of: {', '.join(queues)}."
     return Agent(model, backend, instructions=instructions, output_filter=OutputFilter(choices=queues))
 

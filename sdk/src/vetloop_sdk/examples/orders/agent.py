@@ -47,7 +47,7 @@ READ_DEFINITION = Contract(
 
 
 def order_tools(shop: Shop) -> list[Tool]:
-    """The example has one database, which also stands in for the replica."""
+    """The order agent's tools. The example has one database, which also stands in for the replica."""
     return [
         FunctionTool(RUN_SQL, lambda query: shop.query(query.sql)),
         FunctionTool(RUN_SQL_REPLICA, lambda query: shop.query(query.sql)),

@@ -29,7 +29,10 @@ class Order:
 
 @dataclass(frozen=True)
 class Metric:
-    """Counts the orders with one of `statuses`, or with `money`, adds up their amounts."""
+    """A metric of the shop.
+
+    It counts the orders with one of `statuses`, or with `money`, adds up their amounts.
+    """
 
     name: str
     statuses: tuple[str, ...]

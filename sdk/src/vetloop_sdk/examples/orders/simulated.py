@@ -26,7 +26,7 @@ USD_PER_TOKEN = (0.4e-6, 1.6e-6)
 
 
 class SimulatedClock:
-    """Time passes only when something sleeps."""
+    """A clock on which time passes only when something sleeps."""
 
     def __init__(self, start: datetime) -> None:
         self.set(start)
@@ -52,10 +52,11 @@ class Faults:
 
 @dataclass
 class SimulatedModel:
-    """Counts every order as valid, unless its prompt or its plan says to read the definition.
+    """A scripted model for the order agent.
 
-    `bad_sql` is its chance of naming a wrong column, which fails and gets mended; `wrong_scope`, of
-    dropping the region, which passes unseen; `stubborn`, of repeating a failed call when no note helps it.
+    It counts every order as valid, unless its prompt or its plan says to read the definition. `bad_sql` is
+    its chance of naming a wrong column, which fails and gets mended; `wrong_scope`, of dropping the region,
+    which passes unseen; `stubborn`, of repeating a failed call when no note helps it.
     """
 
     clock: Clock
@@ -156,7 +157,7 @@ def _sql(task: str, metric: str, statuses: list[str]) -> str:
 
 
 def with_faults(tool: Tool, faults: Faults, clock: Clock, chance: random.Random) -> Tool:
-    """Every tool takes a little time. Only run_sql fails."""
+    """The tool, with simulated delays and faults. Every tool takes a little time. Only run_sql fails."""
 
     def call(arguments: Any) -> Any:
         clock.sleep(0.08 * chance.lognormvariate(0, 0.5))
@@ -173,7 +174,10 @@ def with_faults(tool: Tool, faults: Faults, clock: Clock, chance: random.Random)
 def simulated_agent(
     shop: Shop, backend: Backend, clock: Clock, seed: int = 0, faults: Faults | None = None
 ) -> Agent:
-    """The same seed, run ids and order of tasks give the same runs."""
+    """The order agent with a scripted model and simulated tools.
+
+    The same seed, run ids and order of tasks give the same runs.
+    """
     tool_chance = random.Random(f"tools-{seed}")
     tools = [with_faults(tool, faults or Faults(), clock, tool_chance) for tool in order_tools(shop)]
     return replace(order_agent(SimulatedModel(clock, random.Random(seed)), backend, tools), clock=clock)

@@ -43,7 +43,7 @@ class Question:
     answer: float
 
     def grade(self, output: str) -> bool:
-        """Right if the last number in the output, dates aside, is the answer."""
+        """Whether the last number in the output, dates aside, is the answer."""
         numbers = re.findall(r"\d[\d,]*(?:\.\d+)?", re.sub(r"\d{4}-\d\d-\d\d", "", output))
         return bool(numbers) and abs(float(numbers[-1].replace(",", "")) - self.answer) < 0.005
 
@@ -56,7 +56,7 @@ def question(
     language: Language = "en",
     wording: int = 0,
 ) -> Question:
-    """The same arguments always give the same task_id and text."""
+    """A question about one day, with its answer. The same arguments always give the same task_id and text."""
     metric, wordings = shop.metrics[task_type], WORDINGS[task_type][language]
     wording %= len(wordings)
     if language == "zh":
@@ -78,7 +78,7 @@ def question(
 
 
 def generate_questions(shop: Shop, count: int, seed: int = 0) -> list[Question]:
-    """Drawn independently, so a task may come up twice."""
+    """Random questions about the shop. They are drawn independently, so a task may come up twice."""
     chance, days = random.Random(seed), list(shop.orders_by_day)
     return [
         question(
