@@ -52,7 +52,10 @@ class Restored:
 
 
 def back_up(settings: Settings, path: Path | None = None) -> Backup:
-    """Servers may go on meanwhile. The schema stays as it is, so a newer command upsets no older server."""
+    """Write a backup of the whole installation.
+
+    Servers may go on meanwhile. The schema stays as it is, so a newer command upsets no older server.
+    """
     with closing(connect(settings)) as database:
         with explained(f"Cannot open {database.location}"), database.read() as session:
             migrations.is_current(session.connection())
@@ -65,7 +68,10 @@ def back_up(settings: Settings, path: Path | None = None) -> Backup:
 
 
 def restore(workspace: Workspace, path: Path, *, replace: bool = False) -> Restored:
-    """All or nothing. Open the workspace anew afterwards: what it keeps in memory is of the old data."""
+    """Restore a backup, all or nothing.
+
+    Open the workspace anew afterwards: what it keeps in memory is of the old data.
+    """
     database = workspace.database
     with (
         _upgraded_copy(path, workspace.home) as backup,
@@ -100,7 +106,7 @@ def restore(workspace: Workspace, path: Path, *, replace: bool = False) -> Resto
 
 @contextmanager
 def _upgraded_copy(path: Path, home: Path) -> Iterator[Database]:
-    """The backup itself is only ever read."""
+    """A temporary copy of a backup, upgraded to the current schema. The backup itself is only ever read."""
     failure = f"Cannot restore {path}"
     if path.with_name(f"{path.name}-wal").exists():
         raise InvalidError(f"{failure}: part of it is in {path.name}-wal. Copy it with `vetloop backup`.")

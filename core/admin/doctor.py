@@ -50,7 +50,10 @@ class CheckResult:
 
 
 def examine(project: str | None = None) -> Iterator[CheckResult]:
-    """Of one project, or of all. It upgrades nothing, and stops where later checks could only fail too."""
+    """Check the installation, with one project or all.
+
+    It upgrades nothing, and stops where later checks could only fail too.
+    """
     yield from _variables()
     yield (sign_in := _sign_in())
     try:
@@ -143,7 +146,10 @@ def _database(settings: Settings) -> CheckResult:
 
 
 def _disk(workspace: Workspace) -> CheckResult:
-    """Forgetting a customer, a backup and an upgrade each write the SQLite file once more."""
+    """Check the free space in the data folder.
+
+    Forgetting a customer, a backup and an upgrade each write the SQLite file once more.
+    """
     free = shutil.disk_usage(workspace.home).free
     used = sum(path.stat().st_size for path in workspace.home.glob("vetloop.db"))
     detail = f"{free / 1e9:,.1f} GB are free in the data folder."

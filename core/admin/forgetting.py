@@ -33,7 +33,10 @@ _WHY = "Its customer was forgotten"
 
 @dataclass(frozen=True)
 class Forgotten:
-    """A proposal's text is what was approved, so it stays. A person decides whether to retire it."""
+    """What forgetting a customer erased, and the proposals that may still quote them.
+
+    A proposal's text is what was approved, so it stays. A person decides whether to retire it.
+    """
 
     runs: int
     proposals_to_check: list[str]
@@ -72,7 +75,10 @@ def forget(access: Access, user: str) -> Forgotten:
 
 
 def _unname_conversations(ctx: Context, rows: list[RunRow]) -> None:
-    """An id may be the customer's own, so the log of guidance gets the fingerprint that the runs get."""
+    """Replace these conversations' ids in the log of guidance with the fingerprint that the runs get.
+
+    An id may be the customer's own.
+    """
     calls = update(GuidanceRow).where(col(GuidanceRow.project_key) == ctx.project_key)
     for name in {row.conversation_id for row in rows if row.conversation_id}:
         ctx.session.exec(
@@ -81,7 +87,10 @@ def _unname_conversations(ctx: Context, rows: list[RunRow]) -> None:
 
 
 def _erase_remarks(ctx: Context, user: str, run_ids: list[str]) -> None:
-    """Reasons and notes quote the run, and a correction is the customer's own words."""
+    """Erase the reasons and notes on these runs, and the user's name and words on their own scores.
+
+    Reasons and notes quote the run, and a correction is the customer's own words.
+    """
     scores = update(ScoreRow).where(col(ScoreRow.project_key) == ctx.project_key)
     items = select(AuditItemRow.key).join(AuditRow).where(AuditRow.project_key == ctx.project_key)
     for ids in chunks(run_ids):

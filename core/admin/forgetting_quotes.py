@@ -36,7 +36,7 @@ def said_in(ctx: Context, rows: list[RunRow]) -> set[str]:
 
 
 def forget_examples(ctx: Context, said: Collection[str], citing: Collection[str]) -> None:
-    """Those that repeat what the customer said, whole or cut short.
+    """Erase the examples that repeat what the customer said, whole or cut short.
 
     In the proposals that are `citing` the runs, any excerpt counts. Elsewhere a few common words would.
     """
@@ -51,7 +51,10 @@ def forget_examples(ctx: Context, said: Collection[str], citing: Collection[str]
 
 
 def quoting(ctx: Context, said: Collection[str]) -> set[str]:
-    """A model reads more runs than it cites, and may copy a task into advice or into a patch's test."""
+    """The ids of the proposals whose text quotes what the customer said.
+
+    A model reads more runs than it cites, and may copy a task into advice or into a patch's test.
+    """
     quotes = [text for text in said if len(text.encode()) >= _SHORTEST_QUOTE_BYTES]
     return {
         revision.id
@@ -62,7 +65,7 @@ def quoting(ctx: Context, said: Collection[str]) -> set[str]:
 
 
 def _erase_examples(ctx: Context, is_theirs: Callable[[Revision, str], bool]) -> set[str]:
-    """From every revision, whatever its status. Returns the texts that went."""
+    """Erase the customer's examples from every revision, whatever its status. Returns the texts that went."""
     erased: set[str] = set()
     for revision in fetch(ctx, select_revisions(ctx).where(col(ProposalRow.kind).in_(SERVED_KINDS))):
         examples = revision.content["examples"]

@@ -57,7 +57,7 @@ class Trimmed:
 
 
 def trim_all(access: Access, *, dry_run: bool = False) -> Trimmed:
-    """At once, in short writes, so that a server beside it goes on."""
+    """Trim every run that is due now, in short writes, so that a server beside it goes on."""
     with access.read() as ctx:
         ctx.require("admin")
         days, end = Retention.load(ctx).days, last_key(ctx)
@@ -76,7 +76,10 @@ def trim_all(access: Access, *, dry_run: bool = False) -> Trimmed:
 
 
 def shrink(access: Access) -> None:
-    """Freed space is otherwise used again, but never given back."""
+    """Give the database's freed space back to the disk.
+
+    Freed space is otherwise used again, but never given back.
+    """
     with access.write("admin") as ctx:
         fulltext.compact(ctx.session)
     scrub(access.workspace)
@@ -90,7 +93,10 @@ def scrub(workspace: Workspace) -> None:
 
 
 def trim_old_runs(ctx: Context, at: datetime) -> None:
-    """Looks at the next stretch of runs, and starts over at the end: an import may bring old ones any day."""
+    """Start a job that trims what is due in the next stretch of runs.
+
+    It starts over at the end, since an import may bring old ones any day.
+    """
     if Retention.load(ctx).days is None:
         return
     cursor = ctx.session.get(CursorRow, (ctx.project_key, Retention.section))
@@ -103,7 +109,10 @@ def trim_old_runs(ctx: Context, at: datetime) -> None:
 
 
 def _trim(access: Access, keys: Sequence[int]) -> int:
-    """Each is checked again: it may have become evidence, or the period may have changed."""
+    """Trim these runs, and return how many were still due.
+
+    Each is checked again: it may have become evidence, or the period may have changed.
+    """
     with access.write() as ctx:
         due = _due(ctx, now(), col(RunRow.key).in_(keys))
         trim_runs(ctx, due)
@@ -119,7 +128,10 @@ def _keys_after(key: int) -> ColumnElement[bool]:
 
 
 def _due(ctx: Context, at: datetime, among: ColumnElement[bool]) -> dict[int, str]:
-    """Ids by key. A conversation reads as one transcript, so one needed turn keeps them all."""
+    """The ids of the runs that are due to be trimmed, by key.
+
+    A conversation reads as one transcript, so one needed turn keeps them all.
+    """
     if (days := Retention.load(ctx).days) is None:
         return {}
     cutoff, turn = at - timedelta(days), aliased(RunRow)
@@ -142,7 +154,10 @@ def _due(ctx: Context, at: datetime, among: ColumnElement[bool]) -> dict[int, st
 
 
 def _needed(ctx: Context, run: Any) -> ColumnElement[bool]:
-    """Evidence, audited, scored or marked by a person, or replayed by a trial's case."""
+    """The condition that a run is needed whole.
+
+    That is one that is evidence, audited, scored or marked by a person, or replayed by a trial's case.
+    """
     project = ctx.project_key
     evidence = select(EvidenceRow.key).join(RevisionRow).join(ProposalRow)
     marks = HistoryRow.subject == "run", HistoryRow.subject_id == run.id

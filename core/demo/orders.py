@@ -141,7 +141,10 @@ def _leave_work(ctx: Context, runs: Sequence[Run], today: datetime) -> None:
 
 
 def _propose_counting(ctx: Context, runs: Sequence[Run], built_on: Target) -> Target:
-    """Its examples are the runs in which the agent, exploring, happened to read the definition."""
+    """Propose the skill of counting valid orders.
+
+    Its examples are the runs in which the agent, exploring, happened to read the definition.
+    """
     right = (run for run in runs if run.task_type == "valid_orders" and run.outcome)
     evidence = [Evidence(run_id=run.id) for run in right if tool_sequence(run) == _TOOLS]
     return Target(propose_skill(ctx, _COUNTING, evidence, [built_on.id]).id)

@@ -19,7 +19,7 @@ class Recorded(BaseModel, frozen=True):
 
 
 class Recording(BaseModel):
-    """By the user message that each replies to."""
+    """A model's recorded replies, by the user message that each replies to."""
 
     model: str
     replies: dict[str, Recorded] = {}

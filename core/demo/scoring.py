@@ -11,7 +11,10 @@ _COMPLAINT_SHARE = 0.15
 
 
 def scores_for(run: Run, right_answer: float) -> list[Score]:
-    """The judge is good at right and wrong, and credits grounding that is not there."""
+    """The simulated judge's scores of a run, and sometimes a customer's correction.
+
+    The judge is good at right and wrong, and credits grounding that is not there.
+    """
     chance = random.Random(f"{JUDGE} {run.id}")
     judged = _blurred(_merits(run), chance, {"success": 0.05, "query quality": 0.12})
     judged["grounding"] = chance.choices([3, 2, judged["grounding"]], [6, 2, 2])[0]
@@ -47,7 +50,7 @@ def _merits(run: Run) -> dict[str, float]:
 
 
 def _blurred(merits: dict[str, float], chance: random.Random, slips: dict[str, float]) -> dict[str, float]:
-    """A slip lands on a neighbouring level."""
+    """The merits with random slips. A slip lands on a neighbouring level."""
     given = dict(merits)
     for dimension, rate in slips.items():
         if chance.random() < rate:

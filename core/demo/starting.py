@@ -7,7 +7,10 @@ from core.runs.arrivals import newest_run
 
 
 def is_filled(access: Access, notice: str) -> bool:
-    """A demo that is already there stays as its reviewers left it, and none is mixed with other runs."""
+    """Whether the project holds this demo already.
+
+    A demo that is already there stays as its reviewers left it, and none is mixed with other runs.
+    """
     with access.read() as ctx:
         if About.load(ctx).notice == notice:
             return True

@@ -46,7 +46,10 @@ def fill_tickets(
     announce: Callable[[str], object] = lambda message: None,
     recording: Recording | None = None,
 ) -> None:
-    """Raises `UnavailableError`, with nothing stored, if the embedding model cannot be had."""
+    """Fill a project with the ticket router's demo.
+
+    Raises `UnavailableError`, with nothing stored, if the embedding model cannot be had.
+    """
     if is_filled(access, NOTICE):
         return
     announce("Replaying a week of the ticket router, and mining its failures…")
@@ -80,7 +83,7 @@ def fill_tickets(
 
 
 def _route(router: Agent, clock: SimulatedClock, tickets: list[_Ticket], start: datetime) -> list[Score]:
-    """Returns a correction for each ticket that went to the wrong queue."""
+    """Route the tickets over a week, and return a correction for each that went to the wrong queue."""
     corrections = []
     for number, ticket in enumerate(tickets, 1):
         arrives = start + _WEEK * number / (len(tickets) + 1)

@@ -40,7 +40,10 @@ class LocalBackend:
 
 
 class Traffic(LocalBackend):
-    """The same questions come up again and again, so versions can be compared task by task."""
+    """The order agent's simulated traffic.
+
+    The same questions come up again and again, so versions can be compared task by task.
+    """
 
     def __init__(self, access: Access, start: datetime) -> None:
         shop = Shop.generate(first_day=(start - timedelta(_SHOP_DAYS)).date(), days=_SHOP_DAYS)
@@ -52,7 +55,7 @@ class Traffic(LocalBackend):
         self._given: Guidance | None = None
 
     def work(self, day: datetime) -> None:
-        """One day's runs, stored with their scores."""
+        """Make one day's runs, and store them with their scores."""
         first, scores = len(self.runs), list[Score]()
         hours = sorted(self._chance.uniform(*_WORKING_HOURS) for _ in range(_RUNS_A_DAY))
         for hour in hours:

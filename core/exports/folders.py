@@ -25,7 +25,10 @@ _LONGEST_DESCRIPTION = 1024
 
 @dataclass(frozen=True)
 class Exported:
-    """Names of folders. `removed` held skills of this project that the export no longer has."""
+    """What an export changed, as names of folders.
+
+    `removed` held skills of this project that the export no longer has.
+    """
 
     written: list[str]
     removed: list[str]
@@ -47,7 +50,10 @@ def skills_as_zip(ctx: Context, tenant: str | None = None) -> bytes:
 
 
 def export_skills(ctx: Context, folder: Path, tenant: str | None = None) -> Exported:
-    """A skill retired since the last export goes from the folder too. Others' files are left alone."""
+    """Write each approved skill to a folder of its own in `folder`.
+
+    A skill retired since the last export goes from the folder too. Others' files are left alone.
+    """
     files = skill_files(ctx, tenant)
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -109,7 +115,7 @@ def _scope(skill: Skill) -> Iterator[str]:
 
 
 def _item(marker: str, content: object) -> str:
-    """Further lines are indented, so that they stay in their item."""
+    """A Markdown list item. Further lines are indented, so that they stay in their item."""
     return f"{marker} " + f"\n{' ' * (len(marker) + 1)}".join(str(content).splitlines())
 
 
@@ -118,6 +124,9 @@ def _project_line(ctx: Context) -> str:
 
 
 def _quoted(text: str) -> str:
-    """A JSON string is a YAML one. Three hyphens are escaped, since readers end the front matter there."""
+    """The text as a quoted YAML string.
+
+    A JSON string is a YAML one. Three hyphens are escaped, since readers end the front matter there.
+    """
     printable = "".join(character if character.isprintable() else " " for character in text)
     return re.sub("-(?=--)", r"\\u002d", json.dumps(printable, ensure_ascii=False))

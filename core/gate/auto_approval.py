@@ -30,7 +30,10 @@ class Gate(Section):
 
 
 def approve_low_risk(ctx: Context, _at: datetime | None = None) -> list[Revision]:
-    """When a trial concludes, and now and then for those that passed before the setting was turned on."""
+    """Approve the candidates that need no person, if the project allows it.
+
+    It runs when a trial concludes, and now and then for those that passed before the setting was turned on.
+    """
     if not Gate.load(ctx).auto_approve:
         return []
     # By the admin's setting, and not by the rights of the key that sent the trial's last run.
@@ -95,6 +98,9 @@ def _widens(before: Experience, after: Experience) -> bool:
 
 
 def _beyond_evidence(ctx: Context, revision: Revision, experience: Experience) -> bool:
-    """What was learnt from one tenant's runs reaches another only through a person."""
+    """Whether it cites a run of a tenant that it is not limited to.
+
+    What was learnt from one tenant's runs reaches another only through a person.
+    """
     runs = find_rows(ctx, (one.run_id for one in evidence_of(ctx, [revision.key])[revision.key]))
     return any(run.tenant not in (None, experience.tenant) for run in runs.values())

@@ -57,7 +57,7 @@ class Flag:
 
 
 def flags_of(ctx: Context, revision: Revision) -> list[Flag]:
-    """At most one of each kind."""
+    """The flags on a revision, at most one of each kind."""
     served = {name: value for name, value in revision.content.items() if name not in _NOT_SERVED}
     text = folded(" . ".join(texts_in(served)))
     flags = [injected] if (injected := next(_injections(ctx, revision, words(text)), None)) else []

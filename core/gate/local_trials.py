@@ -17,7 +17,10 @@ from core.trials.plans import Plan
 
 @dataclass(frozen=True)
 class LocalServer:
-    """Each answer is the JSON of the route that does the same."""
+    """A stand-in for the server in the runner's own process.
+
+    Each answer is the JSON of the route that does the same.
+    """
 
     access: Access
 
@@ -30,7 +33,7 @@ class LocalServer:
             return to_jsonable_python(store.list_trials(ctx, state="open"))
 
     def status(self, trial: int) -> Any:
-        """No worker may be running, so this also does the judging that is due."""
+        """The trial as it stands. No worker may be running, so this also does the judging that is due."""
         with self.access.read() as ctx:
             run_keys = trials.unscored_runs(ctx, trial) if store.get_trial(ctx, trial).awaits_judge else []
         for key in run_keys:

@@ -16,8 +16,9 @@ from db.tables.proposals import RevisionRow
 
 @dataclass(frozen=True)
 class Provenance:
-    """`runs` are its evidence and that of what it is built on. `facts` are its own, the others inherited.
+    """Where a proposal came from, and what it went into.
 
+    `runs` are its evidence and that of what it is built on. `facts` are its own, the others inherited.
     `versions` hold it or something built on it, the newest first.
     """
 

@@ -26,9 +26,10 @@ class Approval:
 
 
 def approve(ctx: Context, targets: Sequence[Target], reason: str = "", *, release: bool = False) -> Approval:
-    """Into the draft. With `release`, these changes alone go live, and the rest of the draft waits.
+    """Approve proposals, and put the experiences and skills into the draft.
 
-    A passed trial is reason enough. Anything else takes a written one, and stays marked as untested.
+    With `release`, these changes alone go live, and the rest of the draft waits. A passed trial is reason
+    enough. Anything else takes a written one, and stays marked as untested.
     """
     seen = [lifecycle.as_seen(ctx, target).current for target in targets]
     tried = standings(ctx, [revision.key for revision in seen])
@@ -45,7 +46,10 @@ def approve(ctx: Context, targets: Sequence[Target], reason: str = "", *, releas
 
 
 def reinstate(ctx: Context, target: Target, reason: str) -> Revision:
-    """The live version serves it again at once if it holds it. Otherwise it returns to the draft."""
+    """Reinstate a suspended proposal.
+
+    The live version serves it again at once if it holds it. Otherwise it returns to the draft.
+    """
     revision = lifecycle.reinstate(ctx, target, reason)
     if revision.kind in SERVED_KINDS:
         draft.add_revisions(ctx, [revision.key])
@@ -70,7 +74,10 @@ def _approve(ctx: Context, revision: Revision, reason: str, standing: TrialEvide
 
 
 def _recheck_copies(ctx: Context, edited: Revision) -> None:
-    """A skill that has an experience's advice as a step would go on serving what the edit took back."""
+    """Send for recheck the skills that repeat an edited experience's earlier advice.
+
+    A skill that has an experience's advice as a step would go on serving what the edit took back.
+    """
     *_, before, after = [{}, *(one.content for one in get_proposal(ctx, edited.id).standing)]
     if "advice" in before and any(before[name] != after[name] for name in before.keys() - _NOTES):
         copies = [

@@ -1,4 +1,4 @@
-"""A project may require that whoever wrote a proposal does not approve it."""
+"""The rule, which a project may turn on, that whoever wrote a proposal does not approve it."""
 
 from core.base.rights import KEY_PREFIX, OWN_NAME
 from core.base.sections import Section
@@ -30,7 +30,10 @@ def objection(ctx: Context, revision: Revision) -> str | None:
 
 
 def _author(ctx: Context, revision: Revision) -> str:
-    """When mining merges into a candidate, it closes that one and adds a revision with the same advice."""
+    """Who wrote the revision, looking past mining's merges.
+
+    When mining merges into a candidate, it closes that one and adds a revision with the same advice.
+    """
     for earlier in reversed(get_proposal(ctx, revision.id).revisions[: revision.number - 1]):
         if revision.created_by != OWN_NAME or earlier.status != "rejected":
             break
@@ -39,6 +42,9 @@ def _author(ctx: Context, revision: Revision) -> str:
 
 
 def _person_behind(ctx: Context, author: str) -> str:
-    """Or an admin could write with a key of their own making, and approve in person."""
+    """The author, or the person who created it if the author is a key.
+
+    Otherwise an admin could write with a key of their own making, and approve in person.
+    """
     key = keys.find(ctx, author.removeprefix(KEY_PREFIX)) if author.startswith(KEY_PREFIX) else None
     return key.created_by if key else author

@@ -21,7 +21,10 @@ _DONE: dict[Keep, str] = {
 
 
 def settle(ctx: Context, key: int, keep: Keep, reason: str) -> None:
-    """The other one is rejected if it is a candidate, and retired if it was approved."""
+    """Settle a pair by keeping one or both, or by merging them.
+
+    The one not kept is rejected if it is a candidate, and retired if it was approved.
+    """
     pair = close_pair(ctx, key, _DONE[keep], reason)
     if keep == "merged":
         if pair.kind != "duplicate":

@@ -25,7 +25,10 @@ from db.columns import now
 
 
 def submit(ctx: Context, trial_id: int, sent: Submission) -> Trial:
-    """The first run of an attempt stands: sending another changes nothing."""
+    """Take in the run for one attempt.
+
+    The first run of an attempt stands: sending another changes nothing.
+    """
     trial = get_trial(ctx, trial_id)
     attempt = running.get_attempt(ctx, trial_id, sent.attempt)
     if attempt.state != "waiting":
@@ -61,13 +64,13 @@ def settle(ctx: Context, trial_id: int) -> Trial:
 
 
 def settle_all(ctx: Context) -> None:
-    """For when cases were erased, which may leave a trial with nothing to wait for."""
+    """Conclude or move on every open trial, since erasing cases may leave one with nothing to wait for."""
     for trial in list_trials(ctx, state="open"):
         _move_on(ctx, trial.id)
 
 
 def conclude(ctx: Context, trial_id: int) -> Trial:
-    """Cases that still lack a run or a score count as inconclusive."""
+    """End a trial with its verdict. Cases that still lack a run or a score count as inconclusive."""
     row, trial = open_trial_row(ctx, trial_id), get_trial(ctx, trial_id)
     pairs = pairs_of(attempts_of(ctx, trial_id))
     left = trial.progress.waiting + trial.progress.unscored

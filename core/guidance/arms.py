@@ -1,4 +1,7 @@
-"""The one exception to "only what is released": a call that names an open trial gets its arm's snapshot."""
+"""What a call that names an open trial gets: its arm's snapshot.
+
+This is the one exception to "only what is released".
+"""
 
 import threading
 import uuid
@@ -37,7 +40,10 @@ def open_trial_row(ctx: Context, trial: int) -> TrialRow:
 
 
 def require_runner(ctx: Context) -> None:
-    """An arm holds unapproved advice, and a set holds the cases of every tenant."""
+    """Refuse a caller who may not run trials, or who is limited to one tenant.
+
+    An arm holds unapproved advice, and a set holds the cases of every tenant.
+    """
     ctx.require("trials")
     if ctx.rights.tenant:
         raise ForbiddenError("A key that is only for one tenant cannot run trials.")

@@ -26,7 +26,10 @@ _LAST_IN_CONVERSATION = (
 
 @dataclass(frozen=True)
 class Assignment:
-    """The stage and the unit are set if a rollout chose the version. Only then does the run count in it."""
+    """The version that a call gets.
+
+    The stage and the unit are set if a rollout chose the version. Only then does the run count in it.
+    """
 
     version_key: int | None = None
     rollout_stage_key: int | None = None
@@ -48,7 +51,7 @@ def assign(ctx: Context, task: Task, live: int | None, rollout: Rollout | None) 
 
 
 def _unit(task: Task, rollout: Rollout) -> int:
-    """The widest thing that the call names: runs which belong together must get the same version."""
+    """A hash of the widest thing that the call names. Runs that belong together must get the same version."""
     names = {
         "user": task.user if rollout.plan.unit == "user" else None,
         "conversation": task.conversation_id,
@@ -67,7 +70,10 @@ def _earlier(ctx: Context, conversation_id: str) -> Assignment | None:
 
 
 def _stands(ctx: Context, version_key: int, live: int) -> bool:
-    """A rollback takes back the version that it leaves, and also those that it jumps over."""
+    """Whether the live version descends from this one, and no rollback has taken it back.
+
+    A rollback takes back the version that it leaves, and also those that it jumps over.
+    """
     mentions = select(SwitchRow.rolled_back_key).where(
         SwitchRow.project_key == ctx.project_key,
         or_(SwitchRow.version_key == version_key, SwitchRow.rolled_back_key == version_key),

@@ -18,7 +18,10 @@ _START, _START_WORTH = 0.7, 10
 
 
 def case_confidence(known: PastCaseRow | None, age: timedelta, days: int) -> float:
-    """It follows the runs that were given the case, falls to half with age, and is 0 once that is over."""
+    """How far a past case is to be relied on, from 0 to 1.
+
+    It follows the runs that were given the case, falls to half with age, and is 0 once that is over.
+    """
     spent = max(age / timedelta(days), 0)
     if spent > 1 or (known and known.struck):
         return 0
@@ -36,7 +39,7 @@ def known_cases(ctx: Context, run_keys: Iterable[int]) -> dict[int, PastCaseRow]
 
 
 def strike_off(ctx: Context, run_ids: Sequence[str], reason: str) -> None:
-    """At once and in every version. The runs and their scores stay."""
+    """Stop giving these runs as past cases, at once and in every version. The runs and their scores stay."""
     _mark(ctx, run_ids, reason, struck=True)
 
 

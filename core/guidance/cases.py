@@ -41,7 +41,10 @@ class Past:
 
 
 def recent_outcomes(ctx: Context, situation: Situation) -> list[Past]:
-    """Newest first. A run without a score that can be trusted is neither good nor bad."""
+    """The recent scored runs that could be given as past cases, newest first.
+
+    A run without a score that can be trusted is neither good nor bad.
+    """
     task, days = situation.task, situation.policy.settings.past_case_days
     dimension = primary_dimension(ctx)
     series = choose_series(ctx, dimension.name)
@@ -69,7 +72,7 @@ def recent_outcomes(ctx: Context, situation: Situation) -> list[Past]:
 
 
 def closest_cases(situation: Situation, past: list[Past]) -> dict[int, ServedCase]:
-    """By run key: good and bad by turns, the closest and surest of each first."""
+    """The cases to give, by run key: good and bad alternately, the closest and surest of each first."""
     similarity, task, settings = situation.similarity, situation.task, situation.policy.settings
     values = similarity.between(task.task, [one.task for one in past])
     ranked = sorted(zip(values, past, strict=True), key=lambda pair: -pair[0] * weight_of(pair[1].confidence))

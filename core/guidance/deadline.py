@@ -1,4 +1,7 @@
-"""A caller who cannot wait for a model or the index is still to get the prompt and what is mandatory."""
+"""A time limit on the slow steps of guidance.
+
+A caller who cannot wait for a model or the index is still to get the prompt and what is mandatory.
+"""
 
 import threading
 import time
@@ -27,7 +30,10 @@ class Deadline:
         return cls(access, None if seconds is None else time.monotonic() + seconds)
 
     def wait_for(self, step: str, work: Callable[[], Result]) -> Result:
-        """Work that is late goes on, so that a later call finds the model loaded and the index filled."""
+        """The result of `work`, or `UnavailableError` if the deadline passes first.
+
+        Work that is late goes on, so that a later call finds the model loaded and the index filled.
+        """
         if self.at is None:
             return work()
         places = self.access.workspace.service(_places)[self.access.project, step]

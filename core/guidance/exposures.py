@@ -40,7 +40,10 @@ def _calls(ctx: Context, call_ids: set[str]) -> dict[str, Any]:
 
 
 def _exposures(run_key: int, calls: Sequence[Any]) -> Iterator[dict[str, Any]]:
-    """The first call that retrieved a revision decides the run's side. Later ones may follow from it."""
+    """A row for each revision that the run's calls retrieved.
+
+    The first call that retrieved a revision decides the run's side. Later ones may follow from it.
+    """
     seen: set[int] = set()
     for call in calls:
         for key in {*call.given, *call.withheld} - seen:

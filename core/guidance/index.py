@@ -31,7 +31,7 @@ SERVER_TIMEOUT_S = 10.0
 
 
 class DamagedIndexError(UnavailableError):
-    """The index has been emptied, and can be filled again."""
+    """A failure of the index, which has been emptied and can be filled again."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class _Open:
 
 
 class Index:
-    """On the Chroma server if one is set, or else in the data folder.
+    """The vector index: on the Chroma server if one is set, or else in the data folder.
 
     Two processes would damage one folder, so the first takes a lock and the others work in memory.
     """
@@ -77,7 +77,7 @@ class Index:
         return self._ownership.is_locked
 
     def filling(self, shelf: Shelf) -> object:
-        """The same object for as long as all that was added to the shelf is still on it."""
+        """A token that is the same object for as long as all that was added to the shelf is still on it."""
         with self._using(shelf) as opened:
             return opened
 
@@ -91,7 +91,7 @@ class Index:
             opened.held.update(vectors)
 
     def nearest(self, shelf: Shelf, vector: Vectors, among: Collection[str], count: int) -> dict[str, float]:
-        """Similarities by id, highest first."""
+        """The similarities of the `count` closest vectors, by id and highest first."""
         count = min(count, len(among))
         with self._using(shelf) as opened:
             width = 2 * count * len(opened.held) // len(among)
@@ -191,7 +191,10 @@ class Index:
         return client is not None
 
     def _fingerprint(self) -> str:
-        """Changes if any file is deleted or written to while no process owns the folder."""
+        """A digest of the folder.
+
+        It changes if any file is deleted or written to while no process owns it.
+        """
         files = {path: path.stat() for path in self._folder.rglob("*") if path.is_file()}
         return digest({str(path): [stat.st_size, stat.st_mtime_ns] for path, stat in files.items()})
 

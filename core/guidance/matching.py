@@ -97,7 +97,10 @@ class Entry:
 
 
 def matched_text(experience: Experience) -> str:
-    """The trigger says when, so it counts twice. The advice's opening helps where the trigger is vague."""
+    """The text of an experience that tasks are compared with.
+
+    The trigger says when, so it counts twice. The advice's opening helps where the trigger is vague.
+    """
     trigger = experience.trigger_condition
     return "\n".join([trigger, trigger, opening(experience.advice, _ADVICE_MATCHED)])
 
@@ -107,12 +110,15 @@ def too_distant(threshold: float) -> str:
 
 
 def folded(text: str) -> str:
-    """Blind to case, to full-width forms and to line breaks."""
+    """The text in a form that ignores case, full-width forms and line breaks."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def _mentions(words: str, keyword: str) -> bool:
-    """A Latin keyword must begin a word: "tax" is in "taxes", but not in "syntax"."""
+    """Whether the words hold the keyword.
+
+    A Latin keyword must begin a word: "tax" is in "taxes", but not in "syntax".
+    """
     if keyword not in words:
         return False
     at_start = "(?<![a-z0-9])" if re.match("[a-z0-9]", keyword) else ""
@@ -120,7 +126,10 @@ def _mentions(words: str, keyword: str) -> bool:
 
 
 def _same(wanted: object, given: object) -> bool:
-    """A form cannot tell 3 from "3", so neither does this. True is not 1, though."""
+    """Whether a feature has the wanted value.
+
+    A form cannot tell 3 from "3", so neither does this. True is not 1, though.
+    """
     if isinstance(wanted, str) or isinstance(given, str):
         return isinstance(given, str | int | float) and as_text(wanted) == as_text(given)
     return wanted == given and isinstance(wanted, bool) == isinstance(given, bool)

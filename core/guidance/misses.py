@@ -53,7 +53,10 @@ class _Replay:
     ranked: dict[str, selection.Ranked]
 
     def cause(self, entry: Entry, similarity: float) -> tuple[int, Cause, str]:
-        """With how far it got. Of a run's calls, the one where it got furthest says the most."""
+        """How far the entry got in this call, and why it was not given.
+
+        Of a run's calls, the one where it got furthest says the most.
+        """
         served, task, settings = self.situation.served, self.situation.task, self.situation.policy.settings
         if served is None:
             return 0, "not served", "No version was live."
@@ -74,7 +77,10 @@ class _Replay:
 
 
 def explain_misses(access: Access, run_id: str, proposal_id: str | None = None) -> list[Miss]:
-    """Of one experience; or else of those that the run retrieved, and the approved ones nearest its task."""
+    """Why each experience did not prevent this run's failure.
+
+    It covers the one named, or else those that the run retrieved and the approved ones nearest its task.
+    """
     with access.read() as ctx:
         base, calls = _asked(ctx, run_id)
         situations = [

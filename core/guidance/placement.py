@@ -20,7 +20,7 @@ from db.tables.proposals import ProposalRow, RevisionRow
 
 @dataclass(frozen=True)
 class Placement:
-    """Revision numbers of one proposal."""
+    """Which revisions of one proposal are served and in the draft, by number."""
 
     served: int | None = None
     in_draft: int | None = None

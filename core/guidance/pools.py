@@ -16,5 +16,5 @@ class Pools(ChainMap[str, str]):
         self.pools = pools
 
     def __len__(self) -> int:
-        """At most: a text in two pools counts twice."""
+        """An upper bound on the number of texts: one in two pools counts twice."""
         return sum(map(len, self.pools))

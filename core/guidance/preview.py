@@ -28,7 +28,10 @@ class MatchedRun:
 
 @dataclass(frozen=True)
 class Preview:
-    """Of the `compared` latest runs in its scope. Other experiences could still have outranked it."""
+    """The matches among the `compared` latest runs in an experience's scope.
+
+    Other experiences could still have outranked it.
+    """
 
     compared: int
     matches: list[MatchedRun]

@@ -9,7 +9,10 @@ _FITTED = ("task_type", "stage", "features")
 
 
 def weight_of(confidence: float) -> float:
-    """From 0.8 to 1.2, so that confidence settles close calls, and similarity the others."""
+    """The ranking weight for a confidence.
+
+    It runs from 0.8 to 1.2, so that confidence settles close calls, and similarity the others.
+    """
     return 0.8 + 0.4 * confidence
 
 

@@ -27,7 +27,10 @@ class Advice:
 
 @dataclass(frozen=True)
 class Guidance:
-    """`text` holds the experiences and skills, ready for a prompt. `warning` says what is missing."""
+    """What the agent is handed for one task.
+
+    `text` holds the experiences and skills, ready for a prompt. `warning` says what is missing.
+    """
 
     id: str
     version: str | None
@@ -42,7 +45,10 @@ class Guidance:
 
 
 def guide(access: Access, task: Task, wait_s: float | None = None) -> Guidance:
-    """Logs the call, so never call it inside a write. What is not ready within `wait_s` is left out."""
+    """The guidance for a task.
+
+    It logs the call, so never call it inside a write. What is not ready within `wait_s` is left out.
+    """
     rights = access.rights()
     rights.require("guidance")
     task = task.model_copy(update={"tenant": rights.own_tenant(task.tenant)})

@@ -16,7 +16,10 @@ _SPARE, _LEAST_SPARE = 20, 5
 
 @dataclass(frozen=True)
 class Ranked:
-    """`similarity` is None for a mandatory experience. `left_out` says why it is not served."""
+    """An entry in the ranking for one task.
+
+    `similarity` is None for a mandatory experience. `left_out` says why it is not served.
+    """
 
     entry: Entry
     similarity: float | None = None
@@ -44,7 +47,10 @@ class Selection:
 
 
 def select(situation: Situation, deadline: Deadline) -> Selection:
-    """Mandatory experiences come first, and no limit removes them."""
+    """Rank the version's experiences for the task, and apply its limits.
+
+    Mandatory experiences come first, and no limit removes them.
+    """
     served, task, settings = situation.served, situation.task, situation.policy.settings
     if served is None:
         return Selection()
@@ -73,7 +79,10 @@ def select(situation: Situation, deadline: Deadline) -> Selection:
 
 
 def _closest(situation: Situation, served: Served) -> list[tuple[Entry, float]]:
-    """Each by the closest of its texts. One's examples can fill a search, which is then made wider."""
+    """The entries nearest the task, each scored by the closest of its texts.
+
+    One entry's examples can fill a search, which is then made wider.
+    """
     task, settings = situation.task, situation.policy.settings
     if not task.task.strip():
         return []

@@ -46,12 +46,15 @@ class Served:
         return sorted((entry for entry in found if _applies(entry, task)), key=lambda entry: entry.key)
 
     def texts(self, task: Task) -> Pools:
-        """Of the experiences that pass every filter and are left to rank, by fingerprint."""
+        """The texts of the experiences that pass every filter and are left to rank, by fingerprint."""
         conditions = (each for group in self._groups_of(task) for each in group.by_condition.values())
         return Pools(*(pool for first, pool in conditions if _applies(first, task)))
 
     def having(self, text_digest: str, task: Task) -> list[Entry]:
-        """Experiences of different scopes may share a text, so each is checked again."""
+        """The entries left to rank that have this text and apply to the task.
+
+        Experiences of different scopes may share a text, so each is checked again.
+        """
         alike = self._by_digest[text_digest]
         return [entry for entry in alike if not entry.experience.mandatory and _applies(entry, task)]
 
@@ -87,7 +90,7 @@ class _Cache:
 
 
 def approved_entries(ctx: Context) -> Mapping[int, Entry]:
-    """By revision key; the same object until one of them changes.
+    """The approved experiences and skills by revision key: the same object until one of them changes.
 
     `ctx` must be a read: what a write has not committed must never get into the cache.
     """

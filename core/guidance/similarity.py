@@ -27,7 +27,10 @@ _BATCH = 128
 
 @dataclass(frozen=True)
 class Similarity:
-    """Made inside a transaction, and used after it. Texts come by their fingerprint."""
+    """Comparisons of texts by the project's embedder.
+
+    It is made inside a transaction, and used after it. Texts come by their fingerprint.
+    """
 
     access: Access
     project_key: int
@@ -39,7 +42,10 @@ class Similarity:
         return cls(ctx.access, ctx.project_key, Embedder.of(ctx), Redactor.of(ctx))
 
     def between(self, text: str, others: list[str]) -> list[float]:
-        """For texts that are not worth indexing, such as the tasks of recent runs."""
+        """The similarity of `text` to each of `others`.
+
+        It is for texts that are not worth indexing, such as the tasks of recent runs.
+        """
         return self.best_of([text], others)
 
     def best_of(self, texts: list[str], others: list[str]) -> list[float]:
@@ -114,7 +120,10 @@ def _stored(ctx: Context, shelf: Shelf, keys: list[str]) -> dict[str, Vectors]:
 
 
 def _store(ctx: Context, shelf: Shelf, vectors: dict[str, Vectors]) -> None:
-    """Another process may have stored some meanwhile. An earlier embedder's vectors go."""
+    """Store the vectors that SQL lacks.
+
+    Another process may have stored some meanwhile. An earlier embedder's vectors go.
+    """
     mine = delete(VectorRow).where(col(VectorRow.project_key) == ctx.project_key)
     ctx.session.exec(mine.where(col(VectorRow.space) != shelf.space))
     stored = _stored(ctx, shelf, list(vectors))
@@ -128,5 +137,5 @@ def _store(ctx: Context, shelf: Shelf, vectors: dict[str, Vectors]) -> None:
 
 
 def _locks(_workspace: Workspace) -> defaultdict[Shelf, threading.Lock]:
-    """So that two calls do not pay for the same vectors."""
+    """A lock for each shelf, so that two calls do not pay for the same vectors."""
     return defaultdict(threading.Lock)

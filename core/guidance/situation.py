@@ -55,7 +55,10 @@ def situation_of(ctx: Context, task: Task) -> Situation:
 
 
 def _live(ctx: Context) -> _Live:
-    """Every decision commits with a history row, so while there is no new row, nothing here has changed."""
+    """The live version, the embedder and any running rollout, from a cache.
+
+    Every decision commits with a history row, so while there is no new row, nothing here has changed.
+    """
     known = ctx.workspace.service(_by_project)
     as_of = ctx.project_key, last_decision(ctx)
     live = known.get(ctx.access.project)

@@ -13,7 +13,10 @@ _SERVED = {"name", "trigger_condition", "limits", "steps", "checks", "verified"}
 
 @dataclass(frozen=True)
 class ServedSkill:
-    """`tool_name` is set if the steps are a fixed sequence, which the SDK runs as one tool of `inputs`."""
+    """A skill as the agent receives it.
+
+    `tool_name` is set if the steps are a fixed sequence, which the SDK runs as one tool of `inputs`.
+    """
 
     id: str
     revision: int

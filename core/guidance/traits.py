@@ -1,4 +1,4 @@
-"""A task gets the type and features that its run will get when it is stored."""
+"""Giving a task the type and features that its run will get when it is stored."""
 
 from core.base.errors import UnavailableError
 from core.base.workspace import Access
@@ -8,7 +8,10 @@ from core.runs.deriving import derive
 
 
 def with_traits(access: Access, task: Task, deadline: Deadline) -> tuple[Task, str | None]:
-    """Also a warning, if the model that picks task types failed or was late. The rules then stand alone."""
+    """The task with its type and features, and any warning.
+
+    The warning is for when the model that picks task types failed or was late. The rules then stand alone.
+    """
     warning = None
     try:
         traits = deadline.wait_for(

@@ -28,7 +28,10 @@ def keep_index_warm(workspace: Workspace) -> None:
 
 
 class Warmer:
-    """It reads SQL, so it also follows other processes. With nothing approved, it loads no model."""
+    """A background thread that indexes approved experiences and skills.
+
+    It reads SQL, so it also follows other processes. With nothing approved, it loads no model.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace

@@ -10,7 +10,11 @@ _WITHHELD = "It is withheld from this run, so that its effect can be measured."
 
 
 def withhold(situation: Situation, selection: Selection) -> Selection:
-    """After every cut. If the next in line took the freed place, the comparison would be with that one."""
+    """Withhold each selected experience that the draw picks, unless it is mandatory.
+
+    This comes after every cut. If the next in line took the freed place, the comparison would be with that
+    one.
+    """
     share = situation.policy.settings.withheld_share
     if not share or situation.task.trial is not None:
         return selection
@@ -24,7 +28,10 @@ def withhold(situation: Situation, selection: Selection) -> Selection:
 
 
 def draw(project: str, unit: str, proposal_id: str) -> float:
-    """From 0 to 1. The same in every call and process, and unrelated between proposals and to rollouts."""
+    """A pseudo-random number from 0 to 1 for one unit and proposal.
+
+    It is the same in every call and process, and unrelated between proposals and to rollouts.
+    """
     hashed = hashlib.blake2b(
         f"{project}\n{proposal_id}\n{unit}".encode(), digest_size=6, person=b"withholding"
     )

@@ -18,14 +18,20 @@ BACKFILLING = JobKind(
 
 
 def start_backfill(ctx: Context) -> JobRow:
-    """Every run, so that a rule that was changed or removed takes back what it gave."""
+    """Start a job that derives task types and features.
+
+    It covers every run, so that a rule that was changed or removed takes back what it gave.
+    """
     if not (keys := run_keys(ctx)):
         raise InvalidError("This project has no runs yet.")
     return jobs.submit(ctx, BACKFILLING, "Derive task types and features", keys)
 
 
 def type_new_runs(ctx: Context, _at: datetime) -> None:
-    """Rules apply as a run arrives. The model follows here, so that ingest never waits for it."""
+    """Start a job in which the model gives new, untyped runs a task type.
+
+    Rules apply as a run arrives. The model follows here, so that ingest never waits for it.
+    """
     cursor = ctx.session.get(CursorRow, (ctx.project_key, BACKFILLING.name))
     cursor = cursor or CursorRow(project_key=ctx.project_key, purpose=BACKFILLING.name, run_key=0)
     if TaskFeatures.load(ctx).model_task_types and (keys := run_keys(ctx, untyped_after=cursor.run_key)):

@@ -22,7 +22,7 @@ from core.scoring.scales import SUCCESS
 from core.scoring.scores import Provenance, ScoreBatch, with_id
 from db.columns import now
 
-# A transaction ends at either figure, so that memory stays flat and other writers get their turn.
+# A transaction ends at either figure, so that memory stays flat and other writers get the lock.
 _BATCH_RECORDS = 500
 _BATCH_BYTES = 8_000_000
 _SENT = Provenance()
@@ -99,7 +99,7 @@ def ingest(
 
 
 def ingest_labels(ctx: Context, records: Iterable[Record | Rejected], audit: int) -> Report:
-    """File people's scores of an audit's runs as its labels, and name every other record."""
+    """Store people's scores of an audit's runs as its labels, and name every other record."""
     found = importing.sort_labels(ctx, audit, records)
     report = Report(rejected=found.rejected)
     for provenance, labels in found.labels.items():
@@ -117,7 +117,10 @@ def import_file(
     audit: int | None = None,
     progress: Callable[[int], object] = lambda position: None,
 ) -> Report:
-    """`progress` gets the number of bytes read so far. With `audit`, the file holds that audit's labels."""
+    """Import a file of runs, spans or scores, in batches.
+
+    `progress` gets the number of bytes read so far. With `audit`, the file holds that audit's labels.
+    """
     report, name = Report(), storable_text(name)
     version = None if version is None else _checked_label(version)
     with access.read() as ctx:
@@ -159,7 +162,10 @@ def _checked_label(version: str) -> str:
 def _sort(
     records: Iterable[Record | Rejected], version: str | None
 ) -> tuple[list[Arrival], list[tuple[str, Score]], list[Rejected]]:
-    """A run is derived anew each time that spans join it, so each trace's records become one arrival."""
+    """The records, split into arrivals, scores and those that could not be read.
+
+    A run is derived anew each time that spans join it, so each trace's records become one arrival.
+    """
     arrivals, scores, unread = [], [], []
     traces: dict[str, Trace] = {}
     for record in records:

@@ -37,7 +37,10 @@ def label(text: str) -> str:
 
 
 def corrected_label(case: MinedRun, given_before: Collection[str]) -> str:
-    """Only where the agent answers in such labels. "Wrong" is short too, and names nothing."""
+    """The label that a run's correction names, or an empty string.
+
+    It counts only where the agent answers in such labels. "Wrong" is short too, and names nothing.
+    """
     named = label(case.correction)
     if named in given_before:
         return named

@@ -41,7 +41,10 @@ class Disposition:
 def weigh(
     access: Access, group: Group, records: Records, candidates: Sequence[Candidate]
 ) -> list[Disposition]:
-    """It embeds, so it comes before the write in which `carry_out` stores the verdicts."""
+    """Decide whether each candidate is to be proposed, merged or dropped.
+
+    It embeds, so it comes before the write in which `carry_out` stores the verdicts.
+    """
     with access.read() as ctx:
         similarity, library, undone = Similarity.of(ctx), known_experiences(ctx), taken_back(ctx)
     rolled_back = {one.revision.id for one in library if undone.content(one.revision.content)}
@@ -53,7 +56,10 @@ def weigh(
 
 
 def carry_out(ctx: Context, group: Group, verdicts: Iterable[Disposition]) -> list[MinedAdvice]:
-    """Advice that this group has yielded before is not stored again."""
+    """Propose, merge or drop each piece of advice, and record what became of it.
+
+    Advice that this group has yielded before is not stored again.
+    """
     seen = set(ctx.session.exec(select(MinedAdvice.digest).where(MinedAdvice.group_key == group.key)))
     findings = []
     for verdict in verdicts:
@@ -85,7 +91,7 @@ def carry_out(ctx: Context, group: Group, verdicts: Iterable[Disposition]) -> li
 
 
 def cite_more(ctx: Context, group: Group, evidence: Sequence[Evidence]) -> None:
-    """Runs that join a group are evidence for what was mined from it."""
+    """Add the runs that joined a group to the evidence for what was mined from it."""
     for proposal_id in {one.proposal_id for one in findings_of(ctx, group.key) if one.fate != "dropped"}:
         current = get_proposal(ctx, str(proposal_id)).current
         cited = {link.run_id for link in evidence_of(ctx, [current.key])[current.key]}
@@ -108,7 +114,7 @@ def dropped_findings(ctx: Context, limit: int = 100) -> list[MinedAdvice]:
 
 
 def propose_anyway(ctx: Context, key: int) -> Revision:
-    """A reviewer overrules the screening. It is a candidate like any other."""
+    """Propose dropped advice, where a reviewer overrules the screening. It is a candidate like any other."""
     finding = own_row(ctx, MinedAdvice, key, "dropped advice numbered")
     if finding.fate != "dropped":
         raise ConflictError(f"It has already been proposed, as {finding.proposal_id}.")
@@ -121,7 +127,10 @@ def propose_anyway(ctx: Context, key: int) -> Revision:
 
 
 def _without_repeats(candidates: Sequence[Candidate], similarity: Similarity) -> list[Candidate]:
-    """Layers that say the same become one, with the more specific text and the steps of both."""
+    """The candidates without repeats.
+
+    Layers that say the same become one, with the more specific text and the steps of both.
+    """
     kept: list[Candidate] = []
     for candidate in candidates:
         advice = candidate.experience.advice

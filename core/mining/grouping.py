@@ -30,7 +30,10 @@ _CONTRASTS = 3
 
 @dataclass(frozen=True)
 class Cluster:
-    """`cases` has the most typical first. With an `answer`, `successes` are runs that rightly gave it."""
+    """Runs that failed alike, before they are stored as a group.
+
+    `cases` has the most typical first. With an `answer`, `successes` are runs that rightly gave it.
+    """
 
     signature: str
     title: str
@@ -43,12 +46,15 @@ class Cluster:
 
     @property
     def told_by_signature(self) -> bool:
-        """Otherwise only its runs tell it from other groups of its scope."""
+        """Whether its signature tells it from other groups of its scope. Otherwise only its runs do."""
         return bool(self.answer or self.fault != "agent" or self.cases[0].symptom.tool)
 
 
 def cluster(failed: list[MinedRun], passed: list[MinedRun], embed: Embed) -> list[Cluster]:
-    """Faults outside the agent are kept even if they happened once. A group to learn from needs two runs."""
+    """Clusters of like failures, the largest first.
+
+    Faults outside the agent are kept even if they happened once. A group to learn from needs two runs.
+    """
     clusters = list(
         _outside_faults([case for case in failed if case.symptom.fault != "agent"], failed + passed)
     )
@@ -130,7 +136,7 @@ def _by_answer(
 
 
 def _spelling(name: str, right: list[MinedRun], corrected: list[MinedRun], failed: list[MinedRun]) -> str:
-    """The agent's own, if it has ever given this answer."""
+    """How to spell an answer: as the agent does, if it has ever given it, and else as the corrections do."""
     own = [case.output for case in right + failed if answers.label(case.output) == name]
     return Counter(own or [case.correction for case in corrected]).most_common(1)[0][0].strip("\"'`“”.。")
 
@@ -142,7 +148,10 @@ def _confusion(cases: list[MinedRun]) -> str:
 
 
 def _alike(cases: list[MinedRun], tasks: Vectors, embed: Embed) -> Iterable[list[MinedRun]]:
-    """Average linkage over the tasks and the tools used. Corrections that agree overrule both."""
+    """Sets of like failures, by average linkage over the tasks and the tools used.
+
+    Corrections that agree overrule both.
+    """
     if len(cases) < FEWEST_RUNS:
         return []
     from scipy.cluster.hierarchy import fcluster, linkage

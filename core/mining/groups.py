@@ -24,7 +24,7 @@ LONGEST_CAUSE = 1000
 
 
 def list_groups(ctx: Context) -> list[Group]:
-    """Those with runs among the latest failures, the largest first."""
+    """The groups with runs among the latest failures, the largest first."""
     query = select(Group).where(Group.project_key == ctx.project_key, Group.runs > 0)
     return list(ctx.session.exec(query.order_by(col(Group.runs).desc(), col(Group.key))))
 
@@ -34,14 +34,20 @@ def get_group(ctx: Context, key: int) -> Group:
 
 
 def awaits_reflection(group: Group) -> bool:
-    """At first, after its cause was corrected, and each time that it doubles."""
+    """Whether a group is due a reflection.
+
+    It is at first, after its cause was corrected, and each time that it doubles.
+    """
     return group.fault == "agent" and group.runs >= max(2 * group.reflected_runs, FEWEST_RUNS)
 
 
 def settle_cause(
     ctx: Context, key: int, cause: str, fault: str | None = None, *, seen: str | None = None
 ) -> Group:
-    """The same words and fault confirm it. Anything else corrects it, and the next pass reflects again."""
+    """Record a reviewer's word on a group's cause.
+
+    The same words and fault confirm it. Anything else corrects it, and the next pass reflects again.
+    """
     group = get_group(ctx, key)
     cause, fault = Redactor.of(ctx).text(cause.strip()), fault or group.fault
     if not 0 < len(cause) <= LONGEST_CAUSE:
@@ -64,7 +70,10 @@ def settle_cause(
 
 
 def store_groups(ctx: Context, clusters: Sequence[Cluster]) -> list[tuple[Group, set[int]]]:
-    """Each cluster's group, and the keys of the runs that are new to it. Other groups are emptied."""
+    """Store the clusters as groups, and empty the other groups.
+
+    Returns each cluster's group, and the keys of the runs that are new to it.
+    """
     own = select(Group.key).where(Group.project_key == ctx.project_key)
     members, free = defaultdict(set), defaultdict(list)
     for member in ctx.session.exec(select(GroupRunRow).where(col(GroupRunRow.group_key).in_(own))):
@@ -90,7 +99,10 @@ def store_groups(ctx: Context, clusters: Sequence[Cluster]) -> list[tuple[Group,
 
 
 def forget_groups(ctx: Context, run_ids: Iterable[str]) -> None:
-    """Titles, causes and dropped advice may quote these runs. The next pass writes them anew."""
+    """Erase the titles, causes and dropped advice that may quote these runs.
+
+    The next pass writes them anew.
+    """
     rows = find_rows(ctx, run_ids)
     findings = ctx.session.exec(select(FindingRow).where(FindingRow.project_key == ctx.project_key)).all()
     touched = {one.group_key for one in findings if any(link["run_id"] in rows for link in one.evidence)}

@@ -31,7 +31,10 @@ PAIRING = JobKind("pairs", lambda access, _arguments, _run_keys: find_pairs(acce
 
 
 def start_mining(ctx: Context, *, automatic: bool = False) -> Job | None:
-    """The job that is under way, if there is one. None if no run has a score or a correction to go by."""
+    """Start a mining job, or return the one that is under way.
+
+    None if no run has a score or a correction to go by.
+    """
     if job := mining_under_way(ctx):
         return job
     selected = select_runs(ctx, Mining.load(ctx))
@@ -52,7 +55,10 @@ def mine_on_schedule(ctx: Context, at: datetime) -> None:
 
 
 def check_library(ctx: Context, _at: datetime) -> None:
-    """What people write is compared with the library too, without waiting for the next pass."""
+    """Start a job that looks for pairs, if any revision is unchecked.
+
+    What people write is compared with the library too, without waiting for the next pass.
+    """
     if has_unchecked(ctx) and not _unfinished(ctx, PAIRING, "stopped") and (run := newest_run(ctx)):
         # A job counts its work in runs, and this one reads none.
         jobs.submit(ctx, PAIRING, "Look for contradictions", [run.key], automatic=True)

@@ -28,7 +28,10 @@ from db.tables.mining import MiningRow
 
 @dataclass(frozen=True)
 class Report:
-    """`proposed`, `merged` and `skills` are ids of proposals. `errors` are why groups still wait."""
+    """What one pass of mining did.
+
+    `proposed`, `merged` and `skills` are ids of proposals. `errors` are why groups still wait.
+    """
 
     groups: int
     counts: dict[str, int]
@@ -40,7 +43,10 @@ class Report:
 
 
 def learn(access: Access, go_on: Callable[[], bool] = lambda: True) -> Report:
-    """Each group commits as it ends, so a pass that is cut short loses one call at most."""
+    """Run one pass of mining.
+
+    Each group commits as it ends, so a pass that is cut short loses one call at most.
+    """
     found: list[MinedAdvice] = []
     errors: list[ModelError] = []
     for group, alike in _regroup(access):
@@ -75,7 +81,10 @@ def last_pass(ctx: Context) -> MiningRow | None:
 
 
 def _regroup(access: Access) -> list[tuple[Group, Cluster]]:
-    """The groups that await reflection. If the runs are as they were, nothing is read or embedded."""
+    """Group the latest failures, and return the groups that await reflection.
+
+    If the runs are as they were, nothing is read or embedded.
+    """
     with access.read() as ctx:
         selected, similarity = select_runs(ctx, Mining.load(ctx)), Similarity.of(ctx)
         fingerprint, last = _fingerprint(selected, similarity.embedder.space), last_pass(ctx)

@@ -57,7 +57,7 @@ class Member:
 
 
 def trends(ctx: Context) -> defaultdict[int, Trend]:
-    """By the group's key."""
+    """Each group's weekly trend, by the group's key."""
     newest = newest_run(ctx)
     until = min(newest.started_at, now()) if newest else now()
     comparable = _looked_at(ctx, until - _ENOUGH_HISTORY)
@@ -81,7 +81,10 @@ def _looked_at(ctx: Context, moment: datetime) -> bool:
 
 
 def members_of(ctx: Context, key: int) -> list[Member]:
-    """The newest. Being listed gives a run's failure away, so those that an audit hides are left off."""
+    """A group's newest runs.
+
+    Being listed gives a run's failure away, so those that an audit hides are left off.
+    """
     query = select(RunRow, GroupRunRow.left_out).join(GroupRunRow, col(GroupRunRow.run_key) == RunRow.key)
     query = query.where(GroupRunRow.group_key == get_group(ctx, key).key)
     newest_first = query.order_by(col(RunRow.started_at).desc(), col(RunRow.key).desc())

@@ -28,7 +28,10 @@ _INSTRUCTING = ("system", "developer")
 
 @dataclass(frozen=True)
 class Records:
-    """`failed` holds the cluster's most typical runs. `prompt` and `given` hold what half of them had."""
+    """The runs, prompt and guidance that a reflection on one cluster draws on.
+
+    `failed` holds the cluster's most typical runs. `prompt` and `given` hold what half of them had.
+    """
 
     cluster: Cluster
     failed: list[Run]

@@ -45,7 +45,10 @@ _NOT_A_TOPIC = re.compile(r"[?？]|^(?:how|why|what|when|where)\b|\b(?:i|my|me)\
 
 @dataclass(frozen=True)
 class Candidate:
-    """A `rule` comes from corrections that agree, and not from the model."""
+    """Mined advice with its evidence, before screening.
+
+    A `rule` comes from corrections that agree, and not from the model.
+    """
 
     experience: Experience
     evidence: list[Evidence]
@@ -60,7 +63,10 @@ class Reflection:
 
 
 def reflect(access: Access, group: Group, records: Records) -> Reflection:
-    """Where the agent only picks a category, there is no process to advise on, and the rule stands alone."""
+    """Work out a group's cause, and draft advice for it.
+
+    Where the agent only picks a category, there is no process to advise on, and the rule stands alone.
+    """
     cluster = records.cluster
     if cluster.answer and not (records.has_actions or group.cause_status == "corrected"):
         return Reflection(group.cause, "agent", [_rule(records, _trigger(access, cluster), group.cause)])
@@ -84,7 +90,7 @@ def reflect(access: Access, group: Group, records: Records) -> Reflection:
 
 
 def rule_advice(answer: str, task: str) -> str:
-    """In the task's language."""
+    """Advice that states the right answer, in the task's language."""
     return f"正确答案是“{answer}”。" if is_cjk(task) else f'The right answer is "{answer}".'
 
 
@@ -93,7 +99,7 @@ def _rule(records: Records, trigger: str, cause: str) -> Candidate:
     taught = [*cluster.cases[:_FAILURES_FIRST], *cluster.successes, *cluster.cases[_FAILURES_FIRST:]]
     advice = rule_advice(cluster.answer, cluster.cases[0].task)
     experience = _experience(cluster, "result", advice, trigger, cause, taught)
-    # A run whose task is an example has shaped the experience, so no trial may count it as held out.
+    # A run whose task is an example went into the experience, so no trial may count it as held out.
     supporting = [
         Evidence(run_id=one.row.id) for one in cluster.successes if _example(one) in experience.examples
     ]
@@ -120,7 +126,10 @@ def _example(case: MinedRun) -> str:
 
 
 def _citations(records: Records, number: int | None) -> list[Evidence]:
-    """The step that the model named, and its like in other runs. Else where it failed, or its last."""
+    """A link to one step of each failed run.
+
+    That is the step that the model named, and its like in other runs. Else where it failed, or its last.
+    """
     named = numbered_steps(records.failed[0]).get(number or 0)
     step = next((node.step for node in nodes(records.failed[0]) if node.ref == named), None)
     cited = []
@@ -159,7 +168,7 @@ def _trigger(access: Access, cluster: Cluster) -> str:
 
 
 def _shared_words(tasks: list[str]) -> list[str]:
-    """The commonest first, in one form each."""
+    """The words that the tasks share, the commonest first and in one form each."""
     counts, spelling = Counter[str](), dict[str, str]()
     for task in tasks:
         found = sorted(words(task)) if is_cjk(task) else _PLAIN_WORD.findall(task.casefold())

@@ -49,7 +49,10 @@ class Drop:
 
 
 def screen(candidate: Candidate, records: Records, similarity: Similarity, cause: str = "") -> Drop | None:
-    """`cause` is a reviewer's, and counts as part of the topic. It embeds, so call it outside a write."""
+    """Why the candidate should be dropped, if it should.
+
+    `cause` is a reviewer's, and counts as part of the topic. It embeds, so call it outside a write.
+    """
     return (
         _without_trigger(candidate, records, similarity)
         or _memorised(candidate, records)

@@ -30,7 +30,10 @@ _LOADED_AT_ONCE = 100
 
 @dataclass(frozen=True)
 class Selected:
-    """Newest first. `left_out` counts the failures that are not used, by the reason."""
+    """The runs that mining reads, newest first.
+
+    `left_out` counts the failures that are not used, by the reason.
+    """
 
     failed: list[RunRow]
     passed: list[RunRow]
@@ -88,7 +91,7 @@ def select_runs(ctx: Context, settings: Mining) -> Selected:
 def cases_of(
     ctx: Context, rows: Iterable[RunRow], corrections: Mapping[str, str] | None = None
 ) -> list[MinedRun]:
-    """With `corrections`, they are failures, and get a symptom."""
+    """Load runs as grouping needs them. With `corrections`, they are failures, and get a symptom."""
     cases = []
     for some in chunks(rows, _LOADED_AT_ONCE):
         runs = load_runs(ctx, [row.key for row in some])
@@ -101,7 +104,7 @@ def cases_of(
 
 
 def corrections_of(ctx: Context, run_ids: Iterable[str]) -> dict[str, str]:
-    """The last that still stands, for each run that has one."""
+    """The last correction that still stands, for each run that has one."""
     scores = (
         one for one in scores_of(ctx, run_ids) if (one.source, one.dimension) == ("customer", CORRECTION)
     )

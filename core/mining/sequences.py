@@ -20,9 +20,10 @@ _LOADED_AT_ONCE = 100
 
 @dataclass(frozen=True)
 class Shared:
-    """`passed` and `failed` count the runs that made these calls, and `of` all that passed in the scope.
+    """A sequence of tool calls that successful runs of one scope share.
 
-    `runs` holds the latest that passed.
+    `passed` and `failed` count the runs that made these calls, and `of` all that passed in the scope. `runs`
+    holds the latest that passed.
     """
 
     tenant: str | None
@@ -47,7 +48,10 @@ def tool_sequence(run: Run) -> Tools:
 
 
 def shared_sequences(ctx: Context) -> list[Shared]:
-    """Among the latest runs, the most frequent first. Nothing is shared across tenants or task types."""
+    """The sequences that the latest successful runs share, the most frequent first.
+
+    Nothing is shared across tenants or task types.
+    """
     ended = outcomes(ctx)
     in_scope = Counter((one.row.tenant, one.row.task_type) for one in ended if one.passed)
     counts: defaultdict[tuple[str | None, str | None, Tools], Counter[bool]] = defaultdict(Counter)

@@ -27,7 +27,10 @@ _MESSAGE = 100
 
 @dataclass(frozen=True)
 class Symptom:
-    """`title` is empty if nothing in the record shows a fault."""
+    """How a run failed, as far as its record shows.
+
+    `title` is empty if nothing in the record shows a fault.
+    """
 
     fault: Fault = "agent"
     title: str = ""
@@ -36,12 +39,12 @@ class Symptom:
 
     @property
     def sign(self) -> str:
-        """The same for runs that failed in the same way."""
+        """A text that is the same for runs that failed in the same way."""
         return f"{self.tool} {without_values(self.title)}".strip()
 
 
 def symptom_of(run: Run, correction: str) -> Symptom:
-    """An error that the run got past is not why it failed."""
+    """The symptom of a failed run. An error that the run got past is not why it failed."""
     calls = [node for node in nodes(run) if is_agent_call(node.step)]
     last_of_each = {node.step.name: node for node in calls}
     if failed := [node for node in calls if node.step.error and last_of_each[node.step.name] is node]:
@@ -58,7 +61,7 @@ def symptom_of(run: Run, correction: str) -> Symptom:
 
 
 def without_values(text: str, length: int = _MESSAGE) -> str:
-    """Ids, dates and amounts differ between runs that are otherwise alike."""
+    """The opening of a text without ids, dates and amounts, which differ between runs otherwise alike."""
     return opening(_VALUE.sub("…", text[: length * 4]), length)
 
 

@@ -44,7 +44,7 @@ _FAILURES_LOOKED_AT = 50
 
 @dataclass(frozen=True)
 class AgendaItem:
-    """`page` and `view` say where it is done."""
+    """One thing that needs a person. `page` and `view` say where it is done."""
 
     urgency: Urgency
     headline: str
@@ -197,7 +197,10 @@ def _proposals(ctx: Context) -> Iterator[AgendaItem]:
 
 
 def _failed_trials(ctx: Context) -> Iterator[AgendaItem]:
-    """Only while something that failed its latest trial is approved. A candidate's card says so itself."""
+    """An item for each recent failed trial, while something that it was the latest to try is approved.
+
+    A candidate's card says so itself.
+    """
     seen: set[int] = set()
     for trial in list_trials(ctx, state="concluded", limit=_TRIALS_LOOKED_AT):
         keys = set(trial.revision_keys) - seen

@@ -33,7 +33,10 @@ _EVERY = timedelta(minutes=30)
 
 
 class Diagnosis(BaseModel, frozen=True):
-    """`basis` says in words which runs and whose scores it rests on."""
+    """A project's findings and suggested adjustments at one time.
+
+    `basis` says in words which runs and whose scores it rests on.
+    """
 
     at: datetime
     runs: int
@@ -56,7 +59,7 @@ class DiagnosisReadout(TypedDict):
 
 
 def diagnosis(access: Access, *, fresh: bool = False) -> Diagnosis:
-    """What a page shows. `fresh` works it out anew, whatever the project's size."""
+    """The diagnosis that a page shows. `fresh` works it out anew, whatever the project's size."""
     with access.read() as ctx:
         known, stamp = _stored(ctx)
         large = _count(ctx, RunRow, SMALL_PROJECT + 1) > SMALL_PROJECT
@@ -75,7 +78,7 @@ def readout(access: Access, *, fresh: bool) -> DiagnosisReadout:
 
 
 def keep_current(access: Access) -> None:
-    """Periodic work."""
+    """Renew a large project's diagnosis if it is out of date. This is periodic work."""
     with access.read() as ctx:
         due = _stored(ctx)[1] != _stamp(ctx) and _count(ctx, RunRow, SMALL_PROJECT + 1) > SMALL_PROJECT
     if due:
@@ -83,7 +86,7 @@ def keep_current(access: Access) -> None:
 
 
 def open_adjustments(ctx: Context, found: Diagnosis) -> list[Open]:
-    """Smallest first. Those made for a version that is no longer live are void."""
+    """The open adjustments, smallest first. Those made for a version that is no longer live are void."""
     return still_open(ctx, found.suggested) if found.live == versions.live_label(ctx) else []
 
 
@@ -97,7 +100,7 @@ def get_adjustment(access: Access, adjustment_id: str) -> Adjustment:
 
 
 def forget_diagnosis(ctx: Context) -> None:
-    """A finding may quote a customer's task."""
+    """Delete the stored diagnosis, since a finding may quote a customer's task."""
     ctx.session.exec(delete(DiagnosisRow).where(col(DiagnosisRow.project_key) == ctx.project_key))
 
 
@@ -144,7 +147,10 @@ def _stored(ctx: Context) -> tuple[Diagnosis | None, str | None]:
 
 
 def _stamp(ctx: Context) -> str:
-    """What the capped counts miss, the passing of time makes up for."""
+    """A fingerprint of what a diagnosis rests on.
+
+    What the capped counts miss, the passing of time makes up for.
+    """
     counts = _count(ctx, RunRow, SMALL_PROJECT + 1), _count(ctx, ScoreRow, _SCORES_COUNTED)
     return digest([*counts, last_decision(ctx), now().timestamp() // _EVERY.total_seconds()])
 

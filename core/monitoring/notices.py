@@ -38,13 +38,16 @@ def announce_notices(access: Access) -> None:
 
 
 def _audits(ctx: Context) -> Iterator[_Notice]:
-    """Once a week, for as long as an audit waits to be drawn or scored."""
+    """A notice once a week, for as long as an audit waits to be drawn or scored."""
     if item := next(audit_items(ctx), None):
         yield _Notice("audit.due", f"{now():%G-%V}", f"{item.headline}. {item.detail}", item.view)
 
 
 def _trust(ctx: Context) -> Iterator[_Notice]:
-    """A judge's messages alternate, so the outbox itself tells what was last said of it."""
+    """A notice for each judge that has earned or lost trust.
+
+    A judge's messages alternate, so the outbox itself tells what was last said of it.
+    """
     for series in (series for series in all_series(ctx) if series.source == "judge"):
         turns = ((_TRUST_EVENTS[turn % 2], f"{series.key} {turn}") for turn in count())
         event, key = next(turn for turn in turns if awaits(ctx, *turn))

@@ -35,7 +35,7 @@ class _Day(NamedTuple):
 
 @dataclass(frozen=True)
 class Point:
-    """A day, or the number of the last run in a sliding window."""
+    """The pass rate at one point: a day, or the number of the last run in a sliding window."""
 
     at: datetime | int
     rate: Estimate
@@ -43,7 +43,10 @@ class Point:
 
 @dataclass(frozen=True)
 class Trend:
-    """The weeks end with the latest scored run, which in imported data may be long ago."""
+    """The pass rate over time, with the releases and exclusions to mark on it.
+
+    The weeks end with the latest scored run, which in imported data may be long ago.
+    """
 
     dimension: Dimension
     series: Series
@@ -90,7 +93,7 @@ class Latest:
 
 
 def latest_pass_rate(ctx: Context) -> Latest | None:
-    """Over the latest thousand scored runs of the last 24 hours."""
+    """The pass rate over the latest thousand scored runs of the last 24 hours."""
     dimension = primary_dimension(ctx)
     if (series := choose_series(ctx, dimension.name)) is None:
         return None
@@ -99,7 +102,10 @@ def latest_pass_rate(ctx: Context) -> Latest | None:
 
 
 def _days_before(ctx: Context, series: Series, mark: float, end: datetime) -> list[_Day]:
-    """Oldest first. A busy project gets fewer days, so that they are counted as quickly."""
+    """Each day's counts up to `end`, oldest first.
+
+    A busy project gets fewer days, so that they are counted as quickly.
+    """
     # A range of the index for each day is several times quicker than grouping, which sorts.
     counts = select(func.count(case((col(ObservationRow.value) >= mark, 1))), func.count())
     counts, began = counts.where(ObservationRow.series_key == series.key), col(ObservationRow.started_at)
@@ -119,7 +125,7 @@ def _week(ctx: Context, series: Series, mark: float, days: list[_Day]) -> Estima
 def _latest(
     ctx: Context, series: Series, mark: float, since: datetime, until: datetime
 ) -> tuple[list[float], list[Hashable]]:
-    """Oldest first: whether each run passed, and its conversation, else its task."""
+    """Whether each of the period's latest runs passed, and its conversation, else its task. Oldest first."""
     began = col(ObservationRow.started_at)
     query = select(ObservationRow.value, RunRow.conversation_id, RunRow.task_type, RunRow.task_id)
     query = query.join(RunRow, col(RunRow.key) == ObservationRow.run_key)

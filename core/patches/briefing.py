@@ -49,7 +49,7 @@ code that starts processes, evaluates text, reads the environment, writes files 
 
 @dataclass(frozen=True)
 class Briefing:
-    """`version` is None for runs that name none."""
+    """What the model is told of one version. `version` is None for runs that name none."""
 
     version: str | None
     analysis: list[str]
@@ -58,7 +58,7 @@ class Briefing:
 
     @classmethod
     def of(cls, ctx: Context, version: str | None) -> Self:
-        """Without a version, that of the newest run."""
+        """The briefing for a version, or without one for that of the newest run."""
         version = version or _newest_version(ctx)
         figures = performance(ctx, [version])
         card, redactor = figures.versions[0].overall, Redactor.of(ctx)
@@ -119,7 +119,10 @@ def _failed_runs(ctx: Context, version: str | None, metric: Metric) -> list[Run]
 
 def _digest(run: Run, redactor: Redactor) -> dict[str, object]:
     def quote(value: object, *, end: bool = False) -> str:
-        """Redacted before it is cut, since half of a number would match no rule."""
+        """The value as a short, redacted text.
+
+        It is redacted before it is cut, since half of a number would match no rule.
+        """
         text = redactor.text(as_text(value))
         return text[-_QUOTED:] if end else text[:_QUOTED]
 

@@ -42,7 +42,7 @@ class Checks:
     redactor: Redactor
 
     def check(self, offer: Offer) -> Checked:
-        """Or raise `RefusedError`."""
+        """Check an offer and return it with its tree and diff, or raise `RefusedError`."""
         self._check_claims(offer)
         self._check_paths(offer)
         old, new = self.sources.editable, self._edited(offer)
@@ -117,12 +117,12 @@ class Checks:
 
 
 def _length(lines: list[str]) -> int:
-    """A very long line counts as several."""
+    """The number of lines. A very long line counts as several."""
     return sum(1 + len(line) // _CHARACTERS_A_LINE for line in lines)
 
 
 def _changed_lines(before: str, after: str) -> tuple[list[str], list[str]]:
-    """Those removed and those added."""
+    """The lines removed and the lines added."""
     old, new = before.split("\n"), after.split("\n")
     blocks = [block for block in SequenceMatcher(None, old, new).get_opcodes() if block[0] != "equal"]
     return (

@@ -36,7 +36,10 @@ _BY_NAME = ("getattr", "setattr", "delattr")
 
 
 def added_dangers(before: ast.Module, after: ast.Module) -> list[str]:
-    """A dangerous call whose arguments changed counts as added."""
+    """The dangerous calls and imports that a change adds.
+
+    A dangerous call whose arguments changed counts as added.
+    """
     added = Counter(_uses(after)) - Counter(_uses(before))
     return sorted({name for name, _ in added})
 

@@ -55,7 +55,10 @@ class Landing:
 
 
 def land_patches(access: Access, repository: Repository) -> Landing:
-    """It runs none of the repository's code, so it needs no sandbox."""
+    """Retire the patches that do worse, prepare the reverts that are due, and commit approved patches.
+
+    It runs none of the repository's code, so it needs no sandbox.
+    """
     done = Landing()
     with access.read() as ctx:
         watches = [(one, watch(ctx, one)) for one in ledger.at_stage(ctx, "committed")]
@@ -94,7 +97,10 @@ def _each(
 
 
 def _commit(access: Access, repository: Repository, tracked: Tracked) -> Branch:
-    """On the commit that it was tested on, even if the repository has moved on since."""
+    """Commit a patch to its own branch.
+
+    It goes on the commit that it was tested on, even if the repository has moved on since.
+    """
     revision, patch, branch = tracked.revision, tracked.patch, f"vetloop/{tracked.label}"
     if repository.applied(patch.base, patch.diff) != patch.tree:
         raise ConflictError(
@@ -161,7 +167,10 @@ def _undone(repository: Repository, patch: Patch, made: PatchCommitRow) -> tuple
 
 
 def _message(*paragraphs: str) -> str:
-    """`git log` shows it in a terminal, which a model's words must not drive."""
+    """A commit message of printable characters.
+
+    `git log` shows it in a terminal, which a model's words must not drive.
+    """
     text = "\n\n".join(filter(None, paragraphs))
     return "".join(mark if mark.isprintable() or mark == "\n" else " " for mark in text) + "\n"
 

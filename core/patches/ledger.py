@@ -50,7 +50,7 @@ class Tracked:
 
 
 def list_patches(ctx: Context, *, limit: int = MOST_LISTED) -> list[Tracked]:
-    """Those to review, then the most recently changed."""
+    """The project's patches: those to review, then the most recently changed."""
     query = select_revisions(ctx).where(
         col(ProposalRow.kind) == Patch.kind, col(RevisionRow.number) == ProposalRow.current
     )
@@ -59,7 +59,10 @@ def list_patches(ctx: Context, *, limit: int = MOST_LISTED) -> list[Tracked]:
 
 
 def at_stage(ctx: Context, *stages: Stage) -> list[Tracked]:
-    """Oldest first. Earlier revisions count too, since one that was committed may still need its revert."""
+    """The patches at these stages, oldest first.
+
+    Earlier revisions count too, since one that was committed may still need its revert.
+    """
     query = select_revisions(ctx).where(
         col(ProposalRow.kind) == Patch.kind, col(RevisionRow.status) != "rejected"
     )
@@ -69,7 +72,7 @@ def at_stage(ctx: Context, *stages: Stage) -> list[Tracked]:
 
 
 def stage_now(ctx: Context, tracked: Tracked) -> Stage:
-    """Someone may have decided on it since it was read."""
+    """The patch's present stage, since someone may have decided on it after it was read."""
     return track(ctx, [*load_revisions(ctx, [tracked.revision.key]).values()])[0].stage
 
 
@@ -83,7 +86,7 @@ def track(ctx: Context, revisions: Sequence[Revision]) -> list[Tracked]:
 
 
 def refusals(ctx: Context, *, limit: int = MOST_LISTED) -> list[PatchAttemptRow]:
-    """Newest first."""
+    """The refused attempts at a patch, newest first."""
     query = select(PatchAttemptRow).where(
         PatchAttemptRow.project_key == ctx.project_key, col(PatchAttemptRow.refusal).is_not(None)
     )

@@ -42,7 +42,10 @@ class Refused:
 
 @dataclass(frozen=True)
 class Round:
-    """`errors` counts the failed runs that the model was shown. With none, it was not asked."""
+    """The result of one request for patches.
+
+    `errors` counts the failed runs that the model was shown. With none, it was not asked.
+    """
 
     version: str | None
     errors: int
@@ -101,7 +104,10 @@ def propose_patches(
 
 
 def _require_passing_tests(repository: Repository, sandbox: Sandbox) -> None:
-    """Otherwise every patch would be paid for, fail, and count as tried."""
+    """Refuse to go on unless the tests pass without any patch.
+
+    Otherwise every patch would be paid for, fail, and count as tried.
+    """
     with repository.worktree(repository.tree_with({})) as folder:
         outcome = sandbox.test(folder)
     if not outcome.passed:

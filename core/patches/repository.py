@@ -28,7 +28,7 @@ _OUR_IDENTITY = {
 
 
 class GitError(UnavailableError):
-    """Git refused, and the message holds its words."""
+    """A refusal by git, whose words the message holds."""
 
 
 class Repository:
@@ -63,7 +63,7 @@ class Repository:
         return {path: about.split()[0] for about, path in entries}
 
     def plain_files(self, patterns: Iterable[str]) -> list[str]:
-        """Without links and submodules, which lead elsewhere."""
+        """The paths of the matching files, without links and submodules, which lead elsewhere."""
         return [path for path, mode in self.files(patterns).items() if mode in (_PLAIN, _EXECUTABLE)]
 
     def read(self, path: str) -> bytes:
@@ -93,7 +93,10 @@ class Repository:
             return self._line("write-tree", env=index)
 
     def branch(self, name: str, tree: str, parent: str, message: str) -> str:
-        """A new branch of one commit. Finding just that there, after an interrupted run, is no conflict."""
+        """Make a new branch of one commit, and return the commit.
+
+        Finding just that there, after an interrupted run, is no conflict.
+        """
         ref = f"refs/heads/{name}"
         if existing := self.resolve(ref):
             if (self.resolve(f"{ref}^{{tree}}"), self.resolve(f"{ref}^")) != (tree, parent):

@@ -40,7 +40,7 @@ _NOTHING_RUN = (
 
 
 class NoSandboxError(UnavailableError):
-    """Code from a model is never run without one."""
+    """The lack of a working sandbox. Code from a model is never run without one."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,10 @@ class Outcome:
 
 
 class Sandbox:
-    """Making one proves that it starts, or raises `NoSandboxError`."""
+    """The sandbox that a repository's tests run in.
+
+    Making one proves that it starts, or raises `NoSandboxError`.
+    """
 
     def __init__(self, repository: Path, settings: ImproveSettings) -> None:
         self._repository, self._settings = repository, settings

@@ -53,7 +53,10 @@ class ImproveSettings(BaseModel, frozen=True, extra="forbid"):
 
     @classmethod
     def read(cls, folder: Path, **given: Any) -> Self:
-        """What is `given` on the command line stands above the file."""
+        """Read the settings from the folder's `vetloop.toml`.
+
+        What is `given` on the command line stands above the file.
+        """
         try:
             text = (folder / FILE).read_text("utf-8-sig") if (folder / FILE).exists() else ""
             stored = tomllib.loads(text).get("improve", {})

@@ -1,4 +1,4 @@
-"""Is a committed patch worse than the version that it was made for? The answer survives daily looks."""
+"""Is a committed patch worse than the version that it was made for? The answer holds if checked daily."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -25,7 +25,7 @@ class Patching(Section):
 
 @dataclass(frozen=True)
 class Watch:
-    """Only "worse" has the revert prepared."""
+    """The verdict so far on a committed patch. Only "worse" has the revert prepared."""
 
     verdict: PatchOutcome
     headline: str

@@ -69,7 +69,7 @@ class Changes:
         return [edit.id for edit in self.edits] + [swap.id for swap in self.swaps]
 
     def __str__(self) -> str:
-        """Such as "prompt, top_k, 2 experiences"."""
+        """The changes in a few words, such as "prompt, top_k, 2 experiences"."""
         names = [edit.name for edit in self.edits[:_NAMED_IN_SUMMARY]]
         if more := self.edits[_NAMED_IN_SUMMARY:]:
             names.append(counted(len(more), "more setting"))

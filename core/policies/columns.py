@@ -20,7 +20,10 @@ _COMMONEST_TEXT = 0.1
 
 @dataclass(frozen=True)
 class Runs:
-    """An amount or a score that a run lacks is NaN here, and is left out of every figure."""
+    """A set of runs, with one array for each attribute.
+
+    An amount or a score that a run lacks is NaN here, and is left out of every figure.
+    """
 
     key: Whole
     task: Whole  # The same for attempts at one task, in any version. Zero if that cannot be told.
@@ -41,7 +44,7 @@ class Runs:
 
     @classmethod
     def of(cls, rows: Sequence[Sequence[Any]]) -> "Runs":
-        """Each row holds `IDENTITY`, then `AMOUNTS`, then the score."""
+        """The columns of these rows, each of which holds `IDENTITY`, then `AMOUNTS`, then the score."""
         columns = [*zip(*rows, strict=True)] or [()] * (len(IDENTITY) + len(AMOUNTS) + 1)
         keys, ids, texts, types, talks, users, models, *amounts = columns
         has_id, conversation = np.array([*map(bool, ids)], bool), _numbered(talks)
@@ -71,7 +74,7 @@ class Runs:
 
 
 def clusters_of(cluster: Whole) -> list[int] | None:
-    """None where every run stands alone, which is quicker for the statistics."""
+    """The clusters as a list, or None where every run stands alone, which is quicker for the statistics."""
     return cluster.tolist() if len(cluster) and np.bincount(cluster).max() > 1 else None
 
 
@@ -113,5 +116,5 @@ def _whole_tasks(texts: Sequence[int | None], talks: Sequence[str | None]) -> Se
 
 
 def _numbered(names: Iterable[Hashable]) -> Whole:
-    """Hashes, so that two versions agree on the numbers without a shared list."""
+    """A number for each name: its hash, so that two versions agree on the numbers without a shared list."""
     return np.fromiter((0 if name is None else hash(name) for name in names), np.int64)

@@ -53,7 +53,10 @@ class TypeSplit:
 
 @dataclass(frozen=True)
 class VersionComparison:
-    """Each side's mean is of all its scored runs; `result` is of those that `pairing` uses."""
+    """Two versions compared on one metric.
+
+    Each side's mean is of all its scored runs; `result` is of those that `pairing` uses.
+    """
 
     metric: Metric
     a: Side
@@ -95,7 +98,7 @@ class VersionComparison:
         )
 
     def spending(self) -> list[Spending]:
-        """Of scored and unscored runs alike."""
+        """The steps, latency and cost of both versions, over scored and unscored runs alike."""
         everything = self.a.unscored == self.b.unscored == 0
         pairing = self.pairing if everything else pair(self.a.sample.runs, self.b.sample.runs)
         found = []
@@ -128,7 +131,7 @@ def compare(
     source: str | None = None,
     latest: int | None = None,
 ) -> VersionComparison:
-    """On all the runs of both versions, or on the `latest` of each."""
+    """Compare two versions on all their runs, or on the `latest` of each."""
     for label in (a, b):
         versions.require_known(ctx, label)
     metric = choose_metric(ctx, [a, b], dimension, source)

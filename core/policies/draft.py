@@ -29,7 +29,7 @@ _MOVED = "Someone changed the draft or the live version since you read it. Look 
 
 @dataclass(frozen=True)
 class Draft:
-    """`policy` is the live one with the pending edits applied."""
+    """The pending changes over the live version. `policy` is the live one with the pending edits applied."""
 
     live: Version | None
     policy: Policy
@@ -41,7 +41,10 @@ class Draft:
 
     @property
     def stamp(self) -> str:
-        """Names what its reader saw. Passed back as `seen`, it refuses a request if that has changed."""
+        """A fingerprint of what its reader saw.
+
+        Passed back as `seen`, it refuses a request if that has changed.
+        """
         return f"{self._policy_stamp}-{digest([self.live.key if self.live else None, self.changes.ids])}"
 
     @property
@@ -56,7 +59,10 @@ class Draft:
 
 
 class PolicyEdit(BaseModel):
-    """Only the given fields change. `tools=None` lifts the restriction; a setting of None is reset."""
+    """An edit of a policy's prompt, settings or tools.
+
+    Only the given fields change. `tools=None` lifts the restriction; a setting of None is reset.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -77,7 +83,10 @@ class PolicyEdit(BaseModel):
 
 
 def read(ctx: Context) -> Draft:
-    """A revision that was retired or suspended while it waited is no longer a pending change."""
+    """The project's draft.
+
+    A revision that was retired or suspended while it waited is no longer a pending change.
+    """
     live = versions.live(ctx)
     base = live.policy if live else Policy()
     policy = base.with_parts(versions.pending_parts(ctx))
@@ -93,7 +102,10 @@ def read(ctx: Context) -> Draft:
 
 
 def edit(ctx: Context, wanted: PolicyEdit, *, seen: str | None = None) -> Draft:
-    """An approval that came in since `seen` is no conflict, since an edit cannot overwrite it."""
+    """Apply an edit to the draft's policy.
+
+    An approval that came in since `seen` is no conflict, since an edit cannot overwrite it.
+    """
     draft = read(ctx)
     draft.require_unchanged(seen, policy_only=True)
     policy = draft.policy.with_parts(wanted.parts())
@@ -147,7 +159,7 @@ def put_back(ctx: Context, revision_keys: Iterable[int]) -> None:
 
 
 def discard(ctx: Context, change_ids: Collection[str], *, seen: str | None = None) -> None:
-    """A discarded revision stays approved, and can be put back."""
+    """Drop these changes from the draft. A discarded revision stays approved, and can be put back."""
     draft = read(ctx)
     draft.require_unchanged(seen)
     if dropped := _chosen(draft, change_ids):
@@ -156,7 +168,7 @@ def discard(ctx: Context, change_ids: Collection[str], *, seen: str | None = Non
 
 
 def take_out(ctx: Context, changes: Changes) -> None:
-    """The caller writes the history."""
+    """Remove these changes from the draft. The caller writes the history."""
     draft = read(ctx)
     restored = draft.policy.with_parts({change.id: change.before for change in changes.edits})
     versions.save_edits(ctx, draft.live_policy, restored)
@@ -194,7 +206,7 @@ def release(
 def make_version(
     ctx: Context, reason: str, *, only: Collection[str] | None, label: str | None, seen: str | None
 ) -> tuple[Version, Changes]:
-    """The snapshot and what it changes. Nobody is served it yet."""
+    """Store the draft's changes as a new version, and return both. Nobody is served it yet."""
     reason = checked_reason(ctx, reason)
     rollouts.require_none_running(ctx)
     draft = read(ctx)
@@ -219,7 +231,7 @@ def make_version(
 
 
 def next_label(ctx: Context) -> str:
-    """Skips the labels that runs already carry."""
+    """The next free label, such as "v4". It skips the labels that runs already carry."""
     made = ctx.session.exec(select(func.count()).where(VersionRow.project_key == ctx.project_key)).one()
     return next(label for number in count(made + 1) if not versions.is_known(ctx, label := f"v{number}"))
 
@@ -263,7 +275,7 @@ def _withdraw(ctx: Context, members: list[Member]) -> None:
 
 
 def _fill(ctx: Context, version: VersionRow, swaps: list[Swap]) -> None:
-    """The parent's members, less those retired or replaced, and the new ones."""
+    """Give a version its members: the parent's, less those retired or replaced, and the new ones."""
     inherited = (
         select(literal(version.key), VersionMemberRow.revision_key, VersionMemberRow.weight)
         .join(RevisionRow)

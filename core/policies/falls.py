@@ -32,7 +32,7 @@ _SAME_FALL = timedelta(days=7)
 
 @dataclass(frozen=True)
 class Alert:
-    """`version` is None where runs carry no label."""
+    """The alert about a sustained fall. `version` is None where runs carry no label."""
 
     version: str | None
     since: datetime
@@ -41,7 +41,10 @@ class Alert:
 
 
 def find_fall(ctx: Context) -> Alert | None:
-    """On the primary dimension, in the latest days that have scores. An untrusted judge never raises it."""
+    """A sustained fall on the primary dimension, in the latest days that have scores.
+
+    An untrusted judge never raises it.
+    """
     dimension = primary_dimension(ctx)
     series = choose_series(ctx, dimension.name)
     rows = _recent_rows(ctx, series) if series else []
@@ -71,7 +74,7 @@ def find_fall(ctx: Context) -> Alert | None:
 
 
 def open_fall(ctx: Context) -> Alert | None:
-    """As last found, unless another version has gone live since."""
+    """The uncleared alert as last found, unless another version has gone live since."""
     row, live = _latest(ctx), versions.live(ctx)
     if row is None or row.cleared_at or (live and live.label != row.version):
         return None
@@ -101,13 +104,16 @@ def _latest(ctx: Context) -> FallRow | None:
 
 
 def _unit(row: Any) -> object:
-    """Within a day, so that a few regular users or tasks do not leave too few units to judge by."""
+    """The run's unit: its user, conversation or task on that day.
+
+    Units are within a day, so that a few regular users or tasks do not leave too few to judge by.
+    """
     together = row.user or row.conversation_id or (row.task_id and (row.task_type, row.task_id))
     return row.started_at.date(), together or row.key
 
 
 def _recent_rows(ctx: Context, series: Series) -> list[Any]:
-    """Oldest first: the last runs of each of the latest days that have any."""
+    """The last scored runs of each of the latest days that have any, oldest first."""
     seen, runs = table_of(ObservationRow), table_of(RunRow)
     in_series, began = seen.c.series_key == series.key, seen.c.started_at
     facets = runs.c["key", "version", "user", "conversation_id", "task_type", "task_id"]

@@ -18,7 +18,10 @@ from db.tables.runs import RunRow
 
 @dataclass(frozen=True)
 class Flip:
-    """`a` and `b` are the scores of each version's trials; the two runs are those that differ most."""
+    """A task on which two versions scored differently.
+
+    `a` and `b` are the scores of each version's trials; the two runs are those that differ most.
+    """
 
     task: str
     task_id: str | None
@@ -36,7 +39,10 @@ class Flip:
 
 @dataclass(frozen=True)
 class Flips:
-    """`withheld` counts the tasks, flipped or not, with a run whose outcome the actor must not see yet."""
+    """The flipped tasks to show, and counts of the rest.
+
+    `withheld` counts the tasks, flipped or not, with a run whose outcome the actor must not see yet.
+    """
 
     shown: list[Flip]
     more: int
@@ -44,7 +50,7 @@ class Flips:
 
 
 def flipped_tasks(ctx: Context, pairing: Pairing, most: int) -> Flips:
-    """At most `most` in each direction: the largest losses first, then the largest gains."""
+    """The flipped tasks, at most `most` in each direction: the largest losses, then the largest gains."""
     matches = pairing.matches
     if matches is None:
         return Flips([], 0, 0)
@@ -64,7 +70,10 @@ def flipped_tasks(ctx: Context, pairing: Pairing, most: int) -> Flips:
 
 
 def _hidden_keys(ctx: Context) -> list[int]:
-    """Starts from the open audits, which hold far fewer runs than a comparison does."""
+    """The keys of the runs that an audit hides from the actor.
+
+    It starts from the open audits, which hold far fewer runs than a comparison does.
+    """
     drawn = select(AuditItemRow.run_id).join(AuditRow)
     drawn = drawn.where(AuditRow.project_key == ctx.project_key, col(AuditRow.closed_at).is_(None))
     keys = select(RunRow.key).where(RunRow.project_key == ctx.project_key)

@@ -108,7 +108,10 @@ def reliability(runs: Runs, scale: Scale) -> list[Estimate]:
 
 
 def _share(runs: Runs, hits: Floats, tries: Floats, missing: str) -> Measured:
-    """The tries of one run are not independent, so each run is one value, weighted by its tries."""
+    """The share of tries that were hits.
+
+    The tries of one run are not independent, so each run is one value, weighted by its tries.
+    """
     tried = tries > 0
     if not tried.any():
         return Measured.unknown(missing)

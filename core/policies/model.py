@@ -54,7 +54,10 @@ class PolicySettings(BaseModel):
 
 
 class Policy(BaseModel):
-    """`tools` is None when the version does not restrict them. An empty list allows none."""
+    """A version's prompt, settings and allowed tools.
+
+    `tools` is None when the version does not restrict them. An empty list allows none.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -73,7 +76,10 @@ class Policy(BaseModel):
         return {PROMPT: self.prompt, TOOLS: self.tools, **settings}
 
     def with_parts(self, changed: Mapping[str, Any]) -> "Policy":
-        """None puts a setting back to its default, and removes one of the user's own."""
+        """A copy with these parts changed.
+
+        None puts a setting back to its default, and removes one of the user's own.
+        """
         parts = self.parts() | dict(changed)
         prompt, tools = parts.pop(PROMPT), parts.pop(TOOLS)
         settings = {part.removeprefix(SETTING): value for part, value in parts.items() if value is not None}

@@ -31,7 +31,10 @@ class Matches:
 
 @dataclass(frozen=True)
 class Pairing:
-    """`a` and `b` are the runs that the comparison rests on. `shared` counts common tasks, used or not."""
+    """Two versions' runs, matched by task where enough of them can be.
+
+    `a` and `b` are the runs that the comparison rests on. `shared` counts common tasks, used or not.
+    """
 
     a: Runs
     b: Runs

@@ -20,7 +20,7 @@ _RUNS_IN_REPORTS = 100_000
 
 @dataclass(frozen=True)
 class Scorecard:
-    """`figures` has the same names as the targets."""
+    """The figures for one set of runs. `figures` has the same names as the targets."""
 
     runs: int
     figures: dict[str, Measured]
@@ -28,7 +28,7 @@ class Scorecard:
 
 @dataclass(frozen=True)
 class VersionPerformance:
-    """`task_types` holds the commonest ones, by name."""
+    """How one version does, overall and by task type. `task_types` holds the commonest ones, by name."""
 
     label: str | None
     capped: bool
@@ -53,7 +53,10 @@ class ToolUse:
 
 
 def performance(ctx: Context, labels: Sequence[str | None]) -> Performance:
-    """None stands for the runs without a label. One source scores them all."""
+    """How each of these versions does.
+
+    None stands for the runs without a label. One source scores them all.
+    """
     named = [label for label in labels if label is not None]
     for label in named:
         versions.require_known(ctx, label)
@@ -73,7 +76,7 @@ def reported_rate(
 
 
 def tool_use(ctx: Context, label: str | None) -> list[ToolUse]:
-    """Those that failed most often come first."""
+    """How each tool fares in a version's latest runs. Those that failed most often come first."""
     tools: defaultdict[str, Counter[str]] = defaultdict(Counter)
     rows = ctx.session.connection().execute(
         latest_runs(ctx, label, RECENT_RUNS, "tool_use").add_columns(excluded(ctx))

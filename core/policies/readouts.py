@@ -73,7 +73,7 @@ class VersionReadout(Policy):
 
     @classmethod
     def read(cls, ctx: Context, label: str, against: str | None = None) -> Self:
-        """The changes lead from `against`, or else from the version that it replaced."""
+        """A version, with the changes from `against`, or else from the version that it replaced."""
         version = versions.released(ctx, label)
         parent = versions.parent(ctx, version)
         return cls(

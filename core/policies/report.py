@@ -24,7 +24,7 @@ def shown_as(scale: Scale) -> Show:
 
 
 def change(value: float | None, show: Show) -> str:
-    """With its sign. Shares differ by percentage points."""
+    """A difference as text, with its sign. Shares differ by percentage points."""
     if value is None:
         return UNKNOWN
     size = _points(abs(value)) if show is percent else show(abs(value))
@@ -42,7 +42,7 @@ def span(interval: tuple[float, float] | None, show: Show) -> str:
 
 
 def likely_range(result: Comparison, show: Show) -> str:
-    """For where the difference beside it has named the unit."""
+    """The interval as text without its unit, for where the difference beside it has named that."""
     return span(result.interval, show).removesuffix(" points")
 
 
@@ -212,5 +212,8 @@ def _why_unknown(found: VersionComparison) -> str:
 
 
 def _points(share: float) -> str:
-    """A decimal is kept where rounding would hide which side of zero it is on."""
+    """A share in percentage points.
+
+    A decimal is kept where rounding would hide which side of zero it is on.
+    """
     return f"{share * 100:.{1 if 0 < share < 0.0095 else 0}f}"

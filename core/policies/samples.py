@@ -21,7 +21,7 @@ RECENT_RUNS = 5000
 
 @dataclass(frozen=True)
 class Sample:
-    """Oldest first. `label` is None for the runs that name no version."""
+    """One version's runs, oldest first. `label` is None for the runs that name no version."""
 
     label: str | None
     runs: Runs
@@ -64,7 +64,7 @@ def load_sample(ctx: Context, label: str | None, series: Series | None, latest: 
 def latest_runs(
     ctx: Context, label: str | None, latest: int | None, *columns: str
 ) -> Select[*tuple[Any, ...]]:
-    """Newest first, without trials."""
+    """A query for these columns of a version's latest runs, newest first and without trials."""
     runs = table_of(RunRow).c
     mine, newest_first = runs.project_key == ctx.project_key, (runs.started_at.desc(), runs.key.desc())
     query = select(*(runs[name] for name in columns)).where(

@@ -19,21 +19,24 @@ _NOT_THE_CHANGE = {"examples", "issue"}
 
 @dataclass(frozen=True)
 class TakenBack:
-    """Each look-up gives the label of the version that was rolled back with that change, or None."""
+    """The changes that were rolled back.
+
+    Each look-up gives the label of the version that was rolled back with that change, or None.
+    """
 
     edits: Mapping[str, str]
     revisions: Mapping[int, str]
     contents: Mapping[str, str]
 
     def edit(self, part: str, value: Any) -> str | None:
-        """`part` is named as in `Policy.parts`."""
+        """The rolled-back version that set a part to this value. `part` is named as in `Policy.parts`."""
         return self.edits.get(digest([part, value]))
 
     def content(self, content: Mapping[str, Any]) -> str | None:
         return self.contents.get(_fingerprint(content))
 
     def among(self, changes: Changes) -> dict[str, str]:
-        """By the id of the change."""
+        """The rolled-back version for each of these changes that has one, by the id of the change."""
         found = {edit.id: self.edit(edit.id, edit.after) for edit in changes.edits}
         found |= {swap.id: self.revisions.get(swap.member.revision_key) for swap in changes.swaps}
         return {change: label for change, label in found.items() if label}

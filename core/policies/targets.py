@@ -33,7 +33,7 @@ class Targets(Section):
     task_types: dict[str, Goals] = {}
 
     def target(self, name: str, task_type: str | None = None) -> float | None:
-        """A task type's own, else the overall one."""
+        """The target for one figure: the task type's own, else the overall one."""
         own: float | None = getattr(self.task_types.get(task_type or "", Goals()), name)
         return getattr(self.overall, name) if own is None else own
 
@@ -50,7 +50,10 @@ def set_targets(ctx: Context, task_type: str | None, goals: Mapping[str, float |
 
 
 def standing(name: str, found: Estimate, target: float | None) -> TargetStatus | None:
-    """Met or missed only when the whole interval is on one side of the target."""
+    """How an estimate stands against its target.
+
+    It is met or missed only when the whole interval is on one side of the target.
+    """
     if target is None or found.value is None:
         return None
     ends = found.interval or (found.value, found.value)

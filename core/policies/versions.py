@@ -55,7 +55,10 @@ class Version:
 
 @dataclass(frozen=True)
 class Listed:
-    """`since` is the release, or the first run of a label that exists only on runs."""
+    """A released version or a label on runs, as a list shows it.
+
+    `since` is the release, or the first run of a label that exists only on runs.
+    """
 
     label: str
     state: State
@@ -71,7 +74,7 @@ def live_key(ctx: Context) -> int | None:
 
 
 def live(ctx: Context) -> Version | None:
-    """None before the first release, and after a rollback of the first version."""
+    """The live version. None before the first release, and after a rollback of the first version."""
     return _by_key(ctx, live_key(ctx))
 
 
@@ -80,7 +83,7 @@ def live_label(ctx: Context) -> str | None:
 
 
 def live_policy(ctx: Context) -> Policy:
-    """The defaults, while no version is live."""
+    """The live version's policy, or the defaults while no version is live."""
     return version.policy if (version := live(ctx)) else Policy()
 
 
@@ -123,7 +126,7 @@ def listing(ctx: Context) -> list[Listed]:
 
 
 def releases(ctx: Context) -> list[Listed]:
-    """Newest first."""
+    """The released versions, newest first."""
     query = select(VersionRow).where(VersionRow.project_key == ctx.project_key).order_by(col(VersionRow.key))
     rows = ctx.session.exec(query.options(defer(cast(Any, VersionRow.policy)))).all()
     labels: dict[int | None, str] = {row.key: row.label for row in rows}
@@ -256,7 +259,10 @@ def _by_key(ctx: Context, key: int | None) -> Version | None:
 
 
 def _states(ctx: Context) -> dict[int | None, State]:
-    """A version whose rollout was stopped never switched anything, and is absent."""
+    """Each version's state, by its key.
+
+    A version whose rollout was stopped never switched anything, and is absent.
+    """
     query = select(SwitchRow.version_key, SwitchRow.rolled_back_key).order_by(col(SwitchRow.key))
     states: dict[int | None, State] = {}
     last = None
@@ -270,7 +276,10 @@ def _states(ctx: Context) -> dict[int | None, State]:
 
 
 def _labels_on_runs(ctx: Context, but: set[str]) -> list[Listed]:
-    """In order of arrival, since a baseline is often run after the version that is to beat it."""
+    """The labels on runs, other than those in `but`.
+
+    They are in order of arrival, since a baseline is often run after the version that is to beat it.
+    """
     found = []
     for label in set(facet_values(ctx, "version")) - but:
         its = select(RunRow.key, RunRow.started_at).order_by(col(RunRow.started_at))

@@ -54,7 +54,10 @@ Feature = StrictBool | _Whole | FiniteFloat | Annotated[Name, Field(strict=True)
 
 
 class Scoped(Content):
-    """When guidance serves it. A part of the scope that is left empty puts no limit on it."""
+    """Content with a scope, which says when guidance serves it.
+
+    A part of the scope that is left empty puts no limit on it.
+    """
 
     trigger_condition: Text
     # The task must hold at least one of them.
@@ -98,7 +101,7 @@ class Experience(Scoped):
 
 
 def read_features(text: str, known: Mapping[str, Any] | None = None) -> dict[str, Any]:
-    """Lines of `name = value`. A value that reads as it did in `known` keeps its type."""
+    """Read features from lines of `name = value`. A value that reads as it did in `known` keeps its type."""
     features: dict[str, Any] = {}
     for name, value in named_values(text.splitlines(), "feature"):
         before = (known or {}).get(name)

@@ -26,7 +26,7 @@ _LONGEST_NAME = 200
 
 @dataclass(frozen=True)
 class Fact:
-    """`changed_at` is None until someone reports a change."""
+    """A named fact outside Vetloop. `changed_at` is None until someone reports a change."""
 
     name: str
     version: str | None
@@ -51,7 +51,10 @@ class FactChangeReadout(TypedDict):
 
 @dataclass(frozen=True)
 class Change:
-    """`changed` is False if the fact was at that version already."""
+    """The result of reporting a change to a fact.
+
+    `changed` is False if the fact was at that version already.
+    """
 
     name: str
     version: str | None
@@ -117,7 +120,7 @@ def report_change(ctx: Context, name: str, version: str | None = None, reason: s
 
 
 def facts_of(ctx: Context, revisions: Iterable[Revision]) -> list[Fact]:
-    """Those that any of these depends on."""
+    """The facts that any of these revisions depends on."""
     keys = [revision.proposal_key for revision in revisions]
     used = select(FactUseRow.fact_key).where(col(FactUseRow.proposal_key).in_(keys))
     rows = ctx.session.exec(select(FactRow).where(col(FactRow.key).in_(used)).order_by(FactRow.name))
@@ -125,7 +128,7 @@ def facts_of(ctx: Context, revisions: Iterable[Revision]) -> list[Fact]:
 
 
 def list_facts(ctx: Context) -> dict[Fact, list[Revision]]:
-    """Each with the proposals that depend on it directly, leaving out the retired and the rejected."""
+    """Every fact, with the proposals that depend on it directly, less the retired and the rejected."""
     mine = col(FactRow.project_key) == ctx.project_key
     uses = ctx.session.exec(select(FactUseRow).join(FactRow).where(mine)).all()
     current = lineage.in_play(current_revisions(ctx, {use.proposal_key for use in uses}))
@@ -143,7 +146,10 @@ def _fact(row: FactRow) -> Fact:
 
 
 def _row(ctx: Context, name: str) -> FactRow:
-    """One person types the name and another's program reports it, so case and spacing do not count."""
+    """The row of the fact with this name, created if there is none.
+
+    One person types the name and another's program reports it, so case and spacing do not count.
+    """
     name = _checked(unicodedata.normalize("NFKC", name).lower(), "name")
     row = ctx.session.exec(select(FactRow).filter_by(project_key=ctx.project_key, name=name)).first()
     if row is None:

@@ -18,7 +18,10 @@ _SEARCHED = ("advice", "trigger_condition", "issue", "limits", "task_type", "ten
 
 @dataclass(frozen=True)
 class LibraryFilter:
-    """An approved experience still counts as approved while an edit of it is a candidate."""
+    """Which experiences to list.
+
+    An approved experience still counts as approved while an edit of it is a candidate.
+    """
 
     status: Status | None = None
     text: str = ""
@@ -29,7 +32,7 @@ class LibraryFilter:
 def find_experiences(
     ctx: Context, wanted: LibraryFilter, *, limit: int = 100, offset: int = 0
 ) -> list[Revision]:
-    """The current revision of each, the most recently changed first."""
+    """The current revision of each matching experience, the most recently changed first."""
     query = _matching(ctx, wanted).order_by(col(ProposalRow.change).desc())
     return fetch(ctx, query.limit(limit).offset(offset))
 
@@ -43,7 +46,7 @@ def count_candidates(ctx: Context) -> int:
 
 
 def review_queue(ctx: Context, limit: int = 100) -> list[Revision]:
-    """Those that have waited longest come first."""
+    """The candidate experiences. Those that have waited longest come first."""
     return fetch(ctx, _matching(ctx, LibraryFilter("candidate")).order_by(col(RevisionRow.key)).limit(limit))
 
 

@@ -44,7 +44,10 @@ _INSTEAD = {
 
 
 def propose(ctx: Context, content: Content, evidence: Sequence[Evidence] = ()) -> Revision:
-    """The content decides the id, so proposing it again only adds to the evidence of the first."""
+    """Store a new proposal as a candidate.
+
+    The content decides the id, so proposing it again only adds to the evidence of the first.
+    """
     content = content.redacted(Redactor.of(ctx))
     proposal_id = f"{content.kind[:3]}-{digest(content.model_dump(mode='json', exclude_defaults=True))[:10]}"
     if known := find_proposal(ctx, proposal_id):
@@ -63,7 +66,10 @@ def edit(
     evidence: Sequence[Evidence] | None = None,
     reason: str = "",
 ) -> Revision:
-    """The evidence carries over unless it is given. An edit that changes nothing adds no revision."""
+    """Add a candidate revision with this content.
+
+    The evidence carries over unless it is given. An edit that changes nothing adds no revision.
+    """
     proposal = as_seen(ctx, target)
     current = proposal.current
     content = content.redacted(Redactor.of(ctx))
@@ -104,7 +110,10 @@ def reject(ctx: Context, target: Target, reason: str = "") -> Revision:
 
 
 def retire(ctx: Context, target: Target, reason: str) -> Revision:
-    """For good, and for older revisions too, which a rollback could bring back. A pending edit is closed."""
+    """Retire a proposal for good, and close any pending edit.
+
+    Older revisions are retired too, since a rollback could bring them back.
+    """
     proposal = as_seen(ctx, target)
     if not proposal.standing:
         raise _refusal(ctx, proposal.current, "retired")
@@ -117,7 +126,10 @@ def retire(ctx: Context, target: Target, reason: str) -> Revision:
 
 
 def send_for_recheck(ctx: Context, revisions: Sequence[Revision], reason: str) -> list[Revision]:
-    """What is approved is suspended. What waits for a person already is flagged, so that they know."""
+    """Ask a person to recheck these proposals.
+
+    What is approved is suspended. What waits for a person already is flagged, so that they know.
+    """
     reason = opening(reason, LONGEST_REASON)
     return [
         suspend(ctx, Target(one.id), reason)
@@ -137,7 +149,10 @@ def suspend(ctx: Context, target: Target, reason: str) -> Revision:
 
 
 def reinstate(ctx: Context, target: Target, reason: str) -> Revision:
-    """After a recheck. Older revisions stay suspended, since nobody checked those."""
+    """Approve a suspended revision again after a recheck.
+
+    Older revisions stay suspended, since nobody checked those.
+    """
     return _move_current(ctx, target, "suspended", "approved", "reinstated", reason)
 
 
@@ -207,7 +222,10 @@ def add_evidence(ctx: Context, revision: Revision, evidence: Sequence[Evidence])
 def _link(
     ctx: Context, revision_key: int, evidence: Sequence[Evidence], checked: Iterable[Evidence] = ()
 ) -> None:
-    """Links that were `checked` for an earlier revision hold. So does a step of a run since erased."""
+    """Check the evidence, and link it to a revision.
+
+    Links that were `checked` for an earlier revision hold. So does a step of a run since erased.
+    """
     links = dict.fromkeys(evidence)
     _check_count(set(links))
     new = [one for one in links if one not in checked]

@@ -63,7 +63,7 @@ def dependents(ctx: Context, proposal_id: str) -> list[Revision]:
 
 
 def suspended(ctx: Context) -> list[Revision]:
-    """Of any kind. The oldest come first, and so each before what was built on it."""
+    """The suspended proposals of any kind. The oldest come first, and so each before what was built on it."""
     query = select_revisions(ctx).where(
         col(RevisionRow.status) == "suspended", col(RevisionRow.number) == ProposalRow.current
     )

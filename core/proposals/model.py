@@ -23,7 +23,7 @@ class Content(BaseModel):
 
     @classmethod
     def parse(cls, fields: dict[str, Any]) -> Self:
-        """A field that is null counts as not given."""
+        """The content that these fields give, validated. A field that is null counts as not given."""
         nulls = {name for name in cls.model_fields if fields.get(name) is None}
         return validated(cls, {name: value for name, value in fields.items() if name not in nulls})
 
@@ -89,7 +89,7 @@ class Proposal:
 
     @property
     def standing(self) -> list[Revision]:
-        """Those that some version may serve, now or after a rollback or a recheck."""
+        """The revisions that some version may serve, now or after a rollback or a recheck."""
         return self.having("approved", "suspended")
 
     @property

@@ -43,7 +43,10 @@ class Patch(Content):
         return opening(self.summary, _TITLE_LENGTH)
 
     def redacted(self, redactor: Redactor) -> Self:
-        """The diff must stay exact, so one that holds private text is refused before it gets here."""
+        """A copy with its prose redacted.
+
+        The diff must stay exact, so one that holds private text is refused before it gets here.
+        """
         fields = self.model_dump()
         return self.parse(fields | {name: redactor.value(fields[name]) for name in _PROSE})
 

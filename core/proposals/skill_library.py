@@ -18,7 +18,10 @@ _LONGEST_SLUG = 44
 
 
 def all_skills(ctx: Context, status: Status | None = None) -> list[Proposal]:
-    """The most recently changed first. An approved one counts as approved while an edit of it waits."""
+    """The project's skills, the most recently changed first.
+
+    An approved one counts as approved while an edit of it waits.
+    """
     query = select_revisions(ctx).where(col(ProposalRow.kind) == Skill.kind)
     by_id: dict[str, list[Revision]] = {}
     for revision in fetch(ctx, query.order_by(col(ProposalRow.change).desc(), col(RevisionRow.number))):
@@ -32,13 +35,16 @@ def all_skills(ctx: Context, status: Status | None = None) -> list[Proposal]:
 
 
 def approved_skills(ctx: Context, tenant: str | None = None) -> list[Revision]:
-    """The latest approved revision of each. With `tenant`, only its own and the shared ones."""
+    """The latest approved revision of each skill. With `tenant`, only its own and the shared ones."""
     latest = [approved[-1] for proposal in all_skills(ctx) if (approved := proposal.having("approved"))]
     return [one for one in latest if not tenant or one.content["tenant"] in (None, tenant)]
 
 
 def slugs(names: Mapping[str, str]) -> dict[str, str]:
-    """By id, in a-z, digits and hyphens. A name that those cannot spell, or that two share, gets its id."""
+    """Each skill's name in a-z, digits and hyphens, by id.
+
+    A name that those cannot spell, or that two share, gets its id.
+    """
     plain = {skill_id: _slug(name) for skill_id, name in names.items()}
     uses = Counter(plain.values())
     return {

@@ -47,7 +47,10 @@ class _Part(BaseModel):
 
 
 class SkillStep(_Part):
-    """Without `arguments`, the agent chooses them."""
+    """One step of a skill: an instruction, a tool call or both.
+
+    Without `arguments`, the agent chooses them.
+    """
 
     instruction: Note = ""
     tool: ToolName | None = None
@@ -82,7 +85,10 @@ class SkillStep(_Part):
 
 
 class Check(_Part):
-    """Data that the SDK interprets. The server never sends code, nor a pattern that could hang the agent."""
+    """A check on a run, as data that the SDK interprets.
+
+    The server never sends code, nor a pattern that could hang the agent.
+    """
 
     kind: CheckKind
     tool: ToolName | None = None
@@ -157,7 +163,7 @@ class Skill(Scoped):
         return "\n".join([self.name, *steps, *(f"Check: {check}" for check in self.checks)])
 
     def as_advice(self) -> Experience:
-        """Guidance filters, ranks and budgets a skill as it does any advice."""
+        """The skill as an experience, so that guidance filters, ranks and budgets it like any advice."""
         return Experience(advice=self.procedure, **self.model_dump(include=set(Scoped.model_fields)))
 
     def redacted(self, redactor: Redactor) -> Self:
@@ -166,7 +172,7 @@ class Skill(Scoped):
 
 
 def read_arguments(text: str) -> JsonValue:
-    """As typed in a form. Nothing leaves the choice to the agent."""
+    """Read a step's arguments as typed in a form. Blank text leaves the choice to the agent."""
     try:
         arguments: JsonValue = orjson.loads(text) if text.strip() else None
     except orjson.JSONDecodeError as error:

@@ -54,7 +54,7 @@ def load_revisions(ctx: Context, keys: Iterable[int]) -> dict[int, Revision]:
 
 
 def current_revisions(ctx: Context, proposal_keys: Iterable[int]) -> list[Revision]:
-    """The one that stands for each proposal, the oldest proposal first."""
+    """The revision that stands for each proposal, the oldest proposal first."""
     current = select_revisions(ctx).where(col(RevisionRow.number) == ProposalRow.current)
     in_order = current.order_by(col(ProposalRow.key))
     return [
@@ -81,6 +81,6 @@ def projects_with_approved(workspace: Workspace) -> list[str]:
 
 
 def last_change(ctx: Context) -> int:
-    """Rises whenever a proposal of the project is written or decided on."""
+    """A number that rises whenever a proposal of the project is written or decided on."""
     query = select(func.max(ProposalRow.change)).where(col(ProposalRow.project_key) == ctx.project_key)
     return ctx.session.scalar(query) or 0

@@ -119,7 +119,10 @@ def page_of_runs(
 
 
 def page_of_scores(access: Access, wanted: ScoreFilter, cursor: int | None, limit: int) -> Page[ScoreReadout]:
-    """The last stored first, without those of runs that an audit or a trial hides from the caller."""
+    """One page of scores, the last stored first.
+
+    It leaves out those of runs that an audit or a trial hides from the caller.
+    """
     with access.read() as ctx:
         query = select(ScoreRow).where(*_matching(ctx, wanted))
         rows, following = page_of_rows(ctx, query, ScoreRow.key, cursor, limit)

@@ -28,7 +28,10 @@ _MOST_GUIDANCE = 20
 
 @dataclass(frozen=True)
 class OpenRun:
-    """While the run waits for this reviewer's audit, nothing here gives its verdict away."""
+    """One run, with all that its reviewer may see.
+
+    While the run waits for this reviewer's audit, nothing here gives its verdict away.
+    """
 
     listed: Listed
     run: Run
@@ -86,7 +89,10 @@ def score_run(
     reason: str = "",
     step: str | None = None,
 ) -> None:
-    """A hand-picked score, which never counts towards trust. One `submission` is stored once."""
+    """Store a person's score of a hand-picked run, which never counts towards trust.
+
+    One `submission` is stored once.
+    """
     get_row(ctx, run_id)
     if hidden_runs(ctx, [run_id]):
         raise ConflictError("This run waits for your score in an audit. Score it there, or reveal it first.")
@@ -119,13 +125,16 @@ def visible_runs(ctx: Context, described: list[Listed]) -> list[Run]:
 
 
 def _scorable(ctx: Context) -> dict[str, Dimension]:
-    """The primary dimension first, even before it has a score."""
+    """The dimensions that a person may score. The primary one comes first, even before it has a score."""
     primary = primary_dimension(ctx)
     return {primary.name: primary} | dimensions(ctx)
 
 
 def _guidance(ctx: Context, run: Run) -> dict[str, list[Given]]:
-    """By guidance id. An imported run may carry ids that this project never gave out."""
+    """What the run was given, by guidance id.
+
+    An imported run may carry ids that this project never gave out.
+    """
     given: dict[str, list[Given]] = {call_id: [] for call_id in (run.guidance_ids or [])[:_MOST_GUIDANCE]}
     for call_id in given:
         with suppress(NotFoundError):

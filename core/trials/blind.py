@@ -1,4 +1,4 @@
-"""People score a trial's answers without knowing which arm gave them."""
+"""Blind scoring: people score a trial's answers without knowing which arm gave them."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ from db.tables.trials import AttemptRow
 
 @dataclass(frozen=True)
 class Answer:
-    """It leaves out the prompts, which would show the guidance and so the arm."""
+    """An answer to score blind. It leaves out the prompts, which would show the guidance and so the arm."""
 
     id: str
     case: Case
@@ -26,7 +26,7 @@ class Answer:
 
 
 def next_answer(ctx: Context, trial: Trial) -> Answer | None:
-    """In the order of their random ids."""
+    """The next answer that waits for a score, in the order of their random ids."""
     if not trial.awaits_people:
         return None
     query = select(AttemptRow).where(AttemptRow.trial_key == trial.id, AttemptRow.state == "unscored")
@@ -38,7 +38,10 @@ def next_answer(ctx: Context, trial: Trial) -> Answer | None:
 
 
 def label(ctx: Context, trial: Trial, answer_id: str, passed: bool | None) -> None:
-    """None says that the reviewer cannot tell. The same answer from the other arm gets the same score."""
+    """Store a reviewer's score of one answer.
+
+    None says that the reviewer cannot tell. The same answer from the other arm gets the same score.
+    """
     query = select(AttemptRow).where(AttemptRow.trial_key == trial.id, AttemptRow.state == "unscored")
     attempt = ctx.session.exec(query.where(AttemptRow.run_id == answer_id)).first()
     if attempt is None or not trial.awaits_people:

@@ -43,7 +43,10 @@ class ToolCall(BaseModel, frozen=True):
 
 
 class Case(BaseModel):
-    """`run_id` is the run that it was made from. `data` is for the agent's side, such as a fixture's name."""
+    """One task to try, with what a right result is.
+
+    `run_id` is the run that it was made from. `data` is for the agent's side, such as a fixture's name.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
@@ -78,7 +81,7 @@ class Case(BaseModel):
 
     @property
     def question(self) -> str:
-        """The same for two cases that put the same thing to the agent."""
+        """A fingerprint that is the same for two cases that put the same thing to the agent."""
         return digest([folded(self.task), self.tenant, self.user, self.task_type, self.features, self.data])
 
     def redacted(self, redactor: Redactor) -> Self:
@@ -92,7 +95,10 @@ def plain_name(heading: object) -> str:
 
 
 def matches(output: Any, expected: Any, how: Match) -> bool:
-    """Blind to case, spacing, the way a number is written and the order of an object's keys."""
+    """Whether an output is, or contains, the expected result.
+
+    It ignores case, spacing, the way a number is written and the order of an object's keys.
+    """
     if how == "exact":
         return bool(_comparable(output) == _comparable(expected))
     # "4" is not in "14" or "4.5", and "paid" is not in "unpaid".

@@ -81,7 +81,7 @@ class CaseSet:
 def save(
     ctx: Context, name: str, cases: Sequence[Case], *, sealed: bool = False, add: bool = False
 ) -> CaseSet:
-    """The set's next version, unless nothing changes. A set that is sealed stays so.
+    """Save the cases as the set's next version, unless nothing changes. A set that is sealed stays so.
 
     With `add` it keeps the cases that these do not replace.
     """
@@ -136,7 +136,7 @@ def check_count(cases: int) -> None:
 
 
 def get_set(ctx: Context, name: str, version: int | None = None) -> CaseSet:
-    """The latest version, unless one is named."""
+    """The case set of this name: its latest version, unless one is named."""
     if row := _find(ctx, name, version):
         return CaseSet.of(row)
     known = ", ".join(one.label for one in list_sets(ctx))
@@ -146,14 +146,14 @@ def get_set(ctx: Context, name: str, version: int | None = None) -> CaseSet:
 
 
 def list_sets(ctx: Context) -> list[CaseSet]:
-    """The latest version of each, newest first."""
+    """The latest version of each case set, newest first."""
     latest = select(func.max(CaseSetRow.key)).where(CaseSetRow.project_key == ctx.project_key)
     query = select(CaseSetRow).where(col(CaseSetRow.key).in_(latest.group_by(col(CaseSetRow.name))))
     return [CaseSet.of(row) for row in ctx.session.exec(query.order_by(col(CaseSetRow.key).desc()))]
 
 
 def read_cases(ctx: Context, case_set: CaseSet, limit: int | None = None) -> list[Case]:
-    """For people, who may not look into a sealed set."""
+    """A set's cases for people, who may not look into a sealed set."""
     if case_set.sealed:
         raise ConflictError(
             f"{case_set.name} is sealed, so its cases go only to the runner of a trial.", code="concealed"
@@ -168,7 +168,7 @@ def load_cases(ctx: Context, set_key: int, limit: int | None = None) -> dict[int
 
 
 def cases_by_key(ctx: Context, keys: Iterable[int]) -> dict[int, Case]:
-    """An erased case is absent."""
+    """The cases with these keys. An erased case is absent."""
     query = select(CaseRow.key, CaseRow.content).where(~col(CaseRow.erased))
     return {
         key: Case.model_validate(content)
@@ -178,7 +178,7 @@ def cases_by_key(ctx: Context, keys: Iterable[int]) -> dict[int, Case]:
 
 
 def mark_reviewed(ctx: Context, name: str) -> CaseSet:
-    """A person says that its expected results still hold."""
+    """Record a person's word that the set's expected results still hold."""
     row = ctx.session.get_one(CaseSetRow, get_set(ctx, name).key)
     row.reviewed_at = now()
     history.record(ctx, "case set", row.name, "reviewed", f"Reviewed {row.name} v{row.version}")
@@ -186,7 +186,10 @@ def mark_reviewed(ctx: Context, name: str) -> CaseSet:
 
 
 def count_use(ctx: Context, case_set: CaseSet) -> CaseSet:
-    """Later versions wear with it, since they are likely to hold the same cases."""
+    """Count one more use of a case set.
+
+    Later versions wear with it, since they are likely to hold the same cases.
+    """
     query = select(CaseSetRow).where(
         CaseSetRow.project_key == ctx.project_key,
         CaseSetRow.name == case_set.name,
@@ -204,7 +207,10 @@ def _find(ctx: Context, name: str, version: int | None = None) -> CaseSetRow | N
 
 
 def _distinct(cases: Iterable[Case]) -> list[Case]:
-    """A question that is put twice would count as two pieces of evidence."""
+    """The cases without repeats, each with an id.
+
+    A question that is put twice would count as two pieces of evidence.
+    """
     by_question: dict[str, Case] = {}
     for case in cases:
         named = case.model_copy(update={"id": case.id or case.question[:10]})

@@ -35,7 +35,11 @@ class CaseResult:
 
 
 def case_results(ctx: Context, trial: Trial, fate: Fate, limit: int = SHOWN) -> list[CaseResult]:
-    """None of an open trial, which may be scored blind, nor of a sealed set, which nobody is to tune on."""
+    """The cases that met this fate, with both arms' results.
+
+    It gives none of an open trial, which may be scored blind, nor of a sealed set, which nobody is to tune
+    on.
+    """
     if trial.state != "concluded" or trial.cases.sealed:
         return []
     pairs = [pair for pair in pairs_of(attempts_of(ctx, trial.id)) if _fate(pair) == fate][:limit]

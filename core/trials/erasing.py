@@ -10,7 +10,10 @@ from db.tables.trials import AttemptRow, CaseRow, CaseSetRow
 
 
 def forget_cases(ctx: Context, user: str, runs: list[RunRow]) -> list[RunRow]:
-    """Those that name the user or were made from these runs. Returns the other runs that repeat them."""
+    """Erase the cases that name the user or were made from these runs.
+
+    Returns the other runs that repeat them.
+    """
     in_project = select(CaseRow).join(CaseSetRow).where(CaseSetRow.project_key == ctx.project_key)
     cases = {row.key: row for row in ctx.session.exec(in_project.where(CaseRow.user == user))}
     for ids in chunks(run.id for run in runs):

@@ -80,7 +80,10 @@ class _Reader:
 def read_case_file(
     stream: BinaryIO, name: str, *, task: str | None = None, expected: str | None = None
 ) -> list[Case]:
-    """All or none, since a set with holes measures something else. `task` and `expected` name columns."""
+    """Read the cases in a file.
+
+    It takes all or none, since a set with gaps measures something else. `task` and `expected` name columns.
+    """
     chosen = {
         field: (plain_name(column),)
         for field, column in {"task": task, "expected": expected}.items()

@@ -34,7 +34,10 @@ class RunChoice(BaseModel):
 
 
 def cases_from_runs(ctx: Context, choice: RunChoice) -> list[Case]:
-    """One for each task. An output becomes the expected result only where data or people passed it."""
+    """Cases from the chosen runs, one for each task.
+
+    An output becomes the expected result only where data or people passed it.
+    """
     if choice.run_ids:
         found = find_rows(ctx, choice.run_ids)
         if missing := [name for name in choice.run_ids if name not in found]:
@@ -68,7 +71,10 @@ def cases_from_runs(ctx: Context, choice: RunChoice) -> list[Case]:
 
 
 def _case(run: Run, *, passed: bool, verified: bool) -> Case:
-    """A failure is a new case until a proposal cites it, which makes it an original one in that trial."""
+    """The case made from one run.
+
+    A failure is a new case until a proposal cites it, which makes it an original one in that trial.
+    """
     stated = (run.model_extra or {}).get("expected")
     return Case(
         **run.model_dump(include={"task", "task_id", "task_type", "tenant", "user", "features"}),

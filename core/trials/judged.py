@@ -17,7 +17,7 @@ from db.tables.trials import AttemptRow
 
 
 def trusted_judges(ctx: Context, task_types: Iterable[str | None]) -> list[str]:
-    """The names of those that would score these types of task."""
+    """The names of the judges that would score these types of task, each of which must be trusted."""
     panel = current_panel(ctx)
     judges = {}
     for task_type in task_types:
@@ -32,7 +32,10 @@ def trusted_judges(ctx: Context, task_types: Iterable[str | None]) -> list[str]:
 
 
 def judge_run(access: Access, trial_id: int, run_key: int) -> None:
-    """Calls a model. The run passes if the rubric's primary dimension reaches its pass mark."""
+    """Score one run of a trial by the judge, which calls a model.
+
+    The run passes if the rubric's primary dimension reaches its pass mark.
+    """
     with access.read() as ctx:
         run = ctx.session.get_one(RunRow, run_key)
         run_id, trial = run.id, get_trial(ctx, trial_id)
@@ -55,7 +58,10 @@ def judge_run(access: Access, trial_id: int, run_key: int) -> None:
 
 
 def _unscored(ctx: Context, trial_id: int, run_id: str) -> AttemptRow | None:
-    """None once the trial has ended, since a late score would contradict its verdict."""
+    """The run's attempt, if it waits for a score.
+
+    None once the trial has ended, since a late score would contradict its verdict.
+    """
     if trial_row(ctx, trial_id).state != "open":
         return None
     query = select(AttemptRow).where(AttemptRow.trial_key == trial_id, AttemptRow.state == "unscored")

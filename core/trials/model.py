@@ -76,7 +76,10 @@ class ArmFigures(BaseModel, frozen=True):
 
 
 class Result(BaseModel, frozen=True):
-    """`costs` are the steps, the latency and the cost. `differences` are what the arms should have shared."""
+    """What a concluded trial found.
+
+    `costs` are the steps, the latency and the cost. `differences` are what the arms should have shared.
+    """
 
     verdict: Verdict
     reason: str
@@ -127,6 +130,9 @@ class Trial:
         return [one.key for one in self.design.tried]
 
     def _awaits(self, scoring: Scoring) -> bool:
-        """Not before both arms have run, since the early answers may all be from one."""
+        """Whether answers wait for this kind of scoring.
+
+        Not before both arms have run, since the early answers may all be from one.
+        """
         unscored = self.progress.unscored > 0 and not self.progress.waiting
         return self.state == "open" and self.design.scoring == scoring and unscored

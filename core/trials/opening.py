@@ -1,4 +1,4 @@
-"""Opening a trial freezes its arms, its cases and the way that it is scored."""
+"""Opening a trial, which freezes its arms, its cases and the way that it is scored."""
 
 import uuid
 from collections.abc import Collection, Iterable
@@ -71,7 +71,7 @@ def open_trial(ctx: Context, plan: Plan) -> Trial:
 
 
 def cancel(ctx: Context, trial_id: int) -> Trial:
-    """It gets no verdict. Its use of the case set still counts."""
+    """Cancel an open trial, which gets no verdict. Its use of the case set still counts."""
     row = open_trial_row(ctx, trial_id)
     row.state, row.closed_at = "cancelled", now()
     history.record(ctx, "trial", str(trial_id), "cancelled", f"Cancelled trial {trial_id}: {row.title}")
@@ -96,7 +96,10 @@ def _freeze(ctx: Context, trial_key: int, arms: Arms, parts: dict[int, Part]) ->
 
 
 def _parts(ctx: Context, cases: dict[int, Case], batch: list[Revision]) -> dict[int, Part]:
-    """A case that these proposals, or those that they are built on, were ever learnt from is not held out."""
+    """Each case's part in this trial, by its key.
+
+    A case that these proposals, or those that they are built on, were ever learnt from is not held out.
+    """
     batch = [*batch, *(source for one in batch for source in lineage.sources(ctx, one))]
     cited = select(EvidenceRow.run_id).join(RevisionRow)
     run_ids = {

@@ -27,8 +27,9 @@ _Ids = Annotated[list[str], Field(max_length=2000)]
 
 
 class Plan(BaseModel):
-    """The baseline is a version, by default the live one. The candidate is that with the changes named here.
+    """What a trial is to compare, and on which cases.
 
+    The baseline is a version, by default the live one. The candidate is that with the changes named here.
     A revision is a proposal's id, for the one under review, or `id@number`. `leave_out` names one of
     `revisions`: the others then join the baseline, so that the trial shows what that one adds.
     """
@@ -68,7 +69,10 @@ class Arm:
 
 @dataclass(frozen=True)
 class Arms:
-    """`tried` are the revisions that only the candidate has. `batch` also has those that both were given."""
+    """A trial's two snapshots, and how they differ.
+
+    `tried` are the revisions that only the candidate has. `batch` also has those that both were given.
+    """
 
     version: str | None
     baseline: Arm
@@ -90,7 +94,7 @@ class Arms:
 
 
 def read_settings(lines: Iterable[str]) -> dict[str, Any]:
-    """Each `name = value`. A value is JSON if it reads as such, and otherwise text."""
+    """Read settings from lines of `name = value`. A value is JSON if it reads as such, and otherwise text."""
     settings = {}
     for name, value in named_values(lines, "setting"):
         try:

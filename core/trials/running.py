@@ -32,7 +32,10 @@ class Assignment:
 
 
 class Submission(BaseModel):
-    """`setup` is what both arms must share, such as the tools and the budget, as the runner sees it."""
+    """The run that a runner sends for one attempt.
+
+    `setup` is what both arms must share, such as the tools and the budget, as the runner sees it.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -43,7 +46,7 @@ class Submission(BaseModel):
 
 
 def assignments(ctx: Context, trial_id: int, arm: ArmName | None = None, after: int = 0) -> list[Assignment]:
-    """The next that have no run. Only a check on the agent's side is told what is expected."""
+    """The next attempts that have no run. Only a check on the agent's side is told what is expected."""
     require_runner(ctx)
     trial = trial_row(ctx, trial_id)
     if trial.state != "open":

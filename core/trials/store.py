@@ -25,7 +25,7 @@ def get_trial(ctx: Context, trial_id: int) -> Trial:
 def list_trials(
     ctx: Context, *, state: State | None = None, revision_key: int | None = None, limit: int = LISTED
 ) -> list[Trial]:
-    """Newest first."""
+    """The project's trials, newest first."""
     query = select(TrialRow).where(TrialRow.project_key == ctx.project_key)
     if state:
         query = query.where(TrialRow.state == state)

@@ -82,7 +82,10 @@ def weigh(design: Design, pairs: Sequence[AttemptPair]) -> Result:
 def _figure(
     name: str, values: Sequence[tuple[float | None, float | None]], bounds: Bounds | None
 ) -> ArmFigures:
-    """A share is better higher. What has no bounds is a cost, and better lower."""
+    """Both arms' figures on one measure.
+
+    A share is better higher. What has no bounds is a cost, and better lower.
+    """
     both = np.array([pair for pair in values if None not in pair], dtype=float).reshape(-1, 2)
     before, after = both[:, 0], both[:, 1]
     found = compare_task_means(before, after, single=True, bounds=bounds, higher_is_better=bool(bounds))
@@ -125,7 +128,10 @@ def _verdict(held_out: ArmFigures, parts: list[ArmFigures]) -> tuple[Verdict, st
 
 
 def _differences(facts: Sequence[tuple[Facts, Facts]]) -> Iterator[str]:
-    """A run that crashed may not have got as far as naming its model."""
+    """A sentence for each part of the setup in which the arms differ.
+
+    A run that crashed may not have got as far as naming its model.
+    """
     setups = [(one.setup, other.setup) for one, other in facts if not (one.crashed or other.crashed)]
     for name in sorted({name for pair in setups for setup in pair for name in setup}):
         values = [(one.get(name, "not given"), other.get(name, "not given")) for one, other in setups]

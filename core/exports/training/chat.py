@@ -17,8 +17,9 @@ _LONGEST_NAME = 64
 
 
 def chat_of(run: Run, prompt: str = "") -> list[Json]:
-    """It ends with the assistant, or is empty. `prompt` stands in if the run recorded no instructions.
+    """The run as chat messages, which end with the assistant or are empty.
 
+    `prompt` stands in if the run recorded no instructions.
     A call that failed has a weight of 0, so that a model learns the repair and not the mistake.
     """
     chat: list[Json] = []
@@ -43,7 +44,10 @@ def chat_of(run: Run, prompt: str = "") -> list[Json]:
 
 
 def tools_of(chat: Iterable[Json]) -> list[Json]:
-    """Runs do not record their tools' schemas, so these are taken from the calls."""
+    """The schemas of the tools that a chat calls.
+
+    Runs do not record them, so they are taken from the calls.
+    """
     seen: dict[str, Json] = {}
     for function in (call["function"] for message in chat for call in message.get("tool_calls", ())):
         properties = seen.setdefault(function["name"], {})
@@ -61,7 +65,10 @@ def tools_of(chat: Iterable[Json]) -> list[Json]:
 
 
 def _is_chat_log(run: Run, chat: list[Json]) -> bool:
-    """A chat log holds the request, perhaps after a greeting. Other records hold only later replies."""
+    """Whether the run's messages are a chat log.
+
+    A chat log holds the request, perhaps after a greeting. Other records hold only later replies.
+    """
     roles = [message["role"] for message in chat if message["role"] != "system"]
     return "user" in roles and (roles[0] == "user" or run.steps[0].kind == "message")
 
@@ -73,7 +80,7 @@ def _schema(value: Any) -> Json:
 
 
 def _said(step: Step) -> str:
-    """Of a message in several parts, only the text."""
+    """What a message says. Of one in several parts, only the text."""
     content = step.input if step.output is None else step.output
     if isinstance(content, list):
         return "\n".join(part for part in content if isinstance(part, str))

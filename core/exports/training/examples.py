@@ -28,7 +28,7 @@ Chats = Callable[[list[Outcome]], list[list[Json]]]
 
 @dataclass(frozen=True)
 class Wanted:
-    """Among the `latest` runs of this tenant and task type."""
+    """Which runs to export: those among the `latest` of this tenant and task type."""
 
     tenant: str | None = None
     task_type: str | None = None
@@ -55,13 +55,13 @@ def preference_lines(ctx: Context, wanted: Wanted) -> Iterator[bytes]:
 
 
 def _ended(ctx: Context, wanted: Wanted) -> list[Outcome]:
-    """A crash says nothing of what the model should have written."""
+    """The scored runs that did not crash. A crash says nothing of what the model should have written."""
     found = outcomes(ctx, wanted.latest, tenant=wanted.tenant, task_type=wanted.task_type)
     return [one for one in found if not one.row.crashed]
 
 
 def _reader(ctx: Context) -> Chats:
-    """Redacts again, since a rule may be newer than the run."""
+    """A function that loads runs as chats. It redacts again, since a rule may be newer than the run."""
     redactor = Redactor.of(ctx)
 
     @cache
@@ -83,7 +83,10 @@ def _pairs(attempts: list[Outcome], read: Chats) -> Iterator[Json]:
 
 
 def _fork(good: list[Json], bad: list[Json]) -> Json | None:
-    """The format holds one turn, so this is the first at which they part, if the agent made them part."""
+    """A preference pair from two chats, if the agent made them part.
+
+    The format holds one turn, so this is the first at which they part.
+    """
     instructions = [message for message in good if message["role"] == "system"]
     good, bad = ([message for message in chat if message["role"] != "system"] for chat in (good, bad))
     for place, (preferred, other) in enumerate(zip(good, bad, strict=False)):

@@ -48,19 +48,19 @@ def particulars(text: str) -> set[str]:
 
 
 def differ_in_particulars(first: str, second: str) -> bool:
-    """Each names something that the other does not."""
+    """Whether each text names something that the other does not."""
     ours, theirs = particulars(first), particulars(second)
     return bool(ours - theirs and theirs - ours)
 
 
 def swaps_a_value(first: str, second: str) -> bool:
-    """Much the same sentence, with another name or number in it."""
+    """Whether they are much the same sentence, with another name or number in it."""
     ours, theirs = (words(_NAME_OR_NUMBER.sub(" ", _QUOTED.sub(" ", folded(one)))) for one in (first, second))
     return differ_in_particulars(first, second) and share_within(ours | theirs, ours & theirs) >= _MOSTLY
 
 
 def opposed(first: str, second: str) -> bool:
-    """One rules out what the other asks for."""
+    """Whether one text rules out what the other asks for."""
     (asked, barred), (other_asked, other_barred) = _stance(first), _stance(second)
     return (
         share_within(barred - other_barred, other_asked) >= _MOSTLY

@@ -54,7 +54,10 @@ def known_experiences(ctx: Context) -> list[Known]:
 
 
 def matches(similarity: Similarity, experience: Experience, library: Sequence[Known]) -> Iterator[Match]:
-    """Never across tenants. It embeds, so call it outside a write."""
+    """The known experiences that this one repeats or contradicts.
+
+    Never across tenants. It embeds, so call it outside a write.
+    """
     own = _words_of(experience)
     reachable = (
         one for one in library if not own.isdisjoint(one.words) and _meet(experience, one.experience)
@@ -84,7 +87,10 @@ def same_scope(first: Experience, second: Experience) -> bool:
 
 
 def _same_tasks(similarity: Similarity, first: Experience, second: Experience, triggers: float) -> bool:
-    """Examples tell neighbouring kinds of task apart, where two short triggers read the same."""
+    """Whether two experiences are for the same tasks.
+
+    Examples tell neighbouring kinds of task apart, where two short triggers read the same.
+    """
     if not (first.examples and second.examples):
         return triggers >= _SAME_TRIGGER
     fewer, more = sorted([list(first.examples), list(second.examples)], key=len)
@@ -92,7 +98,7 @@ def _same_tasks(similarity: Similarity, first: Experience, second: Experience, t
 
 
 def _meet(first: Experience, second: Experience) -> bool:
-    """Some task of their tenant is in the scope of both."""
+    """Whether they share a tenant, and some task of it is in the scope of both."""
     limits = [(getattr(first, name), getattr(second, name)) for name in _NARROWING]
     limits += [(value, second.features.get(name)) for name, value in first.features.items()]
     return first.tenant == second.tenant and all(None in pair or pair[0] == pair[1] for pair in limits)

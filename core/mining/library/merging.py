@@ -17,7 +17,10 @@ _CLEARLY_MORE = 0.03
 def merge_into(
     ctx: Context, proposal_id: str, other: Experience, evidence: Sequence[Evidence], reason: str
 ) -> Revision:
-    """Its scope stays. A change of text or examples is a candidate, so what is served stays too."""
+    """Merge a near duplicate and its evidence into an experience.
+
+    Its scope stays. A change of text or examples is a candidate, so what is served stays too.
+    """
     proposal = get_proposal(ctx, proposal_id)
     current = proposal.current
     own = Experience.model_validate(current.content)
@@ -36,7 +39,7 @@ def combined(own: Experience, other: Experience) -> Experience:
 
 
 def add_evidence(ctx: Context, revision: Revision, evidence: Sequence[Evidence]) -> Revision:
-    """As much as a revision may link."""
+    """Add evidence to a revision, as much as it may link."""
     return lifecycle.add_evidence(ctx, revision, _joined(ctx, revision, evidence))
 
 

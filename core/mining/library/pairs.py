@@ -33,7 +33,7 @@ class ExperiencePair:
 
 
 def find_pairs(access: Access) -> None:
-    """Compare what was written since the last look with the rest of the library, the oldest first."""
+    """Compare what was written since the last check with the rest of the library, the oldest first."""
     with access.read() as ctx:
         if not has_unchecked(ctx):
             return
@@ -59,7 +59,10 @@ def has_unchecked(ctx: Context) -> bool:
 
 
 def open_pairs(ctx: Context, proposal_id: str | None = None) -> list[ExperiencePair]:
-    """Contradictions first. A pair lapses when either side is edited, rejected or retired."""
+    """The unsettled pairs, contradictions first.
+
+    A pair lapses when either side is edited, rejected or retired.
+    """
     query = select(PairRow).where(PairRow.project_key == ctx.project_key, col(PairRow.settled_at).is_(None))
     named = []
     for key in (PairRow.first_key, PairRow.second_key):
@@ -78,7 +81,7 @@ def open_pairs(ctx: Context, proposal_id: str | None = None) -> list[ExperienceP
 
 
 def close_pair(ctx: Context, key: int, how: str, reason: str) -> ExperiencePair:
-    """Only the record of the decision. `core.gate.settling` carries it out."""
+    """Mark a pair as settled. This only records the decision, and `core.gate.settling` carries it out."""
     pair = next((one for one in open_pairs(ctx) if one.key == key), None)
     if pair is None:
         raise ConflictError(f"Pair {key} is not open. It was settled, or one side has changed.")

@@ -31,7 +31,10 @@ _HALFWAY_RUNS = 4
 
 @dataclass(frozen=True)
 class Rank:
-    """Each part runs from 0 to 1. It orders the queue, and says nothing of whether the advice is right."""
+    """How specific, actionable and representative a candidate is.
+
+    Each part runs from 0 to 1. It orders the queue, and says nothing of whether the advice is right.
+    """
 
     specific: float
     actionable: float
@@ -58,13 +61,16 @@ def ranks_of(ctx: Context, revisions: Sequence[Revision]) -> dict[int, Rank]:
 
 
 def ranked(ctx: Context, revisions: Sequence[Revision]) -> list[Revision]:
-    """The best first. Among equals, the one that has waited longest."""
+    """The revisions by rank, the best first. Among equals, the one that has waited longest leads."""
     ranks = ranks_of(ctx, revisions)
     return sorted(revisions, key=lambda revision: (-ranks[revision.key].score, revision.key))
 
 
 def specificity(advice: str, trigger: str) -> float:
-    """Names and values count most. Words count up to a dozen, so that length alone cannot win."""
+    """How specific advice and its trigger are, from 0 to 1.
+
+    Names and values count most. Words count up to a dozen, so that length alone cannot win.
+    """
     named = min(len(particulars(advice)) / 2, 1)
     said = min(len(words(_VAGUE.sub(" ", advice))) / 12, 1)
     return 0.4 * named + 0.35 * said + 0.25 * min(len(words(trigger)) / 4, 1)

@@ -66,7 +66,10 @@ def _varies(values: list[Any]) -> bool:
 
 
 def _from_result(earlier: Sequence[Sequence[Step]], values: list[Any]) -> str | None:
-    """A value that never varies could match a field by chance."""
+    """The path to a field of an earlier result that held the value in every run.
+
+    A value that never varies could match a field by chance.
+    """
     for number, calls in enumerate(earlier if _varies(values) else (), 1):
         found = [set(_paths(unpacked(call.output), value)) for call, value in zip(calls, values, strict=True)]
         if everywhere := set.intersection(*found):

@@ -36,5 +36,8 @@ def given_to(ctx: Context, runs: Sequence[Run]) -> list[list[Revision]]:
 
 
 def in_words(name: str | None) -> str:
-    """A tool's or a task type's name. It comes from runs, so one that could be a sentence is left out."""
+    """A tool's or a task type's name as words.
+
+    It comes from runs, so one that could be a sentence is left out.
+    """
     return name.replace("_", " ") if name and TOOL_NAME.fullmatch(name) else ""

@@ -22,7 +22,10 @@ MOST_AT_ONCE = 5
 
 
 def propose_skills(access: Access) -> list[Revision]:
-    """The new candidates. Call it outside a transaction, since it reads for longer than a writer may."""
+    """Propose the skills that can be found, and return the new candidates.
+
+    Call it outside a transaction, since it reads for longer than a writer may.
+    """
     with access.read() as ctx:
         known = all_skills(ctx)
         drafts = list(filter(_is_valid, chain(from_causes(ctx, known), from_sequences(ctx, known))))
@@ -45,5 +48,8 @@ def _is_valid(draft: Draft) -> bool:
 
 
 def _rests_on_approved(ctx: Context, draft: Draft) -> bool:
-    """A habit that came from advice now retired or in doubt must not bring that advice back."""
+    """Whether all that the draft is built on is approved.
+
+    A habit that came from advice now retired or in doubt must not bring that advice back.
+    """
     return all(get_proposal(ctx, source).having("approved") for source in draft.built_on)

@@ -35,7 +35,10 @@ _SHARED_SCOPE = (*SCOPE, "features")
 
 
 def from_causes(ctx: Context, known: list[Proposal]) -> Iterator[Draft]:
-    """Experiences that some skill has joined already, even a rejected one, are not offered again."""
+    """Drafts of skills that join approved experiences with one cause.
+
+    Experiences that some skill has joined already, even a rejected one, are not offered again.
+    """
     joined = [{one.id for one in lineage.sources(ctx, proposal.current, direct=True)} for proposal in known]
     query = select_revisions(ctx).where(
         col(ProposalRow.kind) == Experience.kind, col(RevisionRow.status) == "approved"
@@ -55,7 +58,10 @@ def from_causes(ctx: Context, known: list[Proposal]) -> Iterator[Draft]:
 
 
 def _by_cause(revisions: list[Revision], evidence: dict[int, list[Evidence]]) -> list[list[Revision]]:
-    """In one scope, and naming the same issue or citing the same step. The largest groups come first."""
+    """Groups of experiences in one scope that name the same issue or cite the same step.
+
+    The largest come first.
+    """
     groups: defaultdict[tuple[str, object], list[Revision]] = defaultdict(list)
     for one in revisions:
         scope = digest([one.content[name] for name in _SHARED_SCOPE])
@@ -66,13 +72,16 @@ def _by_cause(revisions: list[Revision], evidence: dict[int, list[Evidence]]) ->
 
 
 def _can_all_be_followed(group: list[Revision]) -> bool:
-    """Rules for two different answers may well have the same cause: the one that the agent gave instead."""
+    """Whether no two of these experiences conflict.
+
+    Rules for two different answers may well have the same cause: the one that the agent gave instead.
+    """
     pairs = combinations((one.content["advice"] for one in group), 2)
     return not any(swaps_a_value(*pair) or opposed(*pair) for pair in pairs)
 
 
 def _verified_runs(ctx: Context) -> list[tuple[Run, set[str]]]:
-    """Each with the ids of what it was given."""
+    """The latest runs that passed, each with the ids of what it was given."""
     keys = [one.row.key for one in outcomes(ctx) if one.passed][:_RUNS_LOOKED_AT]
     loaded = load_runs(ctx, keys)
     runs = [loaded[key] for key in keys]
@@ -80,7 +89,10 @@ def _verified_runs(ctx: Context) -> list[tuple[Run, set[str]]]:
 
 
 def _fields(group: list[Revision], runs: list[Run]) -> dict[str, Any]:
-    """All that the agent will read here has been approved before, as the experiences' own words."""
+    """The fields of a skill that joins these experiences.
+
+    All that the agent will read here has been approved before, as the experiences' own words.
+    """
     parts = sorted(
         (Experience.model_validate(one.content) for one in group), key=lambda e: _LAYERS.index(e.layer)
     )
@@ -100,7 +112,7 @@ def _fields(group: list[Revision], runs: list[Run]) -> dict[str, Any]:
 
 
 def _checks(parts: list[Experience], runs: list[Run]) -> list[dict[str, str]]:
-    """A tool that the advice names, and that every verified run called, is to be called."""
+    """A check that it is called, for each tool that the advice names and that every verified run called."""
     named = set(re.findall(r"\w+", " ".join(part.advice for part in parts), re.ASCII))
     always = named.intersection(*map(tool_sequence, runs)) if runs else set()
     return [{"kind": "calls", "tool": tool} for tool in sorted(always)]

@@ -27,7 +27,10 @@ _HAND_OVER = re.compile(
 
 
 def from_sequences(ctx: Context, known: list[Proposal]) -> Iterator[Draft]:
-    """The most frequent first. One that any skill has had, even a rejected one, is not offered again."""
+    """Drafts of skills from reliable tool sequences, the most frequent first.
+
+    One that any skill has had, even a rejected one, is not offered again.
+    """
     had = {_identity(revision.content) for proposal in known for revision in proposal.revisions}
     reliable = [
         one for one in shared_sequences(ctx) if one.passed >= LOWEST_PASS_RATE * (one.passed + one.failed)
@@ -45,7 +48,10 @@ def _identity(content: dict[str, Any]) -> tuple[object, ...]:
 
 
 def _is_habit(shared: Shared) -> bool:
-    """Handing over passes where a task cannot be done. As a procedure, it would teach giving up."""
+    """Whether a sequence is of a useful length, recurs across tasks, and does not end in a handover.
+
+    Handing over passes where a task cannot be done. As a procedure, it would teach giving up.
+    """
     tasks = {run.task_id or run.task for run in shared.runs}
     gives_up = _HAND_OVER.search(shared.tools[-1])
     return len(shared.tools) in _LENGTHS and len(tasks) >= FEWEST_TASKS and not gives_up
@@ -62,7 +68,10 @@ def _is_detour(shared: Shared, other: Shared) -> bool:
 
 
 def _fields(shared: Shared) -> dict[str, Any]:
-    """No value from a run gets into what the agent reads: only the names of tools, arguments and fields."""
+    """The fields of a skill that follows this sequence.
+
+    No value from a run gets into what the agent reads: only the names of tools, arguments and fields.
+    """
     kind, doing = in_words(shared.task_type), ", then ".join(map(in_words, shared.tools))
     first, *between, last = map(in_words, shared.tools)
     brief = f"from {first} to {last}" if between else doing
@@ -86,7 +95,10 @@ def _fields(shared: Shared) -> dict[str, Any]:
 
 
 def _checks(shared: Shared) -> list[dict[str, str]]:
-    """Only what held in every run. None demands a call, since the call might issue a refund."""
+    """The skill's checks, of only what held in every run.
+
+    None demands a call, since the call might issue a refund.
+    """
     tools = list(dict.fromkeys(shared.tools))
     calls = [call for run in shared.runs for call in working_calls(run)]
     ever_empty = {call.name for call in calls if call.output in (None, "", [], {})}
@@ -95,7 +107,7 @@ def _checks(shared: Shared) -> list[dict[str, str]]:
 
 
 def _followed_advice(ctx: Context, shared: Shared) -> list[str]:
-    """The habit may rest on any experience that most of these runs were given."""
+    """The ids of the experiences that at least half of these runs were given. The habit may rest on any."""
     given = Counter(
         proposal_id
         for revisions in given_to(ctx, shared.runs)

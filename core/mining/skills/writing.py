@@ -24,7 +24,7 @@ class Example:
 def propose_skill(
     ctx: Context, fields: dict[str, Any], evidence: Sequence[Evidence] = (), built_on: Collection[str] = ()
 ) -> Revision:
-    """Proposing the same again adds to what it is built on."""
+    """Propose a skill. Proposing the same again adds to what it is built on."""
     revision = lifecycle.propose(ctx, _with_verified(ctx, fields, evidence), evidence)
     known = {source.id for source in lineage.sources(ctx, revision, direct=True)}
     lineage.build_on(ctx, revision.id, {*known, *built_on})
@@ -38,7 +38,10 @@ def edit_skill(
     evidence: Sequence[Evidence] | None = None,
     reason: str = "",
 ) -> Revision:
-    """The fields that are not among `changes` carry over, and so does the evidence unless it is given."""
+    """Edit a skill.
+
+    The fields that are not among `changes` carry over, and so does the evidence unless it is given.
+    """
     current = get_proposal(ctx, target.id, Skill.kind).current
     evidence = evidence_of(ctx, [current.key])[current.key] if evidence is None else evidence
     return lifecycle.edit(

@@ -27,7 +27,10 @@ _DISMISSED, _ACCEPTED, _TRIED, _PROPOSED = "dismissed", "accepted", "tried", "pr
 
 @dataclass(frozen=True)
 class Open:
-    """`changes` is what it would do to the draft, and `trial` the latest that tried it."""
+    """An adjustment that is still open.
+
+    `changes` is what it would do to the draft, and `trial` the latest that tried it.
+    """
 
     adjustment: Adjustment
     changes: Changes
@@ -35,7 +38,10 @@ class Open:
 
 
 def still_open(ctx: Context, adjustments: Sequence[Adjustment]) -> list[Open]:
-    """Not those dismissed, rolled back, already made, or overtaken by someone's edit of the draft."""
+    """The adjustments that are still open.
+
+    That leaves out those dismissed, rolled back, already made, or overtaken by someone's edit of the draft.
+    """
     if not adjustments:
         return []
     current, rolled_back, found = draft.read(ctx), _rolled_back(ctx), []
@@ -51,7 +57,7 @@ def still_open(ctx: Context, adjustments: Sequence[Adjustment]) -> list[Open]:
 
 
 def accept(ctx: Context, adjustment: Adjustment) -> Revision | None:
-    """Into the draft. Advice becomes a candidate experience instead, which is returned."""
+    """Put an adjustment into the draft. Advice becomes a candidate experience instead, which is returned."""
     _require_open(ctx, adjustment)
     if isinstance(adjustment.change, Advise):
         return _propose(ctx, adjustment, adjustment.change)
@@ -62,7 +68,7 @@ def accept(ctx: Context, adjustment: Adjustment) -> Revision | None:
 
 
 def try_out(ctx: Context, adjustment: Adjustment, cases: str) -> Trial:
-    """The live version against itself with this change alone. The draft stays as it is."""
+    """Open a trial of the live version against itself with this change alone. The draft stays as it is."""
     _require_open(ctx, adjustment)
     title = opening(adjustment.title, 200)
     if isinstance(adjustment.change, Advise):
@@ -78,7 +84,7 @@ def try_out(ctx: Context, adjustment: Adjustment, cases: str) -> Trial:
 
 
 def dismiss(ctx: Context, adjustment: Adjustment, reason: str = "") -> None:
-    """The same change is not suggested again."""
+    """Dismiss an adjustment, so that the same change is not suggested again."""
     _require_open(ctx, adjustment)
     _record(ctx, adjustment, _DISMISSED, checked_reason(ctx, reason, required=False))
 
@@ -103,7 +109,7 @@ def _changes(
 
 
 def _rolled_back(ctx: Context) -> list[tuple[Policy, Policy]]:
-    """The policy before each such version, and its own."""
+    """For each version that was rolled back, the policy before it and its own."""
     return [
         (
             versions.released(ctx, one.parent).policy if one.parent else Policy(),

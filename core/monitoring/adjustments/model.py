@@ -13,7 +13,10 @@ TIERS: tuple[Tier, ...] = get_args(Tier)  # Smallest first.
 
 
 class SetPart(BaseModel, frozen=True):
-    """`part` is named as in `Policy.parts`. With `entry`, only that key of it is set."""
+    """A change that sets one part of a policy.
+
+    `part` is named as in `Policy.parts`. With `entry`, only that key of it is set.
+    """
 
     how: Literal["set"] = "set"
     part: str
@@ -44,7 +47,7 @@ class AddToPrompt(BaseModel, frozen=True):
 
 
 class Advise(BaseModel, frozen=True):
-    """An experience. Like any other, it reaches the draft only through review."""
+    """A change that proposes an experience. Like any other, that reaches the draft only through review."""
 
     how: Literal["advise"] = "advise"
     advice: str
@@ -63,5 +66,5 @@ class Adjustment(BaseModel, frozen=True):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def id(self) -> str:
-        """The same for the same change, whatever the figures are by then."""
+        """An id that is the same for the same change, whatever the figures are by then."""
         return f"adj-{digest(self.change.model_dump())[:10]}"

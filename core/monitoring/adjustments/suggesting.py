@@ -35,7 +35,10 @@ _ONLY_A_PATTERN = "Those runs may also have had easier tasks, so try it first."
 
 
 def suggest(seen: Examination) -> list[Adjustment]:
-    """Smallest first. What has been dismissed or rolled back is left out when they are read."""
+    """The adjustments that the evidence suggests, smallest first.
+
+    What has been dismissed or rolled back is left out when they are read.
+    """
     live = versions.live(seen.ctx)
     policy = live.policy if live else Policy()
     found = [
@@ -64,7 +67,7 @@ def _undo_fall(seen: Examination) -> Iterator[Adjustment]:
 
 
 def _size_guidance(seen: Examination, live: Version) -> Iterator[Adjustment]:
-    """`top_k` matters only where calls fill all its places."""
+    """Suggest a higher or lower `top_k`, which matters only where calls fill all its places."""
     ctx, top_k, recent = seen.ctx, live.policy.settings.top_k, seen.window.recent
     latest = select(GuidanceRow.version_key, GuidanceRow.given).where(
         GuidanceRow.project_key == ctx.project_key
@@ -122,7 +125,10 @@ def _mind_the_tools(seen: Examination, policy: Policy) -> Iterator[Adjustment]:
 
 
 def _advise_on_a_step(seen: Examination) -> Iterator[Adjustment]:
-    """Within a tenant, since an experience inherits the tenant of its evidence."""
+    """Suggest advice to call a tool, where the runs that call it pass more often.
+
+    It works within a tenant, since an experience inherits the tenant of its evidence.
+    """
     window, failing = seen.window, {tool.name for tool in seen.tools}
     scopes = _weak_scopes(window, [*grouped(window.recent, lambda run: (run.tenant, run.task_type)).values()])
     for runs in scopes:
@@ -169,7 +175,7 @@ def _short(window: Window, runs: list[Seen], task_type: str | None = None) -> bo
 
 
 def _weak_scopes(window: Window, scopes: list[list[Seen]]) -> list[list[Seen]]:
-    """Those with a task type that fall short of their goal, the most failures first."""
+    """The scopes with a task type that fall short of their goal, the most failures first."""
     named = [runs for runs in scopes if (name := runs[0].task_type) and name == name.strip()[:_LONGEST_KEY]]
     weak = [runs for runs in named if _short(window, runs, runs[0].task_type)]
     return sorted(weak, key=lambda runs: -sum(not run.passed for run in runs))[:_MOST_SCOPES]

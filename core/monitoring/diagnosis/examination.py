@@ -1,4 +1,7 @@
-"""One look at a project. Findings and adjustments draw on the same evidence, which is gathered once."""
+"""One examination of a project.
+
+Findings and adjustments draw on the same evidence, which is gathered once.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -32,7 +35,7 @@ class Examination:
         return cls(ctx, window, Paths(ctx), find_fall(ctx), find_failing_tools(window))
 
     def findings(self) -> list[Finding]:
-        """The most pressing first."""
+        """The findings of every kind, the most pressing first."""
         found = [
             *fall_after_learning(self.fall),
             *failing_tools(self.tools),

@@ -16,7 +16,10 @@ _LEAST_FALL = 0.03  # Of the scale.
 
 @dataclass(frozen=True)
 class Fall:
-    """`learned` is None between labels on runs, which say nothing of what changed."""
+    """A fall in scores from one version to the next.
+
+    `learned` is None between labels on runs, which say nothing of what changed.
+    """
 
     before: str
     after: str
@@ -26,7 +29,10 @@ class Fall:
 
 
 def find_fall(ctx: Context) -> Fall | None:
-    """On each version's own latest runs, which may be older than the window."""
+    """The fall from the previous version to the current one, if there is one.
+
+    It is judged on each version's own latest runs, which may be older than the window.
+    """
     labels = versions.current_pair(versions.listing(ctx))
     if labels is None:
         return None

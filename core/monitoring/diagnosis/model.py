@@ -13,7 +13,7 @@ Kind = Literal["fall", "failing tool", "flip-flop", "unstable", "uneven", "risin
 
 
 class Figure(BaseModel, frozen=True):
-    """`shown` and `detail` put the estimate in words."""
+    """A labelled estimate that supports a finding. `shown` and `detail` put the estimate in words."""
 
     label: str
     shown: str

@@ -16,7 +16,7 @@ class Paths:
         self._known: dict[int, Tools] = {}
 
     def of(self, runs: list[Seen]) -> list[tuple[Seen, Tools]]:
-        """Of the latest that still have their steps."""
+        """The latest of these runs that still have their steps, each with its tool sequence."""
         latest = [run for run in runs if run.whole][-MOST_OPENED:]
         for keys in chunks(
             (run.key for run in latest if run.tool_use and run.key not in self._known), _AT_ONCE

@@ -44,7 +44,7 @@ class FailingTool:
 
 
 def find_failing_tools(window: Window) -> list[FailingTool]:
-    """The worst first."""
+    """The tools that fail often, or far more often than they did, the worst first."""
     users: defaultdict[str, list[Seen]] = defaultdict(list)
     for run in window.runs:
         for name in run.tool_use:

@@ -54,7 +54,10 @@ class Seen(NamedTuple):
 
 @dataclass(frozen=True)
 class Window:
-    """Oldest first. `stored` counts the period's runs, and `left_out` the excluded among those drawn."""
+    """The runs that a diagnosis rests on, oldest first.
+
+    `stored` counts the period's runs, and `left_out` the excluded among those drawn.
+    """
 
     runs: list[Seen]
     stored: int
@@ -90,7 +93,7 @@ def grouped(runs: Iterable[Seen], by: Callable[[Seen], Key]) -> dict[Key, list[S
 
 
 def load_window(ctx: Context) -> Window:
-    """It ends with the latest run, which in imported data may be long ago."""
+    """Load the project's window. It ends with the latest run, which in imported data may be long ago."""
     runs, metric, live = table_of(RunRow).c, choose_metric(ctx, []), versions.live_label(ctx)
     connection, mine = ctx.session.connection(), runs.project_key == ctx.project_key
     # One run from an agent with a wrong clock must not carry the window off.

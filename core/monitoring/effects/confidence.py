@@ -1,4 +1,7 @@
-"""Confidence starts from the evidence and moves with outcomes. With any concern, it gives the weight."""
+"""The confidence in a revision, and its ranking weight.
+
+Confidence starts from the evidence and moves with outcomes. With any concern, it gives the weight.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -64,7 +67,7 @@ class Assessment:
 
 
 def begin(ctx: Context, revisions: Sequence[Revision], trial_verdicts: Mapping[int, str]) -> None:
-    """At approval."""
+    """Store each revision's starting confidence, at approval."""
     evidence = evidence_of(ctx, [revision.key for revision in revisions])
     rows = []
     for revision in revisions:
@@ -77,7 +80,10 @@ def begin(ctx: Context, revisions: Sequence[Revision], trial_verdicts: Mapping[i
 
 
 def confidence_after(start: float, effect: Effect) -> float:
-    """A measured effect outranks the pass rate, which is low for any advice on hard tasks."""
+    """The confidence once live outcomes have moved it from `start`.
+
+    A measured effect outranks the pass rate, which is low for any advice on hard tasks.
+    """
     units, rate = effect.overall.units, effect.overall.rate or 0
     moved = (start * _START_WORTH + rate * units) / (_START_WORTH + units)
     if effect.verdict == "helps":

@@ -54,7 +54,7 @@ class Outcome(NamedTuple):
 
 
 class Rate(BaseModel, frozen=True):
-    """Of runs that passed. A conversation counts once."""
+    """The share of runs that passed. A conversation counts once."""
 
     runs: int = 0
     units: int = 0
@@ -71,7 +71,10 @@ class Rate(BaseModel, frozen=True):
 
 
 class Effect(BaseModel, frozen=True):
-    """`overall` is of all runs that were given it. The rest is only of runs that took part in the draw."""
+    """How runs did with a revision and without it.
+
+    `overall` is of all runs that were given it. The rest is only of runs that took part in the draw.
+    """
 
     verdict: EffectKind = "unmeasured"
     scored_by: str | None = None
@@ -79,7 +82,7 @@ class Effect(BaseModel, frozen=True):
     given: Rate = Rate()
     withheld: Rate = Rate()
     gain: float | None = None
-    # It holds however often anyone looks.
+    # It holds however often it is checked.
     interval: tuple[float, float] | None = None
     # Until a verdict, if the gain stays as it is. None if there is one, or it is too far off to say.
     more_runs: int | None = None
@@ -99,7 +102,7 @@ def live_effect(ctx: Context, revision: Revision, yardstick: Yardstick | None) -
 
 
 def compare_sides(drawn: Sequence[Outcome]) -> Effect:
-    """Oldest first."""
+    """The effect shown by the outcomes that took part in the draw, which must come oldest first."""
     if not drawn:
         return Effect()
     contrast = _contrast(drawn)
@@ -123,7 +126,10 @@ def compare_sides(drawn: Sequence[Outcome]) -> Effect:
 
 
 def _contrast(drawn: Sequence[Outcome]) -> Contrast:
-    """Each share is a stage, or a change of share in a bad week would pass for an effect."""
+    """The runs that were given it, against those that it was withheld from.
+
+    Each share is a stage, or a change of share in a bad week would pass for an effect.
+    """
     runs = sorted(drawn, key=lambda one: one.share)
     traffic = Traffic(
         np.array([not one.withheld for one in runs]),
@@ -137,7 +143,7 @@ def _contrast(drawn: Sequence[Outcome]) -> Contrast:
 def _outcomes(
     ctx: Context, revision_key: int, yardstick: Yardstick, *, only_drawn: bool = False
 ) -> list[Outcome]:
-    """Of the latest scored runs that retrieved it, oldest first."""
+    """The outcomes of the latest scored runs that retrieved the revision, oldest first."""
     run_key = col(ExposureRow.run_key)
     query = (
         select(

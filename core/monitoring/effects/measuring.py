@@ -85,7 +85,7 @@ class Gauge:
 
 
 def assess_now(ctx: Context, proposal: Proposal) -> Assessment | None:
-    """Afresh, and without storing it: of the revision that is served, else of the last that was approved."""
+    """A fresh assessment, not stored, of the revision that is served, else of the last that was approved."""
     rows = rows_of(ctx, proposal.revisions)
     served = fetch(ctx, _served(ctx).where(col(RevisionRow.key).in_(rows)))
     known = served or [revision for revision in proposal.revisions if revision.key in rows]
@@ -93,7 +93,10 @@ def assess_now(ctx: Context, proposal: Proposal) -> Assessment | None:
 
 
 def measure_due(access: Access, before: datetime | None = None) -> int:
-    """Some of those that were last measured `before`, the longest ago first. Returns how many."""
+    """Measure some served revisions that were last measured `before`, the longest ago first.
+
+    Returns how many.
+    """
     at, measured_at = now(), col(ConfidenceRow.measured_at)
     with access.read() as ctx:
         due = _served(ctx).where(measured_at.is_(None) | (measured_at < (before or at)))
@@ -115,7 +118,7 @@ def measure_all(access: Access) -> None:
 
 
 def assessments(ctx: Context, *, limit: int | None = 100, offset: int = 0) -> list[Assessment]:
-    """Of what the live version serves, as last measured: any with a concern, then the least sure."""
+    """The last assessments of what the live version serves: any with a concern, then the least sure."""
     order = col(ConfidenceRow.concern).is_(None), col(ConfidenceRow.confidence), col(RevisionRow.key)
     return last_measured(ctx, fetch(ctx, _served(ctx).order_by(*order).limit(limit).offset(offset)))
 

@@ -22,7 +22,10 @@ _FOLLOWERS_LOOKED_AT = 200
 
 @dataclass(frozen=True)
 class PastCase:
-    """`given` counts among the latest calls. `followers` are the scored runs that were given it."""
+    """A past run that guidance has given as a case, or that was struck off.
+
+    `given` counts among the latest calls. `followers` are the scored runs that were given it.
+    """
 
     run_id: str
     task: str
@@ -35,7 +38,7 @@ class PastCase:
 
 
 def list_past_cases(ctx: Context) -> list[PastCase]:
-    """The most given first, and then those that were struck off."""
+    """The past cases given lately, the most given first, and then those that were struck off."""
     given, days = _lately_given(ctx), versions.live_policy(ctx).settings.past_case_days
     struck = select(PastCaseRow.run_key).where(PastCaseRow.project_key == ctx.project_key, PastCaseRow.struck)
     keys = {*given, *ctx.session.exec(struck.order_by(col(PastCaseRow.run_key).desc()).limit(_MOST_CASES))}

@@ -20,7 +20,7 @@ HEADLINES = {
 
 
 def effect_in_words(effect: Effect) -> str:
-    """A difference without a range would be read as a finding."""
+    """The gain as text, or unknown if it has no range, since a bare difference would be read as a finding."""
     return gain_in_words(effect.gain if effect.interval else None, effect.interval)
 
 

@@ -31,7 +31,7 @@ _MANY_RUNS = 100
 
 
 def analyse(ctx: Context, rollout: Rollout) -> Analysis:
-    """Reads every run since the start. Pages use the stored `last_look`."""
+    """A new interim analysis, which reads every run since the start. Pages use the stored `last_analysis`."""
     metric = _metric(ctx, rollout)
     runs = load_assigned(ctx, rollout, metric.series)
     flaws = [*_uneven_split(rollout, runs), *_uneven_outcomes(rollout, runs)]
@@ -72,13 +72,19 @@ take_look = analyse  # Its released name.
 
 
 def _metric(ctx: Context, rollout: Rollout) -> Metric:
-    """A run counts through its guidance, so it need not carry the version's label."""
+    """The metric that the rollout is judged on.
+
+    A run counts through its guidance, so it need not carry the version's label.
+    """
     labelled = choose_metric(ctx, [*filter(None, [rollout.baseline, rollout.label])])
     return labelled if labelled.series else choose_metric(ctx, [])
 
 
 def _runs_needed(rollout: Rollout, evidence: Evidence) -> int | None:
-    """At the present split, until the score gives a verdict and nothing else holds it up."""
+    """How many more runs it takes until the score gives a verdict and nothing else holds it up.
+
+    This assumes the present split.
+    """
     plan, score, share = rollout.plan, evidence.score, rollout.share
     to_verdict = more_runs(score, tolerance=plan.tolerance * score.reach)
     if to_verdict is None:

@@ -36,7 +36,7 @@ ERROR_BUDGET: Mapping[Measure, float] = {
 }
 # These watch for large harm in few runs.
 _TUNING: Mapping[Measure, float] = {"task type": 0.2, "errors": 0.3}
-# Harm of this many standard errors proves nothing after many looks, but is reason enough not to widen.
+# Harm of this many standard errors proves nothing after many analyses, but is reason not to widen.
 _SUSPECT_FROM = 2
 _UNNOTICED_DELAY_S = 0.1
 # Promotion waits for the task types that have at least this share of the runs.
@@ -52,7 +52,10 @@ class Check(NamedTuple):
 
 
 class Decision(NamedTuple):
-    """`checks` begins with the score. `cause` is the one that is breached, or that holds things up."""
+    """What a rollout should do next, and on what ground.
+
+    `checks` begins with the score. `cause` is the one that is breached, or that holds things up.
+    """
 
     action: Action
     ground: Ground
@@ -115,7 +118,10 @@ def _checks(evidence: Evidence, plan: Plan) -> list[Check]:
 def _check(
     measure: Measure, found: Contrast, harm: float, ripe: bool, task_type: str | None = None, among: int = 1
 ) -> Check:
-    """`harm` is how far B is past what is allowed. Only a `ripe` check may be breached."""
+    """The check of one measure.
+
+    `harm` is how far B is past what is allowed. Only a `ripe` check may be breached.
+    """
     bounds = gap(found, alpha=2 * ERROR_BUDGET[measure] / among, tuning=_TUNING.get(measure, TUNING))
     standing: GuardrailStatus = "fine"
     if (margin := bounds.margin) is None:
@@ -129,7 +135,10 @@ def _check(
 
 @cache
 def _suspect_from(among: int) -> float:
-    """Task types share the chance of a false suspicion. Otherwise one of fifty would nearly always be."""
+    """The harm, in standard errors, from which a check is suspect.
+
+    Task types share the chance of a false suspicion. Otherwise one of fifty would nearly always be.
+    """
     return -NormalDist().inv_cdf(NormalDist().cdf(-_SUSPECT_FROM) / among)
 
 

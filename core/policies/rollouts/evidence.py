@@ -16,7 +16,10 @@ _MOST_TASK_TYPES = 50
 
 @dataclass(frozen=True)
 class Observed:
-    """In order of stage, then of time. What a run lacks is NaN, and so is the score of a pending run."""
+    """A rollout's runs as columns, in order of stage, then of time.
+
+    What a run lacks is NaN, and so is the score of a pending run.
+    """
 
     traffic: Traffic
     score: Floats
@@ -26,13 +29,16 @@ class Observed:
     task_type: NDArray[np.object_]
 
     def task_types(self) -> list[str]:
-        """The commonest. If all runs are of one, it would only repeat the whole."""
+        """The commonest task types. Empty if all runs are of one, which would only repeat the whole."""
         counts = Counter(self.task_type.tolist())
         return [name for name, _ in counts.most_common(_MOST_TASK_TYPES) if name and len(counts) > 1]
 
 
 class Evidence(NamedTuple):
-    """A is the baseline and B the new version. Task types are compared on the score."""
+    """The sums that a rollout's decision rests on.
+
+    A is the baseline and B the new version. Task types are compared on the score.
+    """
 
     score: Contrast
     errors: Contrast
@@ -47,7 +53,7 @@ class Evidence(NamedTuple):
 def evidence_after(
     ends: Sequence[int], runs: Observed, bounds: Bounds, *, stage: int, last_stage: bool
 ) -> Iterator[Evidence]:
-    """As it stood after each of `ends` runs. `stage` is the number of the present one."""
+    """The evidence as it stood after each of `ends` runs. `stage` is the number of the present stage."""
     traffic, names = runs.traffic, runs.task_types()
     measures = [
         (runs.score, bounds),

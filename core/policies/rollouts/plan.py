@@ -47,7 +47,7 @@ class Plan(BaseModel):
 
 
 def read_shares(text: str) -> list[float]:
-    """From percentages as people type them, such as "10, 25, 50" or "5% 50%"."""
+    """Read shares from percentages as people type them, such as "10, 25, 50" or "5% 50%"."""
     try:
         return [float(part) / 100 for part in text.translate(str.maketrans(",，、%％", "     ")).split()]
     except ValueError as error:

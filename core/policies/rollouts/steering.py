@@ -51,7 +51,7 @@ def start(
 
 
 def widen(ctx: Context, label: str, reason: str, share: float | None = None) -> Rollout:
-    """To `share`, or else the plan's next. Those who have the new version keep it."""
+    """Widen a rollout to `share`, or else to the plan's next. Those who have the new version keep it."""
     reason, rollout = checked_reason(ctx, reason), store.still_running(ctx, label)
     share = rollout.next_share if share is None else share
     if share is None:
@@ -73,7 +73,7 @@ def promote(ctx: Context, label: str, reason: str) -> None:
 
 
 def stop(ctx: Context, label: str, reason: str) -> None:
-    """Without a verdict: unlike those of a rollback, its changes return to the draft."""
+    """End a rollout without a verdict. Unlike those of a rollback, its changes return to the draft."""
     reason, rollout = checked_reason(ctx, reason), store.still_running(ctx, label)
     store.close(ctx, rollout, "stopped", reason)
     draft.return_changes(ctx, versions.diff(ctx, rollout.baseline, label))

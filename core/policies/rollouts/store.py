@@ -32,7 +32,10 @@ class Stage:
 
 @dataclass(frozen=True)
 class Rollout:
-    """`baseline` is None where the first version is tried against the agent's own prompt."""
+    """The release of one version to a share of traffic, in stages.
+
+    `baseline` is None where the first version is tried against the agent's own prompt.
+    """
 
     key: int
     version_key: int
@@ -65,7 +68,7 @@ def running(ctx: Context) -> Rollout | None:
 
 
 def recent(ctx: Context, limit: int = 20) -> list[Rollout]:
-    """Newest first, so a running one leads."""
+    """The project's latest rollouts, newest first, so a running one leads."""
     return _find(ctx, limit=limit)
 
 
@@ -103,7 +106,7 @@ def require_none_running(ctx: Context) -> None:
 
 
 def close(ctx: Context, rollout: Rollout, ending: Ending, reason: str) -> None:
-    """The caller writes the history."""
+    """Mark a rollout as ended. The caller writes the history."""
     row = ctx.session.get_one(RolloutRow, rollout.key)
     row.state, row.ended_at, row.ended_by, row.end_reason = ending, now(), ctx.actor, reason
 

@@ -26,7 +26,7 @@ MOST_RUNS = 200_000
 
 @dataclass(frozen=True)
 class Assigned(Observed):
-    """`at` is when each run got its version."""
+    """The runs that a rollout assigned. `at` is when each run got its version."""
 
     at: list[datetime]
     model: NDArray[np.object_]
