@@ -25,7 +25,7 @@ from playwright.sync_api import Page
 from streamlit.testing.v1 import AppTest
 
 from benchmarks import large_project, traffic
-from benchmarks.browser import chromium, settle
+from benchmarks.browser import chromium, new_context, settle
 from benchmarks.ingest import cpu_once_idle
 from benchmarks.server import Server
 from core.base.workspace import open_workspace
@@ -185,7 +185,7 @@ def main() -> None:
     with closing(Server(options.folder)) as server:
         _report("start_s", round(time.monotonic() - began, 1))
         with chromium() as browser:
-            page = browser.new_page()
+            page = new_context(browser).new_page()
             _report("trajectory_ms", trajectory_ms(page, server.url))
             with ingesting(server):
                 _report("trajectory_ms_during_ingest", trajectory_ms(page, server.url))

@@ -7,7 +7,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from benchmarks.browser import chromium, settle
+from benchmarks.browser import chromium, new_context, settle
 from benchmarks.server import Server
 
 _FOLDER = Path(__file__).parents[1] / "assets" / "screenshots"
@@ -31,7 +31,7 @@ def main() -> None:
         closing(Server(Path(home), "demo")) as server,
         chromium() as browser,
     ):
-        page = browser.new_page()
+        page = new_context(browser).new_page()
         page.context.add_cookies([{"name": "vetloop_reviewer", "value": "reviewer-1", "url": server.url}])
         for name, view in _VIEWS.items():
             page.set_viewport_size({"width": 1360, "height": _HEIGHTS.get(name, 850)})

@@ -14,7 +14,7 @@ from typing import Any
 
 from playwright.sync_api import Page
 
-from benchmarks.browser import chromium, settle
+from benchmarks.browser import chromium, new_context, settle
 from benchmarks.server import Server
 from core.runs.model import Run
 from core.runs.signals import find_signals
@@ -71,7 +71,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as home, closing(Server(Path(home))) as server, chromium() as browser:
         runs = [{"id": name, "task": name, "steps": steps} for name, steps in _RUNS.items()]
         server.client().post("/runs", json=runs).raise_for_status()
-        page = browser.new_page(viewport={"width": 1440, "height": 1000})
+        page = new_context(browser, viewport={"width": 1440, "height": 1000}).new_page()
         for name in _RUNS:
             print(json.dumps({name: _measure(page, server.url, name)}), flush=True)
 

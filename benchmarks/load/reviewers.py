@@ -11,7 +11,7 @@ from playwright.sync_api import Error as BrowserError
 from playwright.sync_api import Page
 
 from benchmarks import traffic
-from benchmarks.browser import chromium, settle
+from benchmarks.browser import chromium, new_context, settle
 from benchmarks.load.ledger import Ledger
 
 ACTIVITIES = ("labels", "decisions")
@@ -50,7 +50,7 @@ class Reviewer:
         tasks = [self._label, self._decide, self._read]
         random.shuffle(tasks)
         with chromium() as browser:
-            page = browser.new_page(viewport={"width": 1440, "height": 1000})
+            page = new_context(browser, viewport={"width": 1440, "height": 1000}).new_page()
             page.set_default_timeout(_PATIENCE_MS)
             page.context.add_cookies([{"name": "vetloop_reviewer", "value": self.name, "url": self.url}])
             page.expose_function("appeared", lambda crashed, text: self._appeared(crashed, text))

@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.browser import chromium, chromium_path, settle
+from benchmarks.browser import chromium, chromium_path, new_context, settle
 from core.base.settings import Settings
 from core.base.workspace import Workspace, local_user
 
@@ -17,14 +17,17 @@ def browser():
     if chromium_path() is None:
         why = "Chromium is not on the PATH"
         pytest.fail(why) if os.environ.get("REQUIRE_BROWSER") else pytest.skip(why)
-    with chromium() as launched:
+    # Tabs share a process, and so the compiled code of Streamlit's scripts. Optimising it would not pay off.
+    with chromium(
+        "--process-per-site", "--js-flags=--no-maglev --no-turbofan --min-semi-space-size=64"
+    ) as launched:
         yield launched
 
 
 @pytest.fixture(scope="package")
 def context(browser):
     """One for all tests, and with no routes, so that Streamlit's scripts come from its cache."""
-    with browser.new_context(viewport={"width": 1440, "height": 1000}) as shared:
+    with new_context(browser, viewport={"width": 1440, "height": 1000}, reduced_motion="reduce") as shared:
         shared.set_default_timeout(60_000)
         yield shared
 
@@ -32,11 +35,13 @@ def context(browser):
 @pytest.fixture
 def page(context, server):
     """Fails the test if the page shows a traceback, or asks any other host for anything."""
+    if not context.pages:
+        context.new_page().goto(f"{server.url}/v1/health")  # It keeps the tabs' process alive between tests.
     opened, asked = context.new_page(), []
     opened.on("request", lambda request: asked.append(request.url))
     yield opened
     tracebacks = opened.get_by_test_id("stException").all_inner_texts()
-    for tab in context.pages:
+    for tab in context.pages[1:]:
         tab.close()
     context.clear_cookies()
     outside = [url for url in asked if url.startswith("http") and not url.startswith("http://127.0.0.1:")]

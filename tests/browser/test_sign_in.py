@@ -8,7 +8,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from playwright.sync_api import expect
 
-from benchmarks.browser import settle
+from benchmarks.browser import new_context, settle
 from benchmarks.server import Server, free_port
 from core.base.settings import Settings
 from core.base.workspace import Workspace
@@ -51,7 +51,7 @@ def new_visitor(browser):
     pages = []
 
     def open_at(url, **options):
-        context = browser.new_context(viewport={"width": 1440, "height": 1000}, **options)
+        context = new_context(browser, viewport={"width": 1440, "height": 1000}, **options)
         context.set_default_timeout(30_000)
         pages.append(page := context.new_page())
         page.goto(url)
