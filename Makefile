@@ -3,7 +3,9 @@ WORKERS ?= auto
 BIN := .venv/bin
 INSTALLED := .venv/installed
 # The tests fill the cores already, and NumPy's idle threads would spin.
-PYTEST := env OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses $(WORKERS) --maxprocesses 4 --dist worksteal
+# They start many processes, which should not each compile the source again.
+PYTEST := env -u PYTHONDONTWRITEBYTECODE OPENBLAS_NUM_THREADS=1 \
+	$(BIN)/pytest -q --numprocesses $(WORKERS) --maxprocesses 4 --dist loadgroup
 
 .PHONY: demo serve test test-all fuzz lint lock
 

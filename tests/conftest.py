@@ -8,16 +8,18 @@ from pathlib import Path
 import pytest
 from fastapi.testclient import TestClient
 from hypothesis import Phase, settings
+from typer.testing import CliRunner
 
 from api import api
 from benchmarks.server import Server, run_command
 from core.base.settings import Settings
-from core.base.workspace import Workspace
+from core.base.workspace import Workspace, open_workspace
 from core.intake.ingest import import_file, ingest
 from core.runs.model import Run, Score
 from core.runs.records import Record
 from tests import databases
 from tests.endpoint import ScriptedEndpoint
+from vetloop.main import cli
 
 # Shrinking a failure that runs through the database takes minutes: --hypothesis-profile=shrinking.
 settings.register_profile("shrinking", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -37,6 +39,14 @@ def pytest_configure():
     # A test must never reach the servers that a developer's own shell names.
     for name in [name for name in os.environ if name.startswith("VETLOOP_")]:
         del os.environ[name]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker takes all that needs the server or the browser, so that each starts once."""
+    for item in items:
+        shares = {"server", "browser"} & set(item.fixturenames)
+        item.add_marker(pytest.mark.xdist_group("server" if shares else item.path.stem))
 
 
 def pytest_collection_finish():
@@ -156,6 +166,18 @@ def client(workspace):
 def vetloop(workspace):
     """Run the command on the test's workspace, in a process of its own."""
     return lambda *arguments: run_command(workspace.home, *arguments)
+
+
+@pytest.fixture
+def command(workspace, monkeypatch):
+    """Run the command in this process, which spares seconds of imports on each call."""
+    monkeypatch.setenv("VETLOOP_HOME", str(workspace.home))
+
+    def run(*arguments, typed=None):
+        return CliRunner().invoke(cli, [*map(str, arguments)], typed, catch_exceptions=False)
+
+    yield run
+    open_workspace().close()
 
 
 @pytest.fixture(scope="session")

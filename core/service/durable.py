@@ -76,9 +76,9 @@ class Durable:
                 "serializer": DBOSPortableJSONSerializer(),
                 "enable_otlp": False,
                 "log_level": "ERROR",
-                # No workflow here waits for a message.
+                # No workflow here waits for a message, so a poll costs nothing. Closing waits for the next.
                 "use_listen_notify": False,
-                "notification_listener_polling_interval_sec": 5,
+                "notification_listener_polling_interval_sec": 0.2,
             }
         )
         DBOS.launch()

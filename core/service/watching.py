@@ -99,14 +99,16 @@ class Watcher:
 
     def _keep(self, watch: Watch) -> None:
         seen: dict[str, Hashable] = {}
-        pause = watch.every_s
+        pause, took = watch.every_s, 0.0
         while not self._stopping.wait(pause):
             began = time.monotonic()
             for project in _logged(watch, watch.projects, self._workspace) or []:
                 if self._stopping.is_set():
                     return
                 _logged(watch, _visit, watch, self._workspace.access(project, OWN_NAME), seen)
-            pause = max(watch.every_s, min((time.monotonic() - began) * watch.rest, 60 * watch.every_s))
+            # One slow pass, such as the first with its imports, is no sign of load.
+            before, took = took, time.monotonic() - began
+            pause = max(watch.every_s, min(min(before, took) * watch.rest, 60 * watch.every_s))
 
 
 def _visit(watch: Watch, access: Access, seen: dict[str, Hashable]) -> None:

@@ -84,7 +84,7 @@ def _show_analysis(drawn: Rollout) -> None:
     )
     text.table(words.columns(rollout), rows)
     text.note(
-        f"{words.counts(rollout, analysis)} {words.limits(rollout)} Last look: {moment(analysis.at)} UTC."
+        f"{words.counts(rollout, analysis)} {words.limits(rollout)} Last analysed: {moment(analysis.at)} UTC."
     )
     with st.container(horizontal=True):
         links.link(f"See what {rollout.label} changes", "versions", version=rollout.label)

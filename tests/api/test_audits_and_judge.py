@@ -4,12 +4,12 @@ from tests import judged
 from tests.auditing import runs
 
 
-def test_an_audit_is_drawn_listed_and_closed_as_by_the_command(client, send, vetloop):
+def test_an_audit_is_drawn_listed_and_closed_as_by_the_command(client, send, command):
     assert client.post("/audits").json()["code"] == "invalid"
     send(*runs(10))
     assert client.post("/audits", json={"size": 0}).json()["fields"] == ["size"]
     drawn = client.post("/audits", json={"size": 4, "seed": 7, "reviewers": ["a"]}).json()
-    again = json.loads(vetloop("audit", "draw", "--size", 4, "--seed", 7, "--reviewer", "a", "--json").stdout)
+    again = json.loads(command("audit", "draw", "--size", 4, "--seed", 7, "--reviewer", "a", "--json").stdout)
     assert (drawn.keys(), drawn["run_ids"], drawn["reviewers"]) == (
         again.keys(),
         again["run_ids"],

@@ -67,14 +67,14 @@ def test_another_sites_page_cannot_drive_the_api(server, project, foreign):
         assert api.post("/runs", json={"task": "t"}, headers={"Origin": server.url}).json()["runs"] == 1
 
 
-def test_an_acknowledged_run_survives_a_kill(workspace, vetloop):
+def test_an_acknowledged_run_survives_a_kill(workspace, command):
     server = Server(workspace.home)
     try:
         with server.client() as api:
             api.post("/runs", json={"id": "r", "task": "t"}).raise_for_status()
     finally:
         server.kill()
-    assert json.loads(vetloop("export", "runs").stdout)["id"] == "r"
+    assert json.loads(command("export", "runs").stdout)["id"] == "r"
 
 
 def test_messages_beside_steps_give_the_task(client, access):

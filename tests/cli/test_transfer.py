@@ -2,7 +2,10 @@ import json
 import os
 import threading
 
+import pytest
 
+
+@pytest.mark.sqlite_in_ci
 def test_import_reports_bad_records_and_missing_files_and_keeps_the_rest(vetloop, tmp_path):
     runs = tmp_path / "runs.jsonl"
     runs.write_text('{"id": "r", "task": "多少订单？", "outcome": true}\n{"task": \n', "utf-8")
@@ -14,16 +17,16 @@ def test_import_reports_bad_records_and_missing_files_and_keeps_the_rest(vetloop
     assert (run["task"], run["version"]) == ("多少订单？", "v1")
 
 
-def test_exported_scores_import_as_duplicates(vetloop, send, tmp_path):
+def test_exported_scores_import_as_duplicates(command, send, tmp_path):
     send({"run_id": "r", "dimension": "tone", "source": "human", "rater": "a", "value": 3, "reason": "好"})
     scores = tmp_path / "scores.jsonl"
-    scores.write_text(vetloop("export", "scores").stdout, "utf-8")
-    done = vetloop("import", scores)
-    assert (done.returncode, done.stdout) == (0, "Stored 0 runs and 0 scores. Skipped 1 duplicate.\n")
+    scores.write_text(command("export", "scores").stdout, "utf-8")
+    done = command("import", scores)
+    assert (done.exit_code, done.stdout) == (0, "Stored 0 runs and 0 scores. Skipped 1 duplicate.\n")
 
 
-def test_import_reads_a_pipe(vetloop, tmp_path):
+def test_import_reads_a_pipe(command, tmp_path):
     pipe = tmp_path / "pipe"
     os.mkfifo(pipe)
     threading.Thread(target=pipe.write_text, args=['{"task": "t"}'], daemon=True).start()
-    assert vetloop("import", pipe).stdout == "Stored 1 run and 0 scores.\n"
+    assert command("import", pipe).stdout == "Stored 1 run and 0 scores.\n"

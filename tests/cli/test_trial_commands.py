@@ -2,10 +2,12 @@ import json
 import sys
 
 import httpx
+import pytest
 
 from tests.tried import WRONG, advise, tickets
 
 
+@pytest.mark.sqlite_in_ci
 def test_a_regression_fails_the_command(command, access, tmp_path):
     file = tmp_path / "cases.csv"
     file.write_text(

@@ -1,6 +1,9 @@
 import json
 
+import pytest
 
+
+@pytest.mark.sqlite_in_ci
 def test_compare_prints_json_words_or_the_known_labels(command, vetloop, send):
     send(*({"task": f"t{n}", "version": v, "outcome": v == "old"} for n in range(8) for v in ("old", "new")))
     figures = json.loads(command("compare", "old", "new", "--json").stdout)

@@ -54,6 +54,7 @@ def test_one_audit_gives_the_statistic_with_its_chances_on_its_frozen_runs(send,
     assert rate.mean.labels_for(0.2) < 100 < rate.mean.labels_for(0.02) <= 400
 
 
+@pytest.mark.sqlite_in_ci
 def test_overlapping_audits_count_each_run_once(send, access, estimate):
     truth = alternating(60)
     send(*runs(truth))
@@ -125,6 +126,7 @@ def test_the_judge_is_not_used_where_many_runs_were_not_applicable(send, access,
     assert "not applicable" in rate.why_judge_unused
 
 
+@pytest.mark.sqlite_in_ci
 def test_labels_that_shaped_the_judge_stay_out(send, access, estimate):
     send(*runs(TRUTH), *judged(LENIENT))
     _, items = audited(access, TRUTH, size=60)
@@ -141,6 +143,7 @@ def test_an_ordinal_scale_has_a_mean_and_a_pass_rate(send, access, estimate):
     assert [rate.mean.corrected.value, rate.passing.corrected.value] == pytest.approx([2.8, 0.6])
 
 
+@pytest.mark.sqlite_in_ci
 def test_a_sample_of_the_runs_gives_a_close_and_wider_answer(send, access, estimate):
     send(*runs(TRUTH), *judged(LENIENT))
     audited(access, TRUTH, size=100)

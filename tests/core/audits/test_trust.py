@@ -125,6 +125,7 @@ def test_labels_that_shaped_a_judge_vouch_only_for_others(send, verdict, access)
     assert left_out(verdict("j2")) == {Why.TRAINED_ON: 20}
 
 
+@pytest.mark.sqlite_in_ci
 def test_coming_round_to_the_judge_afterwards_changes_nothing(send, verdict, access):
     send(*runs(TRUTH), *judged(WRONG))
     _, items = audited(access, TRUTH, size=40)

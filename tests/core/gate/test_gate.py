@@ -60,6 +60,7 @@ def test_a_passed_trial_is_reason_enough_and_anything_else_stays_untested(access
     assert starts[0] > starts[1] > starts[2]
 
 
+@pytest.mark.sqlite_in_ci
 def test_an_edit_does_not_inherit_the_trial(access):
     save(access)
     good = write(access, **REFUNDS)
@@ -70,6 +71,7 @@ def test_an_edit_does_not_inherit_the_trial(access):
         review.approve(ctx, [edited.target])
 
 
+@pytest.mark.sqlite_in_ci
 def test_a_low_risk_experience_is_approved_at_its_trials_end_but_not_released(access):
     save(access)
     allow(access)
@@ -91,6 +93,7 @@ def test_a_low_risk_experience_is_approved_at_its_trials_end_but_not_released(ac
         ({"advice": "Be kind."}, "not passed"),
     ],
 )
+@pytest.mark.sqlite_in_ci
 def test_what_is_risky_or_unproven_waits_for_a_person(access, send, fields, why):
     send({"id": "theirs", "task": "Give it back", "tenant": "acme"})
     save(access)
@@ -111,6 +114,7 @@ def test_an_edit_that_widens_the_scope_waits_for_a_person(access):
     assert "widens a scope" in barred(access, wide)
 
 
+@pytest.mark.sqlite_in_ci
 def test_a_batch_or_one_broken_case_waits_for_a_person(access):
     save(access, [*tickets(refunds=12), Case(task="Refund status", expected="delivery", part="lookalike")])
     allow(access)
@@ -121,6 +125,7 @@ def test_a_batch_or_one_broken_case_waits_for_a_person(access):
     assert "broke a case" in barred(access, good)
 
 
+@pytest.mark.sqlite_in_ci
 def test_a_pass_on_easier_cases_does_not_undo_a_regression(access):
     save(access)
     save(access, [Case(task=f"Refund status {n}", expected="delivery") for n in range(7)], "look-alikes")
@@ -131,6 +136,7 @@ def test_a_pass_on_easier_cases_does_not_undo_a_regression(access):
     assert "failed an earlier trial" in barred(access, good)
 
 
+@pytest.mark.sqlite_in_ci
 def test_the_second_person_rule_comes_first(access):
     save(access)
     allow(access)

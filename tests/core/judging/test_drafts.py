@@ -38,6 +38,7 @@ def current(ctx):
 
 
 @pytest.mark.parametrize("kind", ["wording", "examples"])
+@pytest.mark.sqlite_in_ci
 def test_a_draft_is_checked_on_unseen_labels_and_drives_nothing_until_adopted(access, endpoint, draft, kind):
     key = draft(kind)
     seen = {f"r{n}" for n in re.findall(r"Task number (\d+)", endpoint.requests[0].text)}
@@ -64,6 +65,7 @@ def test_a_draft_is_checked_on_unseen_labels_and_drives_nothing_until_adopted(ac
         assert {pair.run_id for pair in standing(ctx, current(ctx).name, "solved").evidence.pairs} == HELD_OUT
 
 
+@pytest.mark.sqlite_in_ci
 def test_an_unchecked_stale_or_rejected_draft_cannot_be_adopted(workspace, access, draft):
     unchecked, stale = draft("examples", check=False), draft("wording")
     with pytest.raises(ConflictError, match="first be checked"), access.write() as ctx:

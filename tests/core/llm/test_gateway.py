@@ -149,6 +149,7 @@ def test_a_rate_limit_is_waited_out_and_the_retry_counts(access, endpoint):
         ({"grade": 1}, "wrong shape", 1),
     ],
 )
+@pytest.mark.sqlite_in_ci
 def test_a_failure_has_a_name_and_is_not_cached(access, endpoint, reply, kind, calls):
     endpoint.connect(access).default = reply
     assert (failure(access).kind, len(endpoint.requests), spent(access).calls) == (kind, calls, calls)
@@ -266,9 +267,9 @@ def test_a_connection_test_never_comes_from_the_cache(access, endpoint):
     assert check_model(access, CHEAP).kind == "wrong key"
 
 
-def test_the_command_sets_models_and_keeps_the_rest(access, endpoint, vetloop):
+def test_the_command_sets_models_and_keeps_the_rest(access, endpoint, command):
     endpoint.connect(access, strong=STRONG)
-    finished = vetloop("models", "--cheap-prices", 2, 3, "--strong", "", "--daily-usd", 1, "--json")
+    finished = command("models", "--cheap-prices", 2, 3, "--strong", "", "--daily-usd", 1, "--json")
     shown = json.loads(finished.stdout)
     assert Model(**shown["cheap"]) == Model(name="small", input_price=2, output_price=3)
     assert (shown["base_url"], shown["strong"], spent(access).budget.daily_usd) == (endpoint.url, None, 1)

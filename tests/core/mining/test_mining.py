@@ -186,6 +186,7 @@ def test_a_corrected_cause_feeds_the_next_reflection_and_a_confirmed_one_asks_fo
         ({"process": "List the tables before you query the orders."}, "restatement"),
     ],
 )
+@pytest.mark.sqlite_in_ci
 def test_useless_advice_is_dropped_with_its_reason(access, send, model, reply, reason):
     for number in (0, 1):
         run = order_run(number)

@@ -42,7 +42,7 @@ def simulate(rng, runs, share, with_it, without):
     ]
 
 
-def test_a_harm_is_unclear_at_first_and_then_measured_within_its_range(access, send, client, vetloop):
+def test_a_harm_is_unclear_at_first_and_then_measured_within_its_range(access, send, client, command):
     wrong = release(access, advice="Count every order, paid or not.")
     release_settings(access, withheld_share=0.3)
     rng = random.Random(0)
@@ -54,7 +54,7 @@ def test_a_harm_is_unclear_at_first_and_then_measured_within_its_range(access, s
     assert early["effect"]["more_runs"] > 0
 
     send(*runs)
-    [late] = json.loads(vetloop("effects", "--json").stdout)
+    [late] = json.loads(command("effects", "--json").stdout)
     assert (late["effect"]["verdict"], late["concern"], late["untested"]) == ("harms", "harmful", True)
     assert late["effect"]["interval"][0] < -0.6 < late["effect"]["interval"][1] < 0
     assert late["effect"]["given"]["runs"] + late["effect"]["withheld"]["runs"] == 120

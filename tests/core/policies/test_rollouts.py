@@ -115,6 +115,7 @@ def test_without_automatic_steps_it_waits_for_a_person(access):
         (460, lambda user: {"outcome": user % 7 > 0}, "v2 is worse than v1 on 退款"),
     ],
 )
+@pytest.mark.sqlite_in_ci
 def test_a_gain_overall_hides_no_harm(access, users, harm, headline):
     def result(is_new, user):
         usual = {"duration_s": 1 + user % 3, "cost_usd": 0.01, "task_type": "other" if user % 7 else "退款"}

@@ -47,12 +47,14 @@ def test_good_advice_passes_and_its_runs_stay_out_of_live_figures(access):
     assert standing(access, edited) is None
 
 
+@pytest.mark.sqlite_in_ci
 def test_a_harmed_part_fails_a_batch_that_gains_overall(access):
     save(access, tickets(refunds=20, parcels=6))
     result = try_out(access, advise(access), advise(access, WRONG)).result
     assert (result.held_out.direction, result.verdict) == ("better", "failed")
 
 
+@pytest.mark.sqlite_in_ci
 def test_leaving_a_member_out_shows_what_it_adds(access):
     save(access, tickets(parcels=0))
     good, idle = advise(access), advise(access, "Be polite.")
