@@ -1,6 +1,6 @@
 """/v1/audits: draw, follow and close. People give their labels on the Audit page."""
 
-from api.paging import Cursor, Limit
+from api.paging import KNOWN_FILTERS, Cursor, Limit
 from api.routing import Reader, Reviewer, Router
 from core.audits import drawing, store
 from core.audits.plans import Plan
@@ -14,7 +14,7 @@ class AuditPlan(Plan):
     """What to draw, and from whom labels are wanted. Without a period, it draws from all runs."""
 
 
-@router.get("")
+@router.get("", dependencies=[KNOWN_FILTERS])
 def list_audits(caller: Reader, cursor: Cursor = None, limit: Limit = DEFAULT_PAGE) -> Page[AuditReadout]:
     """List audits with their progress, newest first."""
     with caller.read() as ctx:

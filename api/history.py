@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Query
 
-from api.paging import Cursor, Limit, Since, Until
+from api.paging import KNOWN_FILTERS, Cursor, Limit, Since, Until
 from api.routing import Reader, Router
 from core.base import history
 from core.base.history import HistoryEntry, HistoryFilter
@@ -13,7 +13,7 @@ from core.base.paging import DEFAULT_PAGE, Page
 router = Router(tags=["history"])
 
 
-@router.get("/history")
+@router.get("/history", dependencies=[KNOWN_FILTERS])
 def list_history(
     caller: Reader,
     q: Annotated[str, Query(description="Text in the summary, the reason or the subject's id.")] = "",

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Query, Response
 from pydantic import BaseModel, Field
 
-from api.paging import Cursor, Limit
+from api.paging import KNOWN_FILTERS, Cursor, Limit
 from api.routing import Reader, Reviewer, Router
 from core import jobs
 from core.base.paging import DEFAULT_PAGE, Page
@@ -18,11 +18,15 @@ from core.scoring.rubrics import Rubric, RubricReadout
 router = Router(tags=["judge"])
 
 
-class NewRubric(Rubric, frozen=True):
+class NewRubric(Rubric, frozen=True, extra="forbid"):
     """A rubric to save. With `after`, the version that was edited or 0, a colleague's save is noticed."""
 
     reason: str = ""
     after: int | None = None
+    # Not read. They let a rubric be sent back as it was listed.
+    version: int | None = None
+    created_at: str | None = None
+    created_by: str | None = None
 
 
 class ScoringRequest(BaseModel, extra="forbid"):
@@ -34,7 +38,7 @@ class ScoringRequest(BaseModel, extra="forbid"):
     estimate: bool = False
 
 
-@router.get("/rubrics")
+@router.get("/rubrics", dependencies=[KNOWN_FILTERS])
 def list_rubrics(
     caller: Reader,
     name: str | None = None,

@@ -7,7 +7,7 @@ from fastapi import Body, Query, Response
 from pydantic import PlainValidator
 
 from api.errors import Refusal
-from api.paging import Cursor, Limit, Since, Until
+from api.paging import KNOWN_FILTERS, Cursor, Limit, Since, Until
 from api.routing import Reader, Router, Sender
 from core.base.paging import DEFAULT_PAGE, Page
 from core.base.workspace import Access
@@ -51,12 +51,12 @@ def store_scores(caller: Sender, body: Scores) -> Report | Response:
     return _store(caller, read_scores(body))
 
 
-@router.get("/runs")
+@router.get("/runs", dependencies=[KNOWN_FILTERS])
 def list_runs(
     caller: Reader,
     q: Annotated[str, Query(description='Words or a "phrase" in the run, or its id.')] = "",
     outcome: Literal["passed", "failed", "unscored"] | None = None,
-    signal: Annotated[str | None, Query(description=f"One of {', '.join(SIGNALS)}.")] = None,
+    signal: Annotated[str | None, Query(pattern=f"^({'|'.join(SIGNALS)})?$")] = None,
     version: str | None = None,
     task_type: str | None = None,
     tool: str | None = None,
@@ -77,7 +77,7 @@ def get_run(caller: Reader, run_id: str) -> RunReadout:
     return readouts.read_run(caller, run_id)
 
 
-@router.get("/scores")
+@router.get("/scores", dependencies=[KNOWN_FILTERS])
 def list_scores(
     caller: Reader,
     run: str | None = None,

@@ -28,6 +28,11 @@ def blinded(run: Run) -> Run:
     return Run.model_validate(known | {"outcome": None, "steps": [stripped(step) for step in run.steps]})
 
 
+def was_evaluated(run: Run) -> bool:
+    """Whether some of the run's steps are an evaluator's."""
+    return bool(_evaluating(run))
+
+
 def own_work(steps: list[Step]) -> list[Step]:
     """A trace's spans, without its evaluators and what they called."""
     if not any(map(_is_evaluation, steps)):

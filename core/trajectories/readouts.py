@@ -17,6 +17,7 @@ from core.runs.model import Run, Source, Step
 from core.runs.search import RunFilter
 from core.scoring.counting import latest, scores_of
 from core.scoring.lookup import of_runs
+from core.scoring.scales import dimensions
 from core.trajectories.run_list import Listed, RunStatus, list_runs
 from core.trajectories.run_review import open_run, visible_runs
 from db.tables.runs import RunRow
@@ -69,7 +70,8 @@ class ListedRun(Run):
         row = listed.row
         stored = {"id": row.id, "started_at": row.started_at, "step_count": row.step_count}
         judged = {"verdict": listed.verdict, "primary_score": listed.value, "signals": listed.signals}
-        return cls.model_validate(dict(run) | stored | judged | more)
+        # `dict` would take a run with a key of its own named "keys" for a mapping.
+        return cls.model_validate(dict(iter(run)) | stored | judged | more)
 
 
 class RunReadout(ListedRun):
@@ -140,8 +142,16 @@ def page_of_scores(access: Access, wanted: ScoreFilter, cursor: int | None, limi
 def _matching(ctx: Context, wanted: ScoreFilter) -> list[Any]:
     # Adding zero hides the project's index, through which every page would sort all of its scores.
     conditions = [of_runs(ctx, [wanted.run]) if wanted.run else ScoreRow.project_key + 0 == ctx.project_key]
-    equal = {name: getattr(wanted, name) for name in ("dimension", "source", "rater")}
-    for name, value in (equal | {"audit_key": wanted.audit}).items():
+    # As in storing, "Tone" and "tone" are one dimension.
+    spellings = {name.casefold(): name for name in dimensions(ctx)}
+    dimension = wanted.dimension and spellings.get(wanted.dimension.casefold(), wanted.dimension)
+    equal = {
+        "dimension": dimension,
+        "source": wanted.source,
+        "rater": wanted.rater,
+        "audit_key": wanted.audit,
+    }
+    for name, value in equal.items():
         if value is not None:
             conditions.append(getattr(ScoreRow, name) == value)
     if wanted.version:

@@ -11,7 +11,8 @@ from core.audits.blindness import hidden_runs
 from core.audits.source import choose_series
 from core.base.errors import InvalidError
 from core.base.workspace import Context
-from core.runs.bodies import find_rows
+from core.runs.blinding import was_evaluated
+from core.runs.bodies import find_rows, load_runs
 from core.runs.norms import Norms, recent_norms
 from core.runs.search import RunFilter, find_runs, tagged_signals
 from core.runs.signals import SIGNALS
@@ -79,7 +80,7 @@ def list_runs(
     found = find_runs(
         ctx, wanted, yardstick.norms, limit=_MOST_COUNTED, before=before, among=among, checks=checks
     )
-    hidden = hidden_runs(ctx, found.ids) if among or checks else set()
+    hidden = hidden_runs(ctx, found.ids) if among or checks else _evaluated(ctx, found.ids, wanted.text)
     ids = [run_id for run_id in found.ids if run_id not in hidden]
     page = ids[:size]
     rows = find_rows(ctx, page)
@@ -103,6 +104,12 @@ def describe_runs(ctx: Context, rows: Sequence[RunRow], yardstick: Yardstick) ->
             Listed(row, verdict, values.get(row.key), [name for name in SIGNALS if name in names])
         )
     return described
+
+
+def _evaluated(ctx: Context, found: list[str], text: str) -> set[str]:
+    """The hidden runs that a search may have found by an evaluator's words, which would give them away."""
+    rows = find_rows(ctx, [*hidden_runs(ctx, found) - {text.strip()}]) if text else {}
+    return {run_id for run_id, row in rows.items() if was_evaluated(load_runs(ctx, [row.key])[row.key])}
 
 
 def _by_outcome(yardstick: Yardstick, outcome: str | None) -> tuple[list[Select[int]], list[Any]]:

@@ -28,6 +28,8 @@ def test_a_rubric_is_saved_in_versions_and_reads_back(client):
     assert [client.post("/rubrics", json=rubric).json()["version"] for _ in range(2)] == [1, 1]
     [listed] = client.get("/rubrics").json()["items"]
     assert {name: listed[name] for name in rubric} == rubric
+    assert client.post("/rubrics", json=listed).json() == listed
+    assert client.post("/rubrics", json=rubric | {"task_type": ["refund"]}).json()["fields"] == ["task_type"]
     edited = listed | {"task_types": ["refund"], "after": 1, "reason": "Only refunds"}
     assert client.post("/rubrics", json=edited).json()["version"] == 2
     assert client.post("/rubrics", json=rubric | {"after": 1}).json()["code"] == "stale"

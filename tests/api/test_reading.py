@@ -17,6 +17,7 @@ RUN = {
     "outcome": 0.0,
     "steps": [{"kind": "tool", "name": "look_up", "error": "Timed out", "own_key": 1}],
     "cls": "A key of the user's own",
+    "keys": ["So is this"],
 }
 
 
@@ -60,6 +61,34 @@ def test_runs_take_the_filters_of_trajectories(client, send):
         assert listed(client, "/runs", **{name: value}) == [RUN["id"]], name
     assert listed(client, "/runs", since="2026-12-02T17:00:00+08:00") == ["other"]
     assert client.get("/runs?outcome=good").json()["fields"] == ["outcome"]
+
+
+@pytest.mark.parametrize(
+    ("path", "field"),
+    [(f"/{name}?tenent=b", "tenent") for name in ("runs", "scores", "audits", "history", "rubrics")]
+    + [("/runs?since=2027", "since"), ("/scores?until=2027", "until"), ("/runs?signal=x", "signal")],
+)
+def test_a_filter_that_is_not_understood_is_refused(client, path, field):
+    refusal = client.get(path).json()
+    assert (refusal["code"], refusal["fields"]) == ("invalid_parameter", [field])
+
+
+def test_a_compact_date_and_a_dimension_in_another_case_are_understood(client, send):
+    send(RUN, {"run_id": RUN["id"], "dimension": "Tone", "source": "human", "rater": "a", "value": 3})
+    assert (listed(client, "/runs", since="20270101"), listed(client, "/runs", until="20270101")) == (
+        [],
+        [RUN["id"]],
+    )
+    assert listed(client, "/scores", "dimension", dimension="tone") == ["Tone"]
+
+
+def test_a_search_does_not_tell_what_an_evaluator_said_of_a_blind_run(client, access, send):
+    check = {"output": "incorrect", "attributes": {"openinference.span.kind": "EVALUATOR"}}
+    send({"id": "checked", "task": "Refund", "steps": [check]}, {"id": "plain", "task": "Refund"})
+    assert listed(client, "/runs", q="incorrect") == ["checked"]
+    draw(access, reviewers=["api"])
+    found = [listed(client, "/runs", q=text) for text in ("incorrect", "refund", "checked")]
+    assert found == [[], ["plain"], ["checked"]]
 
 
 def test_pages_give_each_item_once_while_more_arrive(client, send):
