@@ -69,8 +69,7 @@ def get_experience(caller: Reader, experience_id: str) -> ExperienceWithRevision
     """Read an experience with all its revisions."""
     with caller.read() as ctx:
         proposal = get_proposal(ctx, experience_id, Experience.kind)
-        revisions = ExperienceRevision.read(ctx, proposal.revisions)
-    return ExperienceWithRevisions(**dict(revisions[proposal.current.number - 1]), revisions=revisions)
+        return ExperienceWithRevisions(**ExperienceRevision.with_revisions(ctx, proposal))
 
 
 @router.patch("/{experience_id}")

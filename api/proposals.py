@@ -12,7 +12,7 @@ from core.base.workspace import Access, Context
 from core.gate import review
 from core.guidance.placement import placements
 from core.proposals import lifecycle, lineage
-from core.proposals.model import Content, Evidence, Revision, Status, Target
+from core.proposals.model import Content, Evidence, Proposal, Revision, Status, Target
 from core.proposals.store import evidence_of, get_proposal
 
 
@@ -122,6 +122,12 @@ class RevisionInFull(RevisionBrief, WithContent):
             )
             for revision in revisions
         ]
+
+    @classmethod
+    def with_revisions(cls, ctx: Context, proposal: Proposal) -> dict[str, Any]:
+        """The fields of a proposal's current revision, and all its `revisions`."""
+        revisions = cls.read(ctx, proposal.revisions)
+        return dict(revisions[proposal.current.number - 1], revisions=revisions)
 
 
 def add_decisions(router: APIRouter, kind: str) -> None:

@@ -62,8 +62,7 @@ def get_skill(caller: Reader, skill_id: str) -> SkillWithRevisions:
     """Read a skill with all its revisions."""
     with caller.read() as ctx:
         proposal = get_proposal(ctx, skill_id, Skill.kind)
-        revisions = SkillRevision.read(ctx, proposal.revisions)
-    return SkillWithRevisions(**dict(revisions[proposal.current.number - 1]), revisions=revisions)
+        return SkillWithRevisions(**SkillRevision.with_revisions(ctx, proposal))
 
 
 @router.patch("/{skill_id}")

@@ -1,7 +1,7 @@
 """The scale of each dimension: declared by a rubric or a person, or else taken from its values."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Self
 
@@ -95,6 +95,17 @@ def infer_scale(lowest: float, highest: float, only_whole: bool) -> Scale:
 def dimensions(ctx: Context) -> dict[str, Dimension]:
     """The project's dimensions by name, in the order in which they first appeared."""
     return {name: _dimension(row) for name, row in _rows(ctx).items()}
+
+
+class Spellings:
+    """Dimensions' stored names. People type "Tone" and "tone" for one, and the first spelling stands."""
+
+    def __init__(self, known: Mapping[str, Dimension]) -> None:
+        self._known = known
+        self._first = {name.casefold(): name for name in [*reversed([*known]), SUCCESS]}
+
+    def stored(self, name: str) -> str:
+        return name if name in self._known else self._first.setdefault(name.casefold(), name)
 
 
 def scale_of(ctx: Context, name: str) -> Scale:

@@ -15,7 +15,7 @@ from core.runs.erasing import ERASED, erased_among
 from core.runs.model import Score
 from core.runs.redaction import Redactor
 from core.scoring.lookup import index_keys, of_indexed_runs
-from core.scoring.scales import SUCCESS, dimensions, note_values
+from core.scoring.scales import SUCCESS, Spellings, dimensions, note_values
 from core.scoring.series import refresh_observations
 from db.bulk import chunks, insert_rows
 from db.columns import now
@@ -66,7 +66,7 @@ class ScoreBatch:
         self._common = asdict(provenance) | {"project_key": ctx.project_key}
         self._redactor = redactor
         self._dimensions = dimensions(ctx)
-        self._spellings = {name.casefold(): name for name in [*reversed(self._dimensions), SUCCESS]}
+        self._spellings = Spellings(self._dimensions)
         self._rows: list[dict[str, Any]] = []
         self._changed_runs = changed_runs
         other_runs = {score.run_id for score in coming} - changed_runs.keys()
@@ -77,7 +77,7 @@ class ScoreBatch:
         """Add a score to the batch. False if it is already stored."""
         if score.source == "human" and not self._ctx.may("review"):
             raise ForbiddenError("a human score takes a reviewer, or a key with the scope “review”")
-        row = dict(score) | {"dimension": self._spelled(score.dimension)}
+        row = dict(score) | {"dimension": self._spellings.stored(score.dimension)}
         del row["picked"]  # It is stored as the channel.
         if known := self._known.get((score.run_id, score.id)):
             if not _same(known, row):
@@ -118,15 +118,6 @@ class ScoreBatch:
             "blind": score.blind if known["blind"] is None else known["blind"] and score.blind is not False,
             "adjudication": known["adjudication"] or bool(score.adjudication),
         }
-
-    def _spelled(self, dimension: str) -> str:
-        """The dimension's name as it is stored.
-
-        People type "Tone" and "tone" for one dimension. The first spelling stands.
-        """
-        if dimension in self._dimensions:
-            return dimension
-        return self._spellings.setdefault(dimension.casefold(), dimension)
 
     def _keep_erased(self) -> None:
         """Strip the reasons and customers' names from the scores of erased runs.

@@ -17,7 +17,7 @@ from core.runs.model import Run, Source, Step
 from core.runs.search import RunFilter
 from core.scoring.counting import latest, scores_of
 from core.scoring.lookup import of_runs
-from core.scoring.scales import dimensions
+from core.scoring.scales import Spellings, dimensions
 from core.trajectories.run_list import Listed, RunStatus, list_runs
 from core.trajectories.run_review import open_run, visible_runs
 from db.tables.runs import RunRow
@@ -27,7 +27,7 @@ from db.tables.scoring import ScoreRow
 _PAGE_BYTES = 16 * MEGABYTE
 
 
-class ScoreReadout(BaseModel, from_attributes=True):
+class ScoreReadout(BaseModel):
     """A stored score. `channel` says how it came about: sent, audit, picked or judged."""
 
     run_id: str
@@ -142,9 +142,7 @@ def page_of_scores(access: Access, wanted: ScoreFilter, cursor: int | None, limi
 def _matching(ctx: Context, wanted: ScoreFilter) -> list[Any]:
     # Adding zero hides the project's index, through which every page would sort all of its scores.
     conditions = [of_runs(ctx, [wanted.run]) if wanted.run else ScoreRow.project_key + 0 == ctx.project_key]
-    # As in storing, "Tone" and "tone" are one dimension.
-    spellings = {name.casefold(): name for name in dimensions(ctx)}
-    dimension = wanted.dimension and spellings.get(wanted.dimension.casefold(), wanted.dimension)
+    dimension = wanted.dimension and Spellings(dimensions(ctx)).stored(wanted.dimension)
     equal = {
         "dimension": dimension,
         "source": wanted.source,
