@@ -58,6 +58,12 @@ def trial(
     contains: Annotated[
         bool, _opening("--contains", help="The output need only hold what is expected.")
     ] = False,
+    repeats: Annotated[
+        int | None, _opening(help="Runs of each case in each arm, for an agent whose results vary.")
+    ] = None,
+    limits: Annotated[
+        list[str] | None, _opening("--limit", help="cost_rise=0.5, or latency_rise=off. Default: 0.25.")
+    ] = None,
     agent: Annotated[
         str | None, _running(help="module:name of an Agent, or of a function of a case.")
     ] = None,
@@ -86,7 +92,8 @@ def trial(
         "scoring": scoring,
         "match": contains and "contains",
     }
-    plan = {name: value for name, value in given.items() if value}
+    plan = {name: value for name, value in given.items() if value} | (_limits(limits) if limits else {})
+    plan |= {} if repeats is None else {"repeats": repeats}
     if (cases and number is not None) or (plan and not cases):
         raise typer.BadParameter("Either name a trial, or open one with --cases and what to try.")
     if (check or arm) and not agent:
@@ -163,6 +170,13 @@ def _settings(lines: list[str]) -> dict[str, Any]:
         raise typer.BadParameter(str(error)) from error
 
 
+def _limits(lines: list[str]) -> dict[str, Any]:
+    limits = {name: None if value == "off" else value for name, value in _settings(lines).items()}
+    if limits.keys() - {"cost_rise", "latency_rise"}:
+        raise typer.BadParameter("--limit takes cost_rise and latency_rise.")
+    return limits
+
+
 def _latest_open(server: "TrialServer") -> int:
     from vetloop_sdk import TrialError
 
@@ -229,6 +243,10 @@ def _show(status: "TrialStatus") -> None:
     say(status.summary)
     if status.verdict:
         result = Result.model_validate(status.body["result"])
+        if result.advice:
+            say(result.advice)
+        if result.reached == 0:
+            return
         typer.echo()
         print_table(wording.PART_HEADER, map(wording.part_row, [result.held_out, *result.parts.values()]))
         typer.echo()

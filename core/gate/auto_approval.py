@@ -61,12 +61,10 @@ def why_a_person(ctx: Context, proposal: Proposal) -> str | None:
 
 
 def _unproven(standing: TrialEvidence | None) -> str | None:
-    if standing is None or not standing.tested:
+    if standing is None:
         return "It has not passed a trial."
-    if standing.failed_before:
-        return "It failed an earlier trial."
-    if standing.batch > 1:
-        return "It passed in a batch, which does not show what it adds."
+    if standing.shortfall:
+        return f"It {standing.shortfall}."
     if standing.broke:
         return "Its trial broke a case that passed before."
     return None if standing.plain else "Its trial changed more than this experience."

@@ -1,6 +1,6 @@
 """Decisions on proposals, with what they do to the draft. Several at once commit together or not at all."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from core.base.errors import ForbiddenError, InvalidError
@@ -8,7 +8,8 @@ from core.base.workspace import Context
 from core.gate.second_person import objection
 from core.gate.tested import TrialEvidence, standings
 from core.monitoring.effects import confidence
-from core.policies import draft
+from core.policies import draft, versions
+from core.policies.joint_trials import ships_whole
 from core.proposals import lifecycle, lineage
 from core.proposals.model import Revision, Target
 from core.proposals.skills import SERVED_KINDS
@@ -29,17 +30,20 @@ def approve(ctx: Context, targets: Sequence[Target], reason: str = "", *, releas
     """Approve proposals, and put the experiences and skills into the draft.
 
     With `release`, these changes alone go live, and the rest of the draft waits. A passed trial is reason
-    enough. Anything else takes a written one, and stays marked as untested.
+    enough, if it was the revision's own or all its changes go together. Anything else takes a written
+    reason, and stays marked as untested.
     """
     seen = [lifecycle.as_seen(ctx, target).current for target in targets]
     tried = standings(ctx, [revision.key for revision in seen])
-    revisions = [_approve(ctx, revision, reason.strip(), tried.get(revision.key)) for revision in seen]
+    whole = _whole_trials(ctx, seen, tried, with_draft=not release)
+    revisions = [_approve(ctx, one, reason.strip(), tried.get(one.key), whole) for one in seen]
     served = [revision for revision in revisions if revision.kind in SERVED_KINDS]
     if release and revisions and not served:
         raise InvalidError("A patch is not released in a version. Approve it, then run `vetloop improve`.")
     for revision in served:
         _recheck_copies(ctx, revision)
-    confidence.begin(ctx, served, {key: standing.verdict for key, standing in tried.items()})
+    failed = {key for key, standing in tried.items() if standing.harmful or standing.setbacks}
+    confidence.begin(ctx, served, failed)
     changes = draft.add_revisions(ctx, [revision.key for revision in served])
     version = draft.release(ctx, reason.strip() or "Passed its trial", only=changes) if release else None
     return Approval(revisions, version.label if version else None)
@@ -56,21 +60,50 @@ def reinstate(ctx: Context, target: Target, reason: str) -> Revision:
     return revision
 
 
-def _approve(ctx: Context, revision: Revision, reason: str, standing: TrialEvidence | None) -> Revision:
-    tested = standing is not None and standing.tested
-    if standing and tested:
+def why_untested(ctx: Context, candidate: Revision) -> str | None:
+    """Why approving this candidate alone, into the draft, takes a reason. It completes a sentence."""
+    tried = standings(ctx, [candidate.key])
+    return _shortfall(tried.get(candidate.key), _whole_trials(ctx, [candidate], tried, with_draft=True))
+
+
+def _whole_trials(
+    ctx: Context, approving: Sequence[Revision], tried: Mapping[int, TrialEvidence], *, with_draft: bool
+) -> set[int]:
+    """The joint trials whose changes would all be there, once these revisions are released."""
+    if not (trials := {standing.trial for standing in tried.values() if standing.tested_jointly}):
+        return set()
+    pending = draft.read(ctx)
+    members = versions.served(ctx, versions.live_key(ctx))
+    members += [swap.member for swap in pending.changes.swaps if with_draft]
+    keys = {one.proposal_id: one.revision_key for one in members} | {one.id: one.key for one in approving}
+    policy = pending.policy if with_draft else pending.live_policy
+    return {trial for trial in trials if ships_whole(ctx, trial, policy, set(keys.values()))}
+
+
+def _shortfall(standing: TrialEvidence | None, whole: set[int]) -> str | None:
+    if standing is None:
+        return "has not passed a trial"
+    return None if standing.tested_jointly and standing.trial in whole else standing.shortfall
+
+
+def _approve(
+    ctx: Context, revision: Revision, reason: str, standing: TrialEvidence | None, whole: set[int]
+) -> Revision:
+    shortfall, joint_trial = _shortfall(standing, whole), None
+    if standing and not shortfall:
         reason = reason or f"Passed trial {standing.trial}"
+        joint_trial = None if standing.tested else standing.trial
     if revision.status == "candidate":  # The life cycle refuses any other, and says what to do instead.
         if not reason:
             raise InvalidError(
-                f"“{revision.title}” has not passed a trial. "
+                f"“{revision.title}” {shortfall}. "
                 "Give a reason to approve it all the same. It will stay marked as untested.",
                 code="reason_required",
             )
         ctx.require("review")
         if why := objection(ctx, revision):
             raise ForbiddenError(why, code="person_required")
-    return lifecycle.approve(ctx, revision.target, reason, tested=tested)
+    return lifecycle.approve(ctx, revision.target, reason, tested=not shortfall, joint_trial=joint_trial)
 
 
 def _recheck_copies(ctx: Context, edited: Revision) -> None:

@@ -1,24 +1,30 @@
 """What trials say of a revision, and whether that counts as tested."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Literal
 
 from sqlmodel import col, select
 
 from core.base.workspace import Context
 from core.trials.model import Design, Result, Verdict
+from core.trials.records import unserved_in
 from db.bulk import chunks
 from db.tables.trials import TrialRevisionRow, TrialRow
+
+# To whom a trial's gain can be credited: the revision, all the changes together, or nothing that is known.
+Credit = Literal["own", "joint", "none"]
 
 
 @dataclass(frozen=True)
 class TrialEvidence:
-    """What its latest trial says of one revision.
+    """What one trial says of one revision.
 
     `batch` is how many revisions were tried together. `broke` counts cases, in all parts.
     `plain` means that it was tried as it would be released: nothing else changed, and both arms ran alike.
+    `unserved` says why the revision never reached the agent, if it did not. The verdict is then unclear.
     """
 
     trial: int
@@ -28,17 +34,42 @@ class TrialEvidence:
     interval: tuple[float, float] | None
     pairs: int
     broke: int
-    worse_parts: list[str]
     batch: int
     plain: bool
+    credit: Credit
+    harmful: bool  # It failed, or showed signs of harm.
+    pooled: list[int]
     at: datetime | None
-    tries: int = 1  # Verdicts so far. Try often enough, and one passes by chance.
-    failed_before: bool = False
+    unserved: str | None = None
+    tries: int = 1
+    # Its other trials that failed, or whose signs of harm no later trial has taken into account.
+    setbacks: tuple["TrialEvidence", ...] = ()
 
     @property
     def tested(self) -> bool:
-        """Whether it earns the revision the mark "tested", so that approving it takes no reason."""
-        return self.verdict == "passed"
+        """Whether it earns the revision the mark "tested", whatever ships with it."""
+        return self.verdict == "passed" and self.credit == "own" and not self.setbacks
+
+    @property
+    def tested_jointly(self) -> bool:
+        """Whether it earns the mark only if all the changes of its trial ship together."""
+        return self.verdict == "passed" and self.credit == "joint" and not self.setbacks
+
+    @property
+    def shortfall(self) -> str | None:
+        """Why it is not `tested`, as the rest of a sentence about the revision."""
+        if self.unserved:
+            return f"never reached the agent in trial {self.trial}"
+        if self.verdict != "passed":
+            return "has not passed a trial"
+        if self.setbacks:
+            earlier = self.setbacks[-1]
+            did = "failed" if earlier.verdict == "failed" else "showed signs of harm in"
+            return f"{did} an earlier trial, number {earlier.trial}"
+        return {
+            "joint": f"passed trial {self.trial} only in a batch with other changes",
+            "none": f"passed trial {self.trial}, but that gain may come from other code or another setup",
+        }.get(self.credit)
 
 
 def standing_of(ctx: Context, revision_key: int) -> TrialEvidence | None:
@@ -46,30 +77,43 @@ def standing_of(ctx: Context, revision_key: int) -> TrialEvidence | None:
 
 
 def standings(ctx: Context, revision_keys: Iterable[int]) -> dict[int, TrialEvidence]:
-    """The latest verdict on exactly each revision. One without any is absent.
-
-    That a member's own share is too small to show does not undo the verdict on its batch.
-    """
+    """The trial that speaks for exactly each revision. One without any concluded trial is absent."""
     covering = select(TrialRevisionRow.revision_key, TrialRow).join(TrialRow)
     covering = covering.where(TrialRow.project_key == ctx.project_key, TrialRow.state == "concluded")
     covering = covering.order_by(col(TrialRow.closed_at), col(TrialRow.key))
-    found: dict[int, TrialEvidence] = {}
-    read: dict[int, TrialEvidence] = {}
-    tries: Counter[int] = Counter()
+    read: dict[int, dict[int, TrialEvidence]] = {}
+    found: defaultdict[int, list[TrialEvidence]] = defaultdict(list)
     for keys in chunks(revision_keys):
         for key, row in ctx.session.exec(covering.where(col(TrialRevisionRow.revision_key).in_(keys))):
-            standing = read[row.key] = read.get(row.key) or _standing(row)
-            tries[key] += 1
-            if not (key in found and row.design["beside"] and standing.verdict == "unclear"):
-                failed = key in found and (found[key].verdict == "failed" or found[key].failed_before)
-                found[key] = replace(standing, failed_before=failed)
-    return {key: replace(standing, tries=tries[key]) for key, standing in found.items()}
+            read[row.key] = read.get(row.key) or _evidence(ctx, row)
+            found[key].append(read[row.key][key])
+    return {key: _standing(trials) for key, trials in found.items()}
 
 
-def _standing(row: TrialRow) -> TrialEvidence:
+def _standing(trials: Sequence[TrialEvidence]) -> TrialEvidence:
+    """The latest trial that served it, unless that says less than an earlier pass.
+
+    An unclear trial undoes only a pass of its own kind: that a member's share is too small to show does
+    not undo the verdict on its batch. Nor does a batch, unless it does harm, undo a member's own pass.
+    """
+    served = [one for one in trials if not one.unserved] or trials
+    latest = {one.credit: one for one in served}
+    passed = [one for one in (latest.get("own"), latest.get("joint")) if one and one.verdict == "passed"]
+    speaking = passed[0] if passed and not served[-1].harmful else served[-1]
+    pooled = {trial for one in served for trial in one.pooled}
+    setbacks = [
+        one
+        for one in served
+        if one is not speaking and one.harmful and (one.verdict == "failed" or one.trial not in pooled)
+    ]
+    return replace(speaking, tries=len(trials), setbacks=tuple(setbacks))
+
+
+def _evidence(ctx: Context, row: TrialRow) -> dict[int, TrialEvidence]:
+    """What a trial says of each revision that it tried, by the revision's key."""
     design, result = Design.model_validate(row.design), Result.model_validate(row.result)
     other_changes = design.changes or design.shared or design.removed or design.beside or design.code
-    return TrialEvidence(
+    whole = TrialEvidence(
         trial=row.key,
         verdict=result.verdict,
         reason=result.reason,
@@ -77,8 +121,22 @@ def _standing(row: TrialRow) -> TrialEvidence:
         interval=result.held_out.interval,
         pairs=result.held_out.pairs,
         broke=result.broke,
-        worse_parts=[part.name for part in result.parts.values() if part.direction == "worse"],
         batch=len(design.tried),
         plain=design.from_live and not (other_changes or result.differences),
+        credit=_credit(design, result),
+        harmful=result.verdict == "failed" or bool(result.harms),
+        pooled=result.pooled,
         at=row.closed_at,
     )
+    unserved = unserved_in(ctx, row.key, design) if result.unserved is None else result.unserved
+    return {one.key: whole for one in design.tried} | {
+        key: replace(whole, verdict="unclear", harmful=False, unserved=why) for key, why in unserved.items()
+    }
+
+
+def _credit(design: Design, result: Result) -> Credit:
+    alone = len(design.tried) == 1 and not (design.changes or design.removed)
+    # No version holds code, so nothing can show that it ships with what it was tried with.
+    if result.differences or (design.code and not (alone and design.tried[0].kind == "patch")):
+        return "none"
+    return "own" if alone else "joint"

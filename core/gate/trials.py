@@ -18,9 +18,10 @@ from core.runs.model import Run
 from core.runs.records import Record, Rejected
 from core.trials import blind, judged, running
 from core.trials.model import Trial
+from core.trials.records import record_of
 from core.trials.running import Submission
 from core.trials.store import attempts_of, get_trial, list_trials
-from core.trials.verdicts import pairs_of, weigh
+from core.trials.verdicts import weigh
 from db.columns import now
 
 
@@ -72,11 +73,11 @@ def settle_all(ctx: Context) -> None:
 def conclude(ctx: Context, trial_id: int) -> Trial:
     """End a trial with its verdict. Cases that still lack a run or a score count as inconclusive."""
     row, trial = open_trial_row(ctx, trial_id), get_trial(ctx, trial_id)
-    pairs = pairs_of(attempts_of(ctx, trial_id))
+    record = record_of(ctx, trial)
     left = trial.progress.waiting + trial.progress.unscored
-    if left and all(pair.change is None for pair in pairs):
+    if left and not any(pair.values for pair in record.pairs):
         raise ConflictError("No case has a score in both arms yet. Cancel the trial instead.")
-    result = weigh(trial.design, pairs)
+    result = weigh(trial.design, record)
     row.state, row.closed_at, row.result = "concluded", now(), result.model_dump(mode="json")
     early = f", concluded with {counted(left, 'run')} unfinished" if left else ""
     said = "was unclear" if result.verdict == "unclear" else result.verdict

@@ -5,8 +5,10 @@ This is the one exception to "only what is released".
 
 import threading
 import uuid
+from collections.abc import Mapping
 
 from cachetools import LRUCache
+from sqlmodel import select
 
 from core.base.errors import ConflictError, ForbiddenError, InvalidError
 from core.base.rows import own_row
@@ -17,9 +19,10 @@ from core.policies.model import Policy
 from core.policies.versions import Version
 from core.proposals.skills import SERVED_KINDS
 from core.proposals.store import last_change, load_revisions
-from db.tables.trials import TrialArmRow, TrialGuidanceRow, TrialRow
+from db.tables.trials import TrialArmRow, TrialGuidanceRow, TrialRevisionRow, TrialRow
 
 _ARMS_KEPT = 8
+_MISSES_EXPLAINED = 20
 
 
 class _Cache:
@@ -62,9 +65,22 @@ def served_in_trial(ctx: Context, task: Task) -> Served:
         return cache.arms[key]
 
 
-def record(ctx: Context, trial: int, arm: str, given: list[int]) -> str:
+def tried_keys(ctx: Context, task: Task) -> list[int]:
+    """Some of the revisions on trial, if the call is the candidate's. Why they are left out is logged."""
+    if task.arm != "candidate":
+        return []
+    tried = select(TrialRevisionRow.revision_key).where(TrialRevisionRow.trial_key == task.trial)
+    return list(ctx.session.exec(tried.limit(_MISSES_EXPLAINED)))
+
+
+def record(ctx: Context, trial: int, arm: str, given: list[int], left_out: Mapping[int, str]) -> str:
     row = TrialGuidanceRow(
-        id=uuid.uuid4().hex, project_key=ctx.project_key, trial_key=trial, arm=arm, given=given
+        id=uuid.uuid4().hex,
+        project_key=ctx.project_key,
+        trial_key=trial,
+        arm=arm,
+        given=given,
+        left_out={str(key): why for key, why in left_out.items()},
     )
     ctx.session.add(row)
     return row.id

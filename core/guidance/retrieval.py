@@ -9,7 +9,7 @@ from core.guidance import arms, log
 from core.guidance.cases import ServedCase, closest_cases, recent_outcomes
 from core.guidance.deadline import Deadline
 from core.guidance.matching import Task
-from core.guidance.selection import select
+from core.guidance.selection import select, why_left_out
 from core.guidance.situation import situation_of
 from core.guidance.skills import ServedSkill, skills_among
 from core.guidance.traits import with_traits
@@ -72,7 +72,8 @@ def guide(access: Access, task: Task, wait_s: float | None = None) -> Guidance:
     details = log.Details(task.stage, withheld, share, situation.task.draw_unit, [*cases])
     with access.write() as ctx:
         if task.trial and task.arm:
-            call_id = arms.record(ctx, task.trial, task.arm, [entry.key for entry in given])
+            left_out = why_left_out(situation, selection, arms.tried_keys(ctx, task))
+            call_id = arms.record(ctx, task.trial, task.arm, [entry.key for entry in given], left_out)
         else:
             call_id = log.record(
                 ctx,

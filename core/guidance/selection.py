@@ -1,5 +1,6 @@
 """From the experiences that pass the filters to those that are handed over."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from core.base.errors import UnavailableError
@@ -101,6 +102,22 @@ def _closest(situation: Situation, served: Served) -> list[tuple[Entry, float]]:
         ):
             return list(found.values())
         count = count * wanted // max(len(found), 1) + wanted
+
+
+def why_left_out(situation: Situation, selection: Selection, keys: Collection[int]) -> dict[int, str]:
+    """Why each of these revisions of the version was not given, if it was not."""
+    settings, ranked = situation.policy.settings, {one.entry.key: one.left_out for one in selection.ranked}
+    # What was not ranked is no closer than the last that was.
+    last = min((one.similarity for one in selection.ranked if one.similarity is not None), default=0)
+    reasons = {
+        entry.key: ranked[entry.key]
+        if entry.key in ranked
+        else entry.unfit_for(situation.task, last, settings.similarity_threshold)
+        or beyond_top(settings.top_k)
+        for entry in (situation.served.entries if situation.served and keys else ())
+        if entry.key in keys
+    }
+    return {key: why for key, why in reasons.items() if why}
 
 
 def beyond_top(top_k: int) -> str:

@@ -15,6 +15,7 @@ from core.base.text import digest, opening
 from core.base.workspace import Context, checked_name
 from core.policies import versions
 from core.policies.changes import Changes, Member, Swap, edits_between, revision_change
+from core.policies.joint_trials import mark_those_released_apart
 from core.policies.model import PROMPT, SETTING, TOOLS, Policy
 from core.policies.rollouts import store as rollouts
 from core.policies.versions import APPROVED, RETIRED, Version
@@ -227,7 +228,8 @@ def make_version(
     ctx.session.add(row)
     ctx.session.flush()
     _fill(ctx, row, changes.swaps)
-    return Version.of(row), changes
+    mark_those_released_apart(ctx, version := Version.of(row), changes)
+    return version, changes
 
 
 def next_label(ctx: Context) -> str:

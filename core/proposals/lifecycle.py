@@ -96,13 +96,19 @@ def restore(ctx: Context, target: Target, reason: str = "") -> Revision:
     return _conclude(ctx, target.id, number, "restored", reason)
 
 
-def approve(ctx: Context, target: Target, reason: str, *, tested: bool = False) -> Revision:
+def approve(
+    ctx: Context, target: Target, reason: str, *, tested: bool = False, joint_trial: int | None = None
+) -> Revision:
     """Store an approval that the gate has allowed. Unless `tested`, it is marked as untested for good."""
     approved = _move_current(ctx, target, "candidate", "approved", "approved", reason)
-    ctx.session.exec(
-        update(RevisionRow).where(col(RevisionRow.key) == approved.key).values(untested=not tested)
-    )
+    row = update(RevisionRow).where(col(RevisionRow.key) == approved.key)
+    ctx.session.exec(row.values(untested=not tested, joint_trial=joint_trial))
     return replace(approved, untested=not tested)
+
+
+def mark_untested(ctx: Context, revision: Revision, reason: str) -> None:
+    ctx.session.exec(update(RevisionRow).where(col(RevisionRow.key) == revision.key).values(untested=True))
+    _conclude(ctx, revision.id, revision.number, "marked as untested", reason)
 
 
 def reject(ctx: Context, target: Target, reason: str = "") -> Revision:

@@ -1,6 +1,6 @@
 """Checked arrays from the plain sequences that callers hold."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -42,6 +42,20 @@ def codes(labels: Sequence[Hashable]) -> NDArray[np.intp]:
     """Number labels from zero, in order of first appearance."""
     seen: dict[Hashable, int] = {}
     return np.array([seen.setdefault(label, len(seen)) for label in labels], dtype=np.intp)
+
+
+def connected(rows: Iterable[Sequence[Hashable | None]]) -> list[int]:
+    """A cluster's number for each row. Rows that have a label in common, in one column, are one cluster."""
+    from scipy.cluster.hierarchy import DisjointSet
+
+    labelled, clusters = list(rows), DisjointSet()
+    for place, labels in enumerate(labelled):
+        clusters.add(place)
+        for column, label in enumerate(labels):
+            if label is not None:
+                clusters.add((column, label))
+                clusters.merge(place, (column, label))
+    return [*map(int, codes([clusters[place] for place in range(len(labelled))]))]
 
 
 def covering(bounds: Bounds, *values: Floats) -> Bounds:

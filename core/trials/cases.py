@@ -1,20 +1,17 @@
 """A case: a task, what a right result is, and the record that side effects are replayed from."""
 
 import re
-from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
-import orjson
 from pydantic import BaseModel, ConfigDict, StringConstraints, field_validator
 
-from core.base.text import as_text, digest, opening
+from core.base.text import digest, opening
 from core.guidance.matching import folded
 from core.proposals.experiences import OptionalName
 from core.runs.formats.values import storable
 from core.runs.redaction import Redactor
 
 Part = Literal["original", "new", "paraphrase", "lookalike", "success"]
-Match = Literal["exact", "contains"]
 
 PARTS: dict[Part, str] = {
     "original": "Original failures",
@@ -31,8 +28,11 @@ _IN_CHINESE: dict[Part, str] = {
     "success": "以往成功",
 }
 _LONGEST_TASK = 200_000
-# With a leading zero it is a code, such as 007.
-_NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,30}|[1-9]\d{0,2}(,\d{3}){1,10})(\.\d{0,30})?", re.ASCII)
+# Parts on which a change should do no harm.
+GUARDING: tuple[Part, Part] = ("lookalike", "success")
+# The plain names of columns that only number a sheet's rows. That of "#" is empty.
+_ROW_NUMBERS = {"", "no", "nr", "row", "rowid", "rowno", "rownum", "rownumber", "line", "index", "idx"}
+_ROW_NUMBERS |= {"unnamed0", "序号", "行号"}
 
 
 class ToolCall(BaseModel, frozen=True):
@@ -58,6 +58,7 @@ class Case(BaseModel):
     task_type: OptionalName = None
     tenant: OptionalName = None
     user: OptionalName = None
+    conversation_id: OptionalName = None
     features: dict[str, Any] | None = None
     run_id: OptionalName = None
     record: list[ToolCall] = []
@@ -82,7 +83,8 @@ class Case(BaseModel):
     @property
     def question(self) -> str:
         """A fingerprint that is the same for two cases that put the same thing to the agent."""
-        return digest([folded(self.task), self.tenant, self.user, self.task_type, self.features, self.data])
+        data = {name: value for name, value in self.data.items() if plain_name(name) not in _ROW_NUMBERS}
+        return digest([folded(self.task), self.tenant, self.user, self.task_type, self.features, data])
 
     def redacted(self, redactor: Redactor) -> Self:
         fields = storable(self.model_dump(mode="json"))
@@ -92,33 +94,3 @@ class Case(BaseModel):
 
 def plain_name(heading: object) -> str:
     return re.sub(r"[\W_]", "", folded(str(heading)))
-
-
-def matches(output: Any, expected: Any, how: Match) -> bool:
-    """Whether an output is, or contains, the expected result.
-
-    It ignores case, spacing, the way a number is written and the order of an object's keys.
-    """
-    if how == "exact":
-        return bool(_comparable(output) == _comparable(expected))
-    # "4" is not in "14" or "4.5", and "paid" is not in "unpaid".
-    wanted = folded(as_text(expected))
-    before = r"(?<![a-z0-9])(?<!\d[.,])" if re.match("[a-z0-9]", wanted) else ""
-    after = r"(?![a-z0-9]|[.,]\d)" if re.search("[a-z0-9]$", wanted) else ""
-    return re.search(before + re.escape(wanted) + after, folded(as_text(output))) is not None
-
-
-def _comparable(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _comparable(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_comparable(item) for item in value]
-    text = folded(as_text(value))
-    if _NUMBER.fullmatch(text):
-        return Decimal(text.replace(",", ""))
-    if isinstance(value, str) and text.startswith(("{", "[")):
-        try:
-            return _comparable(orjson.loads(value))
-        except (orjson.JSONDecodeError, RecursionError):
-            return text
-    return text

@@ -13,7 +13,8 @@ from core.base.errors import ConflictError, InvalidError, NotFoundError, TooLarg
 from core.base.text import counted, digest, opening
 from core.base.workspace import Context, checked_name
 from core.runs.redaction import Redactor
-from core.trials.cases import PARTS, Case
+from core.trials.cases import GUARDING, PARTS, Case
+from core.trials.repeats import Repeats, repeats_in
 from db.bulk import chunks, insert_rows
 from db.columns import now
 from db.tables.trials import CaseRow, CaseSetRow
@@ -39,6 +40,7 @@ class CaseSet:
     created_at: datetime
     reviewed_at: datetime
     warnings: list[str]
+    tasks: int | None = None  # How many independent tasks its cases are, if that is known.
 
     @classmethod
     def of(cls, row: CaseSetRow) -> Self:
@@ -54,6 +56,7 @@ class CaseSet:
             row.created_at,
             row.reviewed_at,
             _warnings(row),
+            row.repeats.get("tasks"),
         )
 
     @property
@@ -71,7 +74,7 @@ class CaseSet:
 
     @property
     def small(self) -> bool:
-        return self.size < ENOUGH_CASES
+        return (self.tasks or self.size) < ENOUGH_CASES
 
     @property
     def unreviewed(self) -> bool:
@@ -110,7 +113,8 @@ def save(
         digest=digest(contents),
         parts={part: parts[part] for part in PARTS if parts[part]},
         with_expected=sum(case.expected is not None for case in given),
-        uses=last.uses if last and 2 * kept > len(given) else 0,
+        repeats=repeats_in(given).model_dump(exclude_defaults=True),
+        uses=last.uses if last and 2 * kept > len(given) else _uses_of_copies(ctx, digest(contents)),
         created_by=ctx.actor,
         # Adding cases checks none of the earlier ones.
         reviewed_at=last.reviewed_at if last and add else now(),
@@ -206,6 +210,12 @@ def _find(ctx: Context, name: str, version: int | None = None) -> CaseSetRow | N
     return next((row for row in rows if version in (None, row.version)), None)
 
 
+def _uses_of_copies(ctx: Context, content: str) -> int:
+    """How often the same cases were used under any name, since a new name does not make them fresh."""
+    query = select(func.max(CaseSetRow.uses)).where(CaseSetRow.project_key == ctx.project_key)
+    return ctx.session.exec(query.where(CaseSetRow.digest == content)).one() or 0
+
+
 def _distinct(cases: Iterable[Case]) -> list[Case]:
     """The cases without repeats, each with an id.
 
@@ -232,9 +242,15 @@ def _warnings(row: CaseSetRow) -> list[str]:
         warnings.append(
             f"The set is worn: after {row.uses} trials, a gain may fit these cases alone. Renew them."
         )
-    if size < ENOUGH_CASES:
+    repeats = Repeats.model_validate(row.repeats)
+    if (tasks := repeats.tasks or size) < ENOUGH_CASES:
+        held = counted(size, "case") if tasks == size else f"{counted(tasks, 'task')}, in {size:,} cases"
+        warnings.append(f"The set has only {held}. Under {ENOUGH_CASES}, only a large change can show.")
+    if repeats.warning:
+        warnings.append(repeats.warning)
+    if not any(part in row.parts for part in GUARDING):
         warnings.append(
-            f"The set has only {counted(size, 'case')}. Under {ENOUGH_CASES}, only a large change can show."
+            "The set has no look-alikes or earlier successes, so a trial may not show what a change breaks."
         )
     if age > _REVIEW_EVERY:
         warnings.append(f"Nobody has reviewed the set for {age.days} days. Its answers may be out of date.")

@@ -1,5 +1,6 @@
 """The single cases behind a verdict."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -9,9 +10,8 @@ from core.runs.erasing import ERASED
 from core.runs.model import Run
 from core.trials.casesets import cases_by_key
 from core.trials.model import Trial
-from core.trials.store import attempts_of
-from core.trials.verdicts import AttemptPair, pairs_of
-from db.tables.trials import AttemptRow
+from core.trials.pairs import Attempt, AttemptPair, TriedCase, Values, by_case
+from core.trials.records import record_of
 
 Fate = Literal["broke", "fixed", "still failing", "inconclusive"]
 SHOWN = 50
@@ -42,13 +42,17 @@ def case_results(ctx: Context, trial: Trial, fate: Fate, limit: int = SHOWN) -> 
     """
     if trial.state != "concluded" or trial.cases.sealed:
         return []
-    pairs = [pair for pair in pairs_of(attempts_of(ctx, trial.id)) if _fate(pair) == fate][:limit]
-    cases = cases_by_key(ctx, (pair.baseline.case_key for pair in pairs))
+    record = record_of(ctx, trial)
+    # A verdict that names no reach was taken on every case. One that was not reached may still be failing.
+    every_case = trial.result is None or trial.result.reached is None or fate == "still failing"
+    tried = by_case(record.pairs, {}) if every_case else record.cases(trial.design)
+    pairs = [_telling_pair(one, fate) for one in tried if _fate(one.values) == fate][:limit]
+    cases = cases_by_key(ctx, (pair.case for pair in pairs))
     rows = find_rows(ctx, (side.run_id for pair in pairs for side in (pair.baseline, pair.candidate)))
     runs = {run.id: run for run in load_runs(ctx, [row.key for row in rows.values()]).values()}
     results = []
     for pair in pairs:
-        case = cases.get(pair.baseline.case_key)
+        case = cases.get(pair.case)
         before, after = (_side(one, runs.get(one.run_id)) for one in (pair.baseline, pair.candidate))
         results.append(
             CaseResult(case.task if case else ERASED, pair.part, case and case.expected, before, after)
@@ -56,16 +60,21 @@ def case_results(ctx: Context, trial: Trial, fate: Fate, limit: int = SHOWN) -> 
     return results
 
 
-def _fate(pair: AttemptPair) -> Fate | None:
-    if pair.change is None:
+def _fate(values: Values | None) -> Fate | None:
+    if values is None:
         return "inconclusive"
-    if pair.change:
-        return "fixed" if pair.change > 0 else "broke"
-    return None if pair.candidate.value == 1 else "still failing"
+    before, after = values
+    if not math.isclose(before, after, rel_tol=1e-12):
+        return "fixed" if after > before else "broke"
+    return None if after == 1 else "still failing"
 
 
-def _side(attempt: AttemptRow, run: Run | None) -> Side:
+def _telling_pair(case: TriedCase, fate: Fate) -> AttemptPair:
+    """Of a case's several pairs of runs, one that shows its fate."""
+    return next((pair for pair in case.pairs if _fate(pair.values) == fate), case.pairs[0])
+
+
+def _side(attempt: Attempt, run: Run | None) -> Side:
     if run is None:
-        return Side(None, None, None, attempt.why_inconclusive or "It was not run.")
-    unscored = "It was not scored." if attempt.state == "unscored" else None
-    return Side(run.id, attempt.value, run.output, attempt.why_inconclusive or unscored or run.error)
+        return Side(None, None, None, attempt.trouble or "It was not run.")
+    return Side(run.id, attempt.value, run.output, attempt.trouble or run.error)

@@ -30,7 +30,10 @@ _HEADINGS = {
     "task_type": ("tasktype", "任务类型"),
     "tenant": ("tenant", "租户"),
     "user": ("user", "用户"),
-    **{name: (plain_name(name),) for name in ("task_id", "run_id", "features", "record", "data")},
+    **{
+        name: (plain_name(name),)
+        for name in ("task_id", "conversation_id", "run_id", "features", "record", "data")
+    },
 }
 _HOLD_JSON = ("features", "record", "data")
 _FAULTS_NAMED = 5

@@ -78,6 +78,7 @@ def _case(run: Run, *, passed: bool, verified: bool) -> Case:
     stated = (run.model_extra or {}).get("expected")
     return Case(
         **run.model_dump(include={"task", "task_id", "task_type", "tenant", "user", "features"}),
+        conversation_id=run.conversation_id,
         run_id=run.id,
         part="success" if passed else "new",
         expected=run.output if stated is None and verified else stated,

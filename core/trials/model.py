@@ -6,9 +6,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from core.policies.limits import RiseLimits
 from core.stats.intervals import Estimate
-from core.trials.cases import Match
 from core.trials.casesets import CaseSet
+from core.trials.matching import Match
 from core.trials.plans import Scoring
 
 Verdict = Literal["passed", "failed", "unclear"]
@@ -45,6 +46,10 @@ class Design(BaseModel, frozen=True):
     judges: list[str]
     use: int  # Which use of its case set this is.
     warnings: list[str]  # About the set, as it was then.
+    dropped: list[int] = []  # The keys of the revisions that only the baseline has.
+    repeats: int = 1
+    tries: int = 1  # Which of the set's uses this is, of those that could have passed.
+    limits: RiseLimits = RiseLimits()
 
 
 class Facts(BaseModel, frozen=True):
@@ -55,12 +60,17 @@ class Facts(BaseModel, frozen=True):
     cost_usd: float | None = None
     crashed: bool = False
     guided: bool = False
-    reached: bool = False  # It was given something that is on trial.
+    calls: int = 0  # For guidance.
+    reached: bool = False  # It was given something that the other arm lacks.
+    blocked: bool = False  # It tried a call with side effects that the case's record does not hold.
     setup: dict[str, str] = {}  # Such as the model, the tools and the budget.
 
 
 class ArmFigures(BaseModel, frozen=True):
-    """Both arms on the same cases. `gain` is the candidate's mean less the baseline's."""
+    """Both arms on the same cases. `gain` is the candidate's mean less the baseline's.
+
+    `pairs`, `fixed` and `broke` count cases. The means count each of the `tasks` once.
+    """
 
     name: str
     pairs: int
@@ -73,12 +83,15 @@ class ArmFigures(BaseModel, frozen=True):
     direction: Literal["better", "worse", "unclear"]
     fixed: int
     broke: int
+    tasks: int | None = None
 
 
 class Result(BaseModel, frozen=True):
     """What a concluded trial found.
 
     `costs` are the steps, the latency and the cost. `differences` are what the arms should have shared.
+    The figures are of the cases that the change `reached`, with the runs of the `pooled` trials.
+    `harms` are signs of harm that rule out a pass. `advice` says what to do about an unclear verdict.
     """
 
     verdict: Verdict
@@ -88,6 +101,12 @@ class Result(BaseModel, frozen=True):
     costs: dict[str, ArmFigures]
     differences: list[str]
     notes: list[str]
+    reached: int | None = None
+    pooled: list[int] = []
+    harms: list[str] = []
+    advice: str = ""
+    # Why each revision on trial was never served, by its key. None in verdicts from before that was kept.
+    unserved: dict[int, str] | None = None
 
     @property
     def broke(self) -> int:

@@ -6,12 +6,13 @@ from collections.abc import Collection, Iterable
 from sqlmodel import col, select
 
 from core.base import history
-from core.base.errors import InvalidError
+from core.base.errors import InvalidError, TooLargeError
 from core.base.text import counted
 from core.base.workspace import Context
 from core.guidance.arms import open_trial_row, require_runner
 from core.guidance.matching import folded
 from core.policies import versions
+from core.policies.limits import RiseLimits
 from core.proposals import lineage
 from core.proposals.model import Revision
 from core.runs.bodies import find_rows, load_runs
@@ -21,6 +22,7 @@ from core.trials.cases import Case, Part
 from core.trials.judged import trusted_judges
 from core.trials.model import Change, Design, Trial, Tried
 from core.trials.plans import ARMS, Arms, Plan, Scoring, build_arms
+from core.trials.records import tries_on
 from core.trials.store import get_trial
 from db.bulk import chunks, insert_rows
 from db.columns import now
@@ -37,6 +39,8 @@ def open_trial(ctx: Context, plan: Plan) -> Trial:
         raise InvalidError(
             f"No case of {case_set.label} is held out: all are original failures or evidence for the change."
         )
+    if len(cases) * plan.repeats > casesets.MOST_CASES:
+        raise TooLargeError(f"Each arm makes at most {casesets.MOST_CASES:,} runs. Ask for fewer repeats.")
     scoring = _scoring(plan, cases.values())
     case_set = casesets.count_use(ctx, case_set)
     design = Design(
@@ -53,6 +57,10 @@ def open_trial(ctx: Context, plan: Plan) -> Trial:
         judges=trusted_judges(ctx, {case.task_type for case in cases.values()}) if scoring == "judge" else [],
         use=case_set.uses,
         warnings=case_set.warnings,
+        dropped=sorted(arms.baseline.keys - arms.candidate.keys),
+        repeats=plan.repeats,
+        tries=tries_on(ctx, case_set),
+        limits=RiseLimits(latency_rise=plan.latency_rise, cost_rise=plan.cost_rise),
     )
     row = TrialRow(
         project_key=ctx.project_key,
@@ -63,7 +71,7 @@ def open_trial(ctx: Context, plan: Plan) -> Trial:
     )
     ctx.session.add(row)
     ctx.session.flush()
-    _freeze(ctx, row.key, arms, parts)
+    _freeze(ctx, row.key, arms, parts, plan.repeats)
     summary = f"Opened trial {row.key} on {case_set.label}: {row.title}"
     detail = {"revisions": [f"{one.id}@{one.number}" for one in arms.tried], "use": case_set.uses}
     history.record(ctx, "trial", str(row.key), "opened", summary, detail=detail)
@@ -78,7 +86,7 @@ def cancel(ctx: Context, trial_id: int) -> Trial:
     return get_trial(ctx, trial_id)
 
 
-def _freeze(ctx: Context, trial_key: int, arms: Arms, parts: dict[int, Part]) -> None:
+def _freeze(ctx: Context, trial_key: int, arms: Arms, parts: dict[int, Part], repeats: int) -> None:
     for name, arm in zip(ARMS, (arms.baseline, arms.candidate), strict=True):
         weights = {str(key): weight for key, weight in arm.members.values()}
         ctx.session.add(
@@ -87,9 +95,10 @@ def _freeze(ctx: Context, trial_key: int, arms: Arms, parts: dict[int, Part]) ->
     ctx.session.add_all(TrialRevisionRow(revision_key=one.key, trial_key=trial_key) for one in arms.tried)
     # The arms take turns to go first, so that neither gains from a warm cache or a quiet hour.
     rows = [
-        {"trial_key": trial_key, "case_key": key, "arm": arm, "part": part}
+        {"trial_key": trial_key, "case_key": key, "arm": arm, "part": part, "repetition": repetition}
         | {"run_id": f"trial-{trial_key}-{uuid.uuid4().hex[:12]}", "state": "waiting", "facts": {}}
-        for place, (key, part) in enumerate(parts.items())
+        for repetition in range(repeats)
+        for place, (key, part) in enumerate(parts.items(), repetition)
         for arm in (ARMS[::-1] if place % 2 else ARMS)
     ]
     insert_rows(ctx.session, AttemptRow, rows)
@@ -109,15 +118,16 @@ def _parts(ctx: Context, cases: dict[int, Case], batch: list[Revision]) -> dict[
     }
     rows = find_rows(ctx, run_ids).values()
     task_ids = {row.task_id for row in rows if row.task_id}
+    conversations = {row.conversation_id for row in rows if row.conversation_id}
     texts = [run.task for run in load_runs(ctx, [row.key for row in rows]).values()]
     texts += [text for one in batch for text in one.content.get("examples", ()) if isinstance(text, str)]
     seen = set(map(folded, texts))
-    return {
-        key: "original"
-        if case.run_id in run_ids or case.task_id in task_ids or folded(case.task) in seen
-        else case.part
-        for key, case in cases.items()
-    }
+
+    def learnt_from(case: Case) -> bool:
+        related = case.task_id in task_ids or case.conversation_id in conversations
+        return related or case.run_id in run_ids or folded(case.task) in seen
+
+    return {key: "original" if learnt_from(case) else case.part for key, case in cases.items()}
 
 
 def _scoring(plan: Plan, cases: Collection[Case]) -> Scoring:

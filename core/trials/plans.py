@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 import orjson
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from core.base.errors import ConflictError, InvalidError, NotFoundError
 from core.base.text import counted, opening
@@ -14,27 +14,28 @@ from core.base.workspace import Context
 from core.policies import draft, versions
 from core.policies.changes import Edit, edits_between
 from core.policies.draft import PolicyEdit
+from core.policies.limits import RiseLimits
 from core.policies.model import Policy
 from core.proposals.model import Revision
 from core.proposals.store import get_proposal, load_revisions
-from core.trials.cases import Match
+from core.trials.matching import Match
 
 ArmName = Literal["baseline", "candidate"]
 Scoring = Literal["expected", "check", "judge", "people"]
 ARMS: tuple[ArmName, ArmName] = ("baseline", "candidate")
+MOST_REPEATS = 10
 
 _Ids = Annotated[list[str], Field(max_length=2000)]
 
 
-class Plan(BaseModel):
+class Plan(RiseLimits):
     """What a trial is to compare, and on which cases.
 
     The baseline is a version, by default the live one. The candidate is that with the changes named here.
     A revision is a proposal's id, for the one under review, or `id@number`. `leave_out` names one of
     `revisions`: the others then join the baseline, so that the trial shows what that one adds.
+    `repeats` is how often each arm runs each case, which helps if the agent's results vary.
     """
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     cases: str
     cases_version: int | None = None
@@ -48,6 +49,7 @@ class Plan(BaseModel):
     baseline: str | None = None
     scoring: Scoring | None = None
     match: Match = "exact"
+    repeats: Annotated[int, Field(ge=1, le=MOST_REPEATS)] = 1
     title: Annotated[str, Field(max_length=200)] = ""
 
 
@@ -56,6 +58,10 @@ class Arm:
     policy: Policy
     # The key and the weight of each proposal's revision, by the proposal's id.
     members: dict[str, tuple[int, float]]
+
+    @property
+    def keys(self) -> set[int]:
+        return {key for key, _ in self.members.values()}
 
     def having(self, revisions: list[Revision]) -> "Arm":
         held = dict(self.members.values())

@@ -14,14 +14,16 @@ from core.runs.formats.values import storable
 from core.runs.model import Run
 from core.runs.redaction import Redactor
 from core.runs.tree import all_steps
-from core.trials.cases import Case, matches
+from core.trials.cases import Case
 from core.trials.casesets import cases_by_key
+from core.trials.matching import matches
 from core.trials.model import Design, Facts
 from core.trials.plans import ArmName
 from db.tables.trials import AttemptRow, TrialGuidanceRow
 
 PAGE = 100
 _LONGEST_NOTE = 500
+_BLOCKED = "It was blocked."
 
 
 @dataclass(frozen=True)
@@ -29,12 +31,14 @@ class Assignment:
     attempt: int
     arm: str
     case: Case
+    repetition: int = 0
 
 
 class Submission(BaseModel):
     """The run that a runner sends for one attempt.
 
     `setup` is what both arms must share, such as the tools and the budget, as the runner sees it.
+    `blocked` says that the run tried a call with side effects that the case's record does not hold.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -43,6 +47,12 @@ class Submission(BaseModel):
     run: dict[str, Any]
     inconclusive: str | None = None
     setup: Annotated[dict[str, Any], Field(max_length=20)] = {}
+    blocked: bool = False
+
+    @property
+    def was_blocked(self) -> bool:
+        """The SDK says so in `inconclusive`, which every release of the server takes."""
+        return self.blocked or (self.inconclusive or "").endswith(_BLOCKED)
 
 
 def assignments(ctx: Context, trial_id: int, arm: ArmName | None = None, after: int = 0) -> list[Assignment]:
@@ -57,7 +67,10 @@ def assignments(ctx: Context, trial_id: int, arm: ArmName | None = None, after: 
     rows = ctx.session.exec(query.order_by(col(AttemptRow.key)).limit(PAGE)).all()
     cases = cases_by_key(ctx, (row.case_key for row in rows))
     hidden = {} if scoring == "check" else {"expected": None}
-    return [Assignment(row.key, row.arm, cases[row.case_key].model_copy(update=hidden)) for row in rows]
+    return [
+        Assignment(row.key, row.arm, cases[row.case_key].model_copy(update=hidden), row.repetition)
+        for row in rows
+    ]
 
 
 def get_attempt(ctx: Context, trial_id: int, key: int) -> AttemptRow:
@@ -73,9 +86,9 @@ def take(ctx: Context, design: Design, attempt: AttemptRow, run: Run, sent: Subm
     redactor = Redactor.of(ctx)
     case = cases_by_key(ctx, [attempt.case_key])[attempt.case_key]
     attempt.facts = _facts(ctx, design, attempt, run, sent, redactor).model_dump(exclude_defaults=True)
-    if sent.inconclusive:
+    if sent.inconclusive or sent.blocked:
         attempt.state = "inconclusive"
-        attempt.why_inconclusive = opening(redactor.text(sent.inconclusive), _LONGEST_NOTE)
+        attempt.why_inconclusive = opening(redactor.text(sent.inconclusive or _BLOCKED), _LONGEST_NOTE)
     else:
         attempt.value = _value(design, case, run, redactor)
         attempt.state = "unscored" if attempt.value is None else "scored"
@@ -113,7 +126,7 @@ def _facts(
             "Name the trial and the arm in every call for guidance.",
             code="wrong_guidance",
         )
-    tried = {one.key for one in design.tried}
+    differing = {one.key for one in design.tried}.union(design.dropped)
     setup = ({"model": run.model} if run.model else {}) | redactor.value(storable(sent.setup))
     return Facts(
         steps=sum(1 for _ in all_steps(run.steps)),
@@ -121,6 +134,8 @@ def _facts(
         cost_usd=run.cost_usd,
         crashed=bool(run.error),
         guided=bool(calls),
-        reached=any(not tried.isdisjoint(call.given) for call in calls),
+        calls=len(calls),
+        reached=any(not differing.isdisjoint(call.given) for call in calls),
+        blocked=sent.was_blocked,
         setup={opening(name, 40): opening(as_text(value), _LONGEST_NOTE) for name, value in setup.items()},
     )

@@ -53,7 +53,8 @@ def _trials(ctx: Context, rows: Sequence[TrialRow]) -> list[Trial]:
     trials = []
     for row in rows:
         result = Result.model_validate(row.result) if row.result else None
-        states, cases = counts[row.key], sets[row.set_key]
+        states, cases, design = counts[row.key], sets[row.set_key], Design.model_validate(row.design)
+        total = states.total() or 2 * cases.size * design.repeats
         trials.append(
             Trial(
                 id=row.key,
@@ -61,8 +62,8 @@ def _trials(ctx: Context, rows: Sequence[TrialRow]) -> list[Trial]:
                 state=row.state,  # type: ignore[arg-type]
                 verdict=result.verdict if result else None,
                 cases=cases,
-                design=Design.model_validate(row.design),
-                progress=Progress(states.total() or 2 * cases.size, states["waiting"], states["unscored"]),
+                design=design,
+                progress=Progress(total, states["waiting"], states["unscored"]),
                 result=result,
                 opened_at=row.opened_at,
                 opened_by=row.opened_by,

@@ -1,157 +1,209 @@
 """From the pairs of attempts to the verdict."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-import numpy as np
-
+from core.base.figures import percent
 from core.base.text import counted
-from core.stats.arrays import Bounds
+from core.policies.limits import EXPENSES, Expense
 from core.stats.comparison import compare_task_means
-from core.stats.intervals import mean_estimate
-from core.trials.cases import PARTS
-from core.trials.model import ArmFigures, Design, Facts, Result, Verdict
-from core.trials.wording import gain_in_words
-from db.tables.trials import AttemptRow
+from core.stats.spending import alpha_for
+from core.trials import notes
+from core.trials.cases import GUARDING, PARTS
+from core.trials.figures import arm_figures, cost_of, score_figures, task_means
+from core.trials.model import ArmFigures, Design, Result, Verdict
+from core.trials.pairs import AttemptPair, TriedCase, by_case
+from core.trials.wording import COST_UNITS, cases_in_words, gain_in_words
 
 # Runs that leave the record may be just those that the candidate breaks, so many of them rule out a pass.
 MOST_INCONCLUSIVE = 0.2
-_SHARE: Bounds = (0, 1)
-_COSTS: dict[str, tuple[str, Callable[[Facts], float | None]]] = {
-    "steps": ("Steps", lambda facts: facts.steps),
-    "latency": ("Latency", lambda facts: facts.duration_s),
-    "cost": ("Cost", lambda facts: facts.cost_usd),
-}
+# The exact test needs this many changed tasks to show anything.
+FEWEST_TASKS = 6
+# A part's loss is a sign of harm if it is as rare as four tasks broken and none fixed, or if it is large.
+_SIGN_P_VALUE, _LARGE_LOSS, _LARGE_LOSS_TASKS = 0.125, 0.25, 2
+_COSTS = {"steps": ("Steps", "steps"), "latency": ("Latency", "duration_s"), "cost": ("Cost", "cost_usd")}
+_MORE = "More cases, or several runs of each, would narrow the range."
 
 
 @dataclass(frozen=True)
-class AttemptPair:
-    baseline: AttemptRow
-    candidate: AttemptRow
+class Record:
+    """What a verdict rests on.
 
-    @property
-    def part(self) -> str:
-        return self.baseline.part
+    `tasks` gives each case's task. `earlier` has the pairs of the trials that are pooled, by trial.
+    `unserved` says why each revision on trial was never served, if it was not.
+    """
 
-    @property
-    def values(self) -> tuple[float | None, float | None]:
-        return self.baseline.value, self.candidate.value
+    pairs: Sequence[AttemptPair]
+    tasks: Mapping[int, Hashable] = field(default_factory=dict)
+    earlier: Mapping[int, Sequence[AttemptPair]] = field(default_factory=dict)
+    unserved: Mapping[int, str] = field(default_factory=dict)
 
-    @property
-    def change(self) -> float | None:
-        before, after = self.values
-        return None if before is None or after is None else after - before
+    def was_reached(self, design: Design) -> bool:
+        return any(pair.was_reached(design) for pair in self.pairs)
 
-
-def pairs_of(attempts: Sequence[AttemptRow]) -> list[AttemptPair]:
-    by_case: defaultdict[int, dict[str, AttemptRow]] = defaultdict(dict)
-    for attempt in attempts:
-        by_case[attempt.case_key][attempt.arm] = attempt
-    return [AttemptPair(**arms) for arms in by_case.values()]
+    def cases(self, design: Design) -> list[TriedCase]:
+        """The cases that count. If the change reached none, all show how the agent does without it."""
+        if not self.was_reached(design):
+            return by_case(self.pairs, self.tasks)
+        pairs = (pair for own in (self.pairs, *self.earlier.values()) for pair in own)
+        return by_case((pair for pair in pairs if pair.counts(design)), self.tasks)
 
 
-def weigh(design: Design, pairs: Sequence[AttemptPair]) -> Result:
-    held_out = _figure("Held out", [pair.values for pair in pairs if pair.part != "original"], _SHARE)
+class _Ruling(NamedTuple):
+    verdict: Verdict
+    reason: str
+    advice: str = ""
+
+
+def weigh(design: Design, record: Record) -> Result:
+    cases, reached = record.cases(design), record.was_reached(design)
+    held_out = score_figures("Held out", (case for case in cases if case.part != "original"))
     parts: dict[str, ArmFigures] = {
-        part: _figure(title, values, _SHARE)
+        part: score_figures(title, own)
         for part, title in PARTS.items()
-        if (values := [pair.values for pair in pairs if pair.part == part])
+        if (own := [case for case in cases if case.part == part])
     }
-    facts = [
-        (Facts.model_validate(pair.baseline.facts), Facts.model_validate(pair.candidate.facts))
-        for pair in pairs
-        if pair.change is not None
-    ]
-    costs = {
-        name: _figure(title, [(read(before), read(after)) for before, after in facts], None)
-        for name, (title, read) in _COSTS.items()
-    }
-    verdict, reason = _verdict(held_out, list(parts.values()))
+    costs = {name: arm_figures(title, cost_of(cases, fact), None) for name, (title, fact) in _COSTS.items()}
+    harms = [harm for part in parts.values() if reached and (harm := _sign_of_harm(part))]
+    shown, possible = _over_limits(design, cases, costs)
+    ruling = _regression(held_out, parts, shown) if reached else _unreached(design, record)
+    ruling = ruling or _doubt(held_out, parts, harms) or _gain(design, held_out)
+    cautions = [*_cautions(parts, cases), *possible] if ruling.verdict == "passed" else []
+    pooled = list(record.earlier) if reached else []
     return Result(
-        verdict=verdict,
-        reason=reason,
+        verdict=ruling.verdict,
+        reason=" ".join([ruling.reason, *cautions]),
+        advice=ruling.advice,
         held_out=held_out,
         parts=parts,
         costs=costs,
-        differences=list(_differences(facts)),
-        notes=[*_notes(design, facts, len(pairs)), *design.warnings],
+        differences=list(notes.differences(record.pairs)),
+        notes=[*notes.about_runs(record.pairs, cases, pooled), *design.warnings],
+        reached=len(cases) * reached,
+        pooled=pooled,
+        harms=harms,
+        unserved=dict(record.unserved),
     )
 
 
-def _figure(
-    name: str, values: Sequence[tuple[float | None, float | None]], bounds: Bounds | None
-) -> ArmFigures:
-    """Both arms' figures on one measure.
-
-    A share is better higher. What has no bounds is a cost, and better lower.
-    """
-    both = np.array([pair for pair in values if None not in pair], dtype=float).reshape(-1, 2)
-    before, after = both[:, 0], both[:, 1]
-    found = compare_task_means(before, after, single=True, bounds=bounds, higher_is_better=bool(bounds))
-    return ArmFigures(
-        name=name,
-        pairs=len(both),
-        inconclusive=len(values) - len(both),
-        baseline=mean_estimate(before, bounds=bounds),
-        candidate=mean_estimate(after, bounds=bounds),
-        gain=found.difference,
-        interval=found.interval,
-        p_value=found.p_value,
-        direction=found.verdict,
-        fixed=found.gained if bounds else found.lost,
-        broke=found.lost if bounds else found.gained,
-    )
+def _unreached(design: Design, record: Record) -> _Ruling:
+    lead = "The change reached the agent in none of the cases, so nothing was tested."
+    if not any(pair.candidate.facts.guided for pair in record.pairs):
+        advice = "Have the agent ask for guidance while a case runs, and open a new trial."
+        return _Ruling("unclear", f"{lead} No run asked for guidance.", advice)
+    if not design.tried:
+        lead += " The baseline was never served what the candidate lacks."
+    why = [reason for reason, _ in Counter(record.unserved.values()).most_common(1)]
+    advice = "Use cases that it is meant for, or edit its scope, trigger or examples."
+    return _Ruling("unclear", " ".join([lead, *why]), advice)
 
 
-def _verdict(held_out: ArmFigures, parts: list[ArmFigures]) -> tuple[Verdict, str]:
-    gain = f"{gain_in_words(held_out.gain, held_out.interval)} on {counted(held_out.pairs, 'held-out case')}"
+def _regression(held_out: ArmFigures, parts: Mapping[str, ArmFigures], excess: list[str]) -> _Ruling | None:
     if held_out.direction == "worse":
-        return "failed", f"The candidate is worse: {gain}."
-    if worse := [part for part in parts if part.direction == "worse"]:
+        return _Ruling("failed", f"The candidate is worse: {_held_out_gain(held_out)}.")
+    if worse := [part for part in parts.values() if part.direction == "worse"]:
         named = "; ".join(f"{one.name.lower()}: {gain_in_words(one.gain, one.interval)}" for one in worse)
-        return "failed", f"The candidate is worse on {named}."
+        return _Ruling("failed", f"The candidate is worse on {named}.")
+    if excess:
+        return _Ruling("failed", f"{' '.join(excess)} Its gain is {_held_out_gain(held_out)}.")
+    return None
+
+
+def _doubt(held_out: ArmFigures, parts: Mapping[str, ArmFigures], harms: list[str]) -> _Ruling | None:
+    """What rules out a pass, whatever the gain."""
+    if harms:
+        reason = f"There are signs of harm. {' '.join(harms)} The gain is {_held_out_gain(held_out)}."
+        return _Ruling("unclear", reason, "Read the cases that broke, and narrow the change.")
     cases = held_out.pairs + held_out.inconclusive
+    if not cases:
+        reason = "The change reached only the failures that it was learnt from, and no held-out case."
+        return _Ruling("unclear", reason, "Add other cases that it is meant for.")
     if held_out.inconclusive > MOST_INCONCLUSIVE * cases:
-        return (
-            "unclear",
-            f"{held_out.inconclusive:,} of {cases:,} held-out cases gave no result, which is too many.",
-        )
+        reason = f"{held_out.inconclusive:,} of {cases:,} held-out cases gave no result, which is too many."
+        return _Ruling("unclear", reason)
+    for part in (parts[name] for name in GUARDING if name in parts):
+        if part.inconclusive > max(part.pairs, 1):
+            lost = f"{part.inconclusive:,} of {part.inconclusive + part.pairs:,} {part.name.lower()}"
+            return _Ruling("unclear", f"{lost} gave no result, so harm there would not show.")
+    return None
+
+
+def _gain(design: Design, held_out: ArmFigures) -> _Ruling:
+    gain = _held_out_gain(held_out)
     if held_out.direction == "better":
-        return "passed", f"The candidate is better: {gain}, and no part is worse."
-    if not (held_out.fixed or held_out.broke):
-        return (
+        if (held_out.p_value or 0) < alpha_for(design.tries):
+            return _Ruling("passed", f"The candidate is better: {gain}.")
+        return _Ruling(
             "unclear",
-            f"The candidate changed the result of none of the {held_out.pairs:,} held-out cases.",
+            f"The gain could be luck: it is {gain}, but the set has had {design.tries} trials, "
+            "and among so many such a gain can come by chance.",
+            "Run the same trial again, with several runs of each case, or use fresh cases.",
         )
-    return "unclear", f"The difference could be chance: {gain}."
+    if not (held_out.fixed or held_out.broke):
+        reason = f"The candidate changed the result of none of the {held_out.pairs:,} held-out cases."
+        return _Ruling("unclear", reason)
+    if (held_out.tasks or 0) < FEWEST_TASKS:
+        reason = f"There are too few tasks to tell: {gain}."
+        return _Ruling(
+            "unclear", reason, f"It takes at least {FEWEST_TASKS} different tasks that it reaches."
+        )
+    return _Ruling("unclear", f"The difference could be chance: {gain}.", _MORE)
 
 
-def _differences(facts: Sequence[tuple[Facts, Facts]]) -> Iterator[str]:
-    """A sentence for each part of the setup in which the arms differ.
-
-    A run that crashed may not have got as far as naming its model.
-    """
-    setups = [(one.setup, other.setup) for one, other in facts if not (one.crashed or other.crashed)]
-    for name in sorted({name for pair in setups for setup in pair for name in setup}):
-        values = [(one.get(name, "not given"), other.get(name, "not given")) for one, other in setups]
-        if unlike := [pair for pair in values if pair[0] != pair[1]]:
-            yield (
-                f"The arms differ in their {name} on {counted(len(unlike), 'case')}: {unlike[0][0]} in the "
-                f"baseline, {unlike[0][1]} in the candidate. The result may come from that."
-            )
+def _sign_of_harm(part: ArmFigures) -> str | None:
+    loss, tasks = -(part.gain or 0), part.tasks or 0
+    rare = part.p_value is not None and part.p_value <= _SIGN_P_VALUE
+    large = loss >= _LARGE_LOSS and round(loss * tasks, 6) >= _LARGE_LOSS_TASKS
+    # One task in many wordings is a single observation, but no reason to overlook that all of them broke.
+    sweeping = loss > 2 * _LARGE_LOSS and part.broke >= _LARGE_LOSS_TASKS
+    return _broken(part) + "." if loss > 0 and (rare or large or sweeping) else None
 
 
-def _notes(design: Design, facts: Sequence[tuple[Facts, Facts]], cases: int) -> Iterator[str]:
-    before, after = ([pair[side] for pair in facts] for side in (0, 1))
-    if left := cases - len(facts):
-        yield f"{counted(left, 'case')} gave no result in one arm or both, and did not count."
-    crashes = [sum(one.crashed for one in side) for side in (before, after)]
-    if any(crashes):
-        yield f"Runs that ended in an error: {crashes[0]:,} in the baseline, {crashes[1]:,} in the candidate."
-    if design.code or not facts:
-        return
-    if not any(one.guided for one in after):
-        yield "No run asked for guidance, so the change never reached the agent."
-    elif design.tried and (reached := sum(one.reached for one in after)) < len(after):
-        yield f"The change reached the agent in {reached:,} of {counted(len(after), 'case')}."
+def _cautions(parts: Mapping[str, ArmFigures], cases: Sequence[TriedCase]) -> Iterator[str]:
+    """What a pass leaves open."""
+    for name, part in parts.items():
+        if (part.gain or 0) < 0:
+            yield f"{_broken(part)}, which is too few to tell from chance."
+        elif name in GUARDING and (part.tasks or 0) < FEWEST_TASKS:
+            yield f"{part.name}: with {cases_in_words(part)}, there are too few to tell whether it does harm."
+    originals = [case.values for case in cases if case.part == "original" and case.values]
+    if failing := sum(after < 1 for _, after in originals):
+        yield f"Of {counted(len(originals), 'original failure')}, {failing:,} did not pass with it either."
+
+
+def _over_limits(
+    design: Design, cases: Sequence[TriedCase], costs: Mapping[str, ArmFigures]
+) -> tuple[list[str], list[str]]:
+    """A sentence for each rise that is shown to be over its limit, and for each that only may be."""
+    shown, possible = [], []
+    for expense in EXPENSES:
+        figures = costs[expense]
+        allowed = design.limits.allowed(expense, figures.baseline.value or 0)
+        if allowed is None or (figures.gain or 0) <= allowed:
+            continue
+        before, after = task_means(cost_of(cases, _COSTS[expense][1]))
+        rise = _rise(expense, figures, design)
+        if compare_task_means(before + allowed, after, single=True, bounds=None).verdict == "better":
+            shown.append(f"The candidate is over the limit on {expense}: {rise}.")
+        else:
+            possible.append(f"It may be over the limit on {expense}: {rise}.")
+    return shown, possible
+
+
+def _rise(expense: Expense, figures: ArmFigures, design: Design) -> str:
+    show = COST_UNITS[expense]
+    return (
+        f"{show(figures.candidate.value)} a run against {show(figures.baseline.value)}, "
+        f"where a rise of {percent(design.limits.rise(expense))} is allowed"
+    )
+
+
+def _broken(part: ArmFigures) -> str:
+    fixed = f", and fixed {part.fixed:,}" * bool(part.fixed)
+    return f"It broke {part.broke:,} of {part.pairs:,} {part.name.lower()}{fixed}"
+
+
+def _held_out_gain(held_out: ArmFigures) -> str:
+    return f"{gain_in_words(held_out.gain, held_out.interval)} on {cases_in_words(held_out, 'held-out case')}"

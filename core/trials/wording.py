@@ -4,11 +4,12 @@ import shlex
 from collections.abc import Callable
 
 from core.base.figures import UNKNOWN, dollars, number, seconds, with_interval
+from core.base.text import counted
 from core.trials.model import ArmFigures, Result, Trial
 
 PART_HEADER = ["Part", "Cases", "Baseline", "Candidate", "Gain", "Fixed", "Broke"]
 COST_HEADER = ["For each run", "Baseline", "Candidate", "Change"]
-_UNITS: dict[str, Callable[[float | None], str]] = {"steps": number, "latency": seconds, "cost": dollars}
+COST_UNITS: dict[str, Callable[[float | None], str]] = {"steps": number, "latency": seconds, "cost": dollars}
 
 
 def points(value: float | None) -> str:
@@ -26,6 +27,12 @@ def points_range(within: tuple[float, float] | None) -> str:
     return f"{points(within[0])} to {points(within[1])}" if within else UNKNOWN
 
 
+def cases_in_words(figures: ArmFigures, noun: str = "case") -> str:
+    """How many cases a figure rests on, and how many tasks they are, if those are fewer."""
+    fewer = figures.tasks is not None and figures.tasks < figures.pairs
+    return counted(figures.pairs, noun) + f" of {counted(figures.tasks or 0, 'task')}" * fewer
+
+
 def part_row(part: ArmFigures) -> list[str]:
     gain = f"{points(part.gain)} ({points_range(part.interval)})" if part.interval else points(part.gain)
     rates = with_interval(part.baseline), with_interval(part.candidate)
@@ -36,8 +43,8 @@ def cost_rows(result: Result) -> list[list[str]]:
     return [
         [
             cost.name,
-            _UNITS[name](cost.baseline.value),
-            _UNITS[name](cost.candidate.value),
+            COST_UNITS[name](cost.baseline.value),
+            COST_UNITS[name](cost.candidate.value),
             _change(name, cost),
         ]
         for name, cost in result.costs.items()
@@ -79,4 +86,4 @@ def _change(name: str, cost: ArmFigures) -> str:
 
 
 def _signed(name: str, value: float) -> str:
-    return ("-" if value < 0 else "+") + _UNITS[name](abs(value))
+    return ("-" if value < 0 else "+") + COST_UNITS[name](abs(value))

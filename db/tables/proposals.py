@@ -46,6 +46,8 @@ class RevisionRow(SQLModel, table=True):
     decided_by: str | None = None
     # It was approved without a passed trial.
     untested: bool = False
+    # The trial that it passed together with other changes. It is tested only if they ship with it.
+    joint_trial: int | None = None
 
 
 class ConfidenceRow(SQLModel, table=True):

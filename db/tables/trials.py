@@ -22,6 +22,8 @@ class CaseSetRow(SQLModel, table=True):
     digest: str
     parts: dict[str, Any] = json_field()  # How many cases each has.
     with_expected: int = 0
+    # How its cases repeat each other, as `core.trials.repeats.Repeats` has it.
+    repeats: dict[str, Any] = json_field()
     # The trials that these cases have been through, in this version or in earlier ones that it mostly keeps.
     uses: int = 0
     created_at: datetime = now_field()
@@ -78,7 +80,7 @@ class TrialRevisionRow(SQLModel, table=True):
 
 
 class AttemptRow(SQLModel, table=True):
-    """One arm on one case. It is made when the trial opens, and filled once."""
+    """One run of one arm on one case. It is made when the trial opens, and filled once."""
 
     __tablename__ = "trial_attempts"
     __table_args__ = (Index("trial_attempts_by_state", "trial_key", "state", "key"),)
@@ -88,6 +90,7 @@ class AttemptRow(SQLModel, table=True):
     case_key: int = Field(foreign_key="cases.key", index=True)
     arm: str
     part: str
+    repetition: int = 0
     run_id: str  # Random, so that it tells a blind reviewer nothing.
     state: str = "waiting"  # Then "unscored", and at last "scored" or "inconclusive".
     value: float | None = None
@@ -100,6 +103,7 @@ class TrialGuidanceRow(SQLModel, table=True):
     """A guidance call in a trial, kept apart from the log of live calls so that no live figure counts it."""
 
     __tablename__ = "trial_guidance"
+    __table_args__ = (Index("trial_guidance_by_trial", "trial_key"),)
 
     id: str = Field(primary_key=True)
     project_key: int = project_field()
@@ -107,3 +111,4 @@ class TrialGuidanceRow(SQLModel, table=True):
     arm: str
     at: datetime = now_field()
     given: list[int] = json_field(list)
+    left_out: dict[str, Any] = json_field()  # Why a revision on trial was not given, by its key.

@@ -3,11 +3,14 @@
 import streamlit as st
 
 from core.base.text import opening
+from core.base.validation import validated
 from core.policies import draft, versions
+from core.policies.limits import RiseLimits
 from core.trials import casesets, store
 from core.trials.opening import open_trial
 from core.trials.plans import Plan, read_settings
 from pages.widgets import links, text
+from pages.widgets.percentages import RISES, ask_percentages
 from pages.widgets.session import attempt, locked, reading
 from pages.widgets.trials.card import choose_cases
 
@@ -48,6 +51,7 @@ def show_new_trial() -> None:
             "Settings for the candidate", placeholder="top_k = 3", help="One on each line."
         )
         code = st.checkbox("The arms run different checkouts of my code")
+        limits = ask_percentages(RiseLimits(), RISES, "trial")
     how = choose_cases(sets, "new trial")
     if st.button("Open the trial", type="primary", disabled=locked()):
 
@@ -55,7 +59,8 @@ def show_new_trial() -> None:
             edit = {"settings": read_settings(settings.splitlines())} | (
                 {"prompt": prompt} if prompt.strip() else {}
             )
-            return Plan(revisions=chosen, leave_out=leave_out, draft=drafted, changes=edit, code=code, **how)
+            tried = {"revisions": chosen, "leave_out": leave_out, "draft": drafted, "changes": edit}
+            return validated(Plan, tried | {"code": code} | how | limits)
 
         if trial := attempt(lambda ctx: open_trial(ctx, plan())):
             links.go("trials", trial=trial.id)

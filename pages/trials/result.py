@@ -1,16 +1,19 @@
 """A verdict, its parts, and the cases behind it."""
 
+from typing import cast
+
 import plotly.graph_objects as go
 from markupsafe import Markup
 
 from core.base.figures import interval, percent
-from core.base.text import as_text, counted, opening
+from core.base.text import as_text, opening
 from core.proposals.experiences import Experience
 from core.proposals.store import load_revisions
 from core.trials import details, wording
+from core.trials.cases import PARTS, Part
 from core.trials.details import Fate, Side
 from core.trials.model import ArmFigures, Result, Trial
-from core.trials.wording import gain_in_words, points, points_range
+from core.trials.wording import cases_in_words, gain_in_words, points, points_range
 from pages.widgets import charts, links, text
 from pages.widgets.session import reading
 from pages.widgets.trials.labels import TONES
@@ -31,7 +34,13 @@ def show_result(trial: Trial, result: Result) -> None:
     split = len(result.parts) > 1 or "original" in result.parts
     parts = [held_out, *result.parts.values()] if split else [held_out]
     detail = text.joined([result.reason, *_next_steps(trial, result)], " ")
+    if result.reached == 0:
+        text.answer("Nothing was tested", detail, "warn")
+        return
     text.answer(result.verdict.capitalize(), detail, TONES[result.verdict])
+    for one in trial.design.tried:
+        if why := (result.unserved or {}).get(one.key):
+            text.answer(f"“{one.title}” was never served", f"The verdict is not about it. {why}", "warn")
     for difference in result.differences:
         text.answer("The arms did not run alike", difference, "warn")
     fixed = sum(part.fixed for part in result.parts.values())
@@ -43,7 +52,7 @@ def show_result(trial: Trial, result: Result) -> None:
                 f"95% range {points_range(held_out.interval)}",
             ),
             *(
-                text.Figure(name, percent(rate.value), f"{interval(rate)}, on {counted(rate.n, 'case')}")
+                text.Figure(name, percent(rate.value), f"{interval(rate)}, on {cases_in_words(held_out)}")
                 for name, rate in (("Baseline", held_out.baseline), ("Candidate", held_out.candidate))
             ),
             text.Figure("Fixed", f"{fixed:,}", "failed before, pass now"),
@@ -73,11 +82,7 @@ def _next_steps(trial: Trial, result: Result) -> list[str]:
     with reading() as ctx:
         tried = load_revisions(ctx, trial.revision_keys).values()
     undecided = [one for one in tried if one.status == "candidate"]
-    steps = (
-        ["More cases would narrow the range."]
-        if result.verdict == result.held_out.direction == "unclear"
-        else []
-    )
+    steps = [result.advice] if result.advice else []
     if len(undecided) == 1:
         steps.append(links.to_proposal("Decide on it", undecided[0].id))
     elif any(one.kind == Experience.kind for one in undecided):
@@ -127,7 +132,7 @@ def _show_cases(trial: Trial, result: Result) -> None:
         (
             [
                 opening(one.task, 200),
-                result.parts[one.part].name,
+                PARTS[cast(Part, one.part)],
                 opening(as_text(one.expected), 120),
                 _side(one.baseline),
                 _side(one.candidate),

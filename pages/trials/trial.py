@@ -128,7 +128,11 @@ def _show_design(trial: Trial) -> None:
         rows.append(("The candidate changes", "Your code: each arm runs from its own checkout"))
     in_set = links.anchor(cases.label, "trials", view="Case sets", set=cases.name)
     rows += [
-        ("Cases", text.joined([in_set, ", sealed" * cases.sealed, f". This is use {design.use} of them."])),
+        (
+            "Cases",
+            text.joined([in_set, ", sealed" * cases.sealed, f". This is their trial number {design.use}."]),
+        ),
+        ("Runs of each case", f"{design.repeats} in each arm"),
         ("Scored by", ": ".join(filter(None, [SCORINGS[design.scoring], ", ".join(design.judges)]))),
         ("Opened", f"{moment(trial.opened_at)} UTC, by {trial.opened_by}"),
     ]

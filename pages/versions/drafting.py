@@ -8,6 +8,7 @@ from core.base.workspace import Context
 from core.policies import draft
 from core.policies.changes import Member
 from core.policies.draft import Draft
+from core.policies.joint_trials import by_joint_trial
 from core.policies.rollouts import steering, store
 from core.policies.rollouts.plan import Plan, read_shares
 from core.policies.rollouts.store import Rollout
@@ -29,11 +30,17 @@ def show_draft() -> None:
         current, left_out, label = draft.read(ctx), draft.left_out(ctx), draft.next_label(ctx)
         last = next(iter(store.recent(ctx, limit=1)), None)
         undone = taken_back(ctx).among(current.changes) if current.changes else {}
+        joint = by_joint_trial(ctx, (swap.member.revision_key for swap in current.changes.swaps))
     seen = last_shown("draft stamp", current.stamp)
     serving = f"The agent gets {current.live.label}" if current.live else "The agent runs without guidance"
     if current.changes:
         text.answer(f"{counted(len(current.changes), 'change')} to release", f"{serving} until then.")
         show_changes(current.changes)
+        for trial, keys in joint.items():
+            text.note(
+                f"{counted(len(keys), 'change')} here passed trial {trial} only together with its other "
+                "changes. What is released without those is marked as untested."
+            )
         start_trial([], "draft", draft=True)
         if undone:
             which = counted(len(undone), "change here was", "changes here were")

@@ -5,14 +5,14 @@ from typing import Any
 import streamlit as st
 
 from core.policies.rollouts.plan import LEAST_RUNS, Plan
+from pages.widgets.percentages import RISES, ask_percentages
 
 _UNITS = {"user": "User", "task": "Task"}
 _PERCENTAGES = {
     "tolerance": ("Loss to rule out (%)", "Of the scale. It is promoted once a larger loss is ruled out."),
     "type_tolerance": ("The same by task type (%)", "For each task type that has 5% of the runs or more."),
     "error_limit": ("Hard errors, at most (%)", "Past this, it can be rolled back before its least runs."),
-    "latency_rise": ("Latency may rise by (%)", "Leave it empty to turn this guardrail off."),
-    "cost_rise": ("Cost may rise by (%)", "Leave it empty to turn this guardrail off."),
+    **RISES,
 }
 
 
@@ -47,14 +47,7 @@ def ask_for_plan(last: Plan) -> dict[str, Any]:
             "Least runs on each side", LEAST_RUNS, value=last.least_runs, step=100
         ),
     }
-    for column, (name, (label, hint)) in zip(
-        st.columns(len(_PERCENTAGES)), _PERCENTAGES.items(), strict=True
-    ):
-        # Only a field that begins empty can be emptied, so its first value comes through the session.
-        share = getattr(last, name)
-        st.session_state.setdefault(key := f"plan {name}", None if share is None else float(share * 100))
-        typed = column.number_input(label, 0.0, value=None, step=1.0, format="%g", help=hint, key=key)
-        fields[name] = None if typed is None else typed / 100
+    fields |= ask_percentages(last, _PERCENTAGES, "plan")
     automatic = st.checkbox(
         "Widen and promote by itself", last.automatic, help="A worse version is rolled back either way."
     )

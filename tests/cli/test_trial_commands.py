@@ -11,17 +11,21 @@ from tests.tried import WRONG, advise, tickets
 def test_a_regression_fails_the_command(command, access, tmp_path):
     file = tmp_path / "cases.csv"
     file.write_text(
-        "task,expected\n" + "".join(f"{one.task},{one.expected}\n" for one in tickets(6, 6)), "utf-8"
+        "task,expected\n" + "".join(f"{one.task},{one.expected}\n" for one in tickets(7, 6)), "utf-8"
     )
-    assert "has 12 cases" in command("cases", "import", "tickets", file).stdout
-    assert len(command("cases", "export", "tickets").stdout.splitlines()) == 12
+    assert "has 13 cases" in command("cases", "import", "tickets", file).stdout
+    assert len(command("cases", "export", "tickets").stdout.splitlines()) == 13
     new, agent = ["trial", "--cases", "tickets", "--try"], ["--agent", "tests.tried:route"]
     failed = command(*new, advise(access, WRONG).id, *agent)
     assert (failed.exit_code, "Trial 1 failed" in failed.stdout) == (1, True)
     assert command(*new, advise(access).id, "--agent", "tests.tried:missing").exit_code == 2
-    assert command(*new, advise(access).id, "--wait", 0).exit_code == 3
+    assert command(*new, advise(access).id, "--limit", "cost=2").exit_code == 2
+    options = ["--repeats", 2, "--limit", "cost_rise=off", "--limit", "latency_rise=3", "--wait", 0]
+    assert command(*new, advise(access).id, *options).exit_code == 3
     passed = command("trial", *agent, "--json")
     assert (passed.exit_code, json.loads(passed.stdout)["verdict"]) == (0, "passed")
+    design = json.loads(passed.stdout)["design"]
+    assert (design["repeats"], design["limits"]) == (2, {"latency_rise": 3, "cost_rise": None})
     assert command(*new, advise(access, "Be polite.").id, *agent).exit_code == 0
     assert command("trial", 3, "--must-pass").exit_code == 1
     assert [one["verdict"] for one in json.loads(command("trials", "--json").stdout)] == [

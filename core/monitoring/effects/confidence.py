@@ -3,7 +3,7 @@
 Confidence starts from the evidence and moves with outcomes. With any concern, it gives the weight.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Annotated, Any, Literal, cast
@@ -26,7 +26,7 @@ UNUSED_AFTER = timedelta(days=30)
 # How many runs it takes to count as much as the start.
 _START_WORTH = 20
 _NO_EVIDENCE, _MOST_FROM_EVIDENCE, _RUNS_FOR_HALF = 0.5, 0.2, 3
-_FROM_TRIAL = {"passed": 0.15, "failed": -0.25}
+_IF_TESTED, _IF_FAILED = 0.15, -0.25
 _IF_IT_HELPS, _IF_IT_HARMS = 0.9, 0.1
 _DOWN_WEIGHT = 0.5
 
@@ -66,14 +66,14 @@ class Assessment:
         return cast(EffectReadout, vars(self) | named | more)
 
 
-def begin(ctx: Context, revisions: Sequence[Revision], trial_verdicts: Mapping[int, str]) -> None:
-    """Store each revision's starting confidence, at approval."""
+def begin(ctx: Context, revisions: Sequence[Revision], failed: Collection[int]) -> None:
+    """Store each revision's starting confidence, at approval. `failed` did harm in a trial."""
     evidence = evidence_of(ctx, [revision.key for revision in revisions])
     rows = []
     for revision in revisions:
         runs = len({one.run_id for one in evidence[revision.key]})
         start = _NO_EVIDENCE + _MOST_FROM_EVIDENCE * runs / (runs + _RUNS_FOR_HALF)
-        start += _FROM_TRIAL.get(trial_verdicts.get(revision.key, ""), 0)
+        start += _IF_FAILED if revision.key in failed else _IF_TESTED * (not revision.untested)
         figures = {"start": start, "confidence": start, "weight": weight_of(start), "effect": {}}
         rows.append({"revision_key": revision.key, "project_key": ctx.project_key, **figures})
     insert_rows(ctx.session, ConfidenceRow, rows)

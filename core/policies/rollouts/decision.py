@@ -6,6 +6,7 @@ from functools import cache
 from statistics import NormalDist
 from typing import Literal, NamedTuple
 
+from core.policies.limits import EXPENSES
 from core.policies.rollouts.evidence import Evidence
 from core.policies.rollouts.plan import Plan
 from core.stats.contrast import Contrast
@@ -38,7 +39,6 @@ ERROR_BUDGET: Mapping[Measure, float] = {
 _TUNING: Mapping[Measure, float] = {"task type": 0.2, "errors": 0.3}
 # Harm of this many standard errors proves nothing after many analyses, but is reason not to widen.
 _SUSPECT_FROM = 2
-_UNNOTICED_DELAY_S = 0.1
 # Promotion waits for the task types that have at least this share of the runs.
 _COMMON_TYPE = 0.05
 
@@ -103,12 +103,9 @@ def _checks(evidence: Evidence, plan: Plan) -> list[Check]:
         _check("score", score, score.a - score.b, scored),
         _check("errors", errors, errors.b - errors.a, ran or errors.b > plan.error_limit),
     ]
-    # A baseline of zero is a missing clock or price, and no limit can be taken from it.
-    if plan.latency_rise is not None and latency.a > 0:
-        allowed = max(plan.latency_rise * latency.a, _UNNOTICED_DELAY_S)
-        checks.append(_check("latency", latency, latency.b - latency.a - allowed, ran))
-    if plan.cost_rise is not None and cost.a > 0:
-        checks.append(_check("cost", cost, cost.b - cost.a * (1 + plan.cost_rise), ran))
+    for expense, found in zip(EXPENSES, (latency, cost), strict=True):
+        if (allowed := plan.allowed(expense, found.a)) is not None:
+            checks.append(_check(expense, found, found.b - found.a - allowed, ran))
     return checks + [
         _check("task type", found, found.a - found.b, scored, name, len(types))
         for name, found in types.items()

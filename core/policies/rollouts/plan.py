@@ -2,19 +2,19 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import Field, field_validator
 
 from core.base.errors import InvalidError
+from core.policies.limits import RiseLimits
 
 LEAST_RUNS = 200
 LEAST_SHARE, MOST_SHARE = 0.01, 0.99
 
 Runs = Annotated[int, Field(le=10**6)]
-Rise = Annotated[float, Field(ge=0, le=1000)]
 
 
-class Plan(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+class Plan(RiseLimits):
+    """A rollout's stages and guardrails."""
 
     # The new version's share of traffic in each stage. All traffic comes after the last.
     shares: tuple[float, ...] = (0.1, 0.25, 0.5)
@@ -29,9 +29,6 @@ class Plan(BaseModel):
     # The same for each task type, which has fewer runs to do it with.
     type_tolerance: Annotated[float, Field(gt=0, le=1)] = 0.15
     error_limit: Annotated[float, Field(ge=0, le=1)] = 0.1
-    # As shares of the baseline's mean. None turns a guardrail off.
-    latency_rise: Rise | None = 0.25
-    cost_rise: Rise | None = 0.25
 
     @field_validator("shares")
     @classmethod

@@ -7,6 +7,7 @@ from core.gate.tested import TrialEvidence
 from core.guidance.placement import Placement
 from core.proposals.model import Revision, Status
 from pages.widgets import text
+from pages.widgets.trials.labels import TONES
 
 _TONES: dict[Status, text.Tone] = {
     "candidate": "info",
@@ -15,7 +16,6 @@ _TONES: dict[Status, text.Tone] = {
     "retired": "muted",
     "rejected": "muted",
 }
-_TRIAL_TONES: dict[str, text.Tone] = {"passed": "good", "failed": "bad", "unclear": "warn"}
 
 
 def status_badge(status: Status) -> Markup:
@@ -36,7 +36,7 @@ def state_badges(
     if revision.untested:
         badges.append(untested_badge())
     if standing:
-        badges.append(text.badge(f"Trial {standing.verdict}", _TRIAL_TONES[standing.verdict]))
+        badges.append(_trial_badge(standing))
     if placement:
         badges += _placement_badges(revision, placement)
     if revision.content.get("mandatory"):
@@ -46,6 +46,16 @@ def state_badges(
             text.badge(counted(evidence, "evidence link")) if evidence else text.badge("No evidence", "bad")
         )
     return text.joined(badges)
+
+
+def _trial_badge(standing: TrialEvidence) -> Markup:
+    if standing.setbacks and not standing.harmful:
+        return text.badge("Harm in an earlier trial", "bad")
+    if standing.unserved:
+        return text.badge("Not served in its trial", "warn")
+    if standing.verdict == "passed" and not standing.tested:
+        return text.badge("Passed with other changes", "warn")
+    return text.badge(f"Trial {standing.verdict}", TONES[standing.verdict])
 
 
 def _placement_badges(revision: Revision, placement: Placement) -> list[Markup]:

@@ -9,6 +9,7 @@ from core.base import history
 from core.base.figures import moment
 from core.base.workspace import Context
 from core.gate.auto_approval import Gate, why_a_person
+from core.gate.review import why_untested
 from core.gate.second_person import objection
 from core.gate.tested import TrialEvidence, standing_of
 from core.guidance.placement import placements
@@ -68,19 +69,21 @@ def show_card(
 def _show_decision(proposal: Proposal, standing: TrialEvidence | None, choices: Sequence[Choice]) -> None:
     current = proposal.current
     key = f"_decide {current.id} {current.number} {current.status}"
+    with reading() as ctx:
+        untested = why_untested(ctx, current) if current.status == "candidate" else None
     with st.form(key, enter_to_submit=False):
         if current.status != "candidate":
             ask_reason(key, "Kept in the history")
-        elif standing and standing.tested:
+        elif not untested:
             ask_reason(key, "Optional, since it passed its trial")
         else:
-            ask_reason(key, "Needed to approve it without a passed trial")
+            ask_reason(key, "Needed to approve it untested")
         # While an edit waits, the revision that is being served can still be stopped.
         statuses = {current.status, *(revision.status for revision in proposal.standing[-1:])}
         offered = statuses - {"suspended"} or statuses
         show_choices(key, offered, lambda: [current.target], choices, noun=current.kind, keys=True)
         if current.status == "candidate":
-            _show_conditions(proposal, standing)
+            _show_conditions(proposal, standing, untested)
         show_retiring(proposal)
 
 
@@ -95,14 +98,21 @@ def _show_actions(current: Revision, edit: Callable[[], None] | None) -> None:
             links.link("See versions and the draft", "versions")
 
 
-def _show_conditions(proposal: Proposal, standing: TrialEvidence | None) -> None:
+def _show_conditions(proposal: Proposal, standing: TrialEvidence | None, untested: str | None) -> None:
     with reading() as ctx:
         barred = objection(ctx, proposal.current)
         left_to_you = why_a_person(ctx, proposal) if Gate.load(ctx).auto_approve else None
     if barred:
         text.note(barred)
-    elif not standing or not standing.tested:
-        text.note("If you approve it now, it stays marked as untested.")
+    elif untested:
+        text.note(f"It {untested}. If you approve it now, it stays marked as untested.")
+        if standing and standing.tested_jointly:
+            text.note(
+                "To keep the mark, put the trial's other edits into the draft and approve its proposals "
+                "together in the Library, or try this one alone."
+            )
+    elif standing and standing.tested_jointly:
+        text.note(f"It counts as tested if it is released with the other changes of trial {standing.trial}.")
     elif left_to_you:
         text.note(f"It was not approved automatically. {left_to_you}")
 

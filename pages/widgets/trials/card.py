@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import streamlit as st
+from markupsafe import Markup
 
 from core.base.text import counted
 from core.gate.tested import TrialEvidence, standing_of
@@ -12,11 +13,12 @@ from core.proposals.model import Revision
 from core.trials import casesets, store
 from core.trials.casesets import CaseSet
 from core.trials.opening import open_trial
-from core.trials.plans import Plan
-from core.trials.wording import gain_in_words
+from core.trials.plans import MOST_REPEATS, Plan
 from pages.widgets import links, text
 from pages.widgets.session import attempt, locked, reading
 from pages.widgets.trials.labels import SCORINGS, TONES, state_badge
+
+_SETBACKS_SHOWN = 3
 
 
 def trial_summary(revision: Revision) -> None:
@@ -24,11 +26,11 @@ def trial_summary(revision: Revision) -> None:
         standing = standing_of(ctx, revision.key)
         under_way = store.list_trials(ctx, state="open", revision_key=revision.key, limit=3)
     if standing:
-        said = (
-            "Its trial was unclear" if standing.verdict == "unclear" else f"It {standing.verdict} its trial"
-        )
-        see = links.anchor(f"See trial {standing.trial}", "trials", trial=standing.trial)
-        text.answer(said, text.joined([*_findings(standing), see], " "), TONES[standing.verdict])
+        for setback in standing.setbacks[-_SETBACKS_SHOWN:]:
+            did = "failed" if setback.verdict == "failed" else "showed signs of harm in"
+            text.answer(f"It {did} an earlier trial", _with_link([setback.reason], setback), "bad")
+        tone = "warn" if standing.verdict == "passed" and not standing.tested else TONES[standing.verdict]
+        text.answer(_headline(standing), _with_link(_findings(standing), standing), tone)
     elif not under_way:
         text.note("No trial has measured this revision.")
     for trial in under_way:
@@ -58,12 +60,24 @@ def start_trial(
                 links.go("trials", trial=trial.id)
 
 
+def _headline(standing: TrialEvidence) -> str:
+    if standing.unserved:
+        return "Its trial never served it"
+    if standing.verdict == "unclear":
+        return "Its trial showed signs of harm" if standing.harmful else "Its trial was unclear"
+    if standing.credit != "own":
+        return f"It {standing.verdict} together with other changes"
+    return f"It {standing.verdict} its {'latest ' * bool(standing.setbacks)}trial"
+
+
 def _findings(standing: TrialEvidence) -> list[str]:
-    gain = gain_in_words(standing.gain, standing.interval)
-    findings = [f"{gain} on {counted(standing.pairs, 'held-out case')}."]
-    findings.append(f"{counted(standing.broke, 'case')} broke." if standing.broke else "No case broke.")
-    if standing.worse_parts:
-        findings.append(f"Worse on: {', '.join(standing.worse_parts).lower()}.")
+    if standing.unserved:
+        return ["The trial says nothing about this revision.", standing.unserved]
+    findings = [standing.reason]
+    if standing.verdict == "passed":
+        findings.append(
+            f"{counted(standing.broke, 'case')} broke in all." if standing.broke else "No case broke."
+        )
     if standing.batch > 1:
         findings.append(f"That is for a batch of {standing.batch}, as a whole.")
     if standing.tries > 1:
@@ -71,6 +85,11 @@ def _findings(standing: TrialEvidence) -> list[str]:
     if not standing.plain:
         findings.append("More than this differed from the live version.")
     return findings
+
+
+def _with_link(findings: list[str], standing: TrialEvidence) -> Markup:
+    see = links.anchor(f"See trial {standing.trial}", "trials", trial=standing.trial)
+    return text.joined([*findings, see], " ")
 
 
 def choose_cases(sets: list[CaseSet], key: str) -> dict[str, Any]:
@@ -92,4 +111,12 @@ def choose_cases(sets: list[CaseSet], key: str) -> dict[str, Any]:
         "Scored by", offered, format_func=SCORINGS.__getitem__, key=f"{key} {chosen.key} scoring"
     )
     loosely = scoring == "expected" and st.checkbox("The output need only contain it", key=f"{key} match")
-    return {"cases": chosen.name, "scoring": scoring, "match": "contains" if loosely else "exact"}
+    repeats = st.number_input(
+        "Runs of each case",
+        1,
+        MOST_REPEATS,
+        key=f"{key} repeats",
+        help="If your agent's results vary from run to run, 3 to 5 show a real gain far more often.",
+    )
+    match = "contains" if loosely else "exact"
+    return {"cases": chosen.name, "scoring": scoring, "match": match, "repeats": repeats}

@@ -56,6 +56,7 @@ class Attempt:
         case = assignment["case"]
         scope = {name: case[name] for name in ("task_id", "task_type", "tenant", "user", "features")}
         self.key: int = assignment["attempt"]
+        self.repetition: int = assignment.get("repetition", 0)
         self.case = TrialCase(case["id"], Task(case["task"], **scope), case["expected"], case["data"])
         self.runs: list[dict[str, Any]] = []
         self.guidance_ids: list[str] = []
@@ -104,6 +105,7 @@ class Attempt:
                 if call["error"]:
                     raise RecordedError(call["error"])
                 return call["output"]
+        # The server knows a block by the last sentence.
         self.left_record = f"{tool} has side effects, and the record holds no such call. It was blocked."
         raise LeftRecordError(self.left_record)
 

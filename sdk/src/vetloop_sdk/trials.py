@@ -237,7 +237,8 @@ class _Work:
         if not isinstance(made, _Agent):
             return made
         # The id seeds exploration, so both arms draw alike. The server gives the run its own.
-        made.run(attempt.case.task, id=f"trial-{self._trial}-{attempt.case.id}")
+        again = f"-{attempt.repetition}" if attempt.repetition else ""
+        made.run(attempt.case.task, id=f"trial-{self._trial}-{attempt.case.id}{again}")
         return None
 
     def _submission(self, attempt: Attempt, ending: _Ending) -> dict[str, Any]:

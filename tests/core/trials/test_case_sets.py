@@ -13,8 +13,9 @@ from core.monitoring.agenda import agenda
 from core.runs.bodies import export_runs
 from core.runs.redaction import Privacy
 from core.trials import casesets, details, files
-from core.trials.cases import Case, matches
+from core.trials.cases import Case
 from core.trials.from_runs import RunChoice, cases_from_runs
+from core.trials.matching import matches
 from db.columns import clock_set_to, now
 from tests.tried import advise, read, route, save, start, tickets, try_out
 
@@ -103,7 +104,20 @@ def test_an_export_reads_back(cases):
     ("output", "expected", "exact", "contains"),
     [
         (" Billing\n", "billing", True, True),
-        ("1,200.0", 1200, True, False),
+        ("1,200.0", 1200, True, True),
+        ("It comes to 1,250.", 1250, False, True),
+        ("Total: $1250.50", "total: $1,250.5", False, True),
+        ("共1，250元", "1250", False, True),
+        ("11,250 or 1,2500", 1250, False, False),
+        ("It fell to -5, or −5, or -$5", 5, False, False),
+        ("温度是负5度", -5, False, True),
+        ("−5", "-5", True, True),
+        ("3-5 days", 5, False, True),
+        ("3-5 days", -5, False, False),
+        ("about .5", 5, False, False),
+        ("about .50", 0.5, False, True),
+        ("On 2026-01-05", "2026-01-05", False, True),
+        ("100 of them", 10, False, False),
         ("７", "7", True, True),
         ("7", "007", False, False),
         ('{"b": 1, "a": [2]}', {"a": [2.0], "b": 1}, True, False),
@@ -128,6 +142,26 @@ def test_versions_are_kept_and_a_question_counts_once(access):
         save(access, [Case(task="Same", expected=1), Case(task="same", expected=2)])
 
 
+def sheet(heading, *rows):
+    lines = [f"{heading},question,answer", *(",".join(map(str, row)) for row in rows)]
+    return files.read_case_file(io.BytesIO("\n".join(lines).encode()), "cases.csv")
+
+
+@pytest.mark.parametrize("heading", ["#", "No.", "Row", "序号"])
+def test_row_numbers_make_no_new_question_and_a_corrected_sheet_replaces_the_answer(access, heading):
+    assert save(access, sheet(heading, *((n, "Refund it", "cards") for n in range(60)))).size == 1
+    corrected = save(access, sheet(heading, (1, "Parcel", "delivery"), (2, "Refund it", "billing")), add=True)
+    with access.read() as ctx:
+        assert [case.expected for case in casesets.read_cases(ctx, corrected)] == ["delivery", "billing"]
+
+
+def test_a_question_that_repeats_with_other_data_is_kept_and_named(access):
+    save(access, sheet("notes", ("old", "Refund it", "cards")))
+    both = save(access, sheet("notes", ("corrected", "Refund it", "billing")), add=True)
+    assert (both.size, both.tasks) == (2, 1)
+    assert "is there 2 times, with different expected results" in both.warnings[1]
+
+
 def test_a_sealed_set_counts_its_uses_and_shows_no_case(access):
     sealed, good = save(access, tickets(3, 0), sealed=True), advise(access)
     trial = try_out(access, good)
@@ -145,7 +179,8 @@ def test_a_sealed_set_counts_its_uses_and_shows_no_case(access):
 
 def test_a_small_or_unreviewed_set_says_so(access):
     assert "only 49 cases" in save(access, tickets(49, 0)).warnings[0]
-    assert save(access, tickets(50, 0)).warnings == []
+    assert "no look-alikes or earlier successes" in save(access, tickets(50, 0)).warnings[0]
+    assert save(access, tickets(40, 10)).warnings == []
     with clock_set_to(now() + timedelta(days=31)), access.write() as ctx:
         assert "31 days" in casesets.get_set(ctx, "tickets").warnings[0]
         assert casesets.mark_reviewed(ctx, "tickets").warnings == []

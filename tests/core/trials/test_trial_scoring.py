@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 
 from core import jobs
@@ -7,9 +6,6 @@ from core.gate import trials
 from core.judging.judges import JudgeSettings, current_panel
 from core.trials import blind, opening, store
 from core.trials.cases import Case
-from core.trials.model import Design
-from core.trials.verdicts import AttemptPair, weigh
-from db.tables.trials import AttemptRow
 from tests import judged as judging
 from tests.tried import advise, read, route, save, start, tickets
 
@@ -36,7 +32,7 @@ def test_people_score_blind_and_like_answers_once(access):
 def test_only_a_trusted_judge_scores_a_trial(access, endpoint, send):
     judging.set_up(access, endpoint)
     endpoint.default = lambda request: judging.verdict(int("billing" in request.text))
-    save(access, [Case(task=case.task) for case in tickets(6, 0)])
+    save(access, [Case(task=case.task) for case in tickets(7, 0)])
     good = advise(access)
     with pytest.raises(ConflictError, match="not trusted"):
         start(access, good, scoring="judge")
@@ -80,21 +76,3 @@ def test_a_check_decides_and_a_run_without_one_is_refused(access):
     with pytest.raises(InvalidError, match="no outcome"):
         trial.run(route)
     assert trial.run(route, check=lambda case, output: output == case.expected).verdict == "passed"
-
-
-def test_a_change_without_effect_seldom_passes_or_fails():
-    design = Design.model_construct(code=True, warnings=[])
-    chance, verdicts = np.random.default_rng(0), []
-    attempts = {
-        (part, value): AttemptRow(part=part, value=float(value), facts={})
-        for part in ("new", "lookalike", "success")
-        for value in (False, True)
-    }
-    for _ in range(200):
-        pairs = [
-            AttemptPair(*(attempts[part, bool(value)] for value in chance.random(2) < 0.7))
-            for part in ["new", "new", "lookalike", "success"] * 20
-        ]
-        verdicts.append(weigh(design, pairs).verdict)
-    assert verdicts.count("passed") <= 8
-    assert verdicts.count("failed") <= 14

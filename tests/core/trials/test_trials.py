@@ -16,9 +16,11 @@ from core.scoring.series import all_series
 from core.team import keys
 from core.trials import opening
 from core.trials.cases import Case
+from core.trials.details import case_results
 from tests.experiences import ask, given, release, retire, write
 from tests.skills import write_skill
-from tests.tried import RIGHT, WRONG, advise, read, route, save, start, tickets, try_out
+from tests.tried import RIGHT, WRONG, advise, choose_queue, read, route, save, start, tickets, try_out
+from vetloop_sdk import Offline, Run, side_effects
 
 
 def standing(access, revision):
@@ -195,3 +197,95 @@ def test_only_a_key_for_trials_sees_an_arm(access, workspace):
         with pytest.raises(ForbiddenError, match="scope “trials”"):
             ask(caller, trial=trial.id, arm="candidate")
     assert try_out(runner.admitted_to("trials"), advise(access)).result.held_out.fixed == 1
+
+
+@pytest.mark.parametrize(
+    ("fields", "why"),
+    [
+        ({"task_type": "returns"}, "only for the task type returns"),
+        ({"keywords": ["invoice"]}, "none of its keywords: invoice"),
+        ({"trigger_condition": "Translating a sonnet", "advice": "Keep the rhyme."}, "than the threshold"),
+    ],
+)
+@pytest.mark.sqlite_in_ci
+def test_a_trial_that_reached_no_case_says_why(access, fields, why):
+    save(access, tickets(2, 0))
+    result = try_out(access, write(access, **fields)).result
+    assert (result.reached, why in result.reason, "narrow" in result.advice) == (0, True, False)
+
+
+def test_an_agent_that_asks_for_no_guidance_passes_nothing_and_wears_no_set(access):
+    save(access, tickets(parcels=0))
+    good = advise(access)
+    trial = start(access, good)
+    trial.run(lambda case: "delivery", arm="baseline")
+    trial.run(lambda case: "billing", arm="candidate")
+    assert "No run asked for guidance" in read(access, trial).result.reason
+    never_run = start(access, good)
+    with access.write() as ctx:
+        opening.cancel(ctx, never_run.id)
+    mended = try_out(access, good)
+    assert (mended.verdict, mended.design.use, mended.design.tries, mended.result.pooled) == (
+        "passed",
+        3,
+        1,
+        [],
+    )
+
+
+def test_taking_advice_out_is_decided_on_the_cases_that_had_it(access):
+    save(access)
+    harmful = release(access, advice=WRONG, trigger_condition="Parcel 1", keywords=["parcel"])
+    result = try_out(access, without=[harmful]).result
+    assert (result.verdict, result.reached, result.held_out.gain) == ("passed", 7, 1)
+
+
+def test_a_lucky_second_trial_is_pooled_with_the_first_even_on_a_later_version_of_the_set(access):
+    save(access, tickets(10, 0))
+    idle = advise(access, "Be polite.")
+
+    def with_luck_for(arm):
+        trial = start(access, idle)
+        for name in ("baseline", "candidate"):
+            trial.run(lambda case, name=name: route(case) or ("billing" if name == arm else None), arm=name)
+        return read(access, trial)
+
+    first = with_luck_for("baseline")
+    save(access, tickets(11, 0))
+    second = with_luck_for("candidate")
+    assert (first.verdict, second.verdict, second.result.pooled) == ("failed", "unclear", [first.id])
+    with access.read() as ctx:
+        assert [one.task for one in case_results(ctx, second, "fixed")] == ["Refund 10 退款"]
+    assert save(access, tickets(11, 0), "a fresh name").uses == 2
+
+
+def test_each_case_can_be_run_several_times(access):
+    save(access, tickets(parcels=0))
+    seen = []
+    trial = try_out(access, advise(access), repeats=3, agent=lambda case: seen.append(case.id) or route(case))
+    assert (len(seen), trial.progress.total, trial.result.held_out.pairs) == (42, 42, 7)
+    assert trial.result.held_out.p_value == pytest.approx(binomtest(7, 7).pvalue)
+
+
+@pytest.mark.parametrize("shared", [{"task_id": "t"}, {"conversation_id": "c"}, {"task": "Refund it"}])
+@pytest.mark.sqlite_in_ci
+def test_one_task_in_many_cases_does_not_pass(access, shared):
+    cases = [{"task": f"Refund {n}", "expected": "billing", "data": {"note": n}} | shared for n in range(12)]
+    assert save(access, [Case(**case) for case in cases]).tasks == 1
+    assert try_out(access, advise(access)).verdict == "unclear"
+
+
+def test_a_refund_that_only_the_candidate_tries_fails_the_trial(access):
+    @side_effects
+    def refund(): ...
+
+    def agent(case):
+        with Run(Offline(), case.task) as run:
+            choose_queue(run)
+            if "look" in case.text and run.output == "billing":
+                refund()
+
+    alike = [Case(task=f"Refund look {n}", expected="delivery", part="lookalike") for n in range(6)]
+    save(access, tickets(20, 0) + alike)
+    result = try_out(access, advise(access), agent=agent).result
+    assert (result.verdict, result.parts["lookalike"].broke) == ("failed", 6)

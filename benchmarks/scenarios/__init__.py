@@ -1,0 +1,1 @@
+"""Simulated situations with a known truth, put to the code that decides."""

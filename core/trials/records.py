@@ -1,0 +1,93 @@
+"""Gathering what a trial's verdict rests on: its own runs, and those of earlier trials of the same change."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from sqlmodel import col, select
+
+from core.base.text import digest
+from core.base.workspace import Context
+from core.proposals.skills import SERVED_KINDS
+from core.trials.cases import Case
+from core.trials.casesets import CaseSet, cases_by_key, load_cases
+from core.trials.model import Design, Result, Trial
+from core.trials.pairs import AttemptPair, pairs_of
+from core.trials.repeats import tasks_of
+from core.trials.store import attempts_of
+from core.trials.verdicts import Record
+from db.tables.trials import AttemptRow, CaseSetRow, TrialGuidanceRow, TrialRow
+
+_THE_CHANGE = {"tried", "beside", "removed", "changes", "shared", "code", "scoring", "match", "judges"}
+_NOT_ASKED = "No run asked for guidance."
+_NOT_SERVED = "It was not among what the runs were served."
+
+
+def record_of(ctx: Context, trial: Trial) -> Record:
+    """The record of a trial. That of a concluded one pools the trials that its verdict did."""
+    cases, pairs = load_cases(ctx, trial.cases.key), pairs_of(attempts_of(ctx, trial.id))
+    pooled = trial.result.pooled if trial.result else _same_change(ctx, trial)
+    keys = {_fingerprint(case): key for key, case in cases.items()}
+    earlier = {key: shared for key in pooled if (shared := list(_on_these_cases(ctx, key, keys)))}
+    tasks = dict(zip(cases, tasks_of(list(cases.values())), strict=True))
+    return Record(pairs, tasks, earlier, unserved_in(ctx, trial.id, trial.design))
+
+
+def unserved_in(ctx: Context, trial_id: int, design: Design) -> dict[int, str]:
+    """The commonest reason why each revision on trial was left out, if the trial never served it."""
+    query = select(TrialGuidanceRow.given, TrialGuidanceRow.left_out)
+    calls = ctx.session.exec(
+        query.where(TrialGuidanceRow.trial_key == trial_id, TrialGuidanceRow.arm == "candidate")
+    ).all()
+    served = {key for given, _ in calls for key in given}
+    reasons: defaultdict[int, Counter[str]] = defaultdict(Counter)
+    for _, left_out in calls:
+        for key, why in left_out.items():
+            reasons[int(key)][why] += 1
+    unexplained = _NOT_SERVED if calls else _NOT_ASKED
+    return {
+        one.key: max(reasons[one.key], key=reasons[one.key].__getitem__, default=unexplained)
+        for one in design.tried
+        if one.kind in SERVED_KINDS and one.key not in served
+    }
+
+
+def tries_on(ctx: Context, case_set: CaseSet) -> int:
+    """Which try the set's latest use is. A trial that was never run, or reached no case, was no try."""
+    made = select(AttemptRow).where(AttemptRow.trial_key == TrialRow.key, AttemptRow.state != "waiting")
+    query = select(TrialRow, made.exists()).join(CaseSetRow).order_by(col(TrialRow.key).desc())
+    query = query.where(TrialRow.project_key == ctx.project_key, CaseSetRow.name == case_set.name)
+    return case_set.uses - sum(
+        row.result.get("reached") == 0 or (row.state == "cancelled" and not ran)
+        for row, ran in ctx.session.exec(query.limit(case_set.uses - 1))
+    )
+
+
+def _same_change(ctx: Context, trial: Trial) -> Sequence[int]:
+    """The concluded trials of the same change on any version of the set, whose arms ran alike."""
+    design = trial.design
+    # Vetloop cannot see whether two checkouts hold the same code, unless the change is a patch.
+    if design.code and not any(one.kind == "patch" for one in design.tried):
+        return []
+    query = select(TrialRow).join(CaseSetRow).order_by(col(TrialRow.key))
+    query = query.where(TrialRow.project_key == ctx.project_key, TrialRow.state == "concluded")
+    change = design.model_dump(include=_THE_CHANGE)
+    return [
+        row.key
+        for row in ctx.session.exec(query.where(CaseSetRow.name == trial.cases.name))
+        if Design.model_validate(row.design).model_dump(include=_THE_CHANGE) == change
+        and (result := Result.model_validate(row.result)).reached != 0
+        and not result.differences
+    ]
+
+
+def _on_these_cases(ctx: Context, trial_id: int, keys: dict[str, int]) -> Iterator[AttemptPair]:
+    """An earlier trial's pairs on the cases that the set still holds unchanged, under their present keys."""
+    pairs = pairs_of(attempts_of(ctx, trial_id))
+    then = {key: _fingerprint(case) for key, case in cases_by_key(ctx, (one.case for one in pairs)).items()}
+    for pair in pairs:
+        if pair.values and (key := keys.get(then.get(pair.case, ""))):
+            yield pair._replace(case=key)
+
+
+def _fingerprint(case: Case) -> str:
+    return digest([case.question, case.expected])

@@ -1,0 +1,64 @@
+"""Cases that are not independent evidence: those of one task, one conversation or one question."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from pydantic import BaseModel
+
+from core.base.text import as_text, counted
+from core.guidance.matching import folded
+from core.stats.arrays import connected
+from core.trials.cases import Case
+
+_NAMED = 3
+
+
+class Repeats(BaseModel, frozen=True):
+    """How a set's cases repeat each other. It names cases by id, since their text may be sealed or erased."""
+
+    tasks: int | None = None
+    # The questions that are put more than once, and the ids of the cases that put the commonest.
+    questions: int = 0
+    commonest: list[str] = []
+    times: int = 0
+    conflicting: bool = False
+
+    @property
+    def warning(self) -> str | None:
+        if not self.questions:
+            return None
+        answers = ", with different expected results" * self.conflicting
+        others = f" {counted(self.questions - 1, 'other question')} repeat too." * (self.questions > 1)
+        return (
+            f"One question is there {self.times:,} times{answers}, for example as the cases "
+            f"{', '.join(self.commonest)}.{others} Repeats count as one task. "
+            "Remove them, or give each its own task_id if they are different tasks."
+        )
+
+
+def tasks_of(cases: Sequence[Case]) -> list[int]:
+    """A number for each case, which it shares with the cases of its task and of its conversation.
+
+    A case with no `task_id` is of one task with those that have the same words.
+    """
+    return connected([case.task_id or (folded(case.task),), case.conversation_id] for case in cases)
+
+
+def repeats_in(cases: Sequence[Case]) -> Repeats:
+    by_words: defaultdict[str, list[Case]] = defaultdict(list)
+    for case in cases:
+        if not (case.task_id or case.conversation_id):
+            by_words[folded(case.task)].append(case)
+    repeated = [same for same in by_words.values() if len(same) > 1]
+    named = max(repeated, key=lambda same: (_conflict(same), len(same)), default=[])
+    return Repeats(
+        tasks=len(set(tasks_of(cases))),
+        questions=len(repeated),
+        commonest=[case.id or "" for case in named[:_NAMED]],
+        times=len(named),
+        conflicting=_conflict(named),
+    )
+
+
+def _conflict(cases: Iterable[Case]) -> bool:
+    return len({as_text(case.expected) for case in cases}) > 1
