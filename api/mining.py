@@ -23,10 +23,11 @@ class Cause(BaseModel, extra="forbid"):
 
 
 class Settlement(BaseModel, extra="forbid"):
-    """Which of a pair to keep, and why."""
+    """Which of a pair to keep, and why. Send the pair's `stamp` as `seen`, to notice a colleague's change."""
 
     keep: Keep
     reason: str
+    seen: str | None = None
 
 
 class Settled(BaseModel):
@@ -94,5 +95,5 @@ def list_pairs(caller: Reader) -> list[PairReadout]:
 def settle_pair(caller: Reviewer, pair: int, given: Settlement) -> Settled:
     """Keep one of a pair, both, or a merge of the two."""
     with caller.write() as ctx:
-        settle(ctx, pair, given.keep, given.reason)
+        settle(ctx, pair, given.keep, given.reason, seen=given.seen)
     return Settled(id=pair, keep=given.keep)

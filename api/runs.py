@@ -34,6 +34,7 @@ class NothingStored(Refusal):
     scores: int
     duplicates: int
     rejected: list[Rejected]
+    warnings: list[str] = []
 
 
 _REJECTED: dict[int | str, dict[str, Any]] = {422: {"model": NothingStored, "description": "No good record"}}

@@ -46,12 +46,13 @@ async def store_traces(request: Request, caller: Sender) -> Response:
 def _store(access: Access, export: bytes, media_type: str) -> ExportTraceServiceResponse:
     records = list(read_otlp(export, as_json=media_type == otlp.JSON))  # Before taking the write lock.
     with access.write() as ctx:
-        rejected = ingest(ctx, records, "live").rejected
-    response = ExportTraceServiceResponse()
-    if rejected:
+        report = ingest(ctx, records, "live")
+    response, rejected = ExportTraceServiceResponse(), report.rejected
+    # OTLP carries a warning as a partial success that rejects nothing.
+    if rejected or report.warnings:
         response.partial_success.rejected_spans = _spans_lost(records, rejected)
         faults = (f"{fault.where}: {fault.why}" for fault in rejected[:_FAULTS_NAMED])
-        response.partial_success.error_message = "; ".join(faults)
+        response.partial_success.error_message = "; ".join([*faults, *report.warnings[:_FAULTS_NAMED]])
     return response
 
 

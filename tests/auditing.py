@@ -53,5 +53,7 @@ def add_rubric(access, question="Was it right?", **fields):
     dimensions = [dimension("correct", [0, 1]), dimension("tone", [1, 2, 3])]
     with access.write() as ctx:
         save_rubric(
-            ctx, make_rubric({"name": "Support", "dimensions": dimensions, "primary": "correct"} | fields)
+            ctx,
+            make_rubric({"name": "Support", "dimensions": dimensions, "primary": "correct"} | fields),
+            take_over=True,
         )

@@ -11,13 +11,23 @@ DAYS = ["on 2026-03-02", "on 2026-03-03", "on 2026-03-04", "on 2026-03-05"]
 
 
 def reflecting(
-    *, when=WHEN, cause="It counted unpaid orders too.", fault="agent", topic="", step=1, **layers
+    *,
+    when=WHEN,
+    cause="It counted unpaid orders too.",
+    fault="agent",
+    topic="",
+    step=1,
+    relation="duplicate",
+    **layers,
 ):
-    """A reply to both of mining's questions. `layers` are result, process and assumption."""
+    """A reply to each of mining's questions. `layers` are result, process and assumption."""
 
     def reply(request):
-        if "topic" in request.body["response_format"]["json_schema"]["schema"]["properties"]:
+        asked = request.body["response_format"]["json_schema"]["schema"]["properties"]
+        if "topic" in asked:
             return {"topic": topic}
+        if "relation" in asked:
+            return {"reason": "I compared them.", "relation": relation}
         names = ("result", "process", "assumption")
         lessons = {name: {"advice": layers.get(name, ""), "step": step} for name in names}
         return {"cause": cause, "fault": fault, "when": when} | lessons

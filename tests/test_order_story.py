@@ -107,6 +107,11 @@ def test_the_order_story(team):
     # It is tried on orders that mining never saw, and on questions that only look alike.
     team.keep_cases("last year", LAST_YEAR, new="valid_orders", lookalike="orders_created")
     trial = team.sdk.trial(cases="last year", revisions=[experience]).run(team.agent(LAST_YEAR))
+    assert (trial.verdict, trial.body["result"]["over_limit"]) == ("failed", True), trial
+
+    # Reading the definition is one more step, and the team finds a right answer worth that.
+    dearer = {"latency_rise": 1, "cost_rise": 1}
+    trial = team.sdk.trial(cases="last year", revisions=[experience], **dearer).run(team.agent(LAST_YEAR))
     assert trial.verdict == "passed"
     assert trial.interval[0] > 0
 
@@ -127,8 +132,8 @@ def test_the_order_story(team):
     assert [step["tool"] for step in team.get(f"/skills/{skill}")["steps"]] == ["read_definition", "run_sql"]
     assert [source["id"] for source in team.get(f"/lineage/{skill}")["built_on"]] == [experience]
     # It passes the same gate: by itself, it mends the first version as the experience did.
-    trial = team.sdk.trial(cases="last year", revisions=[skill], baseline="v1").run(team.agent(LAST_YEAR))
-    assert trial.verdict == "passed"
+    trial = team.sdk.trial(cases="last year", revisions=[skill], baseline="v1", **dearer)
+    assert trial.run(team.agent(LAST_YEAR)).verdict == "passed"
     team.post(f"/skills/{skill}/approve", release=True)
     assert team.given() == {experience, skill}
 

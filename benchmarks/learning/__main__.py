@@ -51,7 +51,7 @@ def new_loop(queues: list[str], endpoint: str, name: str) -> Iterator[Loop]:
 
 
 def figures(status: TrialStatus) -> dict[str, Any]:
-    held_out = status.body["result"]["held_out"]
+    held_out = status.body["result"]["all_held_out"]
     rates = {arm: held_out[arm]["value"] for arm in ("baseline", "candidate")}
     named = {name: held_out[name] for name in ("pairs", "gain", "interval", "fixed", "broke")}
     return rates | named | {"verdict": status.verdict}

@@ -105,5 +105,7 @@ def _print_estimate(rate: "TrueRate", margin: float) -> None:
     print_table(["", "Corrected", "People alone", "Judge alone", f"Labels in all for ±{margin:.1%}"], rows)
     if note := rate.why_unknown or rate.why_judge_unused:
         say(note)
+    if rate.about_skips:
+        say(rate.about_skips)
     if rate.left_out:
         say(f"Left out: {'; '.join(map(str, rate.left_out))}.")

@@ -46,6 +46,7 @@ def import_files(
         print_json(report)
     else:
         typer.echo(report)
+        say(*(f"Warning: {warning}" for warning in report.warnings[:_REJECTIONS_SHOWN]), err=True)
         say(*(f"  {one.where}: {one.why}" for one in report.rejected[:_REJECTIONS_SHOWN]), err=True)
         if len(report.rejected) > _REJECTIONS_SHOWN:
             typer.echo("  Use --json to list the rest.", err=True)

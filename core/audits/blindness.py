@@ -43,20 +43,32 @@ def note_shown(access: Access, run_ids: Iterable[str]) -> None:
             _mark_seen(ctx, shown)
 
 
-def has_seen(ctx: Context, item: AuditItemRow, reviewer: str) -> bool:
-    return ctx.session.get(AuditSightingRow, (item.key, reviewer)) is not None
+def note_labels_shown(access: Access, run_ids: Iterable[str]) -> None:
+    """Note that the actor has read other people's labels of these runs. A later label is not blind."""
+    with access.read() as ctx:
+        news = {item.run_id for item in _unseen(ctx, run_ids) if not has_seen(ctx, item, ctx.actor)}
+    if news:
+        with access.write("read") as ctx:
+            _mark_seen(ctx, news, labels_only=True)
 
 
-def _mark_seen(ctx: Context, run_ids: Iterable[str]) -> None:
-    ctx.session.add_all(
-        AuditSightingRow(item_key=item.key, reviewer=ctx.actor) for item in _unseen(ctx, run_ids)
-    )
+def has_seen(ctx: Context, item: AuditItemRow, reviewer: str, *, but_labels: bool = False) -> bool:
+    """Whether the reviewer has seen any score of the item, or with `but_labels` any other than people's."""
+    sighting = ctx.session.get(AuditSightingRow, (item.key, reviewer))
+    return sighting is not None and not (but_labels and sighting.labels_only)
+
+
+def _mark_seen(ctx: Context, run_ids: Iterable[str], *, labels_only: bool = False) -> None:
+    for item in _unseen(ctx, run_ids):
+        ctx.session.merge(AuditSightingRow(item_key=item.key, reviewer=ctx.actor, labels_only=labels_only))
 
 
 def _unseen(ctx: Context, run_ids: Iterable[str], *conditions: Any) -> list[AuditItemRow]:
-    """These runs' items in any audit, unless the actor has seen their scores."""
+    """These runs' items in any audit, unless the actor has seen all their scores."""
     seen = select(AuditSightingRow).where(
-        AuditSightingRow.item_key == AuditItemRow.key, AuditSightingRow.reviewer == ctx.actor
+        AuditSightingRow.item_key == AuditItemRow.key,
+        AuditSightingRow.reviewer == ctx.actor,
+        ~col(AuditSightingRow.labels_only),
     )
     query = select(AuditItemRow).join(AuditRow).where(AuditRow.project_key == ctx.project_key)
     query = query.where(~seen.exists(), *conditions)

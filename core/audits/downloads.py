@@ -95,6 +95,7 @@ def _rate_notes(rates: list[TrueRate]) -> list[str]:
             or rate.why_judge_unused
             or f"The judge on {rate.dimension} is {rate.judge or 'unnamed'}."
         ]
+        notes += [f"On {rate.dimension}: {rate.about_skips}"] * bool(rate.about_skips)
         notes += [f"Left out on {rate.dimension}: {left_out}." for left_out in rate.left_out]
     return list(dict.fromkeys(notes))
 

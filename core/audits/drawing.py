@@ -8,7 +8,7 @@ from sqlmodel import col, select
 from core.audits.faults import suspect_runs
 from core.audits.forms import plain_form, rubric_form
 from core.audits.plans import Plan
-from core.audits.population import random_sample
+from core.audits.population import Selection, random_sample
 from core.base import history
 from core.base.errors import InvalidError
 from core.base.text import counted
@@ -26,13 +26,26 @@ def draw(ctx: Context, plan: Plan, *, weekly: bool = False) -> AuditRow:
 
     The same seed on the same runs gives the same draw. A period with fewer runs gives them all.
     """
-    plain = plain_form(ctx, plan.dimensions)
+    plain_form(ctx, plan.dimensions)  # An unknown dimension is refused before any run is read.
     seed = secrets.randbelow(_SEEDS) if plan.seed is None else plan.seed
     selection = (suspect_runs if plan.faults else random_sample)(ctx, plan, seed)
     if not selection.picks:
         lacking = "suspect runs that people have yet to score" if plan.faults else "runs to draw from"
         raise InvalidError(f"This {'period' if plan.since or plan.until else 'project'} has no {lacking}.")
+    return store_audit(ctx, plan, selection, seed, weekly=weekly)
 
+
+def store_audit(
+    ctx: Context,
+    plan: Plan,
+    selection: Selection,
+    seed: int,
+    *,
+    weekly: bool = False,
+    rollout_key: int | None = None,
+) -> AuditRow:
+    """Store the audit of these picks. That of a rollout asks only about the plan's dimensions."""
+    plain = plain_form(ctx, plan.dimensions)
     picked = select(RunRow).where(col(RunRow.key).in_([pick.run_key for pick in selection.picks]))
     runs = {run.key: run for run in ctx.session.exec(picked)}
     rubrics = current_rubrics(ctx)
@@ -40,13 +53,17 @@ def draw(ctx: Context, plan: Plan, *, weekly: bool = False) -> AuditRow:
     for task_type in dict.fromkeys(runs[pick.run_key].task_type for pick in selection.picks):
         rubric = rubric_for(rubrics, task_type)
         form = rubric_form(rubric) if rubric else plain
+        if rollout_key:
+            asked = [one for one in form.questions if one.dimension in plan.dimensions]
+            form = form.model_copy(update={"questions": asked}) if asked else plain
         if form not in forms:
             forms.append(form)
         places[task_type] = forms.index(form)
 
     audit = AuditRow(
         project_key=ctx.project_key,
-        random=not plan.faults,
+        random=not (plan.faults or rollout_key),
+        rollout_key=rollout_key,
         seed=seed,
         since=plan.since,
         until=plan.until,

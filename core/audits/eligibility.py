@@ -21,6 +21,7 @@ class Why(StrEnum):
     TRIAL = "of trial runs"
     PICKED = "of hand-picked runs"
     FAULT_QUEUE = "from a queue for finding faults"
+    ROLLOUT = "from the audit of a rollout"
     NOT_BLIND = "not given blind"
     OFF_SCALE = "off the scale"
     REPLACED = "given again, corrected or withdrawn later"
@@ -66,7 +67,8 @@ class LabelFilter:
         self._ledger = ledger
         self._dropped: Counter[Why] = Counter()
         by_item = defaultdict(list)
-        for score in ledger.labels if labels is None else labels:
+        offered = ledger.labels if labels is None else list(labels)
+        for score in offered:
             if why := _unfit(score, ledger, scale):
                 self._dropped[why] += 1
             else:
@@ -75,12 +77,8 @@ class LabelFilter:
         standing = {item: latest(scores) for item, scores in by_item.items()}
         self._kept = [score for scores in standing.values() for score in scores]
         self._dropped[Why.REPLACED] += sum(map(len, by_item.values())) - len(self._kept)
-        # A lead sees the judge's score too, so a ruling counts only where blind labels disagree.
-        disputed = {
-            item
-            for item, scores in standing.items()
-            if len({s.value for s in scores if not s.adjudication}) > 1
-        }
+        # A lead may have seen the judge's score, so a ruling counts only where reviewers ever disagreed.
+        disputed = _disputed(offered)
         self.drop(Why.NOT_BLIND, lambda s: s.adjudication and (s.audit_key, s.run_id) not in disputed)
 
     def drop(self, why: Why, unwanted: Callable[[ScoreRow], bool]) -> None:
@@ -111,19 +109,30 @@ class LabelFilter:
         return [LeftOut(count, why) for why, count in dropped.most_common()]
 
 
+def _disputed(labels: Iterable[ScoreRow]) -> set[tuple[int | None, str]]:
+    """The audits and runs on which two people gave different values, blind or not."""
+    said = defaultdict(set)
+    for label in labels:
+        if label.step is None and not label.adjudication:
+            said[label.audit_key, label.run_id].add((label.rater, label.value))
+    return {
+        item for item, pairs in said.items() if all(len(set(side)) > 1 for side in zip(*pairs, strict=True))
+    }
+
+
 def _unfit(score: ScoreRow, ledger: Ledger, scale: Scale) -> Why | None:
     run = ledger.runs.get(score.run_id)
     if score.step is not None:
         return Why.STEP
     if run and run.origin == "trial":
         return Why.TRIAL
-    if not scale.low <= score.value <= scale.high:
+    if not scale.spans(score.value):
         return Why.OFF_SCALE
     if score.audit_key is None:
         if score.channel != "sent":
             return Why.PICKED
     elif score.audit_key not in ledger.draws:
-        return Why.FAULT_QUEUE
+        return Why.ROLLOUT if score.audit_key in ledger.of_rollouts else Why.FAULT_QUEUE
     elif score.run_id not in ledger.draws[score.audit_key].chances:
         return Why.PICKED
     # An imported label may not say whether it was blind.

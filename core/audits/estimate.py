@@ -9,10 +9,12 @@ from core.audits.eligibility import LabelFilter, LeftOut, Why
 from core.audits.ledger import Ledger, load_ledger
 from core.audits.pooling import Frame, pooled_weights
 from core.audits.predictor import choose_predictor
+from core.audits.skips import Skips, skips_in
 from core.audits.store import get_audit
-from core.audits.training_runs import training_runs
+from core.audits.training_runs import training_of
 from core.audits.trust import TrustSettings
 from core.base.errors import InvalidError
+from core.base.figures import percent
 from core.base.text import counted
 from core.base.workspace import Context
 from core.scoring.scales import Scale, get_dimension
@@ -66,6 +68,18 @@ class TrueRate:
     unanswered: int  # Runs that were drawn, and have no label that counts.
     why_unknown: str  # Empty when there is an estimate.
     why_judge_unused: str  # Empty when its scores could help.
+    skips: Skips = field(default_factory=Skips)
+
+    @property
+    def about_skips(self) -> str:
+        """How far the skipped runs could move the pass rate, if any were skipped."""
+        if (ends := self.skips.reach(self.passing.humans_alone.value, PASS_FAIL)) is None:
+            return ""
+        return (
+            f"Reviewers skipped {counted(self.skips.runs, 'run')}, and the figures suppose that skipped runs "
+            f"are like the rest. The pass rate is {percent(ends[0])} if they all failed, "
+            f"and {percent(ends[1])} if they all passed."
+        )
 
     @property
     def known(self) -> bool:
@@ -116,25 +130,14 @@ def true_rate(
         if 0 < len(old) < len(eligible.by_audit()):
             eligible.drop(Why.OLD, lambda score: score.audit_key in old)
     by_run = eligible.settle()
-
-    def cover() -> Coverage:
-        frames = [Frame.of(audit)] if audit else [ledger.draws[key].frame for key in eligible.by_audit()]
-        return covered_runs(ctx, frames, version, most_runs)
-
-    coverage = cover()
-    predictor = choose_predictor(ctx, about.name, judge, coverage)
-    passed_over = predictor.share_passed_over(ctx, eligible.by_audit())
-    if predictor.judge is not None and (trained_on := training_runs(ctx, predictor.judge)):
-        # An audit may lose all its labels here, and then its runs are no longer covered.
-        eligible.drop(Why.TRAINED_ON, lambda score: score.run_id in trained_on)
-        by_run = eligible.settle()
-        coverage = cover()
-        predictor = choose_predictor(ctx, about.name, predictor.judge, coverage)
     labelled = eligible.by_audit()
-
-    judgements = ledger.judged.get(predictor.judge, {}) if predictor.judge is not None else {}
+    frames = [Frame.of(audit)] if audit else [ledger.draws[key].frame for key in labelled]
+    coverage = covered_runs(ctx, frames, version, most_runs)
+    predictor = choose_predictor(ctx, about.name, judge, coverage)
+    passed_over = predictor.share_passed_over(ctx, labelled)
+    judgements = _judgements(ctx, ledger, predictor.judge, about.scale)
     sample = [
-        Label(by_run[run].value, judgements[run].value if run in judgements else None, 1 / weight)
+        Label(by_run[run].value, judgements.get(run), 1 / weight)
         for run, weight in sorted(pooled_weights(ledger.draws, labelled, ledger.runs).items())
         if version in (None, ledger.runs[run].version)
     ]
@@ -156,7 +159,20 @@ def true_rate(
         unanswered=_unanswered(ledger, labelled),
         why_unknown="" if sample else _why_unknown(about.name, audit, version, bool(labelled)),
         why_judge_unused=unused,
+        skips=skips_in(ctx, labelled, version),
     )
+
+
+def _judgements(ctx: Context, ledger: Ledger, judge: str | None, scale: Scale) -> dict[str, float]:
+    """The judge's scores that may correct a label, by run id.
+
+    It fits the runs that trained it better than the rest. Their labels count, as those of unjudged runs.
+    """
+    if judge is None:
+        return {}
+    trained_on = training_of(ctx, judge).runs
+    judged = ledger.judged.get(judge, {}).items()
+    return {run: one.value for run, one in judged if run not in trained_on and scale.spans(one.value)}
 
 
 @dataclass(frozen=True)
@@ -199,6 +215,8 @@ def _unanswered(ledger: Ledger, labelled: Mapping[int, set[str]]) -> int:
 
 
 def _why_unknown(dimension: str, audit: AuditRow | None, version: str | None, any_labelled: bool) -> str:
+    if audit and audit.rollout_key:
+        return "This audit checks the two sides of a rollout, and is no sample of a period."
     if audit and not audit.random:
         return "This queue holds suspect runs, not a random sample, so it says nothing about the rest."
     if any_labelled:

@@ -11,7 +11,7 @@ from core.audits.plans import Plan
 from core.audits.population import Pick, Selection, eligible
 from core.base.workspace import Context
 from core.runs.signals import SIGNALS
-from core.scoring.scales import Scale, dimensions, primary_dimension
+from core.scoring.scales import CORRECTION, Scale, dimensions, primary_dimension
 from core.scoring.series import all_series, values_in
 from db.bulk import chunks
 from db.tables.runs import RunRow, RunTagRow
@@ -67,10 +67,10 @@ def suspect_runs(ctx: Context, plan: Plan, seed: int) -> Selection:
 def _doubts(scale: Scale, judged: list[float], measured: list[float], *, flagged: bool) -> Iterator[str]:
     near = _NEAR * (scale.high - scale.low)
     failed = not all(map(scale.passes, measured))
-    if any(value >= scale.high - near for value in judged) and (flagged or failed):
+    if any(scale.share(value) >= 1 - _NEAR for value in judged) and (flagged or failed):
         yield SUSPICIOUS
     split = len({scale.passes(value) for value in judged + measured}) > 1
-    if split or any(abs(value - scale.pass_mark) <= near and value < scale.high for value in judged):
+    if split or any(abs(value - scale.pass_mark) <= near and scale.share(value) < 1 for value in judged):
         yield DOUBTFUL
 
 
@@ -94,5 +94,5 @@ def _complained_of(ctx: Context, keys: list[int]) -> set[int]:
         for series in all_series(ctx)
         if series.source == "customer"
         for key, value in values_in(ctx, series, keys).items()
-        if series.dimension == "correction" or not known[series.dimension].scale.passes(value)
+        if series.dimension == CORRECTION or not known[series.dimension].scale.passes(value)
     }

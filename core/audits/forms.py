@@ -24,6 +24,9 @@ class Form(BaseModel, frozen=True):
     rubric: str | None = None
     rubric_key: int | None = None
 
+    def asks(self, dimension: str) -> bool:
+        return any(one.dimension.casefold() == dimension.casefold() for one in self.questions)
+
     def check(self, dimension: str, value: float | None) -> None:
         scale = next((one.scale for one in self.questions if one.dimension == dimension), None)
         if scale is None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from uuid import uuid4
 
 from core.audits.blindness import has_seen
-from core.audits.forms import form_of
+from core.audits.forms import form_of, forms_of
 from core.audits.labels import add_answer, labels_in, standing_answers
 from core.audits.store import get_audit, items_of, require_unclosed
 from core.base.workspace import Context
@@ -20,6 +20,14 @@ from db.tables.audits import AuditAnswerRow
 class Sorted:
     labels: defaultdict[Provenance, list[Record]] = field(default_factory=lambda: defaultdict(list))
     rejected: list[Rejected] = field(default_factory=list)
+    unasked: set[str] = field(default_factory=set)  # Dimensions that the audit does not ask about.
+
+    @property
+    def warnings(self) -> list[str]:
+        return [
+            f"This audit does not ask about {name}. Those labels are kept, but complete none of its runs."
+            for name in sorted(self.unasked)
+        ]
 
 
 def check_takes_labels(ctx: Context, audit_id: int) -> None:
@@ -42,7 +50,8 @@ def sort_labels(ctx: Context, audit_id: int, records: Iterable[Record | Rejected
         else:
             item = items[score.run_id]
             form = form_of(audit, item)
-            asked = any(question.dimension == score.dimension for question in form.questions)
+            if not (asked := form.asks(score.dimension)):
+                result.unasked.add(score.dimension)
             blind = not has_seen(ctx, item, score.rater)
             provenance = Provenance("audit", audit.key, blind, rubric=form.rubric if asked else None)
             # The same row may have been imported before as a plain score.
@@ -52,11 +61,16 @@ def sort_labels(ctx: Context, audit_id: int, records: Iterable[Record | Rejected
 
 
 def count_as_progress(ctx: Context, audit_id: int) -> None:
-    """Give each rater of a stored label an answer to that item, unless they have one that fits."""
+    """Give each rater of a label that an item asks for an answer to it, unless they have one that fits."""
     audit = get_audit(ctx, audit_id)
     items = {item.run_id: item for item in items_of(ctx, audit)}
     answers = standing_answers(ctx, audit)
-    labels = {(one.run_id, one.rater): one for one in labels_in(ctx, audit, items) if not one.adjudication}
+    forms = forms_of(audit)
+    labels = {
+        (one.run_id, one.rater): one
+        for one in labels_in(ctx, audit, items)
+        if not one.adjudication and forms[items[one.run_id].form].asks(one.dimension)
+    }
     for (run_id, rater), label in labels.items():
         item = items[run_id]
         answer = answers.get(item.key, {}).get(rater)

@@ -98,7 +98,7 @@ def adjudicate(ctx: Context, item_key: int, dimension: str, value: float, *, rea
     form = form_of(audit, item)
     form.check(dimension, value)
     ruling = _label(ctx, item, uuid4().hex, dimension, value, reason, now())
-    blind = not has_seen(ctx, item, ctx.actor)
+    blind = not has_seen(ctx, item, ctx.actor, but_labels=True)
     add_scores(ctx, [ruling], Provenance("audit", audit.key, blind, adjudication=True, rubric=form.rubric))
     summary = f"Adjudicated {dimension} of {item.run_id} in audit {audit.key}"
     history.record(ctx, "audit", str(audit.key), "adjudicated", summary)

@@ -4,7 +4,7 @@ Everything is reached from the people's scores, of which there are few, and neve
 """
 
 from collections import defaultdict, namedtuple
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -18,6 +18,7 @@ from core.base.workspace import Context
 from core.scoring.counting import latest
 from core.scoring.lookup import of_run
 from db.bulk import chunks, table_of
+from db.tables.audits import AuditRow
 from db.tables.base import HistoryRow
 from db.tables.runs import RunRow
 from db.tables.scoring import ScoreRow
@@ -42,6 +43,7 @@ class Ledger:
     judged: Mapping[str, Mapping[str, Judgement]]  # By judge, then run id.
     runs: Mapping[str, LabelledRun]  # By id. A score counts even when its run is not stored.
     draws: Mapping[int, Draw]  # The random audits, by key.
+    of_rollouts: Collection[int] = ()  # The keys of the audits that rollouts drew.
 
 
 def load_ledger(ctx: Context, dimension: str) -> Ledger:
@@ -102,7 +104,13 @@ def _totals(ctx: Context, dimension: str) -> tuple[Any, ...]:
     ids = _labelled_ids(ctx, dimension)
     stored = (_RUNS.c.project_key == ctx.project_key) & (_RUNS.c.id == ids.c.run_id)
     joined = ids.outerjoin(_SCORES, _judgements_of(ctx, dimension, ids.c.run_id)).outerjoin(_RUNS, stored)
-    counted = [_RUNS.c.key, _RUNS.c.task_type, case((_RUNS.c.erased, 1))]
+    counted = [
+        _RUNS.c.key,
+        _RUNS.c.task_type,
+        _RUNS.c.task_id,
+        _RUNS.c.conversation_id,
+        case((_RUNS.c.erased, 1)),
+    ]
     totals = [func.max(_SCORES.c.key), func.sum(_SCORES.c.value), *map(func.count, counted)]
     return tuple(ctx.session.connection().execute(Select[Any](*totals).select_from(joined)).one())
 
@@ -127,4 +135,6 @@ def _load(ctx: Context, dimension: str, stamp: object) -> Ledger:
         for row in connection.execute(facts.where(col(RunRow.id).in_(some)))
     }
     draws = load_draws(ctx, {label.audit_key for label in labels if label.audit_key})
-    return Ledger(stamp, labels, dict(judged), runs, draws)
+    audits = select(AuditRow.key).where(AuditRow.project_key == ctx.project_key)
+    of_rollouts = set(ctx.session.exec(audits.where(col(AuditRow.rollout_key).is_not(None))))
+    return Ledger(stamp, labels, dict(judged), runs, draws, of_rollouts)

@@ -23,6 +23,8 @@ class LabelledRun(NamedTuple):
     task: str
     answer_length: int
     erased: bool
+    task_id: str | None
+    conversation_id: str | None
 
 
 @dataclass(frozen=True)

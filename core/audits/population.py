@@ -104,7 +104,9 @@ def _fails(ctx: Context, dimension: Dimension, source: str) -> ColumnElement[boo
     series = [one.key for one in all_series(ctx, dimension.name) if one.source == source]
     seen = aliased(ObservationRow)
     value = select(seen.value).where(seen.run_key == RunRow.key, col(seen.series_key).in_(series))
-    return value.order_by(col(seen.series_key).desc()).limit(1).scalar_subquery() < dimension.scale.pass_mark
+    newest = value.order_by(col(seen.series_key).desc()).limit(1).scalar_subquery()
+    fails: ColumnElement[bool] = ~dimension.scale.passing(newest)
+    return fails
 
 
 def _name(plan: Plan, stratum: tuple[Any, ...]) -> str:

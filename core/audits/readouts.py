@@ -10,6 +10,7 @@ from core.audits import store
 from core.audits.calibration import Calibration
 from core.audits.eligibility import LeftOut
 from core.audits.estimate import Measure, TrueRate
+from core.audits.skips import Skips
 from core.audits.store import Progress
 from core.base.paging import DEFAULT_PAGE, Page, page_of_rows
 from core.base.workspace import Context
@@ -88,9 +89,11 @@ class MeasureReadout(BaseModel, frozen=True):
     humans_alone: float | None
     humans_alone_interval: Interval
     labels_for_margin: int | None
+    # People's figure if every skipped run had the lowest value, and if every one had the highest.
+    range_with_skips: Interval = None
 
     @classmethod
-    def of(cls, measure: Measure, margin: float) -> "MeasureReadout":
+    def of(cls, measure: Measure, margin: float, skips: Skips) -> "MeasureReadout":
         return MeasureReadout(
             estimate=measure.corrected.value,
             interval=measure.corrected.interval,
@@ -99,6 +102,7 @@ class MeasureReadout(BaseModel, frozen=True):
             humans_alone=measure.humans_alone.value,
             humans_alone_interval=measure.humans_alone.interval,
             labels_for_margin=measure.labels_for(margin),
+            range_with_skips=skips.reach(measure.humans_alone.value, measure.bounds),
         )
 
 
@@ -121,14 +125,15 @@ class EstimateReadout(MeasureReadout, frozen=True):
     unanswered: int
     margin: float
     note: str | None
+    skipped: int = 0
 
 
 def estimate_readout(rate: TrueRate, margin: float) -> EstimateReadout:
     """The true rate as JSON. `margin` is the wanted precision on each side, as a share of the scale."""
     return EstimateReadout(
-        **dict(MeasureReadout.of(rate.mean, margin)),
+        **dict(MeasureReadout.of(rate.mean, margin, rate.skips)),
         labels=rate.labels,
-        pass_rate=MeasureReadout.of(rate.passing, margin),
+        pass_rate=MeasureReadout.of(rate.passing, margin, rate.skips),
         dimension=rate.dimension,
         version=rate.version,
         judge=rate.judge,
@@ -139,12 +144,13 @@ def estimate_readout(rate: TrueRate, margin: float) -> EstimateReadout:
         left_out=list(rate.left_out),
         unanswered=rate.unanswered,
         margin=margin,
+        skipped=rate.skips.runs,
         note=rate.why_unknown or rate.why_judge_unused or None,
     )
 
 
 class AuditReadout(BaseModel):
-    """An audit and its progress. `random` is false for a queue of suspect runs."""
+    """An audit and its progress. `random` is false for a queue of suspect runs, and for a rollout's."""
 
     id: int
     random: bool

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from core.audits.blindness import note_shown
+from core.audits.blindness import note_labels_shown, note_shown
 from core.audits.estimate import TrueRate, true_rate
 from core.audits.forms import forms_of
 from core.audits.plans import STRATIFIERS, Plan
@@ -36,6 +36,8 @@ class Report:
     @property
     def why_no_rate(self) -> str:
         """Why the corrected rate is not shown, or empty when it may be."""
+        if self.summary.progress.audit.rollout_key:
+            return "These labels correct the judge's scores in one rollout. Its page has the result."
         if not self.summary.progress.audit.random:
             return "These runs are suspects, so their labels stay out of trust and the corrected rate."
         if self.summary.hidden_with_answers:
@@ -74,6 +76,8 @@ class Report:
         if plan.oversample > 1:
             ways.append(f"with likely failures {plan.oversample:g} times as often")
         how = f"at random, {', '.join(ways) or 'all equally likely'}" if audit.random else "as suspects"
+        if audit.rollout_key:
+            how = "at random from both sides of a rollout"
         rubrics = ", ".join(form.rubric for form in forms_of(audit) if form.rubric)
         return (
             f"{self.summary.progress.items:,} of {counted(audit.population, 'run')} ({period_of(audit)}), "
@@ -160,6 +164,10 @@ def open_report(access: Access, audit_id: int) -> Report:
         summary = summarise(ctx, audit)
         primary = primary_dimension(ctx).name
     note_shown(access, [result.item.run_id for result in summary.results if not result.sealed])
+    shared = (
+        one for one in summary.results if any(answer.reviewer != access.actor for answer in one.answers)
+    )
+    note_labels_shown(access, [result.item.run_id for result in shared if result.sealed])
     asked = dict.fromkeys(question.dimension for form in forms_of(audit) for question in form.questions)
     return Report(access.project, summary, sorted(asked, key=lambda name: name != primary))
 

@@ -41,6 +41,8 @@ class Progress:
 
 
 def title_of(audit: AuditRow) -> str:
+    if audit.rollout_key:
+        return f"Rollout audit {audit.key}"
     kind = "Weekly audit" if audit.weekly else "Audit" if audit.random else "Fault queue"
     return f"{kind} {audit.key}"
 

@@ -16,13 +16,17 @@ from db.tables.scoring import ScoreRow
 
 @dataclass(frozen=True)
 class ItemScores:
-    """One item on one dimension. `judge` and `environment` are their latest scores."""
+    """One item on one dimension. `judge` and `environment` are their latest scores.
+
+    `labels` are people's latest, and `blind_labels` their latest blind ones, on which trust and rates rest.
+    """
 
     question: Question
     labels: list[ScoreRow]
     ruling: ScoreRow | None
     judge: ScoreRow | None
     environment: ScoreRow | None
+    blind_labels: list[ScoreRow]
 
     @property
     def value(self) -> float | None:
@@ -36,7 +40,10 @@ class ItemScores:
         On a continuous scale nobody gives the same number, so there only pass and fail count.
         """
         scale = self.question.scale
-        return len({one.value if scale.whole else scale.passes(one.value) for one in self.labels}) > 1
+        return any(
+            len({one.value if scale.whole else scale.passes(one.value) for one in labels}) > 1
+            for labels in (self.labels, self.blind_labels)
+        )
 
     @property
     def unsettled(self) -> bool:
@@ -60,7 +67,11 @@ class ItemScores:
 
     @property
     def said(self) -> str:
-        return ", ".join(f"{rater_name(label.rater)}: {self.show(label)}" for label in self.labels)
+        now = {label.rater: self.show(label) for label in self.labels}
+        for first in self.blind_labels:
+            if (later := now.get(first.rater)) != self.show(first):
+                now[first.rater] = f"{self.show(first)} (later {later}, not blind)"
+        return ", ".join(f"{rater_name(rater)}: {value}" for rater, value in sorted(now.items()))
 
 
 @dataclass(frozen=True)
@@ -148,8 +159,8 @@ def summarise(ctx: Context, audit: AuditRow) -> Summary:
             shares[answer.reviewer].answered += 1
             shares[answer.reviewer].skipped += answer.skipped
         if item.run_id in runs:
-            form, counting = form_of(audit, item), latest(scores[item.run_id])
-            findings = [_finding(question, counting) for question in form.questions]
+            form = form_of(audit, item)
+            findings = [_finding(question, scores[item.run_id]) for question in form.questions]
             sealed = not (item.done or audit.closed_at) or any(one.unsettled for one in findings)
             if sealed:
                 findings = [replace(one, judge=None, environment=None) for one in findings]
@@ -160,10 +171,12 @@ def summarise(ctx: Context, audit: AuditRow) -> Summary:
 
 
 def _finding(question: Question, scores: list[ScoreRow]) -> ItemScores:
-    about = sorted(
-        (one for one in scores if one.dimension == question.dimension), key=lambda one: (one.at, one.key)
-    )
+    own = [one for one in scores if one.dimension == question.dimension]
+    about = sorted(latest(own), key=lambda one: (one.at, one.key))
+    blind = latest(one for one in own if one.source == "human" and not one.adjudication and one.blind)
     labels = [one for one in about if one.source == "human" and not one.adjudication]
     last = {"ruling" if one.adjudication else one.source: one for one in about}
     by_name = sorted(labels, key=lambda label: label.rater)
-    return ItemScores(question, by_name, last.get("ruling"), last.get("judge"), last.get("environment"))
+    return ItemScores(
+        question, by_name, last.get("ruling"), last.get("judge"), last.get("environment"), blind
+    )

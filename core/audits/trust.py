@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
+from functools import cached_property
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
@@ -10,8 +11,8 @@ from pydantic import Field, model_validator
 from core.audits.eligibility import LeftOut, Why
 from core.audits.ledger import load_ledger
 from core.audits.memo import remembered
-from core.audits.pairs import ScorePair, agreement_of, pair_up
-from core.audits.training_runs import training_runs
+from core.audits.pairs import ScorePair, agreement_of, clusters_of, pair_up
+from core.audits.training_runs import training_of
 from core.base.figures import interval, number
 from core.base.sections import Section
 from core.base.text import counted
@@ -71,6 +72,15 @@ class Evidence:
     def imported(self) -> int:
         return len(self.pairs) - self.audited
 
+    @property
+    def audits(self) -> int:
+        return len({score.audit_key for pair in self.pairs for score in pair.people.scores} - {None})
+
+    @cached_property
+    def tasks(self) -> int:
+        """How many independent tasks or conversations the pairs are."""
+        return len(set(clusters_of([pair.run for pair in self.pairs])))
+
 
 @dataclass(frozen=True)
 class TrustStatus:
@@ -90,8 +100,8 @@ def standing(ctx: Context, judge: str, dimension: str) -> TrustStatus:
     """The verdict, with its reason and what would change it, in plain words."""
     settings = TrustSettings.load(ctx)
     found = evidence(ctx, judge, dimension, since=settings.since())
-    trust = trust_verdict(found.agreement, settings.rule)
-    needed = pairs_to_settle(found.agreement, settings.rule)
+    trust = trust_verdict(found.agreement, settings.rule, found.audits)
+    needed = pairs_to_settle(found.agreement, settings.rule, found.audits)
     return TrustStatus(
         trust, _reason(trust, found, settings), needed, _next_step(trust, found, needed), found
     )
@@ -101,7 +111,7 @@ def evidence(ctx: Context, judge: str, dimension: str, *, since: datetime | None
     ledger, scale, trained_on = (
         load_ledger(ctx, dimension),
         scale_of(ctx, dimension),
-        training_runs(ctx, judge),
+        training_of(ctx, judge),
     )
 
     def measure() -> Evidence:
@@ -118,6 +128,8 @@ def _reason(trust: Trust, found: Evidence, settings: TrustSettings) -> str:
     runs = counted(agreement.n, "labelled run")
     if not agreement.n:
         return _why_no_pairs(found, settings.days)
+    if found.tasks < agreement.n:
+        runs += f" of {counted(found.tasks, 'task or conversation', 'tasks or conversations')}"
     if found.imported:
         runs += f" ({f'{found.imported:,}' if found.audited else 'all'} imported, of unknown sampling)"
     if kappa.value is None:
@@ -136,6 +148,8 @@ def _reason(trust: Trust, found: Evidence, settings: TrustSettings) -> str:
             f"Trust takes {settings.min_outside_commonest:,} with another, and there are "
             f"{agreement.outside_commonest:,}."
         )
+    if trust_verdict(agreement, settings.rule) == "trusted":
+        return f"{measured}. Over {found.audits} audits, that could still be a lucky streak."
     return f"{measured}, which could lie on either side of the bar of {settings.min_kappa:g}."
 
 
@@ -157,6 +171,8 @@ def _next_step(trust: Trust, found: Evidence, needed: int | None) -> str:
             "It is so near the bar that thousands of labels might not settle it. Revise its rubric or model."
         )
     step = f"About {counted(needed, 'more label')} would settle it."
+    if 2 * found.tasks <= found.agreement.n:
+        step += " They must be of other tasks, since repeats of these add little."
     if any(left.why is Why.NOT_JUDGED and left.count >= needed for left in found.left_out):
         step += " Having it score the runs that people have already labelled may be enough."
     return step

@@ -26,6 +26,7 @@ Code = Literal[
     "conflict",
     "stale",
     "wrong_status",
+    "confirmation_required",
     "concealed",
     "too_large",
     "unavailable",

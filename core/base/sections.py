@@ -35,10 +35,15 @@ class Section(BaseModel):
         detail |= {name: {} for name in cls.private & detail.keys()}
         if detail:
             ctx.require("admin")
-            ctx.session.merge(SettingRow(project_key=ctx.project_key, section=cls.section, value=after))
+            changed.store(ctx)
             summary = f"Changed the {cls.section} settings: {', '.join(detail).replace('_', ' ')}"
             history.record(ctx, "settings", cls.section, "changed", summary, detail=detail)
         return changed
+
+    def store(self, ctx: Context) -> None:
+        """Write it with no check of rights and no history. Use `change` for what users would notice."""
+        value = self.model_dump(mode="json")
+        ctx.session.merge(SettingRow(project_key=ctx.project_key, section=self.section, value=value))
 
 
 class About(Section):

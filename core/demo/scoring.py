@@ -17,7 +17,7 @@ def scores_for(run: Run, right_answer: float) -> list[Score]:
     """
     chance = random.Random(f"{JUDGE} {run.id}")
     judged = _blurred(_merits(run), chance, {"success": 0.05, "query quality": 0.12})
-    judged["grounding"] = chance.choices([3, 2, judged["grounding"]], [6, 2, 2])[0]
+    judged["grounding"] = chance.choices([3, 2, judged["grounding"]], [7, 2, 1])[0]
     scores = [
         Score(run_id=run.id, dimension=dimension, source="judge", rater=JUDGE, value=value)
         for dimension, value in judged.items()

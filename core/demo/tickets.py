@@ -32,6 +32,8 @@ from vetloop_sdk.examples.tickets import ticket_router
 NOTICE = "Recorded: a real, small model (SmolLM2 1.7B) routed made-up tickets. The corrections are simulated."
 _WEEK = timedelta(days=7)
 _CASES, _TASK_TYPE = "routing", "routing"
+# Advice doubles the time that so small a model takes on so short a prompt, which a ticket can spare.
+_LATENCY_RISE = 1.5
 
 
 @dataclass(frozen=True)
@@ -76,8 +78,9 @@ def fill_tickets(
     clock.set(now() - timedelta(hours=1))
     server = LocalServer(access)
     # The batch as a whole, and what its last member adds to the rest.
-    for plan in ({"leave_out": candidates[-1]}, {}):
-        Trial(server, server.open({"cases": _CASES, "revisions": candidates} | plan)["id"]).run(router)
+    for which in ({"leave_out": candidates[-1]}, {}):
+        plan = {"cases": _CASES, "revisions": candidates, "latency_rise": _LATENCY_RISE} | which
+        Trial(server, server.open(plan)["id"]).run(router)
     with access.write() as ctx:
         About.change(ctx, notice=NOTICE)
 

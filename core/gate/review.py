@@ -10,6 +10,7 @@ from core.gate.tested import TrialEvidence, standings
 from core.monitoring.effects import confidence
 from core.policies import draft, versions
 from core.policies.joint_trials import ships_whole
+from core.policies.taken_back import taken_back
 from core.proposals import lifecycle, lineage
 from core.proposals.model import Revision, Target
 from core.proposals.skills import SERVED_KINDS
@@ -52,10 +53,11 @@ def approve(ctx: Context, targets: Sequence[Target], reason: str = "", *, releas
 def reinstate(ctx: Context, target: Target, reason: str) -> Revision:
     """Reinstate a suspended proposal.
 
-    The live version serves it again at once if it holds it. Otherwise it returns to the draft.
+    The live version serves it again at once if it holds it. Otherwise it returns to the draft, unless it
+    is rolling out or was rolled back.
     """
     revision = lifecycle.reinstate(ctx, target, reason)
-    if revision.kind in SERVED_KINDS:
+    if revision.kind in SERVED_KINDS and revision.key not in taken_back(ctx).revisions:
         draft.add_revisions(ctx, [revision.key])
     return revision
 

@@ -2,13 +2,15 @@
 
 from typing import Literal
 
-from core.base.errors import InvalidError
+from core.base.errors import ConflictError, InvalidError
 from core.base.workspace import Context
+from core.guidance.placement import placements
+from core.mining.library.language import opposed, swaps_a_value, swaps_an_opposite
 from core.mining.library.merging import merge_into
-from core.mining.library.pairs import close_pair
+from core.mining.library.pairs import ExperiencePair, close_pair
 from core.proposals import facts, lifecycle
 from core.proposals.experiences import Experience
-from core.proposals.model import Revision
+from core.proposals.model import Revision, Target
 from core.proposals.store import evidence_of
 
 Keep = Literal["first", "second", "both", "merged"]
@@ -20,24 +22,62 @@ _DONE: dict[Keep, str] = {
 }
 
 
-def settle(ctx: Context, key: int, keep: Keep, reason: str) -> None:
-    """Settle a pair by keeping one or both, or by merging them.
+def settle(ctx: Context, key: int, keep: Keep, reason: str, *, seen: str | None = None) -> None:
+    """Settle a pair by keeping one or both, or by merging them. `seen` is its stamp as the person saw it.
 
     The one not kept is rejected if it is a candidate, and retired if it was approved.
     """
-    pair = close_pair(ctx, key, _DONE[keep], reason)
+    pair = close_pair(ctx, key, _DONE[keep], reason, seen)
+    if keep == "both":
+        return
+    if keep == "merged" and pair.kind != "duplicate":
+        raise InvalidError("Advice that conflicts cannot be merged. Keep one, or edit them.")
+    kept, other = _kept_and_other(ctx, pair, keep)
+    leaving = leaving_with(pair, other)
+    if seen is None and pair.found_at and leaving.decided_at and leaving.decided_at > pair.found_at:
+        raise ConflictError(
+            f"{leaving.decided_by} has decided on “{leaving.title}” since this pair was found, and "
+            "this would retire it. Read the pair again, and send its stamp as `seen`.",
+            code="stale",
+        )
     if keep == "merged":
-        if pair.kind != "duplicate":
-            raise InvalidError("Advice that conflicts cannot be merged. Keep one, or edit them.")
-        kept, other = sorted([pair.first, pair.second], key=lambda one: one.status != "approved")
-        evidence = evidence_of(ctx, [other.key])[other.key]
-        merge_into(ctx, kept.id, Experience.parse(other.content), evidence, f"Merged with {other.id}")
-        facts.also_depend_on(ctx, kept, [fact.name for fact in facts.facts_of(ctx, [other])])
-        _give_up(ctx, other, f"Merged into {kept.id}")
-    elif keep != "both":
-        _give_up(ctx, pair.second if keep == "first" else pair.first, reason)
+        _merge(ctx, kept, other)
+        reason = f"Merged into {kept.id}"
+    end = lifecycle.reject if leaving.status == "candidate" else lifecycle.retire
+    end(ctx, Target(other.id), reason)
 
 
-def _give_up(ctx: Context, revision: Revision, reason: str) -> None:
-    end = lifecycle.reject if revision.status == "candidate" else lifecycle.retire
-    end(ctx, revision.target, reason)
+def leaving_with(pair: ExperiencePair, side: Revision) -> Revision:
+    """The revision that ends if this side is given up.
+
+    A waiting edit takes the approved revision with it, unless it is the edit that made the pair.
+    """
+    first = side is pair.first
+    standing, rival = pair.proposals[not first].standing[-1:], (pair.second if first else pair.first)
+    for approved in standing:
+        advice, theirs = approved.content["advice"], rival.content["advice"]
+        conflicts = (opposed, swaps_a_value, swaps_an_opposite) if pair.kind == "contradiction" else ()
+        if advice == side.content["advice"] or any(conflict(advice, theirs) for conflict in conflicts):
+            return approved
+    return side
+
+
+def _kept_and_other(ctx: Context, pair: ExperiencePair, keep: Keep) -> list[Revision]:
+    sides = [pair.first, pair.second]
+    if keep != "merged":
+        return sides if keep == "first" else sides[::-1]
+    placed = placements(ctx, [side.id for side in sides])
+
+    def claim(side: Revision) -> tuple[bool, ...]:
+        """A merge must take no approved rule from the agent, and as little else as it can."""
+        approved, mandatory = side.status == "approved", side.content["mandatory"]
+        return approved and mandatory, bool(placed[side.id].served), approved, mandatory
+
+    return sorted(sides, key=claim, reverse=True)
+
+
+def _merge(ctx: Context, kept: Revision, other: Revision) -> None:
+    evidence = evidence_of(ctx, [other.key])[other.key]
+    twin = Experience.parse(other.content)
+    merge_into(ctx, kept.id, twin, evidence, f"Merged with {other.id}", widen=True)
+    facts.also_depend_on(ctx, kept, [fact.name for fact in facts.facts_of(ctx, [other])])

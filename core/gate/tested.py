@@ -38,11 +38,12 @@ class TrialEvidence:
     plain: bool
     credit: Credit
     harmful: bool  # It failed, or showed signs of harm.
+    lasting: bool  # It failed on its results, which no later trial undoes.
     pooled: list[int]
     at: datetime | None
     unserved: str | None = None
     tries: int = 1
-    # Its other trials that failed, or whose signs of harm no later trial has taken into account.
+    # Its other trials that were harmful, unless a later one has pooled them and they are not lasting.
     setbacks: tuple["TrialEvidence", ...] = ()
 
     @property
@@ -104,7 +105,7 @@ def _standing(trials: Sequence[TrialEvidence]) -> TrialEvidence:
     setbacks = [
         one
         for one in served
-        if one is not speaking and one.harmful and (one.verdict == "failed" or one.trial not in pooled)
+        if one is not speaking and one.harmful and (one.lasting or one.trial not in pooled)
     ]
     return replace(speaking, tries=len(trials), setbacks=tuple(setbacks))
 
@@ -125,6 +126,7 @@ def _evidence(ctx: Context, row: TrialRow) -> dict[int, TrialEvidence]:
         plain=design.from_live and not (other_changes or result.differences),
         credit=_credit(design, result),
         harmful=result.verdict == "failed" or bool(result.harms),
+        lasting=result.verdict == "failed" and not result.over_limit,
         pooled=result.pooled,
         at=row.closed_at,
     )

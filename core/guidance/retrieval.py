@@ -10,10 +10,11 @@ from core.guidance.cases import ServedCase, closest_cases, recent_outcomes
 from core.guidance.deadline import Deadline
 from core.guidance.matching import Task
 from core.guidance.selection import select, why_left_out
-from core.guidance.situation import situation_of
+from core.guidance.situation import Situation, situation_of
 from core.guidance.skills import ServedSkill, skills_among
 from core.guidance.traits import with_traits
 from core.guidance.withholding import withhold
+from core.policies.model import Policy
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,21 @@ class Advice:
 
 
 @dataclass(frozen=True)
+class Fallback:
+    """The live version's policy, for a client to keep for outages."""
+
+    version: str | None
+    prompt: str
+    settings: dict[str, Any]
+    tools: list[str] | None
+
+
+@dataclass(frozen=True)
 class Guidance:
     """What the agent is handed for one task.
 
     `text` holds the experiences and skills, ready for a prompt. `warning` says what is missing.
+    `fallback` is there if the call got another version than the live one, such as a canary.
     """
 
     id: str
@@ -42,6 +54,7 @@ class Guidance:
     cases: list[ServedCase]
     text: str
     warning: str | None
+    fallback: Fallback | None = None
 
 
 def guide(access: Access, task: Task, wait_s: float | None = None) -> Guidance:
@@ -103,4 +116,13 @@ def guide(access: Access, task: Task, wait_s: float | None = None) -> Guidance:
         cases=[*cases.values()],
         text=selection.text,
         warning=warning,
+        fallback=_fallback(situation),
     )
+
+
+def _fallback(situation: Situation) -> Fallback | None:
+    live = situation.live.version if situation.live else None
+    if situation.task.trial is not None or situation.version == (live.label if live else None):
+        return None
+    policy = live.policy if live else Policy()
+    return Fallback(live.label if live else None, policy.prompt, policy.settings.model_dump(), policy.tools)

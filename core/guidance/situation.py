@@ -22,6 +22,7 @@ class Situation:
     served: Served | None
     similarity: Similarity
     assignment: Assignment
+    live: Served | None = None
 
     @property
     def policy(self) -> Policy:
@@ -51,7 +52,7 @@ def situation_of(ctx: Context, task: Task) -> Situation:
         if assignment.version_key and assignment.version_key != live_key:
             served = served_by(ctx, assignment.version_key)
     redacted = Task(**task.model_dump() | {"task": live.similarity.redactor.text(task.task)})
-    return Situation(redacted, served, live.similarity, assignment)
+    return Situation(redacted, served, live.similarity, assignment, live.served)
 
 
 def _live(ctx: Context) -> _Live:

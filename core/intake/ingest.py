@@ -30,10 +30,13 @@ _SENT = Provenance()
 
 @dataclass
 class Report:
+    """What came of the records that were sent. `warnings` name scores that were stored but do not count."""
+
     runs: int = 0
     scores: int = 0
     duplicates: int = 0
     rejected: list[Rejected] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def accepted(self) -> int:
@@ -44,6 +47,7 @@ class Report:
         self.scores += other.scores
         self.duplicates += other.duplicates
         self.rejected += other.rejected
+        self.warnings = list(dict.fromkeys(self.warnings + other.warnings))
 
     def __str__(self) -> str:
         parts = [f"Stored {counted(self.runs, 'run')} and {counted(self.scores, 'score')}."]
@@ -62,10 +66,12 @@ def ingest(
     provenance: Provenance = _SENT,
     *,
     counted_after: float = math.inf,
+    same_file: bool = False,
 ) -> Report:
     """Store the good records and name the bad ones. `version` relabels every run.
 
     Runs whose keys lie past `counted_after` came in the same import, so extending them counts no new run.
+    `same_file` says that these records go on from others of one file.
     """
     ctx.require("trials" if origin == "trial" else "send")
     arrivals, scores, unread = _sort(
@@ -94,14 +100,14 @@ def ingest(
                 report.duplicates += 1
         except VetloopError as error:
             report.rejected.append(Rejected(where, str(error)))
-    batch.save()
+    report.warnings = batch.save(same_file=same_file)
     return report
 
 
 def ingest_labels(ctx: Context, records: Iterable[Record | Rejected], audit: int) -> Report:
     """Store people's scores of an audit's runs as its labels, and name every other record."""
     found = importing.sort_labels(ctx, audit, records)
-    report = Report(rejected=found.rejected)
+    report = Report(rejected=found.rejected, warnings=found.warnings)
     for provenance, labels in found.labels.items():
         report.add(ingest(ctx, labels, "import", provenance=provenance))
     importing.count_as_progress(ctx, audit)
@@ -127,10 +133,10 @@ def import_file(
         start = last_key(ctx)
         if audit is not None:
             importing.check_takes_labels(ctx, audit)
-    for batch in _batches(read_file(stream, name), stream):
+    for place, batch in enumerate(_batches(read_file(stream, name), stream)):
         with access.write() as ctx:
             if audit is None:
-                report.add(ingest(ctx, batch, "import", version, counted_after=start))
+                report.add(ingest(ctx, batch, "import", version, counted_after=start, same_file=place > 0))
             else:
                 report.add(ingest_labels(ctx, batch, audit))
         progress(stream.tell())

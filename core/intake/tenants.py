@@ -51,14 +51,22 @@ def _stamped(ctx: Context, record: Record) -> Run | Trace | Score:
     if isinstance(item, Score):
         # A chosen id could be the one that the judge's score of that run is going to need.
         return item.model_copy(update={"id": item.id and digest([ctx.rights.tenant, item.id])})
+    _refuse_trial(item.origin)
     run = item.model_copy(update={"tenant": ctx.rights.own_tenant(item.tenant)})
     return run if run.id else run.model_copy(update={"id": Arrival.of(record.where, run, None).id})
 
 
 def _stamped_span(ctx: Context, step: Step) -> Step:
     said = step.run_fields or {}
+    _refuse_trial(said.get("origin"))
     tenant = ctx.rights.own_tenant(said.get("tenant"))
     return step.model_copy(update={"run_fields": said | {"tenant": tenant}})
+
+
+def _refuse_trial(origin: object) -> None:
+    """A trial's runs are in no audit or figure, so the origin would hide a tenant's run from review."""
+    if origin == "trial":
+        raise ForbiddenError("a key that is only for one tenant cannot store a run of a trial")
 
 
 def _run_id(item: Run | Trace | Score) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sqlmodel import col, select
 
+from core.audits.pairs import clusters_of
 from core.base import history
 from core.base.errors import ConflictError, InvalidError, NotFoundError
 from core.base.rows import own_row
@@ -136,11 +137,13 @@ def get_draft(ctx: Context, key: int) -> Draft:
     scored = [(one.old, one.new, one.human, one.weight) for one in checks if one.new is not None]
     old, new, human, weights = ([one[place] for one in scored] for place in range(4))
     gains = [abs(was - label) - abs(now - label) for was, now, label, _ in scored]
-    levels = before.scale.levels
+    levels, keys = before.scale.levels, [one.run_key for one in checks if one.new is not None]
+    runs = {run.key: run for run in ctx.session.exec(select(RunRow).where(col(RunRow.key).in_(keys)))}
+    clusters = clusters_of([runs.get(key) for key in keys])
     comparison = Comparison(
-        cohen_kappa(old, human, levels, weights),
-        cohen_kappa(new, human, levels, weights),
-        kappa_difference(old, new, human, levels, weights),
+        cohen_kappa(old, human, levels, weights, clusters),
+        cohen_kappa(new, human, levels, weights, clusters),
+        kappa_difference(old, new, human, levels, weights, clusters),
         closer=sum(gain > 0 for gain in gains),
         further=sum(gain < 0 for gain in gains),
         unscored=len(checks) - len(scored),

@@ -15,8 +15,9 @@ from core.base.workspace import Context
 from core.judging.prompt import instructions
 from core.llm.gateway import NO_ENDPOINT
 from core.llm.models import Model, Models
+from core.scoring.rescaling import set_scale
 from core.scoring.rubrics import OVERALL, RubricVersion, current_rubrics, rubric_for
-from core.scoring.scales import Scale, dimensions, set_scale
+from core.scoring.scales import Scale, dimensions
 from db.tables.judging import JudgeDraftRow, JudgeRow
 
 
@@ -113,9 +114,9 @@ def register(ctx: Context, judge: Judge) -> None:
         )
     )
     # Adopted wording lives on through later edits and changes of model, so every descendant inherits these.
-    for draft in _drafts(ctx, judge.rubric, "adopted", "withdrawn"):
+    for draft in reversed(_drafts(ctx, judge.rubric, "adopted", "withdrawn")):
         if draft.kind == "wording" or judge.examples:
-            record_training_runs(ctx, judge.name, draft.shaping)
+            record_training_runs(ctx, judge.name, draft.shaping, draft.created_at)
     if OVERALL not in dimensions(ctx):
         set_scale(ctx, OVERALL, Scale(low=0, high=1, whole=False, pass_mark=0.5))
 

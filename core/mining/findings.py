@@ -13,6 +13,7 @@ from core.guidance.similarity import Similarity
 from core.mining.groups import Group
 from core.mining.library import merging
 from core.mining.library.likeness import Known, known_experiences, matches, same_scope, says_the_same
+from core.mining.library.relations import relation_of
 from core.mining.records import Records
 from core.mining.reflection import Candidate
 from core.mining.screening import Drop, screen
@@ -43,7 +44,7 @@ def weigh(
 ) -> list[Disposition]:
     """Decide whether each candidate is to be proposed, merged or dropped.
 
-    It embeds, so it comes before the write in which `carry_out` stores the verdicts.
+    It embeds and may ask a model, so it comes before the write in which `carry_out` stores the verdicts.
     """
     with access.read() as ctx:
         similarity, library, undone = Similarity.of(ctx), known_experiences(ctx), taken_back(ctx)
@@ -136,7 +137,8 @@ def _without_repeats(candidates: Sequence[Candidate], similarity: Similarity) ->
         advice = candidate.experience.advice
         closeness = similarity.between(advice, [one.experience.advice for one in kept])
         for place, one in enumerate(kept):
-            if says_the_same(advice, one.experience.advice, closeness[place], _SAME_LAYER):
+            alike = says_the_same(advice, one.experience.advice, closeness[place], _SAME_LAYER)
+            if alike and relation_of(similarity.access, one.experience, candidate.experience) == "duplicate":
                 text = one.experience if one.rule else merging.combined(one.experience, candidate.experience)
                 evidence = list(dict.fromkeys(one.evidence + candidate.evidence))
                 kept[place] = replace(one, experience=text, evidence=evidence)
@@ -150,7 +152,7 @@ def _against_library(
     candidate: Candidate, library: Sequence[Known], rolled_back: set[str], similarity: Similarity
 ) -> Disposition:
     found = matches(similarity, candidate.experience, library)
-    alike = [match.known for match in found if match.relation == "duplicate"]
+    alike = [match.known for match in found if match.relation == "duplicate" and match.certain]
     ended = [
         one.revision for one in alike if one.revision.status not in IN_PLAY or one.revision.id in rolled_back
     ]

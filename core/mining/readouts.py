@@ -108,10 +108,15 @@ class PairReadout(BaseModel):
     first: str
     second: str
     why: str
+    first_status: str
+    second_status: str
+    stamp: str
 
     @classmethod
     def of(cls, pair: ExperiencePair) -> Self:
-        return cls(id=pair.key, kind=pair.kind, first=pair.first.id, second=pair.second.id, why=pair.why)
+        sides = {"first": pair.first.id, "second": pair.second.id}
+        statuses = {"first_status": pair.first.status, "second_status": pair.second.status}
+        return cls(id=pair.key, kind=pair.kind, why=pair.why, stamp=pair.stamp, **sides, **statuses)
 
 
 def group_readouts(ctx: Context) -> list[GroupReadout]:

@@ -8,10 +8,8 @@ from typing import get_args
 
 from core.base.text import opening
 from core.base.workspace import Access
-from core.judging.transcript import clipped, fenced, numbered_steps
-from core.llm import gateway
+from core.judging.transcript import clipped, numbered_steps
 from core.llm.models import Models
-from core.llm.replies import Shape
 from core.mining import questions
 from core.mining.grouping import Cluster
 from core.mining.groups import Group
@@ -23,10 +21,8 @@ from core.mining.triage import Fault
 from core.proposals.experiences import MOST_EXAMPLES, Experience, Layer
 from core.proposals.model import Evidence
 from core.runs.model import Run
-from core.runs.redaction import Redactor
 from core.runs.tree import nodes
 
-STAGE = "mining"
 # An experience must have a trigger, and advice that came without one is kept only to show why it was dropped.
 NO_TRIGGER = "(none given)"
 
@@ -74,7 +70,9 @@ def reflect(access: Access, group: Group, records: Records) -> Reflection:
     reviewed = group.cause_status != "suggested"
     known = f"\n\nA reviewer established the cause. Build on it: {group.cause}" if reviewed else ""
     record = records.text(_settings(access).record_tokens)
-    answer = _ask(access, questions.GROUP + known, record, questions.Diagnosis, _ids(records.shown), 600)
+    answer = questions.ask(
+        access, questions.GROUP + known, record, questions.Diagnosis, _ids(records.shown), 600
+    )
     cause = group.cause if reviewed or cluster.cause else answer.cause
     if answer.fault != "agent" and records.has_actions and not reviewed:
         return Reflection(answer.cause, answer.fault, [])
@@ -155,7 +153,7 @@ def _trigger(access: Access, cluster: Cluster) -> str:
         ready = Models.load(ctx).ready
     if ready:
         listed = "\n".join(f"- {clipped(task, _TASK_TOKENS)}" for task in tasks[:_TASKS_SHOWN])
-        topic = _ask(access, questions.TOPIC, listed, questions.Topic, _ids(cases), 100).topic
+        topic = questions.ask(access, questions.TOPIC, listed, questions.Topic, _ids(cases), 100).topic
         topic = topic.replace("_", " ").strip(" .。")
         # Guidance never quotes a past run.
         quoted = any(task.rstrip(".?!。？").casefold() in topic.casefold() for task in tasks)
@@ -186,14 +184,3 @@ def _ids(cases: Sequence[MinedRun]) -> list[str]:
 def _settings(access: Access) -> Mining:
     with access.read() as ctx:
         return Mining.load(ctx)
-
-
-def _ask(
-    access: Access, question: str, data: str, shape: type[Shape], run_ids: list[str], most: int
-) -> Shape:
-    with access.read() as ctx:
-        tier, redact = Mining.load(ctx).tier, Redactor.of(ctx).text
-    messages = [gateway.Message("system", question), gateway.Message("user", fenced(data))]
-    return gateway.ask(
-        access, STAGE, tier, messages, shape, redact=redact, run_ids=run_ids, max_tokens=most
-    ).value

@@ -15,13 +15,12 @@ from core.mining.triage import Symptom, symptom_of
 from core.runs.bodies import find_rows, load_runs
 from core.runs.exclusions import excluded_among
 from core.scoring.counting import latest, scores_of
-from core.scoring.scales import primary_dimension
+from core.scoring.scales import CORRECTION, primary_dimension
 from core.scoring.series import Series, all_series, values_in
 from db.bulk import chunks
 from db.tables.runs import RunRow
 from db.tables.scoring import ObservationRow, ScoreRow
 
-CORRECTION = "correction"
 # Where they disagree on a run, the first decides.
 _SOURCES = ("human", "environment", "judge")
 _KEPT_OF_TEXT = 1000
@@ -58,8 +57,9 @@ class MinedRun:
 
 def select_runs(ctx: Context, settings: Mining) -> Selected:
     dimension = primary_dimension(ctx)
-    below = dimension.scale.pass_mark if settings.below is None else settings.below
-    passing = max(below, dimension.scale.pass_mark)
+    scale, observed = dimension.scale, col(ObservationRow.value)
+    # The setting moves the line under which a run has failed. A success must clear both lines.
+    line = scale if settings.below is None else scale.model_copy(update={"pass_mark": settings.below})
     offered = [
         one for source in _SOURCES for one in all_series(ctx, dimension.name)[::-1] if one.source == source
     ]
@@ -67,17 +67,17 @@ def select_runs(ctx: Context, settings: Mining) -> Selected:
 
     corrections = _corrections(ctx, settings.latest)
     corrected = {row.key for row in find_rows(ctx, corrections).values()}
-    suspect = corrected | _latest(ctx, offered, col(ObservationRow.value) < below, settings.latest)
-    keys = suspect | _latest(ctx, trusted, col(ObservationRow.value) >= passing, settings.latest)
+    suspect = corrected | _latest(ctx, offered, ~line.passing(observed), settings.latest)
+    keys = suspect | _latest(ctx, trusted, line.passing(observed) & scale.passing(observed), settings.latest)
     values = {key: value for one in trusted[::-1] for key, value in values_in(ctx, one, keys).items()}
     excluded = excluded_among(ctx, keys)
 
     failed, passed, left_out = [], [], Counter[str]()
     for row in _rows(ctx, keys):
         value = values.get(row.key)
-        if value is not None and value >= below:
+        if value is not None and line.passes(value):
             left_out["scored_well"] += row.key in corrected
-            if value >= passing and not (row.key in corrected or row.key in excluded):
+            if scale.passes(value) and not (row.key in corrected or row.key in excluded):
                 passed.append(row)
         elif row.key in excluded:
             left_out["excluded"] += 1

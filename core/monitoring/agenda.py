@@ -7,7 +7,7 @@ from typing import Literal
 
 from core.audits.concerns import judge_concerns
 from core.audits.store import list_audits, open_audits, period_of
-from core.base.text import counted
+from core.base.text import counted, opening
 from core.base.workspace import Context
 from core.jobs import failed_jobs
 from core.llm.budget import spent_today
@@ -29,6 +29,7 @@ from core.proposals.lineage import suspended
 from core.proposals.skill_library import all_skills
 from core.proposals.store import load_revisions
 from core.runs.arrivals import newest_run
+from core.scoring.scales import CORRECTION, dimensions, primary_dimension
 from core.trials.casesets import list_sets
 from core.trials.store import list_trials
 from db.columns import now
@@ -56,7 +57,7 @@ class AgendaItem:
 
 def agenda(ctx: Context) -> list[AgendaItem]:
     items = [*_versions(ctx), *_judges(ctx), *audit_items(ctx), *_proposals(ctx), *_machinery(ctx)]
-    items += [*_failed_trials(ctx), *_trials(ctx)]
+    items += [*_failed_trials(ctx), *_trials(ctx), *_scales(ctx)]
     return sorted(items, key=lambda item: _ORDER.index(item.urgency))
 
 
@@ -67,7 +68,7 @@ def _versions(ctx: Context) -> Iterator[AgendaItem]:
     for rollout in rollouts.recent(ctx, limit=1):
         analysis, view = last_analysis(ctx, rollout), {"view": "Rollout", "rollout": rollout.label}
         if rollout.state == "running":
-            urgency: Urgency = "warn" if analysis.warnings or analysis.action != "wait" else "info"
+            urgency: Urgency = "warn" if analysis.warnings or analysis.waits_for_person else "info"
             detail = " ".join(
                 [f"{analysis.headline}.", *(analysis.warnings or [words.outlook(rollout, analysis)])]
             )
@@ -76,6 +77,25 @@ def _versions(ctx: Context) -> Iterator[AgendaItem]:
             rollout.state == "rolled back" and analysis.action == "roll back" and analysis.at > now() - _WEEK
         ):
             yield AgendaItem("warn", words.standing(rollout), rollout.end_reason, "See why", "versions", view)
+
+
+def _scales(ctx: Context) -> Iterator[AgendaItem]:
+    known, view = dimensions(ctx), {"view": "Scales"}
+    for one in [one for one in known.values() if one.off_scale > one.off_scale_checked][:_MOST_NAMED]:
+        headline = f"{counted(one.off_scale, 'score is', 'scores are')} off the scale of {one.name}"
+        detail = f"The scale is {one.scale}. What is off it counts in nothing."
+        yield AgendaItem(
+            "warn", headline, detail, "Check the scale", "rubrics", {**view, "dimension": one.name}
+        )
+    if primary_dimension(ctx).name not in known and (
+        scored := [name for name in known if name != CORRECTION]
+    ):
+        detail = (
+            f"Runs are scored on {opening(', '.join(scored), 100)}, but nobody has said which way is better."
+        )
+        yield AgendaItem(
+            "warn", "No dimension measures success yet", detail, "Choose one", "rubrics", {**view}
+        )
 
 
 def _judges(ctx: Context) -> Iterator[AgendaItem]:

@@ -12,7 +12,7 @@ from core.audits.source import caveat_on, choose_series
 from core.base.workspace import Context
 from core.policies import versions
 from core.runs.exclusions import Exclusion, active
-from core.scoring.scales import Dimension, primary_dimension
+from core.scoring.scales import Dimension, Scale, primary_dimension
 from core.scoring.series import Series
 from core.stats.intervals import Estimate, clustered_rate, wilson
 from core.stats.windows import sliding_means
@@ -69,16 +69,16 @@ def success_trend(ctx: Context) -> Trend | None:
     last = ctx.session.exec(newest).one()
     if last is None:
         return None
-    end, mark = datetime.combine(last.date(), time(), UTC) + _DAY, dimension.scale.pass_mark
-    days = _days_before(ctx, series, mark, end)
+    end, scale = datetime.combine(last.date(), time(), UTC) + _DAY, dimension.scale
+    days = _days_before(ctx, series, scale, end)
     start = days[0].start
     points = [Point(day.start, wilson(day.passed, day.runs)) for day in days if day.runs]
     daily = len(points) >= _FEWEST_DAILY_POINTS
     if not daily:
-        passes, clusters = _latest(ctx, series, mark, start, end)
+        passes, clusters = _latest(ctx, series, scale, start, end)
         windows = sliding_means(passes, WINDOW, bounds=(0, 1), clusters=clusters)
         points = [Point(window.last + 1, window.mean) for window in windows]
-    this_week, week_before = (_week(ctx, series, mark, week) for week in (days[-7:], days[-14:-7]))
+    this_week, week_before = (_week(ctx, series, scale, week) for week in (days[-7:], days[-14:-7]))
     releases = [one for one in versions.listing(ctx) if one.state != "imported" and start <= one.since < end]
     caveat = caveat_on(ctx, series)
     return Trend(
@@ -97,17 +97,17 @@ def latest_pass_rate(ctx: Context) -> Latest | None:
     dimension = primary_dimension(ctx)
     if (series := choose_series(ctx, dimension.name)) is None:
         return None
-    passes, clusters = _latest(ctx, series, dimension.scale.pass_mark, now() - _DAY, now())
+    passes, clusters = _latest(ctx, series, dimension.scale, now() - _DAY, now())
     return Latest(series, clustered_rate(int(sum(passes)), len(passes), passes, clusters))
 
 
-def _days_before(ctx: Context, series: Series, mark: float, end: datetime) -> list[_Day]:
+def _days_before(ctx: Context, series: Series, scale: Scale, end: datetime) -> list[_Day]:
     """Each day's counts up to `end`, oldest first.
 
     A busy project gets fewer days, so that they are counted as quickly.
     """
     # A range of the index for each day is several times quicker than grouping, which sorts.
-    counts = select(func.count(case((col(ObservationRow.value) >= mark, 1))), func.count())
+    counts = select(func.count(case((scale.passing(col(ObservationRow.value)), 1))), func.count())
     counts, began = counts.where(ObservationRow.series_key == series.key), col(ObservationRow.started_at)
     days: list[_Day] = []
     for start in (end - ago * _DAY for ago in range(1, _MOST_DAYS + 1)):
@@ -117,13 +117,13 @@ def _days_before(ctx: Context, series: Series, mark: float, end: datetime) -> li
     return days[::-1]
 
 
-def _week(ctx: Context, series: Series, mark: float, days: list[_Day]) -> Estimate:
-    sample, clusters = _latest(ctx, series, mark, days[0].start, days[-1].start + _DAY)
+def _week(ctx: Context, series: Series, scale: Scale, days: list[_Day]) -> Estimate:
+    sample, clusters = _latest(ctx, series, scale, days[0].start, days[-1].start + _DAY)
     return clustered_rate(sum(day.passed for day in days), sum(day.runs for day in days), sample, clusters)
 
 
 def _latest(
-    ctx: Context, series: Series, mark: float, since: datetime, until: datetime
+    ctx: Context, series: Series, scale: Scale, since: datetime, until: datetime
 ) -> tuple[list[float], list[Hashable]]:
     """Whether each of the period's latest runs passed, and its conversation, else its task. Oldest first."""
     began = col(ObservationRow.started_at)
@@ -137,4 +137,4 @@ def _latest(
         talk or ((task_type, task_id) if task_id else place)
         for place, (_, talk, task_type, task_id) in enumerate(rows)
     ]
-    return [float(row[0] >= mark) for row in rows], clusters
+    return [float(scale.passes(row[0])) for row in rows], clusters

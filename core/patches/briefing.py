@@ -106,7 +106,7 @@ def _failed_runs(ctx: Context, version: str | None, metric: Metric) -> list[Run]
         low = select(ObservationRow).where(
             ObservationRow.run_key == RunRow.key,
             ObservationRow.series_key == metric.series.key,
-            ObservationRow.value < metric.scale.pass_mark,
+            ~metric.scale.passing(col(ObservationRow.value)),
         )
         signs.append(low.exists())
     query = select(RunRow.key).join(recent, recent.c.key == RunRow.key)

@@ -61,6 +61,7 @@ def watch(ctx: Context, tracked: Tracked) -> Watch:
         return Watch("better", f"It does better than {baseline}", detail)
     if gap.verdict == "unclear":
         return Watch("unclear", f"It shows no clear difference from {baseline}", detail)
-    if -gap.difference > limit * (before.value - found.metric.scale.low):
+    scale = found.metric.scale
+    if abs(gap.difference) > limit * scale.share(before.value) * (scale.high - scale.low):
         return Watch("worse", f"It does worse than {baseline}, by over {limit:.0%}", detail)
     return Watch("slightly worse", f"It does worse than {baseline}, but by no more than {limit:.0%}", detail)

@@ -1,7 +1,7 @@
 """Is version B better than version A: overall, over time, by task type, and in what it spends?"""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -89,7 +89,8 @@ class VersionComparison:
     def _gap(self, units: Callable[[Runs], Whole]) -> Gap:
         a, b = self.a.scored, self.b.scored
         units_a, units_b = units(a).tolist(), units(b).tolist()
-        return gap(contrast(a.score, b.score, bounds=self.metric.bounds, units_a=units_a, units_b=units_b))
+        bounds, sign = self.metric.bounds, self.metric.scale.sign
+        return gap(contrast(a.score, b.score, bounds=bounds, units_a=units_a, units_b=units_b, sign=sign))
 
     def windows(self, side: Side, size: int = DEFAULT_WINDOW) -> list[Window]:
         scores, clusters = side.scored.score, clusters_of(side.scored.cluster)
@@ -118,7 +119,7 @@ class VersionComparison:
         for name, _ in (a.task_types() + b.task_types()).most_common(most):
             pairing = pair(a.of_type(name), b.of_type(name))
             before, after = (estimate(runs, SCORE, bounds) for runs in (pairing.a, pairing.b))
-            splits.append(TypeSplit(name, before, after, pairing.compare(SCORE, bounds)))
+            splits.append(TypeSplit(name, before, after, _compare_scores(pairing, self.metric)))
         return splits
 
 
@@ -137,7 +138,12 @@ def compare(
     metric = choose_metric(ctx, [a, b], dimension, source)
     before, after = (_side(ctx, label, metric, latest) for label in (a, b))
     pairing = pair(before.scored, after.scored)
-    return VersionComparison(metric, before, after, pairing, pairing.compare(SCORE, metric.bounds))
+    return VersionComparison(metric, before, after, pairing, _compare_scores(pairing, metric))
+
+
+def _compare_scores(pairing: Pairing, metric: Metric) -> Comparison:
+    result = pairing.compare(SCORE, metric.bounds, higher_is_better=metric.scale.higher_is_better)
+    return result if result.higher_is_better else replace(result, gained=result.lost, lost=result.gained)
 
 
 def _side(ctx: Context, label: str, metric: Metric, latest: int | None) -> Side:

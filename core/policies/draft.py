@@ -120,7 +120,8 @@ def edit(ctx: Context, wanted: PolicyEdit, *, seen: str | None = None) -> Draft:
 def add_revisions(ctx: Context, revision_keys: Iterable[int]) -> list[str]:
     """Put approved revisions into the draft, each in place of its proposal's earlier one.
 
-    Returns the ids of the changes, which leave out what is live already. The caller writes the history.
+    Returns the ids of the changes, which leave out what is live or rolling out.
+    The caller writes the history.
     """
     keys = list(dict.fromkeys(revision_keys))
     found: list[Member] = []
@@ -131,9 +132,11 @@ def add_revisions(ctx: Context, revision_keys: Iterable[int]) -> list[str]:
     if unfit := next((member for member in found if member.status != APPROVED), None):
         name = f"Revision {unfit.number} of {unfit.proposal_id}"
         raise ConflictError(f"{name} is {unfit.status}. Only an approved revision can be released.")
-    is_live = {member.revision_key for member in _held_by(ctx, versions.live(ctx), found).values()}
+    rollout = rollouts.running(ctx)
+    serving = versions.live(ctx), versions.find(ctx, rollout.label) if rollout else None
+    held = {one.revision_key for version in serving for one in _held_by(ctx, version, found).values()}
     latest = {member.proposal_key: member for member in sorted(found, key=lambda member: member.number)}
-    coming = [member for member in latest.values() if member.revision_key not in is_live]
+    coming = [member for member in latest.values() if member.revision_key not in held]
     _withdraw(ctx, coming)
     rows = [{"proposal_key": member.proposal_key, "revision_key": member.revision_key} for member in coming]
     insert_rows(ctx.session, DraftRevisionRow, [row | {"project_key": ctx.project_key} for row in rows])

@@ -54,23 +54,27 @@ def find_fall(ctx: Context) -> Alert | None:
     if not kept:
         return None
     label = next((label for label, state in states.items() if state == "live"), kept[-1].version)
+    # Turned so that a fall is always towards the worse end.
+    scale, sign = dimension.scale, dimension.scale.sign
     runs = [
-        Scored(row.started_at.toordinal(), row.value, _unit(row), row.version in (label, None))
+        Scored(row.started_at.toordinal(), sign * row.value, _unit(row), row.version in (label, None))
         for row in kept
     ]
-    scale = dimension.scale
-    if (fall := sustained_fall(runs, (scale.low, scale.high), LEAST_RUNS)) is None:
+    worst, best = sorted((sign * scale.low, sign * scale.high))
+    if (fall := sustained_fall(runs, (worst, best), LEAST_RUNS)) is None:
         return None
     show, found = report.shown_as(scale), fall.found
     since = datetime.fromordinal(fall.first_day).replace(tzinfo=UTC)
     detail = (
         f"Since {since:%Y-%m-%d}, even without the worst day, {dimension.name} as scored by {series} is "
-        f"{show(found.b)} in {counted(found.runs_b, 'run')}. "
-        f"Before, it was {show(found.a)} in {found.runs_a:,}. "
-        f"The difference is likely {report.span(fall.gap.interval, show)}. "
-        f"{left_out_note(len(standing) - len(kept))}"
+        f"{show(sign * found.b)} in {counted(found.runs_b, 'run')}. "
+        f"Before, it was {show(sign * found.a)} in {found.runs_a:,}. "
+        f"The difference is likely {report.span(fall.gap._replace(sign=sign).gains, show)}. "
+        f"{left_out_note(len(standing) - len(kept))} {dimension.assumption}"
     )
-    return Alert(label, since, f"{label or 'The agent'} has done worse for {fall.days} days", detail.strip())
+    return Alert(
+        label, since, f"{label or 'The agent'} has done worse for {fall.days} days", " ".join(detail.split())
+    )
 
 
 def open_fall(ctx: Context) -> Alert | None:

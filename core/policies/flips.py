@@ -1,7 +1,6 @@
 """The tasks on which two versions scored differently."""
 
 from dataclasses import dataclass
-from statistics import fmean
 
 import numpy as np
 from sqlmodel import col, select
@@ -31,10 +30,7 @@ class Flip:
     run_a: str
     run_b: str
     run_ids: list[str]
-
-    @property
-    def gained(self) -> bool:
-        return fmean(self.b) > fmean(self.a)
+    gained: bool
 
 
 @dataclass(frozen=True)
@@ -49,8 +45,11 @@ class Flips:
     withheld: int
 
 
-def flipped_tasks(ctx: Context, pairing: Pairing, most: int) -> Flips:
-    """The flipped tasks, at most `most` in each direction: the largest losses, then the largest gains."""
+def flipped_tasks(ctx: Context, pairing: Pairing, most: int, sign: int = 1) -> Flips:
+    """The flipped tasks, at most `most` in each direction: the largest losses, then the largest gains.
+
+    `sign` is -1 if a lower score is better.
+    """
     matches = pairing.matches
     if matches is None:
         return Flips([], 0, 0)
@@ -62,9 +61,9 @@ def flipped_tasks(ctx: Context, pairing: Pairing, most: int) -> Flips:
     change[withheld] = 0
     largest_first = np.argsort(-abs(change), kind="stable")
     shown = [
-        _flip(ctx, pairing.a[matches.a == task], pairing.b[matches.b == task], sign)
-        for sign in (-1, 1)
-        for task in largest_first[sign * change[largest_first] > 0][:most]
+        _flip(ctx, pairing.a[matches.a == task], pairing.b[matches.b == task], way, gained=way == sign)
+        for way in (-sign, sign)
+        for task in largest_first[way * change[largest_first] > 0][:most]
     ]
     return Flips(shown, int(np.count_nonzero(change)) - len(shown), len(withheld))
 
@@ -81,14 +80,16 @@ def _hidden_keys(ctx: Context) -> list[int]:
     return [key for ids in chunks(hidden) for key in ctx.session.exec(keys.where(col(RunRow.id).in_(ids)))]
 
 
-def _flip(ctx: Context, a: Runs, b: Runs, sign: int) -> Flip:
+def _flip(ctx: Context, a: Runs, b: Runs, way: int, *, gained: bool) -> Flip:
     query = select(RunRow.key, RunRow.id, RunRow.task, RunRow.task_id)
     rows = {
         row[0]: row[1:]
         for keys in chunks(a.key.tolist() + b.key.tolist())
         for row in ctx.session.exec(query.where(col(RunRow.key).in_(keys)))
     }
-    run_a, task, task_id = rows[a.key[np.argmin(sign * a.score)]]
-    run_b = rows[b.key[np.argmax(sign * b.score)]][0]
+    run_a, task, task_id = rows[a.key[np.argmin(way * a.score)]]
+    run_b = rows[b.key[np.argmax(way * b.score)]][0]
     everyone = [row[0] for row in rows.values()]
-    return Flip(task, task_id, a.task_type[0], a.score.tolist(), b.score.tolist(), run_a, run_b, everyone)
+    return Flip(
+        task, task_id, a.task_type[0], a.score.tolist(), b.score.tolist(), run_a, run_b, everyone, gained
+    )

@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from core.base.figures import percent
+
 Expense = Literal["latency", "cost"]
 EXPENSES: tuple[Expense, Expense] = ("latency", "cost")
 
@@ -21,6 +23,11 @@ class RiseLimits(BaseModel):
 
     def rise(self, expense: Expense) -> float | None:
         return self.latency_rise if expense == "latency" else self.cost_rise
+
+    def rises_in_words(self) -> str:
+        """The limits that are on, such as "latency by 25% and cost by 25%"."""
+        rises = ((expense, self.rise(expense)) for expense in EXPENSES)
+        return " and ".join(f"{expense} by {percent(rise)}" for expense, rise in rises if rise is not None)
 
     def allowed(self, expense: Expense, baseline: float) -> float | None:
         """The largest allowed rise over the baseline's mean, in its unit, or None if there is no limit."""

@@ -78,8 +78,7 @@ EFFORTS = (STEPS, LATENCY, COST)
 
 def success_rate(runs: Runs, metric: Metric) -> Measured:
     """The share of scored runs that reach the pass mark."""
-    mark = metric.scale.pass_mark
-    rate = estimate(runs.scored(), lambda scored: (scored.score >= mark).astype(float), PASS_FAIL)
+    rate = estimate(runs.scored(), lambda scored: metric.scale.passing(scored.score).astype(float), PASS_FAIL)
     if rate.n:
         return Measured(rate)
     return Measured.unknown(f"No run was scored by {metric.series}." if metric.series else metric.caveat)
@@ -101,7 +100,7 @@ def reliability(runs: Runs, scale: Scale) -> list[Estimate]:
     most = min(np.sort(sizes)[len(sizes) // 2], _MOST_TRIALS) if len(sizes) else 0
     if most < 2:
         return []
-    passes = np.bincount(task, trials.score >= scale.pass_mark).astype(int)
+    passes = np.bincount(task, scale.passing(trials.score)).astype(int)
     counts = sorted(zip(passes.tolist(), sizes.tolist(), strict=True))
     tasks = [[True] * passed + [False] * (size - passed) for passed, size in counts]
     return [pass_k(tasks, k) for k in range(1, most + 1)]

@@ -52,8 +52,10 @@ def headline(found: VersionComparison) -> str:
         return f"{a} and {b} cannot be compared yet"
     if a == b:
         return f"{a} is compared with itself"
-    return (
-        f"No clear difference between {a} and {b}" if verdict == "unclear" else f"{b} is {verdict} than {a}"
+    if verdict == "unclear":
+        return f"No clear difference between {a} and {b}"
+    return f"{b} is {verdict} than {a}" + f", if a higher {found.metric.dimension} is better" * bool(
+        found.metric.assumption
     )
 
 
@@ -76,7 +78,9 @@ def finding(found: VersionComparison) -> str:
     words += f" (95% range: {likely_range(result, show)})."
     if result.verdict == "unclear":
         words += " Either could still be the better one. More tasks would narrow the range."
-    return words
+    elif not metric.scale.higher_is_better:
+        words += " Lower is better."
+    return f"{words} {metric.assumption}".strip()
 
 
 def method(found: VersionComparison) -> str:
@@ -161,6 +165,8 @@ class ComparisonReadout(TypedDict):
     source: str | None
     judge: str | None
     warning: str | None
+    higher_is_better: bool
+    direction_assumed: bool
     notes: list[str]
 
 
@@ -182,6 +188,8 @@ def as_json(found: VersionComparison) -> ComparisonReadout:
         "source": series.source if series else None,
         "judge": (series.judge or None) if series else None,
         "warning": warning(found) or None,
+        "higher_is_better": scale.higher_is_better,
+        "direction_assumed": bool(found.metric.assumption),
         "notes": notes(found),
     }
 

@@ -37,6 +37,7 @@ class Metric:
     scale: Scale
     series: Series | None
     caveat: str = ""
+    assumption: str = ""  # Which way is better, if nobody has stated it.
 
     @property
     def bounds(self) -> Bounds:
@@ -49,7 +50,7 @@ def choose_metric(
     about = get_dimension(ctx, dimension)
     series = choose_series(ctx, about.name, versions=labels, source=source)
     caveat = caveat_on(ctx, series) if series else _why_no_series(ctx, about.name, source)
-    return Metric(about.name, about.scale, series, caveat)
+    return Metric(about.name, about.scale, series, caveat, about.assumption)
 
 
 def load_sample(ctx: Context, label: str | None, series: Series | None, latest: int | None) -> Sample:

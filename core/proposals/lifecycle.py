@@ -46,12 +46,16 @@ _INSTEAD = {
 def propose(ctx: Context, content: Content, evidence: Sequence[Evidence] = ()) -> Revision:
     """Store a new proposal as a candidate.
 
-    The content decides the id, so proposing it again only adds to the evidence of the first.
+    The content decides the id, so proposing it again only adds to the evidence of the first. If that one
+    has since been edited to say something else, this is a new proposal.
     """
     content = content.redacted(Redactor.of(ctx))
-    proposal_id = f"{content.kind[:3]}-{digest(content.model_dump(mode='json', exclude_defaults=True))[:10]}"
-    if known := find_proposal(ctx, proposal_id):
-        return add_evidence(ctx, known.current, evidence)
+    said: object = content.model_dump(mode="json", exclude_defaults=True)
+    while known := find_proposal(ctx, proposal_id := f"{content.kind[:3]}-{digest(said)[:10]}"):
+        for revision in (known.current, *known.standing[-1:]):
+            if len(known.revisions) == 1 or type(content).model_validate(revision.content) == content:
+                return add_evidence(ctx, revision, evidence)
+        said = [said]
     row = ProposalRow(project_key=ctx.project_key, id=proposal_id, kind=content.kind)
     ctx.session.add(row)
     ctx.session.flush()

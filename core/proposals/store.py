@@ -45,6 +45,14 @@ def find_proposal(ctx: Context, proposal_id: str) -> Proposal | None:
     return Proposal(tuple(revisions)) if revisions else None
 
 
+def load_proposals(ctx: Context, proposal_keys: Iterable[int]) -> dict[int, Proposal]:
+    query, found = select_revisions(ctx).order_by(col(RevisionRow.number)), defaultdict(list)
+    for some in chunks(proposal_keys):
+        for revision in fetch(ctx, query.where(col(ProposalRow.key).in_(some))):
+            found[revision.proposal_key].append(revision)
+    return {key: Proposal(tuple(revisions)) for key, revisions in found.items()}
+
+
 def load_revisions(ctx: Context, keys: Iterable[int]) -> dict[int, Revision]:
     return {
         revision.key: revision

@@ -9,13 +9,17 @@ from pydantic import BaseModel, Field, StringConstraints, model_validator
 from sqlmodel import col, func, select
 
 from core.base import history
-from core.base.errors import ConflictError
+from core.base.errors import ConflictError, NotFoundError
 from core.base.paging import Page, page_of_rows
 from core.base.rows import own_row
+from core.base.text import opening
 from core.base.validation import validated
 from core.base.workspace import Context
 from core.runs.redaction import Redactor
-from core.scoring.scales import Scale, set_scale
+from core.scoring.rescaling import set_scale
+from core.scoring.scales import Scale, Scoring, dimensions, primary_dimension
+from core.scoring.series import all_series
+from db.columns import now
 from db.tables.scoring import RubricRow
 
 # The dimension on which the judge stores a rubric's weighted score.
@@ -101,6 +105,7 @@ class RubricVersion:
     version: int
     created_at: datetime
     created_by: str
+    retired_at: datetime | None = None
 
     @property
     def label(self) -> str:
@@ -113,6 +118,7 @@ class RubricReadout(Rubric, frozen=True):
     version: int
     created_at: datetime
     created_by: str
+    retired_at: datetime | None
 
     @classmethod
     def of(cls, saved: RubricVersion) -> Self:
@@ -121,18 +127,20 @@ class RubricReadout(Rubric, frozen=True):
             version=saved.version,
             created_at=saved.created_at,
             created_by=saved.created_by,
+            retired_at=saved.retired_at,
         )
 
 
 def page_of_rubrics(
     ctx: Context, name: str | None, cursor: int | None, limit: int, *, superseded: bool = False
 ) -> Page[RubricReadout]:
-    """The current version of each rubric, or with `superseded` every version; the last saved first."""
+    """The current version of each rubric in use, or with `superseded` every version; the last saved first."""
     own = [RubricRow.project_key == ctx.project_key, *([RubricRow.name == name] if name else [])]
     query = select(RubricRow).where(*own)
     if not superseded:
         query = query.where(
-            col(RubricRow.key).in_(select(func.max(RubricRow.key)).where(*own).group_by(RubricRow.name))
+            col(RubricRow.key).in_(select(func.max(RubricRow.key)).where(*own).group_by(RubricRow.name)),
+            col(RubricRow.retired_at).is_(None),
         )
     rows, following = page_of_rows(ctx, query, RubricRow.key, cursor, limit)
     return Page(items=[RubricReadout.of(_version(row)) for row in rows], next=following)
@@ -144,8 +152,13 @@ def rubric_versions(ctx: Context) -> list[RubricVersion]:
     return [_version(row) for row in ctx.session.exec(query)]
 
 
-def current_rubrics(ctx: Context) -> dict[str, RubricVersion]:
+def newest_versions(ctx: Context) -> dict[str, RubricVersion]:
+    """The newest version of each rubric, the retired ones included."""
     return {version.rubric.name: version for version in rubric_versions(ctx)}
+
+
+def current_rubrics(ctx: Context) -> dict[str, RubricVersion]:
+    return {name: version for name, version in newest_versions(ctx).items() if not version.retired_at}
 
 
 def get_rubric(ctx: Context, key: int) -> RubricVersion:
@@ -160,20 +173,47 @@ def rubric_for(rubrics: Mapping[str, RubricVersion], task_type: str | None) -> R
     return next(iter(bound + general), None)
 
 
-def save_rubric(ctx: Context, rubric: Rubric, *, reason: str = "", after: int | None = None) -> RubricVersion:
-    """Save the rubric as its next version, unless nothing changed.
+def displaced_by(ctx: Context, rubric: Rubric) -> list[RubricVersion]:
+    """The other rubrics whose runs this one would take over, since they claim the same ones."""
+    current = current_rubrics(ctx)
+    holders = [rubric_for(current, name) for name in rubric.task_types] or [rubric_for(current, None)]
+    # To take a task type from the general rubric is what binding a rubric to it is for.
+    rivals = (one for one in holders if one and bool(one.rubric.task_types) == bool(rubric.task_types))
+    return list({one.key: one for one in rivals if one.rubric.name != rubric.name}.values())
 
-    `after` is the version that was edited; 0 for none.
+
+def takeover_warning(displaced: RubricVersion) -> str:
+    return (
+        f"It takes over runs that the rubric {displaced.rubric.name} covers now. "
+        "Its judge starts without trust, and drives nothing automatic until it has been audited."
+    )
+
+
+def save_rubric(
+    ctx: Context, rubric: Rubric, *, reason: str = "", after: int | None = None, take_over: bool = False
+) -> RubricVersion:
+    """Save the rubric as its next version, unless nothing changed. The primary dimension stays as it is.
+
+    `after` is the version that was edited; 0 for none. Taking runs from a judge in use takes `take_over`.
     """
-    others = current_rubrics(ctx)
-    previous = others.pop(rubric.name, None)
-    if previous and previous.rubric == rubric:
+    others, previous = current_rubrics(ctx), newest_versions(ctx).get(rubric.name)
+    if others.pop(rubric.name, None) and previous and previous.rubric == rubric:
         return previous
-    if previous and after not in (None, previous.version):
+    if previous and not previous.retired_at and after not in (None, previous.version):
         raise ConflictError(
             f"{previous.created_by} has already saved {previous.label}. Edit that one instead.", code="stale"
         )
     _check_scales(rubric, [other.rubric for other in others.values()])
+    judged = {series.dimension for series in all_series(ctx) if series.source == "judge"}
+    for displaced in displaced_by(ctx, rubric):
+        if not take_over and judged.intersection(one.name for one in displaced.rubric.dimensions):
+            raise ConflictError(
+                f"{takeover_warning(displaced)} Bind it to other task types, retire {displaced.rubric.name}, "
+                "or confirm with take_over.",
+                code="confirmation_required",
+            )
+    primary = primary_dimension(ctx).name
+    was_scored = primary in dimensions(ctx)
     row = RubricRow(
         project_key=ctx.project_key,
         name=rubric.name,
@@ -182,12 +222,9 @@ def save_rubric(ctx: Context, rubric: Rubric, *, reason: str = "", after: int | 
         created_by=ctx.actor,
     )
     ctx.session.add(row)
-    # A dimension that the rubric drops keeps its scale, which then passes to another rubric or to people.
-    for dimension in previous.rubric.dimensions if previous else []:
-        set_scale(ctx, dimension.name, dimension.scale)
-    for standing in [*(other.rubric for other in others.values()), rubric]:
-        for dimension in standing.dimensions:
-            set_scale(ctx, dimension.name, dimension.scale, rubric=standing.name)
+    _declare_scales(ctx, rubric.name, [*(other.rubric for other in others.values()), rubric])
+    if was_scored and primary_dimension(ctx).name != primary:
+        Scoring(primary_dimension=primary).store(ctx)
     saved = _version(row)
     history.record(
         ctx,
@@ -198,6 +235,29 @@ def save_rubric(ctx: Context, rubric: Rubric, *, reason: str = "", after: int | 
         reason=Redactor.of(ctx).text(reason),
     )
     return saved
+
+
+def retire_rubric(ctx: Context, name: str, reason: str = "") -> RubricVersion:
+    """Stop using a rubric. Its scores and open audits stay, and saving it again brings it back."""
+    others = current_rubrics(ctx)
+    if (leaving := others.pop(name, None)) is None:
+        raise NotFoundError(f'This project has no rubric "{opening(name, 100)}" in use.')
+    row = ctx.session.get_one(RubricRow, leaving.key)
+    row.retired_at = now()
+    _declare_scales(ctx, name, [other.rubric for other in others.values()])
+    reason = Redactor.of(ctx).text(reason)
+    history.record(ctx, "rubric", name, "retired", f"Retired the rubric {leaving.label}", reason=reason)
+    return _version(row)
+
+
+def _declare_scales(ctx: Context, leaving: str, standing: list[Rubric]) -> None:
+    """A dimension that a rubric drops keeps its scale, which then passes to another rubric or to people."""
+    for name, about in dimensions(ctx).items():
+        if about.rubric == leaving:
+            set_scale(ctx, name, about.scale)
+    for rubric in standing:
+        for dimension in rubric.dimensions:
+            set_scale(ctx, dimension.name, dimension.scale, rubric=rubric.name)
 
 
 def _check_scales(rubric: Rubric, others: list[Rubric]) -> None:
@@ -216,4 +276,6 @@ def _check_scales(rubric: Rubric, others: list[Rubric]) -> None:
 
 
 def _version(row: RubricRow) -> RubricVersion:
-    return RubricVersion(row.key, Rubric(**row.content), row.version, row.created_at, row.created_by)
+    return RubricVersion(
+        row.key, Rubric(**row.content), row.version, row.created_at, row.created_by, row.retired_at
+    )

@@ -1,62 +1,83 @@
 """The scale of each dimension: declared by a rubric or a person, or else taken from its values."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, model_validator
 from sqlmodel import col, select
 
-from core.base import history
-from core.base.errors import ConflictError, NotFoundError
+from core.base.errors import NotFoundError
 from core.base.sections import Section
 from core.base.text import opening
-from core.base.validation import validated
 from core.base.workspace import Context
 from db.tables.scoring import DimensionRow
 
-SUCCESS = "success"
-_WIDEST_LEVELS = 10
+SUCCESS, CORRECTION = "success", "correction"
+OVERALL_BY_CONVENTION = "overall"
+WIDEST_LEVELS = 10
 
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 
 
 class Scale(BaseModel, frozen=True):
-    """A scale from `low` to `high`, in whole steps if `whole`. A value at or above `pass_mark` passes."""
+    """A scale from `low` to `high`, in whole steps if `whole`. `pass_mark` and anything better pass."""
 
     low: Finite
     high: Finite
     whole: bool = True
     pass_mark: Finite
+    higher_is_better: bool = True
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
-        if not self.low < self.pass_mark <= self.high:
+        if self.higher_is_better and not self.low < self.pass_mark <= self.high:
             raise ValueError("the pass mark must be above the lowest value, and at most the highest")
+        if not self.higher_is_better and not self.low <= self.pass_mark < self.high:
+            raise ValueError("the pass mark must be below the highest value, and at least the lowest")
         ends_are_whole = self.low % 1 == 0 == self.high % 1
-        if self.whole and not (ends_are_whole and self.high - self.low <= _WIDEST_LEVELS):
-            raise ValueError(f"levels run between whole numbers at most {_WIDEST_LEVELS} apart")
+        if self.whole and not (ends_are_whole and self.high - self.low <= WIDEST_LEVELS):
+            raise ValueError(f"levels run between whole numbers at most {WIDEST_LEVELS} apart")
         return self
 
     @property
     def binary(self) -> bool:
-        return self.whole and (self.low, self.high) == (0, 1)
+        """Whether its values are 0 for a failure and 1 for a pass, so that their mean is the pass rate."""
+        return self.whole and self.higher_is_better and (self.low, self.high) == (0, 1)
+
+    @property
+    def sign(self) -> int:
+        """What turns a rise into a gain."""
+        return 1 if self.higher_is_better else -1
 
     @property
     def levels(self) -> list[int]:
         """The scale's whole values, or none for a continuous scale."""
         return list(range(int(self.low), int(self.high) + 1)) if self.whole else []
 
+    def spans(self, value: float) -> bool:
+        return self.low <= value <= self.high
+
     def holds(self, value: float) -> bool:
-        return self.low <= value <= self.high and (not self.whole or value % 1 == 0)
+        return self.spans(value) and (not self.whole or value % 1 == 0)
 
     def passes(self, value: float) -> bool:
-        return value >= self.pass_mark
+        return bool(self.passing(value))
+
+    def passing(self, values: Any) -> Any:
+        """Which of an array's values pass, or the condition that a column's value does."""
+        return values >= self.pass_mark if self.higher_is_better else values <= self.pass_mark
 
     def share(self, value: float) -> float:
-        """How far up the scale it is, from 0 to 1."""
-        return min(max((value - self.low) / (self.high - self.low), 0), 1)
+        """How good it is, from 0 at the worst end to 1 at the best."""
+        up = min(max((value - self.low) / (self.high - self.low), 0), 1)
+        return up if self.higher_is_better else 1 - up
+
+    @property
+    def pass_rule(self) -> str:
+        """The values that pass, such as "4 or more"."""
+        return f"{self.pass_mark:g} or {'more' if self.higher_is_better else 'less'}"
 
     def show(self, value: float) -> str:
         return ("fail", "pass")[int(value)] if self.binary and value in (0, 1) else f"{value:.3g}"
@@ -70,10 +91,34 @@ PASS_FAIL = Scale(low=0, high=1, pass_mark=1)
 
 @dataclass(frozen=True)
 class Dimension:
+    """A named scale. `off_scale` counts the scores that lie outside it, which count in nothing."""
+
     name: str
     scale: Scale
     inferred: bool
     rubric: str | None
+    off_scale: int = 0
+    off_scale_checked: int = 0
+
+    @property
+    def direction_assumed(self) -> bool:
+        return self.inferred and self.name not in (SUCCESS, OVERALL_BY_CONVENTION)
+
+    @property
+    def assumption(self) -> str:
+        """What a verdict on it takes for granted, if anything."""
+        return (
+            f"This assumes that a higher {self.name} is better, which nobody has stated. "
+            "If lower is better, say so under Rubrics, Scales."
+        ) * self.direction_assumed
+
+    def counts(self, source: str, value: float) -> bool:
+        return self.scale.spans(value) or has_own_scale(self.name, source)
+
+
+def has_own_scale(dimension: str, source: str) -> bool:
+    """Customers rate success on scales of their own, which have no bearing on that of outcomes."""
+    return (dimension, source) == (SUCCESS, "customer")
 
 
 class Scoring(Section):
@@ -86,7 +131,7 @@ def infer_scale(lowest: float, highest: float, only_whole: bool) -> Scale:
     if lowest >= 0 and highest <= 1:
         return PASS_FAIL if only_whole else Scale(low=0, high=1, whole=False, pass_mark=0.5)
     low, high = min(math.floor(lowest), 1), max(math.ceil(highest), 1)
-    if only_whole and high - low <= _WIDEST_LEVELS:
+    if only_whole and high - low <= WIDEST_LEVELS:
         return Scale(low=low, high=high, pass_mark=(low + high) // 2 + 1)
     low = min(low, 0)
     return Scale(low=low, high=high, whole=False, pass_mark=low / 2 + high / 2)
@@ -94,7 +139,7 @@ def infer_scale(lowest: float, highest: float, only_whole: bool) -> Scale:
 
 def dimensions(ctx: Context) -> dict[str, Dimension]:
     """The project's dimensions by name, in the order in which they first appeared."""
-    return {name: _dimension(row) for name, row in _rows(ctx).items()}
+    return {name: dimension_of(row) for name, row in dimension_rows(ctx).items()}
 
 
 class Spellings:
@@ -114,11 +159,14 @@ def scale_of(ctx: Context, name: str) -> Scale:
 
 
 def primary_dimension(ctx: Context) -> Dimension:
-    """The project's primary dimension. Until it names one: `success`, else `overall`, else the first."""
+    """The project's primary dimension.
+
+    Until it names one: `success`, else `overall`, else the first whose direction someone has stated.
+    """
     known = dimensions(ctx)
-    preferred = [name for name in (SUCCESS, "overall") if name in known]
-    others = [name for name in known if name != "correction"]
-    name = Scoring.load(ctx).primary_dimension or [*preferred, *others, SUCCESS][0]
+    preferred = [name for name in (SUCCESS, OVERALL_BY_CONVENTION) if name in known]
+    stated = [name for name, one in known.items() if not (one.inferred or name == CORRECTION)]
+    name = Scoring.load(ctx).primary_dimension or [*preferred, *stated, SUCCESS][0]
     return known.get(name, Dimension(name, PASS_FAIL, inferred=True, rubric=None))
 
 
@@ -131,44 +179,18 @@ def get_dimension(ctx: Context, name: str | None) -> Dimension:
     return known[name or primary.name]
 
 
-def set_scale(ctx: Context, name: str, scale: Scale, *, rubric: str | None = None) -> None:
-    row = _rows(ctx).get(name) or DimensionRow(project_key=ctx.project_key, name=name)
-    changed = row.declared != scale.model_dump()
-    row.declared, row.declared_by_rubric = scale.model_dump(), rubric
-    ctx.session.add(row)
-    if changed and rubric is None:
-        summary = f"Set the scale of {name}: {scale}, passing from {scale.pass_mark:g}"
-        history.record(ctx, "dimension", name, "changed", summary, detail=row.declared)
-
-
-def edit_scale(ctx: Context, name: str, *, low: float, high: float, whole: bool, pass_mark: float) -> None:
-    """Set the scale of a dimension that no rubric describes."""
-    found = dimensions(ctx).get(name)
-    if found and found.rubric:
-        raise ConflictError(f"The rubric {found.rubric} sets the scale of {name}. Edit the rubric instead.")
-    set_scale(ctx, name, validated(Scale, {"low": low, "high": high, "whole": whole, "pass_mark": pass_mark}))
-
-
-def note_values(ctx: Context, values: Iterable[tuple[str, float]]) -> None:
-    """Widen what each dimension has seen."""
-    rows = _rows(ctx)
-    for name, value in dict.fromkeys(values):
-        if name not in rows:
-            rows[name] = DimensionRow(project_key=ctx.project_key, name=name)
-            ctx.session.add(rows[name])
-        row = rows[name]
-        row.lowest_seen = value if row.lowest_seen is None else min(row.lowest_seen, value)
-        row.highest_seen = value if row.highest_seen is None else max(row.highest_seen, value)
-        row.only_whole_seen &= value % 1 == 0
-
-
-def _rows(ctx: Context) -> dict[str, DimensionRow]:
+def dimension_rows(ctx: Context) -> dict[str, DimensionRow]:
     query = select(DimensionRow).where(DimensionRow.project_key == ctx.project_key)
     return {row.name: row for row in ctx.session.exec(query.order_by(col(DimensionRow.key)))}
 
 
-def _dimension(row: DimensionRow) -> Dimension:
-    if row.declared:
-        return Dimension(row.name, Scale(**row.declared), inferred=False, rubric=row.declared_by_rubric)
-    scale = infer_scale(row.lowest_seen or 0, row.highest_seen or 0, row.only_whole_seen)
-    return Dimension(row.name, scale, inferred=True, rubric=None)
+def dimension_of(row: DimensionRow) -> Dimension:
+    stored = row.declared or row.guess.get("widened")
+    scale = Scale(**stored) if stored else first_guess(row)
+    return Dimension(
+        row.name, scale, not row.declared, row.declared_by_rubric, row.off_scale, row.off_scale_checked
+    )
+
+
+def first_guess(row: DimensionRow) -> Scale:
+    return infer_scale(row.lowest_seen or 0, row.highest_seen or 0, row.only_whole_seen)

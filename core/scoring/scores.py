@@ -15,7 +15,8 @@ from core.runs.erasing import ERASED, erased_among
 from core.runs.model import Score
 from core.runs.redaction import Redactor
 from core.scoring.lookup import index_keys, of_indexed_runs
-from core.scoring.scales import SUCCESS, Spellings, dimensions, note_values
+from core.scoring.rescaling import note_stored
+from core.scoring.scales import Dimension, Spellings, dimensions
 from core.scoring.series import refresh_observations
 from db.bulk import chunks, insert_rows
 from db.columns import now
@@ -26,6 +27,7 @@ from db.tables.scoring import AHEAD_OF_RUN, ScoreRow
 # reviewer picked, or made by Vetloop's own judge.
 Channel = Literal["sent", "audit", "picked", "judged"]
 _IDENTIFYING = ("run_id", "id", "step", "dimension", "source", "rater", "value")
+_STRAYS_NAMED = 5
 _slot = attrgetter("run_id", "dimension", "source", "rater", "adjudication")
 
 
@@ -93,17 +95,28 @@ class ScoreBatch:
         self._rows.append(row | self._provenance(score) | {"reason": reason, "at": score.at or now()})
         return True
 
-    def save(self) -> None:
+    def save(self, *, same_file: bool = False) -> list[str]:
+        """Store the batch. Returns a warning for each dimension on which it has scores off the scale."""
         self._keep_erased()
         for row in self._rows:
             row["filed_under"] = self._place_of[row["run_id"]]
         insert_rows(self._ctx.session, ScoreRow, self._rows)
-        # One customer's five stars must not move the pass mark of every outcome.
-        on_scale = [row for row in self._rows if (row["source"], row["dimension"]) != ("customer", SUCCESS)]
-        note_values(self._ctx, [(row["dimension"], row["value"]) for row in on_scale])
+        known = note_stored(self._ctx, self._rows, same_file=same_file)
         scored = {row["run_id"]: row["filed_under"] for row in self._rows}
         scored_runs = {run_id: place for run_id, place in scored.items() if place != AHEAD_OF_RUN}
         refresh_observations(self._ctx, {**self._changed_runs, **scored_runs})
+        return [warning for about in known.values() if (warning := self._off_scale(about))]
+
+    def _off_scale(self, about: Dimension) -> str | None:
+        own = (row for row in self._rows if row["dimension"] == about.name)
+        if not (strays := [row for row in own if not about.counts(row["source"], row["value"])]):
+            return None
+        named = ", ".join(f"{row['value']:g} for run {row['run_id']}" for row in strays[:_STRAYS_NAMED])
+        more = f" and {len(rest):,} more" if (rest := strays[_STRAYS_NAMED:]) else ""
+        return (
+            f"Off the scale of {about.name}, which is {about.scale}: {named}{more}. Such a score is kept, "
+            "but counts in nothing until a reviewer changes the scale under Rubrics, Scales."
+        )
 
     def _provenance(self, score: Score) -> dict[str, Any]:
         """The provenance to store the score with.

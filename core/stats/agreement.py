@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from core.stats import correlation
-from core.stats.arrays import PASS_FAIL, Floats, Numbers, columns, finite
+from core.stats.arrays import PASS_FAIL, Bounds, Clusters, Floats, Numbers, codes, columns, finite
 from core.stats.intervals import Estimate, mean_estimate
 from core.stats.kappa import cohen_kappa, positions
+
+_ALL = slice(None)
 
 
 @dataclass(frozen=True)
@@ -66,8 +68,12 @@ def measure_agreement(
     pass_mark: float | None = None,
     weights: Numbers | None = None,
     continuous: bool = False,
+    sign: int = 1,
+    clusters: Clusters = None,
 ) -> Agreement:
     """Compare paired scores on a scale with these `levels`; a score at or above `pass_mark` passes.
+
+    With a `sign` of -1, one at or below it does. Pairs in one of `clusters` are not independent.
 
     In the confusion matrix, a score between levels counts at the nearer one. So for a continuous scale,
     pass evenly spaced levels to serve as bins.
@@ -78,20 +84,25 @@ def measure_agreement(
     confusion = np.zeros((len(scale), len(scale)), dtype=int)
     np.add.at(confusion, (row, column), 1)
 
+    cluster = None if clusters is None else codes(clusters)
+
+    def mean(values: Floats, bounds: Bounds | None, among: NDArray[np.bool_] | slice = _ALL) -> Estimate:
+        together = None if cluster is None else cluster[among].tolist()
+        return mean_estimate(values[among], bounds=bounds, weights=weight[among], clusters=together)
+
     positive = negative = Estimate.unknown()
     if pass_mark is not None:
-        passes = labelled >= pass_mark
-        right = ((judged >= pass_mark) == passes).astype(float)
-        positive = mean_estimate(right[passes], bounds=PASS_FAIL, weights=weight[passes])
-        negative = mean_estimate(right[~passes], bounds=PASS_FAIL, weights=weight[~passes])
+        passes = sign * labelled >= sign * pass_mark
+        right = ((sign * judged >= sign * pass_mark) == passes).astype(float)
+        positive, negative = mean(right, PASS_FAIL, passes), mean(right, PASS_FAIL, ~passes)
 
     same = alike(judged, labelled, scale, continuous=continuous)
     span = scale[-1] - scale[0]
     return Agreement(
         n=len(judged),
-        exact=mean_estimate(same.astype(float), bounds=PASS_FAIL, weights=weight),
-        kappa=cohen_kappa(judged, labelled, scale, weight),
-        bias=mean_estimate(judged - labelled, bounds=(-span, span) if span else None, weights=weight),
+        exact=mean(same.astype(float), PASS_FAIL),
+        kappa=cohen_kappa(judged, labelled, scale, weight, clusters),
+        bias=mean(judged - labelled, (-span, span) if span else None),
         true_positive_rate=positive,
         true_negative_rate=negative,
         levels=scale,

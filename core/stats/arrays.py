@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
 Numbers: TypeAlias = Sequence[float] | Floats
+Clusters: TypeAlias = Sequence[Hashable] | None
 Bounds: TypeAlias = tuple[float, float]
 
 PASS_FAIL: Bounds = (0.0, 1.0)

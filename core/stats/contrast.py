@@ -27,6 +27,11 @@ class Contrast(NamedTuple):
     units_b: int = 0
     runs_a: int = 0
     runs_b: int = 0
+    sign: int = 1  # -1 where lower is better.
+
+    @property
+    def gain(self) -> float:
+        return self.sign * (self.b - self.a)
 
 
 class Traffic(NamedTuple):
@@ -47,6 +52,7 @@ def contrast(
     bounds: Bounds | None = None,
     units_a: Sequence[Hashable] | None = None,
     units_b: Sequence[Hashable] | None = None,
+    sign: int = 1,
 ) -> Contrast:
     """The contrast of two plain samples.
 
@@ -60,11 +66,11 @@ def contrast(
     values = np.concatenate(sides)
     unit = np.concatenate([first, second + len(first)]).astype(np.int64)
     traffic = Traffic(np.arange(len(values)) >= len(first), unit, np.zeros(len(values), np.int64))
-    return running_contrasts(values, traffic, [len(values)], bounds)[0]
+    return running_contrasts(values, traffic, [len(values)], bounds, sign)[0]
 
 
 def running_contrasts(
-    values: Floats, traffic: Traffic, ends: Sequence[int] | Whole, bounds: Bounds | None = None
+    values: Floats, traffic: Traffic, ends: Sequence[int] | Whole, bounds: Bounds | None = None, sign: int = 1
 ) -> list[Contrast]:
     """The contrast as it stood after each of `ends` runs. A value of NaN is left out."""
     known = np.flatnonzero(~np.isnan(values))
@@ -87,11 +93,44 @@ def running_contrasts(
     sides = ~traffic.in_b, traffic.in_b
     counts = [_running(counts)[upto] for counts in (*(first & side for side in sides), *sides)]
     columns = (column.tolist() for column in (a, b, variance, reach, *counts))
-    return [*map(Contrast._make, zip(*columns, strict=True))]
+    return [Contrast._make((*row, sign)) for row in zip(*columns, strict=True)]
 
 
-class _Side:
-    """Sums over one side's units in one stage, at each of `ends`."""
+class Sums(NamedTuple):
+    """Sums over one side's units in one stage. A unit's value is the mean of its runs."""
+
+    units: int = 0
+    runs: int = 0
+    total: float = 0
+    squares: float = 0
+
+
+def summed_contrast(stages: Sequence[tuple[Sums, Sums]], bounds: Bounds) -> Contrast:
+    """The contrast of A and B from each stage's sums, for more runs than fit in memory.
+
+    No unit may be in two stages.
+    """
+    width = bounds[1] - bounds[0]
+    (units_a, runs_a, *sums_a), (units_b, runs_b, *sums_b) = np.array(stages, float).transpose(1, 2, 0)
+    a, b = _Moments(units_a, *sums_a), _Moments(units_b, *sums_b)
+    weight, variance, _ = _weigh(a, b, width)
+    total = float(weight.sum()) or 1
+    means = float(weight @ a.mean) / total, float(weight @ b.mean) / total
+    counts = (int(count.sum()) for count in (units_a, units_b, runs_a, runs_b))
+    return Contrast(*means, float(variance.sum()) / total**2, width, *counts)
+
+
+class _Moments:
+    """The count, the mean and the sum of squared deviations of one side's units."""
+
+    def __init__(self, n: Floats, total: Floats, squares: Floats) -> None:
+        self.n, self.count = n, n.clip(1)
+        self.mean = total / self.count
+        self.squares = (squares - total * self.mean).clip(0)
+
+
+class _Side(_Moments):
+    """The moments of one side's units in one stage, at each of `ends`."""
 
     def __init__(self, values: Floats, unit: Whole, ends: Whole, carried: Floats) -> None:
         order = np.argsort(unit, kind="stable")
@@ -104,10 +143,8 @@ class _Side:
         before, past = np.where(new, 0, after[place - 1]), carried[unit]
         steps = np.empty((5, len(unit)))
         steps[:, order] = new, after - before, after**2 - before**2, past * new, past * (after - before)
-        self.n, total, squares, earlier, products = _running(steps)[:, ends]
-        self.count = self.n.clip(1)
-        self.mean = total / self.count
-        self.squares = (squares - total * self.mean).clip(0)
+        n, total, squares, earlier, products = _running(steps)[:, ends]
+        super().__init__(n, total, squares)
         self.covariance = (products - earlier * self.mean) / self.count
         self.units, self.influence = unit[last], (after[last] - self.mean[-1]) / self.count[-1]
 
@@ -119,6 +156,15 @@ def _stage(values: Floats, traffic: Traffic, ends: Whole, width: float, carried:
         _Side(values[side], traffic.unit[side], _running(side)[ends], carried)
         for side in (~traffic.in_b, traffic.in_b)
     )
+    weight, variance, pooled = _weigh(a, b, width)
+    returning = 2 * weight * (b.covariance - a.covariance)
+    carried[a.units] -= weight[-1] * a.influence
+    carried[b.units] += weight[-1] * b.influence
+    return np.array([weight, weight * a.mean, weight * b.mean, variance, returning, weight * pooled])[:, :-1]
+
+
+def _weigh(a: _Moments, b: _Moments, width: float) -> tuple[Floats, Floats, Floats]:
+    """A stage's weight, the variance of its weighted difference, and its units' pooled variance."""
     weight = a.n * b.n / (a.count + b.count)
     # One made-up observation of the widest spread, since a few equal scores do not prove that all are.
     caution = width**2 / 4
@@ -126,10 +172,7 @@ def _stage(values: Floats, traffic: Traffic, ends: Whole, width: float, carried:
     apart = sum((side.squares + caution) / (side.count * (side.n - 1).clip(1)) for side in (a, b))
     # With rare failures and an uneven split, either usual estimate alone can be far too small.
     variance = np.maximum(weight**2 * apart, weight * pooled)
-    returning = 2 * weight * (b.covariance - a.covariance)
-    carried[a.units] -= weight[-1] * a.influence
-    carried[b.units] += weight[-1] * b.influence
-    return np.array([weight, weight * a.mean, weight * b.mean, variance, returning, weight * pooled])[:, :-1]
+    return weight, variance, pooled
 
 
 def _running(steps: NDArray[Any]) -> NDArray[Any]:

@@ -5,6 +5,7 @@ in Hájek (1971). The textbook interval collapses when a small sample happens to
 the variance here includes a few imagined labels, and the ends are Wilson's at the effective size.
 """
 
+import math
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -51,6 +52,20 @@ def corrected_rate(
         return CorrectedRate(Estimate.unknown(), Estimate.unknown(), judge_only, None)
     weight = sample.best_judge_weight()
     return CorrectedRate(sample.estimate(weight), sample.estimate(0.0), judge_only, weight)
+
+
+def bias_difference(a: CorrectedRate, b: CorrectedRate) -> Estimate:
+    """What to add to the judge's difference of B and A to get people's.
+
+    The two independent intervals are combined by the MOVER method of Zou and Donner (2008).
+    """
+    n, (first, second) = a.corrected.n + b.corrected.n, (a.corrected, b.corrected)
+    if first.value is None or second.value is None or not (first.interval and second.interval):
+        return Estimate.unknown(n)
+    value = second.value - (b.judge_only.value or 0) - first.value + (a.judge_only.value or 0)
+    below = math.hypot(second.value - second.interval[0], first.interval[1] - first.value)
+    above = math.hypot(second.interval[1] - second.value, first.value - first.interval[0])
+    return Estimate(value, value - below, value + above, n)
 
 
 def labels_for_margin(

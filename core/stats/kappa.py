@@ -2,13 +2,15 @@
 
 Intervals come from the Bayesian bootstrap (Rubin 1981), run with a few imagined pairs that agree and
 again with some that do not. The wider ends count, so a short streak either way does not pass for certainty.
+Pairs of one cluster are drawn together, and the imagined ones are then whole clusters too.
 """
 
 from itertools import product
 
 import numpy as np
+from numpy.typing import NDArray
 
-from core.stats.arrays import Floats, Numbers, columns, finite
+from core.stats.arrays import Clusters, Floats, Numbers, codes, columns, effective_size, finite
 from core.stats.intervals import ALPHA, Estimate
 
 _DRAWS = 2000
@@ -24,21 +26,30 @@ def positions(scores: Floats, levels: Numbers) -> Floats:
     return np.asarray(np.interp(scores, ordered, np.arange(len(ordered))))
 
 
-def cohen_kappa(judge: Numbers, human: Numbers, levels: Numbers, weights: Numbers | None = None) -> Estimate:
+def cohen_kappa(
+    judge: Numbers, human: Numbers, levels: Numbers, weights: Numbers | None = None, clusters: Clusters = None
+) -> Estimate:
     """Agreement beyond chance. Unknown when both sides only ever give one and the same level."""
     *scores, weight = columns(judge, human, weights=weights)
-    return _contrast(scores, np.array([1.0]), levels, weight)
+    return _contrast(scores, np.array([1.0]), levels, weight, clusters)
 
 
 def kappa_difference(
-    old: Numbers, new: Numbers, human: Numbers, levels: Numbers, weights: Numbers | None = None
+    old: Numbers,
+    new: Numbers,
+    human: Numbers,
+    levels: Numbers,
+    weights: Numbers | None = None,
+    clusters: Clusters = None,
 ) -> Estimate:
     """The new judge's kappa minus the old one's, on the same labelled runs."""
     *scores, weight = columns(old, new, human, weights=weights)
-    return _contrast(scores, np.array([-1.0, 1.0]), levels, weight)
+    return _contrast(scores, np.array([-1.0, 1.0]), levels, weight, clusters)
 
 
-def _contrast(scores: list[Floats], signs: Floats, levels: Numbers, weights: Floats) -> Estimate:
+def _contrast(
+    scores: list[Floats], signs: Floats, levels: Numbers, weights: Floats, clusters: Clusters
+) -> Estimate:
     """A signed sum of the judges' kappas. The last of `scores` is the people's."""
     rows = np.column_stack([positions(column, levels) for column in scores])
     n = len(rows)
@@ -47,7 +58,10 @@ def _contrast(scores: list[Floats], signs: Floats, levels: Numbers, weights: Flo
     value = float(_kappas(weights @ _moments(rows)) @ signs)
     rng = np.random.default_rng(0)
     agreeing, differing = _imagined_moments(rng, len(set(levels)), rows.shape[1])
-    hopeful = _resampled_moments(rng, rows, weights) + agreeing
+    if clusters is None or len(set(clusters)) == n:
+        hopeful = _resampled_moments(rng, rows, weights) + agreeing
+    else:
+        hopeful = _resampled_clusters(rng, rows, weights, codes(clusters)) + agreeing
     wary = hopeful + differing
     ends = [np.quantile(_kappas(draws) @ signs, [ALPHA / 2, 1 - ALPHA / 2]) for draws in (hopeful, wary)]
     return Estimate(value, min(float(np.min(ends)), value), max(float(np.max(ends)), value), n)
@@ -75,6 +89,17 @@ def _resampled_moments(rng: np.random.Generator, rows: Floats, weights: Floats) 
         moments = np.array([group.sum(axis=0) for group in np.array_split(shuffled, _MAX_GROUPS)])
         counts = np.ones(_MAX_GROUPS, dtype=int)
     return np.asarray(rng.standard_gamma(counts, (_DRAWS, len(counts))) @ moments)
+
+
+def _resampled_clusters(
+    rng: np.random.Generator, rows: Floats, weights: Floats, cluster: NDArray[np.intp]
+) -> Floats:
+    """Draws of the moments, in units of one cluster of the effective size."""
+    groups = rng.permutation(cluster.max() + 1)[cluster] % _MAX_GROUPS
+    totals = np.zeros((groups.max() + 1, 1 + 3 * rows.shape[1]))
+    np.add.at(totals, groups, _moments(rows) * weights[:, None])
+    draws = rng.standard_exponential((_DRAWS, len(totals))) @ totals
+    return np.asarray(draws * effective_size(np.bincount(cluster, weights).astype(float)) / weights.sum())
 
 
 def _imagined_moments(rng: np.random.Generator, level_count: int, raters: int) -> tuple[Floats, Floats]:

@@ -24,6 +24,7 @@ class Gap(NamedTuple):
     difference: float | None = None
     low: float | None = None
     high: float | None = None
+    sign: int = 1  # -1 where lower is better.
 
     @property
     def interval(self) -> tuple[float, float] | None:
@@ -34,10 +35,16 @@ class Gap(NamedTuple):
         return None if self.low is None or self.high is None else (self.high - self.low) / 2
 
     @property
+    def gains(self) -> tuple[float, float] | None:
+        """The least and the most that B gains."""
+        if self.low is None or self.high is None:
+            return None
+        return (self.low, self.high) if self.sign > 0 else (-self.high, -self.low)
+
+    @property
     def verdict(self) -> Direction:
-        """The verdict on B, where higher is better."""
-        low, high = self.interval or (0, 0)
-        return "better" if low > 0 else "worse" if high < 0 else "unclear"
+        least, most = self.gains or (0, 0)
+        return "better" if least > 0 else "worse" if most < 0 else "unclear"
 
 
 def gap(found: Contrast, *, alpha: float = ALPHA, tuning: float = TUNING) -> Gap:
@@ -51,7 +58,7 @@ def gap(found: Contrast, *, alpha: float = ALPHA, tuning: float = TUNING) -> Gap
     if min(found.units_a, found.units_b) < LEAST_UNITS or found.variance <= 0:
         return Gap(difference)
     margin = _margin(found.variance, tuning * found.reach, alpha)
-    return Gap(difference, difference - margin, difference + margin)
+    return Gap(difference, difference - margin, difference + margin, found.sign)
 
 
 def more_runs(found: Contrast, *, tolerance: float = 0) -> int | None:
@@ -61,8 +68,7 @@ def more_runs(found: Contrast, *, tolerance: float = 0) -> int | None:
     """
     if gap(found).interval is None:
         return None
-    difference, growth = found.b - found.a, 1.0
-    room = max(abs(difference), difference + tolerance)
+    growth, room = 1.0, max(abs(found.gain), found.gain + tolerance)
     while _margin(found.variance / growth, TUNING * found.reach, ALPHA) >= room:
         growth *= _GROWTH_STEP
         if growth > _MOST_GROWTH:

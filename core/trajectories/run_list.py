@@ -123,7 +123,7 @@ def _by_outcome(yardstick: Yardstick, outcome: str | None) -> tuple[list[Select[
 def _scored(yardstick: Yardstick, verdict: str | None = None) -> Select[int]:
     series_key = yardstick.series and yardstick.series.key
     keys = select(col(ObservationRow.run_key)).where(col(ObservationRow.series_key) == series_key)
-    passes = col(ObservationRow.value) >= yardstick.dimension.scale.pass_mark
+    passes = yardstick.dimension.scale.passing(col(ObservationRow.value))
     return keys.where(passes if verdict == "passed" else ~passes) if verdict else keys
 
 

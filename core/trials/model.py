@@ -91,7 +91,7 @@ class Result(BaseModel, frozen=True):
 
     `costs` are the steps, the latency and the cost. `differences` are what the arms should have shared.
     The figures are of the cases that the change `reached`, with the runs of the `pooled` trials.
-    `harms` are signs of harm that rule out a pass. `advice` says what to do about an unclear verdict.
+    `harms` are signs of harm that rule out a pass. `advice` says what to do next.
     """
 
     verdict: Verdict
@@ -102,8 +102,10 @@ class Result(BaseModel, frozen=True):
     differences: list[str]
     notes: list[str]
     reached: int | None = None
+    all_held_out: ArmFigures | None = None  # With the cases that it did not reach.
     pooled: list[int] = []
     harms: list[str] = []
+    over_limit: bool = False  # It failed on cost or latency alone.
     advice: str = ""
     # Why each revision on trial was never served, by its key. None in verdicts from before that was kept.
     unserved: dict[int, str] | None = None

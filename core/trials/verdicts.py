@@ -55,6 +55,7 @@ class _Ruling(NamedTuple):
     verdict: Verdict
     reason: str
     advice: str = ""
+    over_limit: bool = False
 
 
 def weigh(design: Design, record: Record) -> Result:
@@ -71,6 +72,7 @@ def weigh(design: Design, record: Record) -> Result:
     ruling = _regression(held_out, parts, shown) if reached else _unreached(design, record)
     ruling = ruling or _doubt(held_out, parts, harms) or _gain(design, held_out)
     cautions = [*_cautions(parts, cases), *possible] if ruling.verdict == "passed" else []
+    everything = by_case(record.pairs, record.tasks)
     pooled = list(record.earlier) if reached else []
     return Result(
         verdict=ruling.verdict,
@@ -82,8 +84,10 @@ def weigh(design: Design, record: Record) -> Result:
         differences=list(notes.differences(record.pairs)),
         notes=[*notes.about_runs(record.pairs, cases, pooled), *design.warnings],
         reached=len(cases) * reached,
+        all_held_out=score_figures("All held out", (one for one in everything if one.part != "original")),
         pooled=pooled,
         harms=harms,
+        over_limit=ruling.over_limit,
         unserved=dict(record.unserved),
     )
 
@@ -107,7 +111,8 @@ def _regression(held_out: ArmFigures, parts: Mapping[str, ArmFigures], excess: l
         named = "; ".join(f"{one.name.lower()}: {gain_in_words(one.gain, one.interval)}" for one in worse)
         return _Ruling("failed", f"The candidate is worse on {named}.")
     if excess:
-        return _Ruling("failed", f"{' '.join(excess)} Its gain is {_held_out_gain(held_out)}.")
+        reason = f"{' '.join(excess)} Its gain is {_held_out_gain(held_out)}."
+        return _Ruling("failed", reason, "If the gain is worth that, try it again with a higher limit.", True)
     return None
 
 

@@ -25,6 +25,8 @@ class AuditRow(SQLModel, table=True):
     drawn_by: str
     closed_at: datetime | None = time_field()
     weekly: bool = False
+    # The rollout whose two sides it checks. Its runs are no sample of a period, so it is not `random`.
+    rollout_key: int | None = None
     plan: dict[str, Any] = json_field()
     # What reviewers are asked, frozen at the draw. Each item names one by its place.
     forms: list[dict[str, Any]] = json_field(list)
@@ -70,4 +72,6 @@ class AuditSightingRow(SQLModel, table=True):
 
     item_key: int = Field(foreign_key="audit_items.key", primary_key=True)
     reviewer: str = Field(primary_key=True)
+    # They saw other people's labels and no other score, so a ruling of theirs is still blind.
+    labels_only: bool = False
     at: datetime = now_field()

@@ -1,8 +1,10 @@
 """What calibration must remember beyond scores and audits."""
 
+from datetime import datetime
+
 from sqlmodel import Field, SQLModel
 
-from db.columns import project_field
+from db.columns import project_field, time_field
 
 
 class TrainingRunRow(SQLModel, table=True):
@@ -13,3 +15,4 @@ class TrainingRunRow(SQLModel, table=True):
     project_key: int = project_field(primary_key=True)
     judge: str = Field(primary_key=True)
     run_id: str = Field(primary_key=True)
+    until: datetime | None = time_field()  # Labels that an audit got after this were not among them.

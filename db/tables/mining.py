@@ -92,4 +92,5 @@ class PairRow(SQLModel, table=True):
     second_key: int = Field(foreign_key="revisions.key")
     kind: str
     why: str
+    found_at: datetime | None = time_field()
     settled_at: datetime | None = time_field()

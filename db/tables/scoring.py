@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlmodel import Field, Index, SQLModel, UniqueConstraint
 
-from db.columns import json_field, key_field, now_field, project_field
+from db.columns import json_field, key_field, now_field, project_field, time_field
 
 AHEAD_OF_RUN = 0
 
@@ -78,16 +78,21 @@ class DimensionRow(SQLModel, table=True):
     key: int = key_field()
     project_key: int = project_field()
     name: str
+    # Of the values that the scale was guessed from. They stop changing once it is established.
     lowest_seen: float | None = None
     highest_seen: float | None = None
     only_whole_seen: bool = True
     # Empty while the scale is taken from the values.
     declared: dict[str, Any] = json_field()
     declared_by_rubric: str | None = None
+    guess: dict[str, Any] = json_field()  # As `core.scoring.guessing.Guess` has it.
+    # How many scores lie off the scale, and how many of those a person has looked at.
+    off_scale: int = 0
+    off_scale_checked: int = 0
 
 
 class RubricRow(SQLModel, table=True):
-    """One version of a rubric. Never changed."""
+    """One version of a rubric. Its content never changes."""
 
     __tablename__ = "rubrics"
     __table_args__ = (UniqueConstraint("project_key", "name", "version"),)
@@ -99,3 +104,4 @@ class RubricRow(SQLModel, table=True):
     content: dict[str, Any] = json_field()
     created_at: datetime = now_field()
     created_by: str
+    retired_at: datetime | None = time_field()

@@ -33,3 +33,12 @@ class ApiKeyRow(SQLModel, table=True):
     created_at: datetime = now_field()
     created_by: str
     revoked_at: datetime | None = time_field()
+
+
+class SignOutRow(SQLModel, table=True):
+    """A sign-in that was ended. Its cookie is still well signed, and must no longer be taken."""
+
+    __tablename__ = "sign_outs"
+
+    id: str = Field(primary_key=True)  # A digest of the claims that the sign-in came with.
+    at: datetime = now_field()

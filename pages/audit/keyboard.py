@@ -109,7 +109,7 @@ def _question(question: Question) -> dict[str, Any]:
         for value in scale.levels
         if scale.low >= 0 and scale.high <= 9
     ]
-    passing = "" if scale.binary else f"{scale.pass_mark:g} or more passes."
+    passing = "" if scale.binary else f"{scale.pass_rule} passes."
     return {
         "name": question.dimension,
         "text": f"{question.text} {passing}".strip(),

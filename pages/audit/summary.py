@@ -74,7 +74,7 @@ def _import_labels(audit: Audit) -> None:
         file.seek(0)
         outcome = import_file(access(), file, file.name, audit=audit.key)
         st.session_state[f"_rejected_{audit.key}"] = outcome.rejected
-        announce(str(outcome))
+        announce(" ".join([str(outcome), *outcome.warnings[:1]]))
         st.rerun()
     if rejected := st.session_state.get(f"_rejected_{audit.key}"):
         text.table(["Rejected", "Why"], ([one.where, one.why] for one in rejected[:_REJECTIONS_SHOWN]))

@@ -43,7 +43,7 @@ def show_confusion(found: Evidence) -> None:
     )
     text.html(table, head, text.joined(rows))
     counts = "Counts of runs, not weighted." if found.audited else "Counts of runs."
-    text.note(f"{counts} Above the diagonal, the judge is the more generous. {_correlations(measured)}")
+    text.note(f"{counts} Above the diagonal, the judge gave the higher score. {_correlations(measured)}")
 
 
 def _correlations(measured: Agreement) -> str:

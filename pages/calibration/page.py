@@ -159,6 +159,12 @@ def _edit_rule(rule: TrustSettings) -> None:
         f"{rule.min_lower_bound:g}. It is distrusted when the whole range is under {rule.min_kappa:g}. "
         "The rule holds for every judge of this project."
     )
+    text.note(
+        "Runs of one task or conversation count as one. Each audit is a new chance for luck, so the range "
+        f"must clear {rule.min_lower_bound:g} by more each time. A judge whose true kappa lies between "
+        f"{rule.min_lower_bound:g} and {rule.min_kappa:g} can still be trusted for some weeks, until more "
+        "labels take that back. Raise the lower bound to make that rarer."
+    )
     with st.form("trust rule"):
         days, pairs, variety, kappa, bound = st.columns(5, vertical_alignment="bottom")
         changes = {

@@ -65,7 +65,8 @@ def _bias(bias: Estimate, scale: Scale) -> Figure:
         return f"{(value or 0) * 100:+z.1f}" if scale.binary else f"{value or 0:+z.2f}"
 
     low, high = bias.interval or (0, 0)
-    leaning = "generous" if low > 0 else "harsh" if high < 0 else "no clear lean"
+    above, below = ("generous", "harsh")[:: scale.sign]
+    leaning = above if low > 0 else below if high < 0 else "no clear lean"
     value = signed(bias.value) + (" points" if scale.binary else "")
     return Figure("Judge minus people (bias)", value, f"{interval(bias, signed)}, {leaning}")
 
@@ -98,6 +99,6 @@ def show_basis(found: Evidence, dimension: Dimension, *, unlabelled: int) -> Non
 
 def describe_scale(dimension: Dimension) -> Markup:
     scale = dimension.scale
-    words = f"The scale is {scale}" + ("" if scale.binary else f", passing from {scale.pass_mark:g}")
+    words = f"The scale is {scale}" + ("" if scale.binary else f", where {scale.pass_rule} passes")
     words += ", guessed from its values. " if dimension.inferred else ". "
     return text.joined([words, links.anchor("Edit it", "rubrics", view="Scales", dimension=dimension.name)])

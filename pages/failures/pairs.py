@@ -6,14 +6,15 @@ import streamlit as st
 
 from core.base.errors import VetloopError
 from core.base.text import counted
-from core.gate.settling import Keep, settle
+from core.gate.settling import Keep, leaving_with, settle
 from core.mining.library.pairs import ExperiencePair, find_pairs, has_unchecked, open_pairs
 from core.mining.library.rank import ranks_of
 from core.proposals.model import Revision
 from pages.widgets import links, text
-from pages.widgets.session import access, decide, locked, reading
+from pages.widgets.session import access, decide, last_shown, locked, reading
 
 _SHOWN = 20
+_KINDS = {"contradiction": "Contradiction", "duplicate": "Possible duplicate"}
 _CHOICES: dict[Keep, str] = {
     "merged": "Merge them",
     "first": "Keep the left",
@@ -35,10 +36,11 @@ def show_pairs() -> None:
     for pair in pairs[:_SHOWN]:
         with st.form(f"pair {pair.key}", enter_to_submit=False):
             tone: text.Tone = "bad" if pair.kind == "contradiction" else "info"
-            text.html("{}{}", text.badge(pair.kind.capitalize(), tone), pair.why)
+            text.html("{}{}", text.badge(_KINDS[pair.kind], tone), pair.why)
             for column, side in zip(st.columns(2), (pair.first, pair.second), strict=True):
                 with column:
                     _show_side(side, ranks[side.key].runs)
+                    _warn_of_edit(pair, side)
             _show_choices(pair)
     if len(pairs) > _SHOWN:
         text.note(f"The first {_SHOWN} of {len(pairs):,} are shown.")
@@ -61,16 +63,28 @@ def _offer_check() -> None:
 def _show_side(revision: Revision, runs: int) -> None:
     text.html(
         '<div class="vl-side"><div class="vl-text">{}</div><div class="vl-note">When: {}</div>'
-        '<div class="vl-why">{}{}{}</div></div>',
+        '<div class="vl-why">{}{}{}{}</div></div>',
         revision.content["advice"],
         revision.content["trigger_condition"],
         text.badge(revision.status.capitalize(), "good" if revision.status == "approved" else "muted"),
+        text.badge("Mandatory", "warn") if revision.content["mandatory"] else "",
         text.badge(f"{counted(runs, 'run')} as evidence"),
         links.anchor("Open", "experiences", experience=revision.id),
     )
 
 
+def _warn_of_edit(pair: ExperiencePair, side: Revision) -> None:
+    proposal = pair.proposals[side is pair.second]
+    if not (proposal.standing and proposal.having("candidate")):
+        return
+    if leaving_with(pair, side).status == "candidate":
+        text.note("This is an edit. If you give it up, the revision that was approved stays.")
+    else:
+        text.note("It is approved, and an edit of it waits. If you give it up, both end.")
+
+
 def _show_choices(pair: ExperiencePair) -> None:
+    seen = last_shown(f"_pair {pair.key}", pair.stamp)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         reason = st.text_input("Reason", key=f"why {pair.key}")
         pressed = [
@@ -80,4 +94,4 @@ def _show_choices(pair: ExperiencePair) -> None:
             and st.form_submit_button(label, disabled=locked())
         ]
     for keep in pressed:
-        decide(partial(settle, key=pair.key, keep=keep, reason=reason), "The pair is settled.")
+        decide(partial(settle, key=pair.key, keep=keep, reason=reason, seen=seen), "The pair is settled.")

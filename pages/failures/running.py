@@ -46,6 +46,7 @@ def show_progress() -> None:
 def show_settings() -> None:
     with reading() as ctx:
         now, dimension = Mining.load(ctx), primary_dimension(ctx)
+    worse = "below" if dimension.scale.higher_is_better else "above"
     schedules = {now.every_hours: f"Every {now.every_hours} hours"} | _SCHEDULES
     hours = sorted(schedules)
     with st.form("mining", width=640):
@@ -58,7 +59,7 @@ def show_settings() -> None:
                 help="A pass calls the model once for each group that is new, corrected or twice as large.",
             ),
             "below": st.number_input(
-                text.plain(f"A run has failed when {dimension.name} is below"),
+                text.plain(f"A run has failed when {dimension.name} is {worse}"),
                 value=now.below,
                 placeholder=f"The pass mark, {dimension.scale.pass_mark:g}",
             ),

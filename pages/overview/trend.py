@@ -32,11 +32,11 @@ def show_trend(trend: Trend | None) -> None:
     )
     charts.show(_chart(trend), f"The pass rate on {trend.dimension.name} over time", height=260)
     scale = trend.dimension.scale
-    passing = "" if scale.binary else f", passing from {scale.pass_mark:g}"
+    passing = "" if scale.binary else f", where {scale.pass_rule} passes"
     each = "one day, in UTC" if trend.daily else f"the {WINDOW} runs up to it"
     text.note(
         f"On {trend.dimension.name}{passing}, as scored by {trend.series}. "
-        f"Each point is {each}; the band is its 95% interval. {trend.caveat}"
+        f"Each point is {each}; the band is its 95% interval. {trend.caveat} {trend.dimension.assumption}"
         + " Incidents and test traffic are drawn here, but count in no verdict."
         * bool(trend.exclusions)
     )

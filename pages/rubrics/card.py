@@ -3,11 +3,20 @@
 import streamlit as st
 from markupsafe import Markup
 
+from core.audits.consequences import of_rubric
 from core.base.figures import moment
-from core.scoring.rubrics import Rubric, RubricDimension, RubricVersion, save_rubric
+from core.scoring.rubrics import (
+    Rubric,
+    RubricDimension,
+    RubricVersion,
+    displaced_by,
+    retire_rubric,
+    save_rubric,
+)
 from core.scoring.starters import starter_rubrics
+from pages.rubrics.confirming import confirmed
 from pages.widgets import links, text
-from pages.widgets.session import decide, locked
+from pages.widgets.session import decide, locked, reading
 
 
 def show_starters() -> None:
@@ -33,15 +42,47 @@ def show_rubric(names: list[str], versions: list[RubricVersion]) -> None:
             links.go("rubrics", rubric=name)
         if number != shown.version:
             links.go("rubrics", rubric=name, v=number)
-        if shown is newest and st.button("Edit", icon=":material/edit:", disabled=locked()):
+        in_use = shown is newest and not newest.retired_at
+        if in_use and st.button("Edit", icon=":material/edit:", disabled=locked()):
             links.go("rubrics", rubric=name, edit=1)
-        if shown is not newest and st.button(
+        if in_use:
+            _offer_retiring(name)
+        back = not in_use and st.button(
             "Bring this version back", icon=":material/history:", disabled=locked()
-        ):
-            reason = f"Back to version {shown.version}"
-            decide(lambda ctx: save_rubric(ctx, shown.rubric, reason=reason), "Saved as the newest version.")
+        )
+    if confirmed(f"back {name}", back, shown.key, lambda ctx: of_rubric(ctx, shown.rubric)):
+        reason = f"Back to version {shown.version}"
+        decide(
+            lambda ctx: save_rubric(ctx, shown.rubric, reason=reason, take_over=True),
+            "Saved as the newest version.",
+        )
+    _show_standing(newest)
     _describe(shown.rubric)
     text.note(f"Saved by {shown.created_by} on {moment(shown.created_at)} UTC.")
+
+
+def _offer_retiring(name: str) -> None:
+    with (
+        st.popover("Retire", icon=":material/archive:", disabled=locked()),
+        st.form(f"retire {name}", border=False),
+    ):
+        text.note("Its runs go to the next rubric that covers them, if any. Its scores and open audits stay.")
+        reason = st.text_input("Reason", placeholder="Optional. It goes into the history.")
+        if st.form_submit_button("Retire this rubric", disabled=locked()):
+            decide(lambda ctx: retire_rubric(ctx, name, reason), f"Retired {name}.")
+
+
+def _show_standing(newest: RubricVersion) -> None:
+    if newest.retired_at:
+        text.answer(
+            "This rubric is retired", f"It has scored no run since {moment(newest.retired_at)} UTC.", "muted"
+        )
+        return
+    with reading() as ctx:
+        rivals = displaced_by(ctx, newest.rubric)
+    for rival in rivals:
+        detail = f"Both claim them, and the newer one counts. Retire {rival.rubric.name} to get them back."
+        text.answer(f"The rubric {rival.rubric.name} has taken over its runs", detail, "warn")
 
 
 def _describe(rubric: Rubric) -> None:

@@ -4,8 +4,20 @@ from typing import Any
 
 import streamlit as st
 
+from core.audits.consequences import of_rubric
+from core.base.workspace import Context
 from core.runs.search import facet_values
-from core.scoring.rubrics import Level, Reference, Rubric, RubricDimension, make_rubric, save_rubric
+from core.scoring import scales
+from core.scoring.rubrics import (
+    Level,
+    Reference,
+    Rubric,
+    RubricDimension,
+    RubricVersion,
+    make_rubric,
+    save_rubric,
+)
+from pages.rubrics.confirming import confirmed
 from pages.widgets import links, text
 from pages.widgets.session import attempt, locked, reading
 
@@ -27,6 +39,11 @@ def edit_rubric(rubric: Rubric, *, key: str, based_on: int | None) -> None:
     rubric, after, dimensions, references = st.session_state[key]
     with reading() as ctx:
         task_types = sorted({*facet_values(ctx, "task_type"), *rubric.task_types})
+        measured_on = (
+            primary.name
+            if (primary := scales.primary_dimension(ctx)).name in scales.dimensions(ctx)
+            else None
+        )
     left, middle, right = st.columns([2, 3, 2])
     name = left.text_input("Name", rubric.name, key=f"{key} name", disabled=based_on is not None)
     fields: dict[str, Any] = {"name": name}
@@ -52,11 +69,21 @@ def edit_rubric(rubric: Rubric, *, key: str, based_on: int | None) -> None:
     fields["references"] = [_edit_reference(references, place, key) for place in list(references)]
     st.button("Add a document", icon=":material/add:", on_click=_append, args=[references, _NEW_REFERENCE])
     reason = st.text_input("Why this change?", placeholder="Optional. It goes into the history.")
-    if st.button("Save as a new version", type="primary", disabled=locked()) and (
-        saved := attempt(
-            lambda ctx: save_rubric(ctx, make_rubric(fields), reason=reason, after=after),
-            lambda saved: f"Saved {saved.label}.",
-        )
+    moving = measured_on not in (None, fields["primary"]) and st.checkbox(
+        text.plain(f"Measure the project on {fields['primary']} from now on, in place of {measured_on}"),
+        help="Otherwise charts, verdicts and rollouts stay on the dimension that they use now.",
+        disabled=locked("admin"),
+    )
+
+    def save(ctx: Context) -> RubricVersion:
+        saved = save_rubric(ctx, make_rubric(fields), reason=reason, after=after, take_over=True)
+        if moving:
+            scales.Scoring.change(ctx, primary_dimension=saved.rubric.primary)
+        return saved
+
+    clicked = st.button("Save as a new version", type="primary", disabled=locked())
+    if confirmed(key, clicked, fields, lambda ctx: of_rubric(ctx, make_rubric(fields))) and (
+        saved := attempt(save, lambda saved: f"Saved {saved.label}.")
     ):
         links.go("rubrics", rubric=saved.rubric.name)
 

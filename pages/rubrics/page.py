@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from core.scoring.rubrics import current_rubrics, rubric_versions
+from core.scoring.rubrics import newest_versions, rubric_versions
 from core.scoring.starters import starter_rubrics
 from pages.rubrics.card import show_rubric, show_starters
 from pages.rubrics.editor import edit_rubric
@@ -32,7 +32,8 @@ def _start_new() -> None:
 
 def _show_saved() -> None:
     with reading() as ctx:
-        current, versions = current_rubrics(ctx), rubric_versions(ctx)
+        newest, versions = newest_versions(ctx), rubric_versions(ctx)
+    current = dict(sorted(newest.items(), key=lambda named: bool(named[1].retired_at)))
     if not current:
         text.empty("No rubric yet", "A rubric tells the judge and your reviewers what each score means.")
         show_starters()

@@ -1,10 +1,19 @@
 """The scale of each dimension, and which one measures success."""
 
+from typing import Any
+
 import streamlit as st
 
-from core.scoring.scales import Dimension, Scoring, dimensions, edit_scale, primary_dimension
+from core.audits.consequences import of_scale
+from core.base.text import counted
+from core.base.validation import validated
+from core.scoring.rescaling import accept_off_scale, edit_scale, off_scale_scores
+from core.scoring.scales import Dimension, Scale, Scoring, dimensions, primary_dimension
+from pages.rubrics.confirming import confirmed
 from pages.widgets import links, text
 from pages.widgets.session import decide, locked, reading
+
+_DIRECTIONS = {True: "Higher is better", False: "Lower is better"}
 
 
 def show_scales() -> None:
@@ -15,15 +24,21 @@ def show_scales() -> None:
         links.link("Import scores", "import")
         return
     scale = primary.scale
-    rule = "" if scale.binary else f"A run passes with {scale.pass_mark:g} or more, on a scale of {scale}. "
-    text.answer(f"Success is measured on {primary.name}", f"{rule}Charts and verdicts use it by default.")
+    rule = "" if scale.binary else f"A run passes with {scale.pass_rule}, on a scale of {scale}. "
+    if primary.name in known:
+        detail = f"{rule}Charts and verdicts use it by default. {primary.assumption}"
+        text.answer(f"Success is measured on {primary.name}", detail)
+    else:
+        detail = "Choose a dimension, save its scale with the way that is better, and measure success on it."
+        text.answer("No dimension measures success yet", detail, "warn")
     listing, editing = st.columns([3, 2], gap="large")
     with listing:
-        text.table(["Dimension", "Scale", "Passes from", "Set by"], map(_row, known.values()))
+        text.table(["Dimension", "Scale", "Passes with", "Set by"], map(_row, known.values()))
     with editing:
         names = list(known)
         place = names.index(primary.name) if primary.name in known else 0
         name = st.selectbox("Dimension", names, place, key="dimension", bind="query-params")
+        _show_off_scale(known[name])
         _edit(known[name])
         if name != primary.name and st.button("Measure success on this dimension", disabled=locked("admin")):
             decide(lambda ctx: Scoring.change(ctx, primary_dimension=name), f"Success is measured on {name}.")
@@ -35,30 +50,55 @@ def _row(dimension: Dimension) -> list[object]:
         origin: object = links.anchor(dimension.rubric, "rubrics", rubric=dimension.rubric)
     else:
         origin = text.badge("guessed from its values", "warn") if dimension.inferred else "A reviewer"
+    off_scale = [text.badge(f"{dimension.off_scale:,} off the scale", "warn")] * bool(dimension.off_scale)
     return [
         dimension.name,
-        f"{scale}{'' if scale.whole else ', any value'}",
-        scale.show(scale.pass_mark),
+        text.joined([f"{scale}{'' if scale.whole else ', any value'}", *off_scale], " "),
+        "pass" if scale.binary else scale.pass_rule + " (assumed)" * dimension.direction_assumed,
         origin,
     ]
+
+
+def _show_off_scale(dimension: Dimension) -> None:
+    if not dimension.off_scale:
+        return
+    with reading() as ctx:
+        strays = off_scale_scores(ctx, dimension)
+    named = [
+        text.joined([f"{one.value:g} for ", links.anchor(one.run_id, "trajectories", run=one.run_id)])
+        for one in strays
+    ]
+    detail = [
+        "They are kept, and count in nothing unless you widen the scale. The latest: ",
+        text.joined(named, ", "),
+    ]
+    headline = f"{counted(dimension.off_scale, 'score is', 'scores are')} off the scale"
+    text.answer(headline, text.joined(detail), "warn")
+    if dimension.off_scale > dimension.off_scale_checked and st.button(
+        "They are mistakes", disabled=locked()
+    ):
+        decide(lambda ctx: accept_off_scale(ctx, dimension.name), "They stay uncounted.")
 
 
 def _edit(dimension: Dimension) -> None:
     if dimension.rubric:
         links.link(f"Edit it in the rubric {dimension.rubric}", "rubrics", rubric=dimension.rubric, edit=1)
         return
-    scale = dimension.scale
-    with st.form(f"scale {dimension.name}"):
-        ends = {"Lowest": scale.low, "Highest": scale.high, "Passes from": scale.pass_mark}
-        low, high, pass_mark = (
-            column.number_input(label, value=float(value), step=1.0, format="%g")
-            for column, (label, value) in zip(st.columns(3), ends.items(), strict=True)
+    name, scale = dimension.name, dimension.scale
+    with st.form(f"scale {name}"):
+        ends = {"low": "Lowest", "high": "Highest", "pass_mark": "Pass mark"}
+        fields: dict[str, Any] = {
+            field: column.number_input(label, value=float(getattr(scale, field)), step=1.0, format="%g")
+            for column, (field, label) in zip(st.columns(3), ends.items(), strict=True)
+        }
+        fields["higher_is_better"] = st.radio(
+            "Direction",
+            _DIRECTIONS,
+            int(not scale.higher_is_better),
+            _DIRECTIONS.__getitem__,
+            horizontal=True,
         )
-        whole = st.checkbox("Whole numbers only", scale.whole)
-        if st.form_submit_button("Save the scale", type="primary", disabled=locked()):
-            decide(
-                lambda ctx: edit_scale(
-                    ctx, dimension.name, low=low, high=high, whole=whole, pass_mark=pass_mark
-                ),
-                "Saved the scale.",
-            )
+        fields["whole"] = st.checkbox("Whole numbers only", scale.whole)
+        clicked = st.form_submit_button("Save the scale", type="primary", disabled=locked())
+    if confirmed(name, clicked, fields, lambda ctx: of_scale(ctx, name, validated(Scale, fields))):
+        decide(lambda ctx: edit_scale(ctx, name, **fields), "Saved the scale.")

@@ -27,7 +27,7 @@ def outcome_source(yardstick: Yardstick) -> str:
     name, scale = yardstick.dimension.name, yardstick.dimension.scale
     if yardstick.series is None:
         return f"No outcomes yet: “{name}” has no scores from the environment, people or a trusted judge."
-    mark = "" if scale.binary else f"; {scale.pass_mark:g} or more passes"
+    mark = "" if scale.binary else f"; {scale.pass_rule} passes"
     return f"The outcome is “{name}”, scored by {yardstick.series}{mark}."
 
 

@@ -47,7 +47,7 @@ def _listed(opened: OpenRun, ref: str | None) -> Markup:
         lines[score.dimension].append(
             Markup('<div><span title="{0}">{0}</span>{1}</div><q>{2}</q>').format(
                 " · ".join(filter(None, who)),
-                _value(opened, score.dimension, score.value),
+                _value(opened, score.dimension, score.source, score.value),
                 opening(score.reason or "", 2000),
             )
         )
@@ -55,7 +55,7 @@ def _listed(opened: OpenRun, ref: str | None) -> Markup:
     return joined(group.format(name, joined(lines[name])) for name in opened.dimensions if name in lines)
 
 
-def _value(opened: OpenRun, name: str, value: float) -> Markup:
+def _value(opened: OpenRun, name: str, source: str, value: float) -> Markup:
     """A score as a badge, coloured by whether it passes.
 
     Where nobody has said which end is good, as with an imported "toxicity", it is only a number.
@@ -63,7 +63,11 @@ def _value(opened: OpenRun, name: str, value: float) -> Markup:
     dimension = opened.dimensions[name]
     scale = dimension.scale
     of_scale = f"{value:.3g} of {scale.high:g}"
-    if dimension.inferred and name != opened.yardstick.dimension.name:
+    if not scale.spans(value):
+        return badge(
+            f"{value:.3g}" + ", off the scale, not counted" * (not dimension.counts(source, value)), "warn"
+        )
+    if dimension.direction_assumed and name != opened.yardstick.dimension.name:
         return badge(of_scale)
     return badge(scale.show(value) if scale.binary else of_scale, "good" if scale.passes(value) else "bad")
 

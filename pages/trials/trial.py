@@ -133,6 +133,7 @@ def _show_design(trial: Trial) -> None:
             text.joined([in_set, ", sealed" * cases.sealed, f". This is their trial number {design.use}."]),
         ),
         ("Runs of each case", f"{design.repeats} in each arm"),
+        ("Allowed rise", design.limits.rises_in_words().capitalize() or "Any"),
         ("Scored by", ": ".join(filter(None, [SCORINGS[design.scoring], ", ".join(design.judges)]))),
         ("Opened", f"{moment(trial.opened_at)} UTC, by {trial.opened_by}"),
     ]

@@ -8,7 +8,7 @@ from core.intake.ingest import Report, import_file
 from pages.widgets import links, text
 from pages.widgets.session import access, locked
 
-_REJECTIONS_SHOWN = 50
+_REJECTIONS_SHOWN, _WARNINGS_SHOWN = 50, 5
 _FORMATS = [
     ("Runs", "Vetloop's run format or OpenAI chat messages, as JSON or JSON Lines"),
     ("Benchmarks", "tau-bench and tau2-bench results"),
@@ -66,6 +66,8 @@ def _show_report(report: Report) -> None:
         if len(rows) > _REJECTIONS_SHOWN:
             sheet = to_csv(["where", "why"], rows)
             st.download_button("Download the whole list", sheet, "rejected.csv", on_click="ignore")
+    if report.warnings:
+        text.answer("Some scores do not count", " ".join(report.warnings[:_WARNINGS_SHOWN]), "warn")
     with st.container(horizontal=True):
         if report.runs:
             links.link("Read the trajectories", "trajectories")

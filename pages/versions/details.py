@@ -83,7 +83,7 @@ def _reliability(found: VersionComparison) -> None:
 
 def _flips(found: VersionComparison) -> None:
     with reading() as ctx:
-        flips = flipped_tasks(ctx, found.pairing, _FLIPS_SHOWN)
+        flips = flipped_tasks(ctx, found.pairing, _FLIPS_SHOWN, found.metric.scale.sign)
     note_shown(access(), [run_id for flip in flips.shown for run_id in flip.run_ids])
     text.heading("Tasks that flipped")
     if flips.shown:

@@ -16,10 +16,9 @@ from core.policies.taken_back import taken_back
 from pages.versions.adjustments import show_adjustments
 from pages.versions.changes import show_changes, title
 from pages.versions.editor import edit_policy
-from pages.versions.parts import last_shown
 from pages.versions.planning import ask_for_plan
 from pages.widgets import links, text
-from pages.widgets.session import attempt, decide, locked, reading
+from pages.widgets.session import attempt, decide, last_shown, locked, reading
 from pages.widgets.trials.card import start_trial
 
 _MOST_OFFERED = 500

@@ -1,7 +1,6 @@
 """Small pieces that the page's views share."""
 
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
 
 import streamlit as st
 from markupsafe import Markup
@@ -24,8 +23,6 @@ STATE_TONES: Mapping[State, Tone] = {
 }
 NO_TYPE = "No task type"
 
-Value = TypeVar("Value")
-
 
 def choose(label: str, parameter: str, options: Sequence[str], default: str) -> str:
     """Show a select box, and return its choice, which is kept in the URL.
@@ -41,16 +38,6 @@ def choose(label: str, parameter: str, options: Sequence[str], default: str) -> 
 
     st.selectbox(label, offered, offered.index(value), key=key, on_change=keep)
     return value
-
-
-def last_shown(name: str, current: Value) -> Value:
-    """The value that the page showed last time. `current` is kept for the next.
-
-    A click redraws the page before it is handled, but it was meant for what stood there before.
-    """
-    before: Value = st.session_state.get(name, current)
-    st.session_state[name] = current
-    return before
 
 
 def cell(value: object, detail: object = "") -> Markup:

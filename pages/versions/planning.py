@@ -21,7 +21,7 @@ def ask_for_plan(last: Plan) -> dict[str, Any]:
 
     They start as those of `last`. `shares` is still text.
     """
-    stages, unit, wait, least = st.columns(4)
+    stages, unit, wait, least, audit = st.columns(5)
     fields: dict[str, Any] = {
         "shares": stages.text_input(
             "Stages (% of traffic)",
@@ -45,6 +45,12 @@ def ask_for_plan(last: Plan) -> dict[str, Any]:
         ),
         "least_runs": least.number_input(
             "Least runs on each side", LEAST_RUNS, value=last.least_runs, step=100
+        ),
+        "audit_runs": audit.number_input(
+            "Runs in a blind audit",
+            value=last.audit_runs,
+            step=20,
+            help="If a judge gives the score, people label this many runs before it is promoted.",
         ),
     }
     fields |= ask_percentages(last, _PERCENTAGES, "plan")

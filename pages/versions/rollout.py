@@ -13,10 +13,10 @@ from core.policies.rollouts.analysis import Analysis, Count, last_analysis
 from core.policies.rollouts.decision import Ground, GuardrailStatus
 from core.policies.rollouts.store import Rollout
 from core.runs import exclusions
-from pages.versions.parts import choose, last_shown
+from pages.versions.parts import choose
 from pages.versions.rollout_charts import show_sequence, show_windows
 from pages.widgets import links, text
-from pages.widgets.session import decide, locked, reading
+from pages.widgets.session import decide, last_shown, locked, reading
 from pages.widgets.text import Tone
 
 _REDRAW_S = 10
@@ -25,6 +25,8 @@ _GROUND_TONES: Mapping[Ground, Tone] = {
     "suspicion": "warn",
     "flawed traffic": "warn",
     "good": "good",
+    "audit open": "warn",
+    "audit unclear": "warn",
 }
 _STANDING_TONES: Mapping[GuardrailStatus, Tone] = {
     "fine": "good",
@@ -101,6 +103,8 @@ def _verdict(rollout: Rollout, analysis: Analysis) -> None:
     else:
         detail = f"{words.standing(rollout)}. {analysis.finding} {words.outlook(rollout, analysis)}"
         text.answer(analysis.headline, detail, _GROUND_TONES.get(analysis.ground, "info"))
+        if analysis.ground == "audit open":
+            links.link("Label the audit's runs", "audit", audit=analysis.audits[-1])
     for warning in analysis.warnings:
         text.answer("Read this with care", warning, "warn")
 

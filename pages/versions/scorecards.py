@@ -150,9 +150,10 @@ def _figure(column: Column, found: Measured, target: float | None) -> Markup:
 
 def _footnotes(found: Performance) -> list[str]:
     metric = found.metric
-    passing = "pass" if metric.scale.binary else f"score {metric.scale.pass_mark:g} or more"
+    passing = "pass" if metric.scale.binary else f"score {metric.scale.pass_rule}"
     success = f"Success is the share of runs that {passing} on “{metric.dimension}”"
-    lines = [f"{success}, scored by {metric.series}. {metric.caveat}".strip()] if metric.series else []
+    caution = f"{metric.caveat} {metric.assumption}".strip()
+    lines = [f"{success}, scored by {metric.series}. {caution}".strip()] if metric.series else []
     lines.append(
         "Tool-call accuracy is the share of calls without a logged error. A reflection recovers when the "
         "next tool call works and the run does not crash. Steps, latency and cost are means. Ranges are 95%."

@@ -2,28 +2,24 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import cache
 from typing import TypeVar
 
 import streamlit as st
 
 from core.base.errors import VetloopError
 from core.base.rights import Need
-from core.base.workspace import Access, Context, open_workspace
+from core.base.workspace import Access, Context
 from core.team.people import access_as
 from pages.widgets.text import answer, plain
-from pages.widgets.visitor import signed_in
+from pages.widgets.visitor import signed_in, workspace
 
 Result = TypeVar("Result")
-
-# Finding it reads the whole environment, and a page asks dozens of times.
-_workspace = cache(open_workspace)
 
 
 def access() -> Access:
     if person := signed_in():
-        return access_as(_workspace(), st.session_state["_project"], person)
-    return _workspace().access(st.session_state["_project"], st.session_state["_reviewer"])
+        return access_as(workspace(), st.session_state["_project"], person)
+    return workspace().access(st.session_state["_project"], st.session_state["_reviewer"])
 
 
 def locked(need: Need = "review") -> bool:
@@ -51,6 +47,16 @@ def decide(action: Callable[[Context], object], done: str) -> None:
     """Commit `action` as `attempt` does, and then redraw the page. On a refusal, the page stays as it is."""
     if attempt(lambda ctx: [action(ctx)], done):
         st.rerun()
+
+
+def last_shown(name: str, current: Result) -> Result:
+    """The value that the page showed last time. `current` is kept for the next.
+
+    A click redraws the page before it is handled, but it was meant for what stood there before.
+    """
+    before: Result = st.session_state.get(name, current)
+    st.session_state[name] = current
+    return before
 
 
 def announce(message: str) -> None:

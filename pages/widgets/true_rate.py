@@ -20,11 +20,11 @@ def show_true_rate(rate: TrueRate) -> None:
     """Show the true rate, in words and as ranges. It holds no input, so a page may show several."""
     with st.container(gap="small"):
         text.answer(*_in_words(rate), "info" if rate.known else "muted")
+        if rate.about_skips:
+            text.answer("", rate.about_skips, "warn")
         if rate.known or rate.mean.judge_only.n:
             measures = [] if rate.scale.binary else [_ranges(f"Mean score, {rate.scale}", rate.mean, number)]
-            passing = (
-                "Runs that pass" if rate.scale.binary else f"Runs scored {rate.scale.pass_mark:g} or more"
-            )
+            passing = "Runs that pass" if rate.scale.binary else f"Runs scored {rate.scale.pass_rule}"
             measures.append(_ranges(passing, rate.passing, percent))
             text.html('<div class="vl-rates">{}</div>', text.joined(measures))
         text.note(" ".join(filter(None, [_precision(rate), _left_out(rate)])))

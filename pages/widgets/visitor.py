@@ -1,15 +1,20 @@
 """Who is at the browser when sign-in is on, and what they see until they are let in."""
 
+from functools import cache
 from typing import Any
 
 import streamlit as st
 
 from core.base.errors import UnknownCallerError
+from core.base.workspace import open_workspace
 from core.team.people import person_named
 from core.team.sign_in import SignIn, configured_sign_in
+from core.team.sign_outs import has_signed_out, sign_out
 from pages.widgets.text import empty
 
 _NOT_SIGNED_IN = "Sign in to see this page. You will come back to it."
+# Finding it reads the whole environment, and a page asks dozens of times.
+workspace = cache(open_workspace)
 
 
 def login_secrets(sign_in: SignIn) -> dict[str, Any] | None:
@@ -40,8 +45,12 @@ def signed_in() -> str | None:
     return person_named(_claimed(sign_in.oidc_claim)) if sign_in.method else None
 
 
+def _has_session() -> bool:
+    return bool(st.user.get("is_logged_in")) and not has_signed_out(workspace(), st.user.to_dict())
+
+
 def _claimed(claim: str) -> str:
-    if not st.user.get("is_logged_in"):
+    if not _has_session():
         raise UnknownCallerError(_NOT_SIGNED_IN)
     if not st.user.get(claim):
         raise UnknownCallerError(f"Your identity provider did not send the claim “{claim}”.")
@@ -53,7 +62,7 @@ def _claimed(claim: str) -> str:
 def show_entrance(headline: str, detail: str) -> None:
     with st.container(key="entrance", horizontal_alignment="center"):
         empty(headline, detail)
-        if st.user.get("is_logged_in"):
+        if _has_session():
             offer_sign_out()
         elif configured_sign_in().method == "oidc":
             st.button("Sign in", type="primary", icon=":material/login:", on_click=st.login)
@@ -61,4 +70,9 @@ def show_entrance(headline: str, detail: str) -> None:
 
 def offer_sign_out() -> None:
     if configured_sign_in().method == "oidc":
-        st.button("Sign out", icon=":material/logout:", on_click=st.logout)
+        st.button("Sign out", icon=":material/logout:", on_click=_sign_out)
+
+
+def _sign_out() -> None:
+    sign_out(workspace(), st.user.to_dict())
+    st.logout()

@@ -152,12 +152,18 @@ def test_a_tenants_key_writes_only_its_tenants_data(signed, access, send):
     score = {"dimension": "success", "source": "environment", "value": 0}
     for route, body in [
         ("/runs", {"task": "t", "tenant": "other"}),
+        ("/runs", {"task": "t", "origin": "trial"}),
         ("/runs", {"task": "t", "conversation_id": "c"}),
         *[("/runs", late | {"id": run["id"]}) for run in theirs],
         *[("/scores", score | {"run_id": run_id}) for run_id in (theirs[0]["id"], "shared", "to come")],
     ]:
         assert signed.post(route, json=body, headers=acme).status_code == 422
-    for spans in (trace(1), trace(2, **{"vetloop.tenant": "other"}), trace(2, **{"session.id": "c"})):
+    for spans in (
+        trace(1),
+        trace(2, **{"vetloop.origin": "trial"}),
+        trace(2, **{"vetloop.tenant": "other"}),
+        trace(2, **{"session.id": "c"}),
+    ):
         assert (
             signed.post("/traces", json=spans, headers=acme).json()["partialSuccess"]["rejectedSpans"] == "1"
         )

@@ -1,7 +1,8 @@
 from playwright.sync_api import expect
 
+from core.gate import review
 from core.mining.groups import list_groups
-from core.mining.library.pairs import find_pairs
+from core.mining.library.pairs import find_pairs, open_pairs
 from core.proposals import lifecycle
 from core.proposals.experiences import Experience
 from tests.browser.acting import MARKUP, press
@@ -36,5 +37,9 @@ def test_learn_correct_a_cause_and_settle_a_pair(access, send, endpoint, visit):
     find_pairs(access)
     page = visit("failures", view="Pairs")
     page.get_by_label("Reason").fill("Finance says so")
+    with access.write() as ctx:
+        review.approve(ctx, [open_pairs(ctx)[0].first.target], "A colleague's view", release=True)
+    press(page, "Keep the right")
+    expect(page.get_by_text("since you saw them")).to_be_visible()
     press(page, "Keep the right")
     expect(page.get_by_text("Nothing to settle")).to_be_visible()

@@ -4,8 +4,11 @@ import sys
 from playwright.sync_api import expect
 
 from benchmarks.browser import settle
+from core.scoring.rubrics import current_rubrics
+from core.scoring.scales import primary_dimension
 from pages.widgets.links import MENU
 from tests.browser.acting import MARKUP, open_from_menu, press
+from tests.calibrating import alternating, labelled, runs
 
 
 def test_every_empty_page_opens_and_keeps_the_project_and_the_name(visit, project):
@@ -68,3 +71,30 @@ def test_a_rubric_from_a_starter_to_its_second_version(visit):
     expect(page.get_by_role("combobox", name="Version")).to_have_value("2")
     expect(page.get_by_test_id("stHtml").filter(has_text="primary")).to_contain_text(MARKUP)
     expect(page.get_by_test_id("stMain").locator("img, .katex, a[href*=':9/']")).to_have_count(0)
+
+
+def test_a_scale_and_a_second_rubric_are_saved_only_after_their_effects_are_shown(visit, access, send):
+    send(*runs(alternating(21)), *labelled(alternating(20), dimension="overall"))
+    send(*labelled({"r20": 5}, dimension="overall"))
+    page = visit("rubrics", view="Scales")
+    expect(page.get_by_text("1 score is off the scale")).to_be_visible()
+    page.get_by_label("Highest").fill("5")
+    press(page, "Save the scale")
+    expect(page.get_by_text("1 stored score on overall would begin to count")).to_be_visible()
+    with access.read() as ctx:
+        assert primary_dimension(ctx).scale.high == 1
+    press(page, "Save all the same")
+    expect(page.get_by_text("off the scale")).to_have_count(0)
+
+    page = visit("rubrics", view="New rubric", starter="SQL")
+    expect(page.get_by_role("checkbox", name="Measure the project on success")).not_to_be_checked()
+    press(page, "Save as a new version")
+    page = visit("rubrics", view="New rubric", starter="Tool use")
+    press(page, "Save as a new version")
+    expect(page.get_by_text("takes over runs that the rubric SQL covers")).to_be_visible()
+    press(page, "Save all the same")
+    page.get_by_role("button", name="Retire").click()
+    press(page, "Retire this rubric")
+    expect(page.get_by_text("This rubric is retired")).to_be_visible()
+    with access.read() as ctx:
+        assert (primary_dimension(ctx).name, list(current_rubrics(ctx))) == ("overall", ["SQL"])

@@ -131,6 +131,24 @@ def test_a_deep_link_shows_nothing_until_sign_in_and_survives_it(new_visitor, li
     expect(page.get_by_text("Sign in to see this page")).to_be_visible()
 
 
+def test_signing_out_ends_the_other_tabs_and_the_old_cookie(new_visitor, server, access, project):
+    admin, address = person(access, "admin").actor, f"{server.url}/settings?project={project}&view=People"
+    page = sign_in(new_visitor(address), admin)
+    other_tab, cookies = page.context.new_page(), page.context.storage_state()
+    other_tab.goto(address)
+    other_tab.get_by_label("Their email address").fill("late@example.com")
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_text("Sign in to see this page")).to_be_visible()
+
+    other_tab.get_by_role("button", name="Save the role").click()
+    expect(other_tab.get_by_text("Sign in to see this page")).to_be_visible()
+    with access.read() as ctx:
+        assert [one.person for one in people.list_people(ctx)] == [admin]
+    replayed = new_visitor(address, storage_state=cookies)
+    expect(replayed.get_by_text("Sign in to see this page")).to_be_visible()
+    expect(sign_in(replayed, admin).get_by_label("Their email address")).to_be_visible()
+
+
 def test_an_admin_adds_a_person_and_makes_a_key_that_agents_use(
     new_visitor, server, access, project, tmp_path, monkeypatch
 ):

@@ -1,6 +1,8 @@
 """Writes a small database of the newest schema into tests/db/schemas, with a record of what it holds.
 
 Run it for each release that changes the schema: python -m tests.db.keep_schema
+
+stretched.db.xz beside them was written at schema 0002, and has scales that stray scores had stretched.
 """
 
 import json

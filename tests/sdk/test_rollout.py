@@ -4,11 +4,12 @@ import random
 import time
 from contextlib import closing
 
+import httpx
 import pytest
 
 from core.base.settings import Settings
 from core.base.workspace import Workspace
-from tests.rolling import Receiver
+from tests.rolling import Receiver, begin
 from vetloop_sdk import Vetloop
 
 pytestmark = pytest.mark.only_on("sqlite")
@@ -71,3 +72,14 @@ def test_a_bad_version_is_rolled_back_and_a_good_one_promoted(server, project, t
     assert "bad is worse than plain" in told[1]["text"]
     assert told[1]["detail"]["evidence"]["b"]["scored"] >= 200
     assert api.get("/rollouts/bad").json()["ended_by"] == "Vetloop"
+
+
+@pytest.mark.parametrize("baseline", ["plain", None])
+def test_an_outage_after_a_canary_reply_falls_back_to_the_baseline(server, project, tmp_path, baseline):
+    with closing(Workspace(Settings(home=server.home))) as workspace:
+        begin(workspace.access(project, "reviewer-1"), "canary", first=baseline, shares=[0.99])
+    with Vetloop(server.url, project, state_dir=tmp_path, guidance_timeout=60) as agent:
+        assert agent.guidance("Count the orders").prompt == "canary"
+        agent._connection.post = lambda *_: httpx.Response(503)
+        away = agent.guidance("Count the orders")
+    assert (away.stale, away.prompt, away.version) == (True, baseline or "", baseline and "v1")

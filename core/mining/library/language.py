@@ -18,14 +18,31 @@ _WORD = re.compile(rf"[^\W_{CJK}]{{2,}}")
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|e|(?<!s)s)$")
 _CLAUSE_END = re.compile(r"[,;:.!?。]+(?:\s|$)|[,;:!?。](?=[^\x00-\x7f])|\bbut\b|而是")
 _NEGATION = re.compile(
-    r"\b(?:not|never|don['’]?t|cannot|avoid|exclud\w+|ignore|omit|skip|without|instead of|rather than"
+    r"\b(?:not|never|\w+n['’]t|dont|cannot|no longer"
+    r"|avoid|exclud\w+|ignore|omit|skip|without|instead of|rather than"
     r"|leave out|refuse|deny)\b"
-    r"|不要|不得|不能|不应|不可|不必|无需|禁止|切勿|避免|排除|剔除|拒绝"
+    r"|不要|不得|不能|不应|不该|不许|不准|不用|不可|不必|无需|禁止|切勿|避免|排除|剔除|拒绝"
     r"|不(?=[计算含包用])"
 )
 _QUOTED = re.compile(r"[\"“`「]([^\"”`」]{1,60})[\"”`」]|(?<!\w)'([^']{1,60})'(?!\w)")
 _NAME_OR_NUMBER = re.compile(r"[a-z0-9]+(?:_[a-z0-9]+)+|\d+(?:\.\d+)?")
 _MOSTLY = 0.6
+# An embedding takes each for nearly the same as its opposite.
+_OPPOSITES = [
+    (re.compile(rf"\b(?:{one})\b|{in_chinese}"), re.compile(rf"\b(?:{other})\b|{other_in_chinese}"))
+    for one, other, in_chinese, other_in_chinese in (
+        ("before", "after", "前", "后"),
+        ("first", "last", "最先|第一", "最后"),
+        (
+            "more|above|over|higher|greater",
+            "less|fewer|below|under|lower",
+            "高于|大于|多于|超过",
+            "低于|小于|少于",
+        ),
+        ("ascending|oldest|earliest", "descending|newest|latest", "升序|最早", "降序|最新"),
+        ("enable|allow|approve|accept", "disable|forbid|reject|decline", "启用|允许|批准", "禁用|驳回"),
+    )
+]
 
 
 def words(text: str) -> set[str]:
@@ -65,6 +82,16 @@ def opposed(first: str, second: str) -> bool:
     return (
         share_within(barred - other_barred, other_asked) >= _MOSTLY
         or share_within(other_barred - barred, asked) >= _MOSTLY
+    )
+
+
+def swaps_an_opposite(first: str, second: str) -> bool:
+    """Whether one text has a word, such as "before", just where the other has its opposite."""
+    texts = folded(first), folded(second)
+    return any(
+        {(bool(one.search(text)), bool(other.search(text))) for text in texts}
+        == {(True, False), (False, True)}
+        for one, other in _OPPOSITES
     )
 
 

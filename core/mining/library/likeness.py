@@ -4,13 +4,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from heapq import nlargest
-from typing import Literal
+from typing import Any, Literal
 
+from sqlalchemy import Select
 from sqlmodel import col
 
-from core.base.workspace import Context
+from core.base.workspace import Access, Context
 from core.guidance.similarity import Similarity
-from core.mining.library.language import differ_in_particulars, opposed, swaps_a_value, words
+from core.mining.library.language import (
+    differ_in_particulars,
+    opposed,
+    swaps_a_value,
+    swaps_an_opposite,
+    words,
+)
+from core.mining.library.relations import relation_of
 from core.proposals.experiences import Experience
 from core.proposals.model import Revision
 from core.proposals.store import fetch, select_revisions
@@ -43,12 +51,17 @@ class Match:
     known: Known
     relation: Relation
     why: str
+    certain: bool = False  # It rests on more than likeness, so it may be acted on unasked.
 
 
 def known_experiences(ctx: Context) -> list[Known]:
     """Each experience's current revision, and edits of it that were turned down. The newest first."""
     current = col(RevisionRow.number) >= ProposalRow.current
     query = select_revisions(ctx).where(col(ProposalRow.kind) == Experience.kind, current)
+    return newest_experiences(ctx, query)
+
+
+def newest_experiences(ctx: Context, query: Select[Any]) -> list[Known]:
     revisions = fetch(ctx, query.order_by(col(RevisionRow.key).desc()).limit(_MOST_REVISIONS))
     return [Known(revision, Experience.model_validate(revision.content)) for revision in revisions]
 
@@ -56,7 +69,7 @@ def known_experiences(ctx: Context) -> list[Known]:
 def matches(similarity: Similarity, experience: Experience, library: Sequence[Known]) -> Iterator[Match]:
     """The known experiences that this one repeats or contradicts.
 
-    Never across tenants. It embeds, so call it outside a write.
+    Never across tenants. It embeds, and may ask a model, so call it outside a write.
     """
     own = _words_of(experience)
     reachable = (
@@ -71,15 +84,32 @@ def matches(similarity: Similarity, experience: Experience, library: Sequence[Kn
         ours, theirs = experience.advice, known.experience.advice
         if says_the_same(ours, theirs, advice):
             if trigger >= _LIKE_TRIGGER or advice >= _SAME_WORDS:
-                yield Match(known, "duplicate", "They give nearly the same advice.")
+                yield from _told_apart(similarity.access, experience, known)
         elif advice >= _SAME_SUBJECT and trigger >= _LIKE_TRIGGER and opposed(ours, theirs):
             yield Match(known, "contradiction", "For like tasks, one rules out what the other asks for.")
+        elif advice >= SAME_ADVICE and trigger >= _LIKE_TRIGGER and swaps_an_opposite(ours, theirs):
+            yield Match(known, "contradiction", "For like tasks, they say much the same with opposite words.")
         elif swaps_a_value(ours, theirs) and _same_tasks(similarity, experience, known.experience, trigger):
             yield Match(known, "contradiction", "For the same tasks, they name different values.")
 
 
 def says_the_same(first: str, second: str, closeness: float, least: float = SAME_ADVICE) -> bool:
-    return closeness >= least and not opposed(first, second) and not differ_in_particulars(first, second)
+    """Whether two texts read alike, and their words show no conflict. They may still mean the opposite."""
+    return closeness >= least and not any(
+        conflict(first, second) for conflict in (opposed, differ_in_particulars, swaps_an_opposite)
+    )
+
+
+def _told_apart(access: Access, experience: Experience, known: Known) -> Iterator[Match]:
+    relation = relation_of(access, experience, known.experience)
+    if relation is None:
+        yield Match(known, "duplicate", "They are worded alike. Check that they ask for the same.")
+    elif relation == "duplicate":
+        yield Match(known, relation, "They give the same advice.", certain=True)
+    elif relation == "contradiction":
+        yield Match(
+            known, relation, "They are worded alike, but a model found that they conflict.", certain=True
+        )
 
 
 def same_scope(first: Experience, second: Experience) -> bool:

@@ -15,16 +15,23 @@ _CLEARLY_MORE = 0.03
 
 
 def merge_into(
-    ctx: Context, proposal_id: str, other: Experience, evidence: Sequence[Evidence], reason: str
+    ctx: Context,
+    proposal_id: str,
+    other: Experience,
+    evidence: Sequence[Evidence],
+    reason: str,
+    *,
+    widen: bool = False,
 ) -> Revision:
     """Merge a near duplicate and its evidence into an experience.
 
-    Its scope stays. A change of text or examples is a candidate, so what is served stays too.
+    Its scope stays, unless a person has it `widen` to be served wherever the other was. Any change is a
+    candidate, so what is served stays too.
     """
     proposal = get_proposal(ctx, proposal_id)
     current = proposal.current
     own = Experience.model_validate(current.content)
-    merged = combined(own, other)
+    merged = combined(_covering(own, other) if widen else own, other)
     if merged.model_dump(mode="json") in [revision.content for revision in proposal.revisions]:
         return add_evidence(ctx, current, evidence)
     return lifecycle.edit(ctx, Target(proposal_id), merged, _joined(ctx, current, evidence), reason)
@@ -36,6 +43,13 @@ def combined(own: Experience, other: Experience) -> Experience:
     examples = tuple(dict.fromkeys([*own.examples, *other.examples]))[:MOST_EXAMPLES]
     notes = {name: getattr(own, name) or getattr(other, name) for name in ("limits", "recheck_when")}
     return own.model_copy(update=changes | notes | {"examples": examples})
+
+
+def _covering(own: Experience, other: Experience) -> Experience:
+    keywords = tuple(dict.fromkeys(own.keywords + other.keywords)) if own.keywords and other.keywords else ()
+    expires = max(own.expires, other.expires) if own.expires and other.expires else None
+    wider = {"mandatory": own.mandatory or other.mandatory, "keywords": keywords, "expires": expires}
+    return Experience.parse(own.model_dump() | wider)
 
 
 def add_evidence(ctx: Context, revision: Revision, evidence: Sequence[Evidence]) -> Revision:

@@ -1,18 +1,22 @@
 """Pairs of experiences for a person to settle: contradictions, and duplicates that people wrote."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
+from sqlalchemy import ColumnElement
 from sqlalchemy.orm import aliased
 from sqlmodel import col, or_, select
 
 from core.base import history
 from core.base.errors import ConflictError
+from core.base.text import digest
 from core.base.workspace import Access, Context
 from core.guidance.similarity import Similarity
-from core.mining.library.likeness import Match, known_experiences, matches, same_scope
-from core.proposals.model import IN_PLAY, Revision
-from core.proposals.store import load_revisions
+from core.mining.library.likeness import Match, matches, newest_experiences, same_scope
+from core.proposals.experiences import Experience
+from core.proposals.model import IN_PLAY, Proposal, Revision
+from core.proposals.store import load_proposals, load_revisions, select_revisions
 from core.runs.reasons import checked_reason
 from db.columns import now
 from db.tables.mining import PairRow
@@ -30,6 +34,13 @@ class ExperiencePair:
     first: Revision
     second: Revision
     why: str
+    proposals: tuple[Proposal, Proposal]
+    found_at: datetime | None
+
+    @property
+    def stamp(self) -> str:
+        """A fingerprint of both sides as they stand. Passed back as `seen`, it refuses a stale decision."""
+        return digest([[one.key, one.status] for proposal in self.proposals for one in proposal.revisions])
 
 
 def find_pairs(access: Access) -> None:
@@ -38,13 +49,18 @@ def find_pairs(access: Access) -> None:
         if not has_unchecked(ctx):
             return
         similarity, checked, newest = Similarity.of(ctx), _checked_up_to(ctx), _newest_revision(ctx)
-        library = [one for one in known_experiences(ctx) if one.revision.status in IN_PLAY]
+        in_play = select_revisions(ctx).where(col(ProposalRow.kind) == Experience.kind, _in_play(RevisionRow))
+        library = newest_experiences(ctx, in_play)
     unchecked = [one for one in library if one.revision.key > checked]
     skipped = max(len(unchecked) - _CHECKED_AT_ONCE, 0)
     found = [
         (new.revision, match)
         for place, new in enumerate(unchecked[skipped:], skipped)
-        for match in matches(similarity, new.experience, library[place + 1 :])
+        for match in matches(
+            similarity,
+            new.experience,
+            [one for one in library[place + 1 :] if one.revision.id != new.revision.id],
+        )
         if match.relation == "contradiction" or same_scope(new.experience, match.known.experience)
     ]
     with access.write() as ctx:
@@ -61,40 +77,63 @@ def has_unchecked(ctx: Context) -> bool:
 def open_pairs(ctx: Context, proposal_id: str | None = None) -> list[ExperiencePair]:
     """The unsettled pairs, contradictions first.
 
-    A pair lapses when either side is edited, rejected or retired.
+    A pair lapses when either side is rejected, retired or replaced. An edit that only waits replaces no
+    approved revision, so two proposals may form several pairs, of which the oldest stands for them all.
     """
     query = select(PairRow).where(PairRow.project_key == ctx.project_key, col(PairRow.settled_at).is_(None))
     named = []
     for key in (PairRow.first_key, PairRow.second_key):
         revision, proposal = aliased(RevisionRow), aliased(ProposalRow)
-        query = query.join(revision, col(revision.key) == key)
+        query = query.join(revision, col(revision.key) == key).where(_in_play(revision))
         query = query.join(proposal, col(proposal.key) == revision.proposal_key)
-        query = query.where(col(revision.status).in_(IN_PLAY), revision.number == proposal.current)
         named.append(col(proposal.id) == proposal_id)
     query = query.where(or_(*named)) if proposal_id else query
-    rows = ctx.session.exec(query.order_by(col(PairRow.kind), col(PairRow.key))).all()
+    rows = ctx.session.exec(
+        query.order_by(col(PairRow.kind), col(PairRow.first_key) + col(PairRow.second_key))
+    ).all()
     sides = load_revisions(ctx, {key for row in rows for key in (row.first_key, row.second_key)})
-    return [
-        ExperiencePair(row.key, row.kind, sides[row.first_key], sides[row.second_key], row.why)
-        for row in rows
-    ]
+    proposals = load_proposals(ctx, {side.proposal_key for side in sides.values()})
+    pairs: dict[frozenset[str], ExperiencePair] = {}
+    for row in rows:
+        first, second = sides[row.first_key], sides[row.second_key]
+        both = proposals[first.proposal_key], proposals[second.proposal_key]
+        pair = ExperiencePair(row.key, row.kind, first, second, row.why, both, row.found_at)
+        pairs.setdefault(frozenset((first.id, second.id)), pair)
+    return list(pairs.values())
 
 
-def close_pair(ctx: Context, key: int, how: str, reason: str) -> ExperiencePair:
+def close_pair(ctx: Context, key: int, how: str, reason: str, seen: str | None) -> ExperiencePair:
     """Mark a pair as settled. This only records the decision, and `core.gate.settling` carries it out."""
     pair = next((one for one in open_pairs(ctx) if one.key == key), None)
     if pair is None:
         raise ConflictError(f"Pair {key} is not open. It was settled, or one side has changed.")
+    if seen not in (None, pair.stamp):
+        raise ConflictError(
+            "Someone has decided on one of the two, or edited it, since you saw them. Look again first.",
+            code="stale",
+        )
     ctx.session.get_one(PairRow, key).settled_at = now()
     summary = f"Settled the {pair.kind} of {pair.first.id} and {pair.second.id}: {how}"
     history.record(ctx, "pair", str(key), "settled", summary, reason=checked_reason(ctx, reason))
     return pair
 
 
+def _in_play(revision: type[RevisionRow]) -> ColumnElement[bool]:
+    """Whether a revision waits for a decision, or is the last of its proposal that may be served."""
+    later = aliased(RevisionRow)
+    replaced = select(later).where(
+        later.proposal_key == revision.proposal_key,
+        later.number > revision.number,
+        col(later.status).in_(("approved", "suspended")),
+    )
+    return col(revision.status).in_(IN_PLAY) & ~replaced.exists()
+
+
 def _keep(ctx: Context, revision: Revision, match: Match) -> None:
     keys: dict[str, Any] = {"first_key": match.known.revision.key, "second_key": revision.key}
     if ctx.session.exec(select(PairRow).filter_by(**keys)).first() is None:
-        ctx.session.add(PairRow(project_key=ctx.project_key, kind=match.relation, why=match.why, **keys))
+        found: dict[str, Any] = {"kind": match.relation, "why": match.why, "found_at": now()}
+        ctx.session.add(PairRow(project_key=ctx.project_key, **found, **keys))
 
 
 def _checked_up_to(ctx: Context) -> int:

@@ -38,7 +38,7 @@ def find_fall(ctx: Context) -> Fall | None:
         return None
     found = compare(ctx, *labels, latest=_RUNS_COMPARED)
     result, scale = found.result, found.metric.scale
-    large = (result.difference or 0) <= -_LEAST_FALL * (scale.high - scale.low)
+    large = scale.sign * (result.difference or 0) <= -_LEAST_FALL * (scale.high - scale.low)
     # The sequence sees clusters of users, and the single test sees tasks that both versions tried.
     paired = found.pairing.pairs and result.p_value is not None and result.p_value < FALSE_ALARMS
     if not (large and (paired or found.sequence().verdict == "worse")):

@@ -44,7 +44,7 @@ class Seen(NamedTuple):
     task_type: str | None
     cost_usd: float | None
     steps: int
-    score: float | None
+    score: float | None  # From 0 at the worst end of the scale to 1 at the best.
     passed: bool | None
     whole: bool
     # Runs of one task or conversation are alike, and so are those of one user.
@@ -137,7 +137,7 @@ def _seen(rows: list[Any], metric: Metric) -> list[Seen]:
             task_type=row.task_type,
             cost_usd=row.cost_usd,
             steps=row.step_count,
-            score=row.score,
+            score=None if row.score is None else metric.scale.share(row.score),
             passed=None if row.score is None else metric.scale.passes(row.score),
             whole=bool(row.whole),
             cluster=cluster,

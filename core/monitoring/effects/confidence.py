@@ -1,6 +1,6 @@
 """The confidence in a revision, and its ranking weight.
 
-Confidence starts from the evidence and moves with outcomes. With any concern, it gives the weight.
+Confidence starts from the evidence and moves with a measured effect. With any concern, it gives the weight.
 """
 
 from collections.abc import Collection, Sequence
@@ -23,8 +23,6 @@ from db.tables.proposals import ConfidenceRow
 Concern = Literal["harmful", "expired", "unused"]
 
 UNUSED_AFTER = timedelta(days=30)
-# How many runs it takes to count as much as the start.
-_START_WORTH = 20
 _NO_EVIDENCE, _MOST_FROM_EVIDENCE, _RUNS_FOR_HALF = 0.5, 0.2, 3
 _IF_TESTED, _IF_FAILED = 0.15, -0.25
 _IF_IT_HELPS, _IF_IT_HARMS = 0.9, 0.1
@@ -80,15 +78,13 @@ def begin(ctx: Context, revisions: Sequence[Revision], failed: Collection[int]) 
 
 
 def confidence_after(start: float, effect: Effect) -> float:
-    """The confidence once live outcomes have moved it from `start`.
+    """The confidence once a measured effect has moved it from `start`.
 
-    A measured effect outranks the pass rate, which is low for any advice on hard tasks.
+    The pass rate alone moves nothing: it is high for any advice on easy tasks, and low on hard ones.
     """
-    units, rate = effect.overall.units, effect.overall.rate or 0
-    moved = (start * _START_WORTH + rate * units) / (_START_WORTH + units)
     if effect.verdict == "helps":
-        return max(moved, _IF_IT_HELPS)
-    return min(moved, _IF_IT_HARMS) if effect.verdict == "harms" else moved
+        return max(start, _IF_IT_HELPS)
+    return min(start, _IF_IT_HARMS) if effect.verdict == "harms" else start
 
 
 def concern_about(revision: Revision, effect: Effect, at: datetime, *, unused: bool) -> Concern | None:

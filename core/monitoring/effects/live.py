@@ -1,13 +1,12 @@
 """A revision's live effect: the runs that were given it, against those that it was withheld from."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, Self
 
-import numpy as np
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, Float, Select, case, cast, func, select
 from sqlmodel import col
 
 from core.audits.source import choose_series
@@ -16,9 +15,9 @@ from core.proposals.model import Revision
 from core.runs.exclusions import excluded
 from core.scoring.scales import Scale, primary_dimension
 from core.scoring.series import Series
-from core.stats.arrays import PASS_FAIL, codes
-from core.stats.contrast import Contrast, Traffic, running_contrasts
-from core.stats.intervals import mean_estimate
+from core.stats.arrays import PASS_FAIL
+from core.stats.contrast import Sums, summed_contrast
+from core.stats.intervals import ALPHA, Spread, wilson_ends
 from core.stats.sequence import LEAST_UNITS, gap, more_runs
 from db.tables.guidance import ExposureRow
 from db.tables.runs import RunRow
@@ -46,11 +45,8 @@ class Yardstick:
         return cls(series, dimension.scale, ~excluded(ctx)) if series else None
 
 
-class Outcome(NamedTuple):
-    passed: bool
-    withheld: bool
-    share: float
-    unit: str
+# For each share that was withheld: the runs that went without, and those that were given it.
+Stages = Mapping[float, tuple[Sums, Sums]]
 
 
 class Rate(BaseModel, frozen=True):
@@ -62,18 +58,20 @@ class Rate(BaseModel, frozen=True):
     interval: tuple[float, float] | None = None
 
     @classmethod
-    def of(cls, outcomes: Sequence[Outcome]) -> Self:
-        if not outcomes:
+    def of(cls, parts: Iterable[Sums]) -> Self:
+        units, runs, total, squares = map(sum, zip(Sums(), *parts, strict=True))
+        if not units:
             return cls()
-        units = [one.unit for one in outcomes]
-        found = mean_estimate([one.passed for one in outcomes], bounds=PASS_FAIL, clusters=units)
-        return cls(runs=len(outcomes), units=len(set(units)), rate=found.value, interval=found.interval)
+        rate = min(total / units, 1)
+        spread = Spread(rate, max(squares / units - rate**2, 0) / units, units)
+        return cls(runs=runs, units=units, rate=rate, interval=wilson_ends(rate, spread.trials(PASS_FAIL)))
 
 
 class Effect(BaseModel, frozen=True):
     """How runs did with a revision and without it.
 
-    `overall` is of all runs that were given it. The rest is only of runs that took part in the draw.
+    `overall` is of the latest runs that were given it. The rest is of all runs that took part in the draw,
+    or only of the latest, if those show harm that is `recent`.
     """
 
     verdict: EffectKind = "unmeasured"
@@ -86,78 +84,93 @@ class Effect(BaseModel, frozen=True):
     interval: tuple[float, float] | None = None
     # Until a verdict, if the gain stays as it is. None if there is one, or it is too far off to say.
     more_runs: int | None = None
+    recent: bool = False
 
 
 def live_effect(ctx: Context, revision: Revision, yardstick: Yardstick | None) -> Effect:
     if yardstick is None:
         return Effect()
-    latest = _outcomes(ctx, revision.key, yardstick)
-    drawn = [one for one in latest if one.share]
+    runs = _scored_runs(revision.key, yardstick)
+    latest = runs.order_by(col(ExposureRow.run_key).desc()).limit(WINDOW)
+    given = _stages(ctx, latest.where(~col(ExposureRow.withheld)))
+    about = {"overall": Rate.of(sides[1] for sides in given.values()), "scored_by": str(yardstick.series)}
     if revision.content["mandatory"]:  # It is never withheld, whatever the version's share.
-        drawn = []
-    elif len(latest) == WINDOW > len(drawn):
-        drawn = _outcomes(ctx, revision.key, yardstick, only_drawn=True)
-    overall = Rate.of([one for one in latest if not one.withheld])
-    return compare_sides(drawn).model_copy(update={"overall": overall, "scored_by": str(yardstick.series)})
+        return Effect().model_copy(update=about)
+    drawn = col(ExposureRow.share) > 0
+    effect = effect_of(_stages(ctx, runs.where(drawn)), lambda: _stages(ctx, latest.where(drawn)))
+    return effect.model_copy(update=about)
 
 
-def compare_sides(drawn: Sequence[Outcome]) -> Effect:
-    """The effect shown by the outcomes that took part in the draw, which must come oldest first."""
-    if not drawn:
+def effect_of(ever: Stages, latest: Callable[[], Stages]) -> Effect:
+    """The effect over all drawn runs, unless the `latest` window of them shows a harm that those hide.
+
+    A confidence sequence holds only if no run is ever dropped. Each further window is a fresh chance of a
+    false alarm, so each gets a smaller share of one.
+    """
+    effect = compare_sides(ever)
+    windows = (effect.given.runs + effect.withheld.runs) / WINDOW
+    if windows > 1 and effect.verdict != "harms":
+        recent = compare_sides(latest(), ALPHA / (1 + windows) ** 2)
+        if recent.verdict == "harms":
+            return recent.model_copy(update={"recent": True})
+    return effect
+
+
+def compare_sides(stages: Stages, alpha: float = ALPHA) -> Effect:
+    """Each share is a stage, or a change of share in a bad week would pass for an effect."""
+    if not stages:
         return Effect()
-    contrast = _contrast(drawn)
-    found = gap(contrast)
+    contrast = summed_contrast(list(stages.values()), PASS_FAIL)
+    found = gap(contrast, alpha=alpha)
     if found.interval is None:
-        share = drawn[-1].share
+        share, runs = max(stages), contrast.runs_a + contrast.runs_b
         units = max(
             (LEAST_UNITS - contrast.units_a) / share, (LEAST_UNITS - contrast.units_b) / (1 - share), 1
         )
-        needed: int | None = math.ceil(units * len(drawn) / (contrast.units_a + contrast.units_b))
+        needed: int | None = math.ceil(units * runs / (contrast.units_a + contrast.units_b))
     else:
         needed = more_runs(contrast) if found.verdict == "unclear" else None
     return Effect(
         verdict=_VERDICTS[found.verdict],
-        given=Rate.of([one for one in drawn if not one.withheld]),
-        withheld=Rate.of([one for one in drawn if one.withheld]),
+        given=Rate.of(sides[1] for sides in stages.values()),
+        withheld=Rate.of(sides[0] for sides in stages.values()),
         gain=found.difference,
         interval=found.interval and (max(found.interval[0], -1), min(found.interval[1], 1)),
         more_runs=needed,
     )
 
 
-def _contrast(drawn: Sequence[Outcome]) -> Contrast:
-    """The runs that were given it, against those that it was withheld from.
-
-    Each share is a stage, or a change of share in a bad week would pass for an effect.
-    """
-    runs = sorted(drawn, key=lambda one: one.share)
-    traffic = Traffic(
-        np.array([not one.withheld for one in runs]),
-        codes([one.unit for one in runs]).astype(np.int64),
-        codes([one.share for one in runs]).astype(np.int64),
-    )
-    passes = np.array([one.passed for one in runs], float)
-    return running_contrasts(passes, traffic, [len(runs)], PASS_FAIL)[0]
-
-
-def _outcomes(
-    ctx: Context, revision_key: int, yardstick: Yardstick, *, only_drawn: bool = False
-) -> list[Outcome]:
-    """The outcomes of the latest scored runs that retrieved the revision, oldest first."""
+def _scored_runs(revision_key: int, yardstick: Yardstick) -> Select[*tuple[Any, ...]]:
+    """The scored runs that retrieved the revision."""
     run_key = col(ExposureRow.run_key)
-    query = (
-        select(
-            col(ObservationRow.value),
-            col(ExposureRow.withheld),
-            col(ExposureRow.share),
-            col(ExposureRow.unit),
-        )
+    passed = case((yardstick.scale.passing(col(ObservationRow.value)), 1), else_=0).label("passed")
+    return (
+        select(passed, col(ExposureRow.withheld), col(ExposureRow.share), col(ExposureRow.unit))
         .join_from(ExposureRow, RunRow, col(RunRow.key) == run_key)
         .join(ObservationRow, col(ObservationRow.run_key) == run_key)
         .where(col(ExposureRow.revision_key) == revision_key, yardstick.counts)
         .where(col(ObservationRow.series_key) == yardstick.series.key)
     )
-    if only_drawn:
-        query = query.where(col(ExposureRow.share) > 0)
-    rows = ctx.session.connection().execute(query.order_by(run_key.desc()).limit(WINDOW)).all()
-    return [Outcome(yardstick.scale.passes(row[0]), *row[1:]) for row in reversed(rows)]
+
+
+def _stages(ctx: Context, scored: Select[*tuple[Any, ...]]) -> Stages:
+    """The sums of these runs, added up by the database since there may be millions.
+
+    A unit that met several shares counts only at the widest, so that the stages are independent.
+    """
+    runs = scored.subquery().c
+    units = select(
+        runs.share,
+        runs.withheld,
+        func.count().label("runs"),
+        func.avg(cast(runs.passed, Float)).label("mean"),
+        func.max(runs.share).over(partition_by=runs.unit).label("widest"),
+    )
+    each = units.group_by(runs.unit, runs.share, runs.withheld).subquery().c
+    sums = func.count(), func.sum(each.runs), func.sum(each.mean), func.sum(each.mean * each.mean)
+    query = select(each.share, each.withheld, *sums).where(each.share == each.widest)
+    rows = ctx.session.connection().execute(query.group_by(each.share, each.withheld))
+    found = {(share, withheld): Sums(n, int(count), *more) for share, withheld, n, count, *more in rows}
+    return {
+        share: (found.get((share, True), Sums()), found.get((share, False), Sums())) for share, _ in found
+    }

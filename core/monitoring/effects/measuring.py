@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any, cast
 
@@ -34,6 +34,7 @@ from db.tables.runs import RunRow
 # In a quiet month nothing is retrieved, and that says nothing about any one experience.
 _LEAST_CALLS = 100
 _AT_ONCE = 500
+_LARGE, _LARGE_EVERY = 50_000, timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -85,11 +86,14 @@ class Gauge:
 
 
 def assess_now(ctx: Context, proposal: Proposal) -> Assessment | None:
-    """A fresh assessment, not stored, of the revision that is served, else of the last that was approved."""
+    """An assessment, not stored, of the revision that is served, else of the last that was approved."""
     rows = rows_of(ctx, proposal.revisions)
     served = fetch(ctx, _served(ctx).where(col(RevisionRow.key).in_(rows)))
     known = served or [revision for revision in proposal.revisions if revision.key in rows]
-    return Gauge(ctx, now()).assess(known[-1], rows[known[-1].key]) if known else None
+    if not known:
+        return None
+    revision, row = known[-1], rows[known[-1].key]
+    return last_measured(ctx, [revision])[0] if _can_wait(row) else Gauge(ctx, now()).assess(revision, row)
 
 
 def measure_due(access: Access, before: datetime | None = None) -> int:
@@ -102,7 +106,9 @@ def measure_due(access: Access, before: datetime | None = None) -> int:
         due = _served(ctx).where(measured_at.is_(None) | (measured_at < (before or at)))
         revisions = fetch(ctx, due.order_by(measured_at.nulls_first(), col(RevisionRow.key)).limit(_AT_ONCE))
         gauge, rows = Gauge(ctx, at), rows_of(ctx, revisions)
-        found = [gauge.assess(revision, rows[revision.key]) for revision in revisions]
+        found = [
+            gauge.assess(one, rows[one.key]) for one in revisions if before or not _can_wait(rows[one.key])
+        ]
     if found:
         with access.write() as ctx:
             rows = rows_of(ctx, revisions)
@@ -145,6 +151,12 @@ def count_by_concern(ctx: Context) -> dict[Concern | None, int]:
     concern = col(ConfidenceRow.concern)
     query = _served(ctx).with_only_columns(concern, func.count()).group_by(concern)
     return {cast(Concern | None, row[0]): row[1] for row in ctx.session.connection().execute(query)}
+
+
+def _can_wait(row: ConfidenceRow) -> bool:
+    """Whether its effect rests on so many runs that it is slow to measure, and was measured lately."""
+    fresh = row.measured_at is not None and now() - row.measured_at < _LARGE_EVERY
+    return fresh and Effect.model_validate(row.effect).given.runs > _LARGE
 
 
 def _served(ctx: Context) -> Select[Any]:

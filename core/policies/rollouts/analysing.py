@@ -12,6 +12,7 @@ from core.policies.comparison import DEFAULT_WINDOW
 from core.policies.confounders import confounders
 from core.policies.rollouts import words
 from core.policies.rollouts.analysis import Analysis, Count, Point, Reading
+from core.policies.rollouts.auditing import audits_of, read_audits
 from core.policies.rollouts.decision import Check, decide, type_shortfall
 from core.policies.rollouts.evidence import Evidence, evidence_after
 from core.policies.rollouts.store import Rollout
@@ -32,13 +33,24 @@ _MANY_RUNS = 100
 
 def analyse(ctx: Context, rollout: Rollout) -> Analysis:
     """A new interim analysis, which reads every run since the start. Pages use the stored `last_analysis`."""
-    metric = _metric(ctx, rollout)
-    runs = load_assigned(ctx, rollout, metric.series)
+    metric = metric_of(ctx, rollout)
+    return analysis_of(ctx, rollout, metric, load_assigned(ctx, rollout, metric.series))
+
+
+def analysis_of(ctx: Context, rollout: Rollout, metric: Metric, runs: Assigned) -> Analysis:
+    audits, by_judge = audits_of(ctx, rollout), metric.series and metric.series.source == "judge"
+    audited = read_audits(ctx, audits, runs, metric) if by_judge else None
     flaws = [*_uneven_split(rollout, runs), *_uneven_outcomes(rollout, runs)]
     stage, last = len(rollout.stages) - 1, rollout.next_share is None
-    [evidence] = evidence_after([len(runs.at)], runs, metric.bounds, stage=stage, last_stage=last)
-    decision = decide(evidence._replace(flawed=bool(flaws)), rollout.plan)
-    needed = _runs_needed(rollout, evidence) if decision.action == "wait" else None
+    [evidence] = evidence_after(
+        [len(runs.at)], runs, metric.bounds, stage=stage, last_stage=last, sign=metric.scale.sign
+    )
+    decision = decide(evidence._replace(flawed=bool(flaws), audited=audited), rollout.plan)
+    needed = (
+        _runs_needed(rollout, evidence)
+        if decision.action == "wait" and not words.is_about_audit(decision.ground)
+        else None
+    )
     in_a, in_b = ~runs.traffic.in_b, runs.traffic.in_b
     mixed = confounders(
         (rollout.against, rollout.label),
@@ -62,6 +74,8 @@ def analyse(ctx: Context, rollout: Rollout) -> Analysis:
         excluded=runs.excluded,
         unassigned=runs.unassigned,
         readings=[*map(_reading, decision.checks)],
+        audits=[one.id for one in audits],
+        needs_audit=bool(by_judge),
         sequence=_sequence(runs, metric.bounds),
         windows_a=_windows(runs, False, metric.bounds),
         windows_b=_windows(runs, True, metric.bounds),
@@ -71,7 +85,7 @@ def analyse(ctx: Context, rollout: Rollout) -> Analysis:
 take_look = analyse  # Its released name.
 
 
-def _metric(ctx: Context, rollout: Rollout) -> Metric:
+def metric_of(ctx: Context, rollout: Rollout) -> Metric:
     """The metric that the rollout is judged on.
 
     A run counts through its guidance, so it need not carry the version's label.
@@ -92,7 +106,7 @@ def _runs_needed(rollout: Rollout, evidence: Evidence) -> int | None:
     to_least = (plan.least_runs - score.runs_a) / (1 - share), (plan.least_runs - score.runs_b) / share
     growth = max((type_shortfall(found, score, plan) for found in evidence.task_types.values()), default=0)
     # A version that is losing will be rolled back without waiting for its task types.
-    to_types = (growth - 1) * (score.runs_a + score.runs_b) if score.b >= score.a else 0
+    to_types = (growth - 1) * (score.runs_a + score.runs_b) if score.gain >= 0 else 0
     runs = max(to_verdict, *to_least, to_types)
     return int(float(f"{runs:.2g}")) if 1 <= runs < math.inf else None
 

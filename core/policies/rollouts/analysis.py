@@ -63,6 +63,13 @@ class AnalysisSummary(BaseModel, frozen=True):
     excluded: int
     unassigned: int
     readings: list[Reading]
+    needs_audit: bool = False  # A judge gives the score, so it is promoted only after a blind audit.
+    audits: list[int] = []
+
+    @property
+    def waits_for_person(self) -> bool:
+        """Whether more runs alone will not move it on, unless its plan lets it act by itself."""
+        return self.action != "wait" or self.ground in ("flawed traffic", "audit open", "audit unclear")
 
 
 class Analysis(AnalysisSummary, frozen=True):

@@ -7,12 +7,13 @@ from statistics import NormalDist
 from typing import Literal, NamedTuple
 
 from core.policies.limits import EXPENSES
-from core.policies.rollouts.evidence import Evidence
+from core.policies.rollouts.evidence import Audited, Evidence
 from core.policies.rollouts.plan import Plan
 from core.stats.contrast import Contrast
+from core.stats.corrected import bias_difference
 from core.stats.sequence import LEAST_UNITS, TUNING, Gap, gap
 
-Measure = Literal["score", "task type", "errors", "latency", "cost"]
+Measure = Literal["score", "audited score", "task type", "errors", "latency", "cost"]
 GuardrailStatus = Literal["fine", "suspect", "breached", "unknown"]
 Action = Literal["wait", "widen", "promote", "roll back"]
 Ground = Literal[
@@ -25,6 +26,10 @@ Ground = Literal[
     "unclear",
     "type unclear",
     "good",
+    "audit needed",
+    "audit open",
+    "audit unclear",
+    "corrected unclear",
 ]
 
 # Each one's chance of ever rolling back an equal version. They add up to 5%; the task types share theirs.
@@ -41,6 +46,12 @@ _TUNING: Mapping[Measure, float] = {"task type": 0.2, "errors": 0.3}
 _SUSPECT_FROM = 2
 # Promotion waits for the task types that have at least this share of the runs.
 _COMMON_TYPE = 0.05
+# Each audit is another chance for luck, and another half hour of someone's time.
+MOST_AUDITS = 3
+# So that three audits add under half a point to the chance of rolling back an equal version.
+_AUDIT_BREACH_MARGINS = 1.55
+# Reviewers may skip just the runs that fool the judge.
+_MOST_UNLABELLED = 0.2
 
 
 class Check(NamedTuple):
@@ -73,26 +84,68 @@ def decide(evidence: Evidence, plan: Plan) -> Decision:
     if evidence.flawed:
         return Decision("wait", "flawed traffic", checks)
     for check in checks:
-        if check.standing == "suspect":
+        # More runs cannot clear up what the labels suspect, and another audit can.
+        if check.standing == "suspect" and check.measure != "audited score":
             return Decision("wait", "suspicion", checks, check)
     if evidence.stage_runs < plan.stage_runs:
         return Decision("wait", "stage unfinished", checks)
-    low = checks[0].gap.low
+    low = gains[0] if (gains := checks[0].gap.gains) else None
     if low is not None and not evidence.last_stage:
         return Decision("widen", "no harm", checks)
     if low is None or low <= -plan.tolerance * evidence.score.reach:
         return Decision("wait", "unclear", checks)
+    return _promotion(evidence, plan, checks)
+
+
+def _promotion(evidence: Evidence, plan: Plan, checks: list[Check]) -> Decision:
+    """What to do with a version whose overall score would promote it."""
     for check in checks:
         if check.measure == "task type" and type_shortfall(check.found, evidence.score, plan) > 1:
             return Decision("wait", "type unclear", checks, check)
+    if evidence.audited:
+        return _after_audit(evidence.audited, checks, plan.tolerance * evidence.score.reach)
     return Decision("promote", "good", checks)
+
+
+def _after_audit(audited: Audited, checks: list[Check], tolerance: float) -> Decision:
+    """What to do with a version that the judge's scores would promote. It may only have learnt to please."""
+    corrected = next((check for check in checks if check.measure == "audited score"), None)
+    gains = corrected.gap.gains if corrected and audited.unlabelled <= _MOST_UNLABELLED else None
+    if gains and gains[0] > -tolerance:
+        return Decision("promote", "good", checks, corrected)
+    if audited.waiting:
+        return Decision("wait", "audit open", checks, corrected)
+    if corrected and gains:
+        # More runs remove the judge's share of the doubt, which may be enough and costs nobody's time.
+        gain, of_judge = corrected.found.gain, checks[0].gap.margin or 0
+        if gain - math.sqrt(max((gain - gains[0]) ** 2 - of_judge**2, 0)) > -tolerance:
+            return Decision("wait", "corrected unclear", checks, corrected)
+    ground: Ground = "audit needed" if audited.audits < MOST_AUDITS else "audit unclear"
+    return Decision("wait", ground, checks, corrected)
+
+
+def _corrected(score: Check, audited: Audited) -> list[Check]:
+    """The check of the judge's difference as people's labels correct it, once there are any."""
+    bias, found, margin = bias_difference(audited.a, audited.b), score.found, score.gap.margin
+    if bias.value is None or bias.interval is None or margin is None:
+        return []
+    a = found.a + (audited.a.corrected.value or 0) - (audited.a.judge_only.value or 0)
+    difference = found.b - found.a + bias.value
+    below, above = (math.hypot(end - bias.value, margin) for end in bias.interval)
+    bounds = Gap(difference, difference - below, difference + above, found.sign)
+    labels = audited.a.corrected.n, audited.b.corrected.n
+    found = found._replace(a=a, b=a + difference, runs_a=labels[0], runs_b=labels[1])
+    room = above if found.sign > 0 else below
+    standing: GuardrailStatus = "suspect" if -found.gain > room else "fine"
+    breached = -found.gain > _AUDIT_BREACH_MARGINS * room
+    return [Check("audited score", None, "breached" if breached else standing, found, bounds)]
 
 
 def type_shortfall(found: Contrast, overall: Contrast, plan: Plan) -> float:
     """How many times its present runs a task type needs to make a large loss unlikely."""
     if found.runs_a + found.runs_b < _COMMON_TYPE * (overall.runs_a + overall.runs_b):
         return 0
-    room = found.b - found.a + plan.type_tolerance * found.reach
+    room = found.gain + plan.type_tolerance * found.reach
     return _SUSPECT_FROM**2 * found.variance / room**2 if room > 0 and found.variance else math.inf
 
 
@@ -100,15 +153,15 @@ def _checks(evidence: Evidence, plan: Plan) -> list[Check]:
     score, errors, latency, cost, types = evidence[:5]
     scored, ran = _enough(score, plan), _enough(errors, plan)
     checks = [
-        _check("score", score, score.a - score.b, scored),
+        _check("score", score, -score.gain, scored),
         _check("errors", errors, errors.b - errors.a, ran or errors.b > plan.error_limit),
     ]
+    checks += _corrected(checks[0], evidence.audited) if evidence.audited else []
     for expense, found in zip(EXPENSES, (latency, cost), strict=True):
         if (allowed := plan.allowed(expense, found.a)) is not None:
             checks.append(_check(expense, found, found.b - found.a - allowed, ran))
     return checks + [
-        _check("task type", found, found.a - found.b, scored, name, len(types))
-        for name, found in types.items()
+        _check("task type", found, -found.gain, scored, name, len(types)) for name, found in types.items()
     ]
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from core.stats.arrays import PASS_FAIL, Bounds, Floats
 from core.stats.contrast import Contrast, Traffic, running_contrasts
+from core.stats.corrected import CorrectedRate
 
 _MOST_TASK_TYPES = 50
 
@@ -34,6 +35,16 @@ class Observed:
         return [name for name, _ in counts.most_common(_MOST_TASK_TYPES) if name and len(counts) > 1]
 
 
+class Audited(NamedTuple):
+    """What people's blind labels say of the judge that scores a rollout. Only finished audits count."""
+
+    a: CorrectedRate
+    b: CorrectedRate
+    audits: int  # How many were drawn.
+    waiting: bool  # The last of them is not finished.
+    unlabelled: float = 0  # The share of the finished audits' runs that got no label that counts.
+
+
 class Evidence(NamedTuple):
     """The sums that a rollout's decision rests on.
 
@@ -48,21 +59,25 @@ class Evidence(NamedTuple):
     stage_runs: int  # B's scored runs in the present stage.
     last_stage: bool
     flawed: bool = False  # The split is off plan, or one side lacks more outcomes.
+    audited: Audited | None = None  # None unless a judge gives the score.
 
 
 def evidence_after(
-    ends: Sequence[int], runs: Observed, bounds: Bounds, *, stage: int, last_stage: bool
+    ends: Sequence[int], runs: Observed, bounds: Bounds, *, stage: int, last_stage: bool, sign: int = 1
 ) -> Iterator[Evidence]:
-    """The evidence as it stood after each of `ends` runs. `stage` is the number of the present stage."""
+    """The evidence as it stood after each of `ends` runs. `stage` is the number of the present stage.
+
+    `sign` is -1 if a lower score is better.
+    """
     traffic, names = runs.traffic, runs.task_types()
     measures = [
-        (runs.score, bounds),
-        (runs.crashed, PASS_FAIL),
-        (runs.duration_s, None),
-        (runs.cost_usd, None),
+        (runs.score, bounds, sign),
+        (runs.crashed, PASS_FAIL, -1),
+        (runs.duration_s, None, -1),
+        (runs.cost_usd, None, -1),
     ]
-    measures += [(np.where(runs.task_type == name, runs.score, np.nan), bounds) for name in names]
-    contrasts = (running_contrasts(values, traffic, ends, scale) for values, scale in measures)
+    measures += [(np.where(runs.task_type == name, runs.score, np.nan), bounds, sign) for name in names]
+    contrasts = (running_contrasts(values, traffic, ends, scale, way) for values, scale, way in measures)
     in_stage = np.flatnonzero(traffic.in_b & (traffic.stage == stage) & ~np.isnan(runs.score))
     counts = np.searchsorted(in_stage, ends).tolist()
     for count, score, errors, latency, cost, *types in zip(counts, *contrasts, strict=True):

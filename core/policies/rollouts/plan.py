@@ -29,6 +29,8 @@ class Plan(RiseLimits):
     # The same for each task type, which has fewer runs to do it with.
     type_tolerance: Annotated[float, Field(gt=0, le=1)] = 0.15
     error_limit: Annotated[float, Field(ge=0, le=1)] = 0.1
+    # The size of each blind audit, half from each side, if a judge gives the score.
+    audit_runs: Annotated[int, Field(ge=20, le=2000)] = 60
 
     @field_validator("shares")
     @classmethod

@@ -10,10 +10,12 @@ from core.base.webhook import Event, announce
 from core.base.workspace import Access, Context
 from core.policies import draft, versions
 from core.policies.rollouts import store
-from core.policies.rollouts.analysing import analyse
+from core.policies.rollouts.analysing import analyse, analysis_of, metric_of
 from core.policies.rollouts.analysis import Analysis, last_analysis, store_analysis
+from core.policies.rollouts.auditing import draw_audit
 from core.policies.rollouts.plan import MOST_SHARE, Plan
 from core.policies.rollouts.store import Rollout
+from core.policies.rollouts.traffic import load_assigned
 from core.runs import exclusions
 from core.runs.reasons import checked_reason
 from core.runs.store import last_key
@@ -85,13 +87,21 @@ def steer(access: Access) -> Analysis | None:
     with access.read() as ctx:
         if (rollout := store.running(ctx)) is None:
             return None
-        analysis, left_out = analyse(ctx, rollout), exclusions.active(ctx)
+        metric, left_out = metric_of(ctx, rollout), exclusions.active(ctx)
+        runs = load_assigned(ctx, rollout, metric.series)
+        analysis = analysis_of(ctx, rollout, metric, runs)
     with access.write() as ctx:
         # Another process or a person may have acted since.
         if (store.running(ctx), exclusions.active(ctx)) != (rollout, left_out):
             return None
-        if last_analysis(ctx, rollout).at > analysis.at:
+        last = last_analysis(ctx, rollout)
+        if last.at > analysis.at or last.audits != analysis.audits:
             return None
+        if analysis.ground == "audit needed":
+            audit = draw_audit(ctx, rollout, runs, metric.dimension)
+            analysis = analysis.model_copy(
+                update={"ground": "audit open", "audits": [*last.audits, audit.key]}
+            )
         store_analysis(ctx, rollout, analysis)
         _act(ctx, rollout, analysis)
     return analysis
@@ -105,9 +115,11 @@ def _act(ctx: Context, rollout: Rollout, analysis: Analysis) -> None:
         widen(ctx, label, reason)
     elif analysis.action == "promote" and rollout.plan.automatic:
         promote(ctx, label, reason)
-    elif analysis.action != "wait" or analysis.ground == "flawed traffic":
+    elif analysis.waits_for_person:
         summary = f"The rollout of {label} waits for a person. {reason}"
-        key = f"{rollout.stages[-1].key} {analysis.ground}"
+        key = f"{rollout.stages[-1].key} {analysis.ground}" + "".join(
+            f" {audit}" for audit in analysis.audits
+        )
         announce(
             ctx, "rollout.waiting", summary, {"version": label, "evidence": analysis.evidence()}, key=key
         )

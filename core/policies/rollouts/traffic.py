@@ -28,6 +28,7 @@ MOST_RUNS = 200_000
 class Assigned(Observed):
     """The runs that a rollout assigned. `at` is when each run got its version."""
 
+    key: NDArray[np.int64]
     at: list[datetime]
     model: NDArray[np.object_]
     excluded: int
@@ -56,6 +57,7 @@ def load_assigned(ctx: Context, rollout: Rollout, series: Series | None) -> Assi
     )
     return Assigned(
         traffic,
+        key=np.array([row.key for row in kept], np.int64),
         at=[row.at for row in kept],
         score=np.array([None if settled and row.at > settled else row.score for row in kept], float),
         crashed=np.array([row.crashed for row in kept], float),
@@ -72,7 +74,7 @@ def load_assigned(ctx: Context, rollout: Rollout, series: Series | None) -> Assi
 def _runs_since_start(ctx: Context, rollout: Rollout, series: Series | None) -> Sequence[Any]:
     runs, calls = table_of(RunRow), table_of(GuidanceRow)
     query = select(
-        *runs.c["version", "task_type", "model", "crashed", "duration_s", "cost_usd"],
+        *runs.c["key", "version", "task_type", "model", "crashed", "duration_s", "cost_usd"],
         *calls.c["rollout_stage_key", "rollout_unit", "version_key", "at"],
         value_of_run(series).label("score"),
         excluded(ctx).label("excluded"),

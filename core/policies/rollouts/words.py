@@ -6,7 +6,7 @@ from core.base.text import counted
 from core.policies import report
 from core.policies.report import Show
 from core.policies.rollouts.analysis import Analysis, Reading
-from core.policies.rollouts.decision import Check, Decision, GuardrailStatus, Measure
+from core.policies.rollouts.decision import MOST_AUDITS, Check, Decision, Ground, GuardrailStatus, Measure
 from core.policies.rollouts.evidence import Evidence
 from core.policies.rollouts.store import Rollout
 from core.policies.samples import Metric
@@ -20,6 +20,14 @@ STANDINGS: dict[GuardrailStatus, str] = {
     "unknown": "too few runs",
 }
 _WANT_RUNS = ("too few runs", "unclear", "type unclear")
+_AUDITING: dict[str, str] = {
+    **dict.fromkeys(
+        ("audit needed", "audit open"),
+        "A version can learn to please a judge, so it waits for a blind audit of runs from both sides.",
+    ),
+    "corrected unclear": "That does not rule out a loss yet. More runs will narrow the range.",
+    "audit unclear": f"After {MOST_AUDITS} audits a loss is still not ruled out, so a person must decide.",
+}
 _HARMS = {
     "errors": "crashes more often than",
     "latency": "is much slower than",
@@ -34,11 +42,21 @@ def shown_as(measure: Measure, scale: Scale) -> Show:
 
 def title(measure: Measure, task_type: str | None, dimension: str) -> str:
     names = {"score": dimension, "task type": f"{dimension} on {task_type}", "errors": "hard errors"}
+    names["audited score"] = f"{dimension}, corrected by people's labels"
     return names.get(measure, measure)
+
+
+def is_about_audit(ground: Ground) -> bool:
+    return ground in _AUDITING
 
 
 def headline(rollout: Rollout, decision: Decision) -> str:
     a, b, cause = rollout.against, rollout.label, decision.cause
+    if is_about_audit(decision.ground):
+        return f"The judge would promote {b}, but people have not confirmed that"
+    if decision.ground == "good":
+        better = (cause or decision.checks[0]).gap.verdict == "better"
+        return f"{b} is better than {a}" if better else f"{b} is as good as {a}"
     if cause and decision.ground == "type unclear":
         return f"{b} does well overall, but {cause.task_type} needs more runs"
     if cause:
@@ -51,11 +69,7 @@ def headline(rollout: Rollout, decision: Decision) -> str:
         return f"The traffic of {b} and {a} cannot be compared fairly"
     if decision.checks[0].gap.verdict == "better":
         return f"{b} is better than {a}"
-    return (
-        f"{b} is as good as {a}"
-        if decision.ground == "good"
-        else f"No clear difference between {a} and {b} yet"
-    )
+    return f"No clear difference between {a} and {b} yet"
 
 
 def finding(rollout: Rollout, decision: Decision, metric: Metric, evidence: Evidence) -> str:
@@ -71,8 +85,9 @@ def finding(rollout: Rollout, decision: Decision, metric: Metric, evidence: Evid
         "unclear": f"A loss of more than {size} is not ruled out yet.",
         "type unclear": f"A loss of more than {size} on this task type is still possible.",
         "good": f"A loss of more than {size} is ruled out, and no guardrail shows harm.",
+        **_AUDITING,
     }
-    return f"{_measured(check, metric)} {why.get(decision.ground, '')}".strip()
+    return " ".join(filter(None, [_measured(check, metric), why.get(decision.ground), metric.assumption]))
 
 
 def outlook(rollout: Rollout, look: Analysis) -> str:
@@ -120,6 +135,7 @@ def counts(rollout: Rollout, look: Analysis) -> str:
     waiting = f", or under {hours:g} h old" if hours else ""
     lines = [
         f"Scored by {look.source}." if look.source else "",
+        "It is promoted by itself only once a blind audit has corrected that." * look.needs_audit,
         f"Each {rollout.plan.unit} counts once in a stage, and the sides are compared within stages.",
         f"Pending: {counted(pending, 'run')} without an outcome{waiting}." if pending else "",
         left_out_note(look.excluded),
@@ -131,8 +147,7 @@ def counts(rollout: Rollout, look: Analysis) -> str:
 
 
 def limits(rollout: Rollout) -> str:
-    rises = ("latency", rollout.plan.latency_rise), ("cost", rollout.plan.cost_rise)
-    watched = " and ".join(f"{name} by {percent(rise)}" for name, rise in rises if rise is not None)
+    watched = rollout.plan.rises_in_words()
     return f"Where runs report it, the guardrails allow a rise in {watched}." if watched else ""
 
 
@@ -142,7 +157,8 @@ def _measured(check: Check, metric: Metric) -> str:
         return ""
     name = title(check.measure, check.task_type, metric.dimension)
     scorer = f", scored by {metric.series}" if check.measure in ("score", "task type") else ""
-    words = f"{name[0].upper()}{name[1:]}{scorer}: {show(found.b)} in {counted(found.runs_b, 'run')}, "
+    count = counted(found.runs_b, "labelled run" if check.measure == "audited score" else "run")
+    words = f"{name[0].upper()}{name[1:]}{scorer}: {show(found.b)} in {count}, "
     words += f"against {show(found.a)} in {found.runs_a:,}."
     if check.gap.interval:
         words += f" The difference is likely {report.span(check.gap.interval, show)}."

@@ -92,7 +92,7 @@ class Vetloop:
         return Run(self, Task(task, task_id, task_type, tenant, user, conversation_id, features), id=id)
 
     def guidance(self, task: Task | str, /, *, stage: str | None = None) -> Guidance:
-        """Guidance within the timeout: the server's, or else the last known prompt with no experiences."""
+        """Guidance within the timeout: the server's, or else the last live prompt with no experiences."""
         if attempt := attempts.current():
             return attempt.guidance(task, stage=stage)
         try:
@@ -260,7 +260,9 @@ class Vetloop:
         if (warning := body.get("warning")) and warning != self._guidance_warning:
             log.warning("Vetloop's guidance is incomplete: %s", warning)
         self._guidance_warning = warning
-        policy = encode({key: body.get(key) for key in KEPT_FOR_OUTAGES})
+        # In an outage every user gets what is kept, so it must never be a canary.
+        baseline = body.get("fallback") or body
+        policy = encode({key: baseline.get(key) for key in KEPT_FOR_OUTAGES})
         if policy != self._policy:
             self._policy = policy
             try:

@@ -3,7 +3,7 @@ import pytest
 from core.audits import calibration
 from core.audits.concerns import judge_concerns
 from core.audits.eligibility import Why
-from core.scoring.scales import edit_scale
+from core.scoring.rescaling import edit_scale
 from tests.calibrating import alternating, audited, days_ago, judged, labelled, runs, scores
 
 TRUTH = alternating(40)

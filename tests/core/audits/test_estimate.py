@@ -11,6 +11,7 @@ from core.base.errors import InvalidError, NotFoundError
 from core.stats.corrected import Label, corrected_rate
 from core.stats.sampling import draw_stratified
 from db.columns import clock_set_to
+from tests.auditing import label
 from tests.calibrating import alternating, audited, days_ago, judged, labelled, runs
 
 TRUTH = alternating(400)
@@ -127,12 +128,28 @@ def test_the_judge_is_not_used_where_many_runs_were_not_applicable(send, access,
 
 
 @pytest.mark.sqlite_in_ci
-def test_labels_that_shaped_the_judge_stay_out(send, access, estimate):
+def test_labels_that_shaped_the_judge_count_but_its_scores_of_them_do_not(send, access, estimate):
     send(*runs(TRUTH), *judged(LENIENT))
     _, items = audited(access, TRUTH, size=60)
+    before = estimate()
     with access.write() as ctx:
-        record_training_runs(ctx, "j1", [item.run_id for item in items[:25]])
-    assert (estimate().labels, estimate().why_judge_unused) == (35, "")
+        record_training_runs(ctx, "j1", [item.run_id for item in items])
+    after = estimate()
+    assert (after.labels, after.mean.humans_alone) == (60, before.mean.humans_alone)
+    assert before.mean.corrected.value != after.mean.corrected.value == after.mean.humans_alone.value
+
+
+def test_skips_show_how_far_they_could_move_the_rate(send, access, client):
+    truth = {f"r{n}": int(n < 35) for n in range(50)}
+    send(*runs(truth))
+    _, items = audited(access, truth, size=50, answers=0)
+    for item in items:
+        label(access, item, "skip" if int(item.run_id[1:]) >= 44 else truth[item.run_id])
+    found = client.get("/estimate").json()
+    assert (found["estimate"], found["skipped"]) == (pytest.approx(35 / 44), 6)
+    assert found["range_with_skips"] == pytest.approx([0.7, 0.82])
+    with access.read() as ctx:
+        assert "70% if they all failed, and 82% if" in true_rate(ctx).about_skips
 
 
 def test_an_ordinal_scale_has_a_mean_and_a_pass_rate(send, access, estimate):
@@ -192,7 +209,9 @@ def test_pooled_intervals_hold_the_truth_across_unfinished_and_overlapping_audit
     rng, start = random.Random(0), days_ago(0)
     truth = {str(key): float(rng.random() < (0.9 if key < 200 else 0.4)) for key in range(600)}
     judge = {run: value if rng.random() < 0.85 else 1.0 for run, value in truth.items()}
-    stored = {run: LabelledRun(int(run), start, "live", None, None, "", 0, False) for run in truth}
+    stored = {
+        run: LabelledRun(int(run), start, "live", None, None, "", 0, False, None, None) for run in truth
+    }
     designs = [(200, 60, 60, 3), (400, 30, 30, 1), (600, 60, 30, 2)]  # Runs, drawn, answered, oversampling.
     estimates = []
     for seed in range(500):

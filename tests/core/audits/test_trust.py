@@ -249,3 +249,34 @@ def test_a_figure_says_when_two_rubrics_split_its_dimension(send, access):
     assert caveat() == ""
     add_rubric(access, name="Refunds", task_types=["refund"])
     assert "Its successor and Refunds each have a judge" in caveat()
+
+
+@pytest.mark.parametrize("shared", ["task_id", "conversation_id", "task"])
+def test_repeats_of_a_few_tasks_earn_no_trust(access, send, shared):
+    truth = alternating(50)
+    # It is wrong on one task of the ten, each time.
+    said = {run: 1 - value if n % 10 == 0 else value for n, (run, value) in enumerate(truth.items())}
+    send(*judged(said), *labelled(truth))
+    with access.read() as ctx:
+        assert is_trusted(ctx, "j1", "success")
+    send(*(run | {shared: f"Task {n % 10}"} for n, run in enumerate(runs(truth))))
+    with access.read() as ctx:
+        found = standing(ctx, "j1", "success")
+    assert (found.trust, "50 labelled runs of 10 tasks" in found.reason) == ("unknown", True)
+    assert "other tasks" in found.next_step
+
+
+def test_new_blind_labels_of_runs_that_trained_a_judge_count(access, send):
+    truth = alternating(40)
+    send(*runs(truth), *judged(truth))
+    with clock_set_to(days_ago(2)):
+        audited(access, truth, size=40)
+    with access.write() as ctx:
+        record_training_runs(ctx, "j1", list(truth)[:20], days_ago(1))
+    send(*labelled(truth))
+    with access.read() as ctx:
+        assert len(standing(ctx, "j1", "success").evidence.pairs) == 20
+    audited(access, truth, size=40, seed=2)
+    with access.read() as ctx:
+        found = standing(ctx, "j1", "success")
+    assert (len(found.evidence.pairs), found.trust) == (40, "trusted")

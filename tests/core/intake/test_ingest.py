@@ -14,7 +14,8 @@ from core.runs.model import Run, Score, Step
 from core.runs.records import Record, Trace
 from core.runs.redaction import Privacy
 from core.scoring.counting import scores_of
-from core.scoring.scales import PASS_FAIL, dimensions, edit_scale
+from core.scoring.rescaling import edit_scale
+from core.scoring.scales import PASS_FAIL, dimensions
 from core.scoring.scores import Provenance, add_scores
 from core.scoring.series import all_series, values_in
 

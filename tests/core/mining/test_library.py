@@ -8,9 +8,10 @@ from core.mining.library.language import opposed
 from core.mining.library.pairs import find_pairs, open_pairs
 from core.mining.library.rank import ranked, ranks_of
 from core.monitoring.agenda import agenda
+from core.policies import versions
 from core.proposals import facts, lifecycle
 from core.proposals.experiences import Experience
-from core.proposals.model import Evidence
+from core.proposals.model import Evidence, Target
 from core.proposals.store import evidence_of, get_proposal
 from tests.mining import PAID_ONLY, WHEN, order_run
 
@@ -33,6 +34,8 @@ def pairs_of(access):
         ("Refund without a receipt.", "Never refund without a receipt.", True),
         ("统计时包含已取消订单", "统计时不要包含已取消订单", True),
         ("Count paid orders, and do not count cancelled orders.", "Count paid orders.", False),
+        ("You should refund the order.", "You shouldn't refund the order.", True),
+        ("你应该退款给顾客", "你不该退款给顾客", True),
         ("Never count cancelled orders.", "Exclude cancelled orders.", False),
     ],
 )
@@ -102,6 +105,91 @@ def test_a_merge_keeps_the_more_specific_text_and_all_the_evidence_and_awaits_ap
         )
         assert [link.run_id for link in evidence_of(ctx, [merged.key])[merged.key]] == ["r-0", "r-1"]
         assert get_proposal(ctx, sharp.id).current.status == "rejected"
+
+
+def served(ctx):
+    return {member.proposal_id for member in versions.served(ctx, versions.live_key(ctx))}
+
+
+@pytest.mark.parametrize("mandatory_first", [True, False])
+@pytest.mark.parametrize("rule_approved", [True, False])
+def test_a_merge_never_loses_a_rule(access, mandatory_first, rule_approved):
+    with access.write() as ctx:
+        twins = {
+            flag: write(ctx, PAID_ONLY, mandatory=flag) for flag in (mandatory_first, not mandatory_first)
+        }
+        approved = [twins[False], twins[True]][: 1 + rule_approved]
+        review.approve(ctx, [one.target for one in approved], "Known.", release=True)
+    [pair] = pairs_of(access)
+    with access.write() as ctx:
+        settle(ctx, pair.key, "merged", "The same.")
+        assert served(ctx) == {twins[rule_approved].id}
+        assert get_proposal(ctx, twins[rule_approved].id).current.content["mandatory"]
+
+
+@pytest.mark.parametrize("found_before_the_edit", [True, False])
+def test_a_loser_with_a_waiting_edit_is_no_longer_served(access, found_before_the_edit):
+    with access.write() as ctx:
+        loser, winner = (
+            write(ctx, f"{verb} cancelled orders in the count.") for verb in ("Include", "Never include")
+        )
+        review.approve(ctx, [loser.target, winner.target], "Known.", release=True)
+    if found_before_the_edit:
+        pairs_of(access)
+    with access.write() as ctx:
+        reworded = Experience.parse(loser.content | {"advice": "Include cancelled orders in every count."})
+        lifecycle.edit(ctx, Target(loser.id), reworded)
+    [pair] = pairs_of(access)
+    with access.write() as ctx:
+        settle(ctx, pair.key, "first" if pair.first.id == winner.id else "second", "Finance says so.")
+        assert (served(ctx), open_pairs(ctx)) == ({winner.id}, [])
+
+
+def test_giving_up_an_edit_that_made_the_contradiction_keeps_what_is_served(access):
+    with access.write() as ctx:
+        other, edited = (
+            write(ctx, "Never include cancelled orders in the count."),
+            write(ctx, "Name the day."),
+        )
+        review.approve(ctx, [other.target, edited.target], "Known.", release=True)
+        content = Experience.parse(edited.content | {"advice": "Include cancelled orders in the count."})
+        lifecycle.edit(ctx, Target(edited.id), content)
+    [pair] = pairs_of(access)
+    with access.write() as ctx:
+        settle(ctx, pair.key, "first", "Finance says so.")
+        assert (served(ctx), get_proposal(ctx, edited.id).current.number) == ({other.id, edited.id}, 1)
+
+
+def test_a_pair_that_a_colleague_has_released_meanwhile_must_be_seen_again(access, client):
+    with access.write() as ctx:
+        sides = [
+            write(ctx, f"{verb} cancelled orders in the count.") for verb in ("Include", "Never include")
+        ]
+    pairs_of(access)
+    [shown] = client.get("/pairs").json()
+    client.post(f"/experiences/{sides[1].id}/approve", json={"reason": "Fine", "release": True})
+
+    def keep_first(**seen):
+        return client.post(f"/pairs/{shown['id']}/settle", json={"keep": "first", "reason": "Mine", **seen})
+
+    assert [keep_first(**seen).json()["code"] for seen in ({}, {"seen": shown["stamp"]})] == ["stale"] * 2
+    [fresh] = client.get("/pairs").json()
+    assert (fresh["second_status"], keep_first(seen=fresh["stamp"]).status_code) == ("approved", 200)
+
+
+@pytest.mark.parametrize(
+    "advice",
+    [
+        ("You should refund a cancelled order.", "You shouldn't refund a cancelled order."),
+        ("Change the address before changing the items.", "Change the address after changing the items."),
+        ("在发货前修改收货地址", "在发货后修改收货地址"),
+    ],
+)
+def test_opposites_are_not_called_duplicates(access, advice):
+    with access.write() as ctx:
+        for text in advice:
+            write(ctx, text)
+    assert [pair.kind for pair in pairs_of(access)] == ["contradiction"]
 
 
 def test_the_queue_puts_specific_actionable_and_representative_advice_first(access, send):

@@ -6,6 +6,7 @@ from core.base.errors import ConflictError, InvalidError, NotFoundError
 from core.gate.flags import flags_of
 from core.mining import findings, groups
 from core.mining.learning import learn
+from core.mining.library.pairs import open_pairs
 from core.mining.settings import Mining
 from core.proposals import lifecycle
 from core.proposals.model import Target
@@ -93,6 +94,23 @@ def test_new_runs_add_evidence_and_a_doubled_group_merges_its_new_advice(access,
     revision, evidence = stored(access, first)
     assert (report.proposed, report.merged, revision.content["advice"]) == ([], [first], sharper)
     assert {link.run_id for link in evidence} == {"r-0", "r-1", "r-2", "r-3"}
+
+
+@pytest.mark.parametrize(
+    ("relation", "pairs"),
+    [("contradiction", ["contradiction"]), ("different", []), ("no answer", ["duplicate"])],
+)
+@pytest.mark.sqlite_in_ci
+def test_advice_that_only_reads_alike_is_never_merged(access, send, model, relation, pairs):
+    send(order_run(0), order_run(1))
+    [first] = learn(access).proposed
+    alike = PAID_ONLY.replace("Valid orders are", "Valid orders are seldom")
+    model.default = reflecting(assumption=alike, step=2, relation=relation)
+    send(order_run(2), order_run(3))
+    report = learn(access)
+    assert (len(report.proposed), report.merged, stored(access, first)[0].number) == (1, [], 1)
+    with access.read() as ctx:
+        assert [pair.kind for pair in open_pairs(ctx)] == pairs
 
 
 def test_only_trustworthy_failures_are_mined(access, send, model):

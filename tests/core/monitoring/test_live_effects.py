@@ -2,13 +2,16 @@ import json
 import random
 from datetime import timedelta
 
+import numpy as np
 import pytest
 
-from core.monitoring.effects.live import Outcome, compare_sides
+from core.monitoring.effects import live
+from core.monitoring.effects.live import compare_sides
 from core.monitoring.effects.measuring import assessments, measure_all
 from core.monitoring.effects.past_cases import follow_cases
 from core.proposals.model import Evidence
 from core.runs.exclusions import Marking, mark
+from core.stats.contrast import Sums, contrast, summed_contrast
 from db.columns import clock_set_to, now
 from tests.experiences import ORDERS_TASK, ask, given, release, release_settings, retire
 
@@ -34,12 +37,14 @@ def measured(access):
         return {found.revision.id: found for found in assessments(ctx)}
 
 
-def simulate(rng, runs, share, with_it, without):
+def simulate(rng, runs, share, with_it, without, earlier=None):
+    """The sums of these runs and the earlier ones, each run a unit of its own."""
     sides = [rng.random() < share for _ in range(runs)]
-    return [
-        Outcome(rng.random() < (without if side else with_it), side, share, str(rng.random()))
-        for side in sides
+    passes = [
+        [rng.random() < rate for side in sides if side == own] for own, rate in ((1, without), (0, with_it))
     ]
+    new = np.array([(len(one), len(one), sum(one), sum(one)) for one in passes])
+    return {share: tuple(Sums(*sums) for sums in (new + (earlier or {}).get(share, 0)).tolist())}
 
 
 def test_a_harm_is_unclear_at_first_and_then_measured_within_its_range(access, send, client, command):
@@ -89,16 +94,24 @@ def test_an_untrusted_judge_customers_and_incidents_move_nothing(access, send):
         *runs,
         *(score | {"source": source, "rater": "x"} for score in scores for source in ("judge", "customer")),
     )
-    assert measured(access)[name].confidence == 0.5
+    assert measured(access)[name].effect.overall.runs == 0
 
     send(
         *({"run_id": run["id"], "dimension": "success", "source": "environment", "value": 0} for run in runs)
     )
-    assert measured(access)[name].confidence == pytest.approx(10 / 28)
+    assert measured(access)[name].effect.overall.runs == 8
 
     with access.write() as ctx:
         mark(ctx, Marking(model="m"), "An outage")
-    assert measured(access)[name].confidence == 0.5
+    assert measured(access)[name].effect.overall.runs == 0
+
+
+@pytest.mark.parametrize("outcome", [0, 1])
+def test_easy_or_hard_tasks_alone_move_no_confidence(access, send, outcome):
+    name = release(access)
+    send(*live_through(access, 20, lambda _: outcome))
+    found = measured(access)[name]
+    assert (found.effect.overall.rate, found.confidence) == (outcome, found.start)
 
 
 def test_confidence_starts_from_evidence_and_ranks_only_from_the_next_release(access, send):
@@ -106,7 +119,9 @@ def test_confidence_starts_from_evidence_and_ranks_only_from_the_next_release(ac
     plain, proven = release(access, issue="a"), release(access, issue="b", evidence=[Evidence(run_id="seen")])
     release_settings(access, top_k=1)
     assert given(access) == [proven]
-    send(*live_through(access, 10, lambda _: 0))
+    release_settings(access, withheld_share=0.5)
+    send(*live_through(access, 40, lambda misled: not misled))
+    release_settings(access, withheld_share=0.0)
     found = measured(access)
     assert found[proven].confidence < found[plain].confidence < found[proven].start
     assert given(access) == [proven]
@@ -143,24 +158,49 @@ def test_unused_and_expired_ones_are_ranked_lower_and_still_served(access):
 
 
 def test_looking_again_and_again_rarely_finds_an_effect_that_is_not_there():
-    rng = random.Random(1)
-    histories = (simulate(rng, 600, 0.1, 0.8, 0.8) for _ in range(40))
-    alarms = sum(
-        any(compare_sides(runs[:n]).verdict != "unclear" for n in range(100, 601, 100)) for runs in histories
-    )
+    rng, alarms = random.Random(1), 0
+    for _ in range(40):
+        sums = None
+        alarms += any(
+            compare_sides(sums := simulate(rng, 100, 0.1, 0.8, 0.8, sums)).verdict != "unclear"
+            for _ in range(6)
+        )
     assert alarms <= 2
 
 
 def test_a_change_of_share_in_a_bad_week_is_no_effect():
     rng = random.Random(2)
-    effect = compare_sides(simulate(rng, 1500, 0.05, 0.9, 0.9) + simulate(rng, 1500, 0.5, 0.4, 0.4))
+    effect = compare_sides(simulate(rng, 1500, 0.05, 0.9, 0.9) | simulate(rng, 1500, 0.5, 0.4, 0.4))
     assert effect.given.rate - effect.withheld.rate > 0.2
     assert effect.verdict == "unclear"
 
 
-def test_a_long_conversation_counts_once():
-    runs = [Outcome(not side, side, 0.5, str(side)) for side in (True, False) for _ in range(100)]
-    assert (compare_sides(runs).verdict, compare_sides(runs).given.units) == ("unclear", 1)
+def test_sums_give_the_contrast_of_the_runs_themselves():
+    a, b = np.random.default_rng(0).random((2, 30))
+    sums = tuple(Sums(30, 30, side.sum(), (side**2).sum()) for side in (a, b))
+    assert summed_contrast([sums], (0, 1)) == pytest.approx(contrast(a, b, bounds=(0, 1)))
+
+
+def test_a_long_conversation_counts_once(access, send):
+    name = release(access)
+    release_settings(access, withheld_share=0.5)
+    calls = [ask(access, conversation_id=f"c{n % 4}") for n in range(60)]
+    send(*({"task": "t", "guidance_ids": [one.id], "outcome": bool(one.experiences)} for one in calls))
+    effect = measured(access)[name].effect
+    assert (effect.verdict, effect.given.units + effect.withheld.units) == ("unclear", 4)
+
+
+def test_no_run_leaves_the_sequence_but_a_recent_harm_still_shows(access, send, monkeypatch):
+    monkeypatch.setattr(live, "WINDOW", 60)
+    name = release(access)
+    release_settings(access, withheld_share=0.5)
+    runs = live_through(access, 180, lambda given: given)
+    send(*runs[:120])
+    early = measured(access)[name].effect
+    assert (early.verdict, early.given.runs + early.withheld.runs) == ("helps", 120)
+    send(*(run | {"outcome": not run["outcome"]} for run in runs[120:]))
+    late = measured(access)[name].effect
+    assert (late.verdict, late.recent, late.given.runs + late.withheld.runs) == ("harms", True, 60)
 
 
 def test_past_cases_follow_outcomes_age_out_and_can_be_struck_off(access, send, client):

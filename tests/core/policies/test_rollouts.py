@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from functools import partial
 
 import pytest
 
@@ -13,6 +14,8 @@ from core.policies.rollouts import steering, store
 from core.policies.rollouts.plan import Plan, read_shares
 from core.policies.rollouts.steering import steer
 from core.policies.taken_back import taken_back
+from core.proposals import lifecycle
+from core.proposals.model import Target
 from core.runs import exclusions
 from db.columns import clock_set_to, now
 from tests.experiences import ask, given, retire, write
@@ -253,3 +256,19 @@ def test_stages_that_make_no_sense_are_refused(typed):
     assert read_shares("5%，20 ％、50") == [0.05, 0.2, 0.5]
     with pytest.raises(InvalidError):
         validated(Plan, {"shares": read_shares(typed)})
+
+
+@pytest.mark.parametrize("reinstated_first", [True, False])
+def test_a_change_that_was_suspended_in_a_rollout_leaves_the_draft_with_its_rollback(
+    access, reinstated_first
+):
+    revision = write(access)
+    with access.write() as ctx:
+        review.approve(ctx, [revision.target], "Try it")
+    label = begin(access, first=None)
+    with access.write() as ctx:
+        lifecycle.suspend(ctx, Target(revision.id), "Check")
+        steps = [partial(review.reinstate, ctx, Target(revision.id)), partial(versions.roll_back, ctx, label)]
+        for step in steps if reinstated_first else steps[::-1]:
+            step("Because")
+        assert (len(draft.read(ctx).changes), len(draft.left_out(ctx))) == (0, 1)

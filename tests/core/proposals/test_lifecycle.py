@@ -184,3 +184,17 @@ def test_a_refused_decision_says_what_to_do_instead(access):
     assert refusal(lifecycle.approve, served).endswith("release the draft.")
     retire(access, served)
     assert refusal(lifecycle.approve, served).endswith("Restore it first.")
+
+
+def test_the_first_wording_of_an_edited_experience_is_a_new_proposal_once(access):
+    first = write(access)
+    edit(access, first.id, advice="Something else")
+    again = write(access)
+    assert (again.id != first.id, again.status, again.content) == (True, "candidate", first.content)
+    assert write(access).key == again.key
+
+
+def test_wording_that_is_still_served_beside_a_waiting_edit_is_no_new_proposal(access):
+    name = release(access)
+    edit(access, name, advice="Something else")
+    assert (write(access).id, write(access).number) == (name, 1)

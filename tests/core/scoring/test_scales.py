@@ -3,9 +3,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from core.base.errors import ConflictError, InvalidError
+from core.scoring.rescaling import edit_scale
 from core.scoring.rubrics import current_rubrics, make_rubric, rubric_for, save_rubric
-from core.scoring.scales import Scoring, dimensions, edit_scale, infer_scale, primary_dimension
+from core.scoring.scales import Scoring, dimensions, infer_scale, primary_dimension
 from core.scoring.starters import starter_rubrics
+from core.team import people
 
 
 def scores(dimension, *values):
@@ -22,9 +24,8 @@ def scores(dimension, *values):
 def test_a_scale_is_taken_from_the_values(access, send, values, scale, pass_mark):
     send(*scores("quality", *values))
     with access.read() as ctx:
-        found = primary_dimension(ctx)
-    assert (found.name, str(found.scale), found.scale.pass_mark) == ("quality", scale, pass_mark)
-    assert found.inferred
+        found = dimensions(ctx)["quality"]
+    assert (str(found.scale), found.scale.pass_mark, found.inferred) == (scale, pass_mark, True)
 
 
 @given(st.lists(st.integers(-20, 20) | st.floats(allow_nan=False, allow_infinity=False), min_size=1))
@@ -85,3 +86,29 @@ def test_a_faulty_rubric_is_explained():
     del fields["dimensions"][1]["levels"][1]
     with pytest.raises(InvalidError, match="levels of grounding must count up by one"):
         make_rubric(fields)
+
+
+def test_saving_a_rubric_leaves_the_primary_dimension_where_it_is(access, send, workspace):
+    send(*scores("overall", 1, 5))
+    with access.write() as ctx:
+        people.set_role(ctx, "sam", "reviewer")
+    with people.access_as(workspace, access.project, "sam").write() as ctx:
+        save_rubric(ctx, starter_rubrics()["SQL"])
+        assert primary_dimension(ctx).name == "overall"
+
+
+def test_a_rubric_takes_runs_from_a_judge_only_when_told_to_and_can_be_retired(access, client, send):
+    first, second = (starter_rubrics()[name].model_dump() for name in ("SQL", "Tool use"))
+    client.post("/rubrics", json=first)
+    send({"id": "r", "task": "t"}, {"run_id": "r", "dimension": "success", "source": "judge", "value": 1})
+    refused = client.post("/rubrics", json=second).json()
+    assert (refused["code"], "the rubric SQL covers" in refused["detail"]) == ("confirmation_required", True)
+    assert client.post("/rubrics", json=second | {"task_types": ["tools"]}).is_success
+    assert client.post("/rubrics", json=second | {"take_over": True}).json()["version"] == 2
+    assert client.post("/rubrics/Tool use/retire", json={}).json()["retired_at"]
+    assert client.post("/rubrics/Tool use/retire", json={}).status_code == 404
+    assert [one["name"] for one in client.get("/rubrics").json()["items"]] == ["SQL"]
+    with access.read() as ctx:
+        assert rubric_for(current_rubrics(ctx), "tools").label == "SQL v1"
+        assert {one.rubric for one in dimensions(ctx).values()} == {"SQL", None}
+    assert client.post("/rubrics", json=second | {"take_over": True}).json()["version"] == 3

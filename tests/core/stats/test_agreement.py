@@ -160,3 +160,16 @@ def test_alpha_matches_the_krippendorff_package(metric):
 @pytest.mark.parametrize("units", [[], [[1], [2, None]], [[3, 3], [3, 3]]])
 def test_alpha_is_unknown_without_overlap_or_variety(units):
     assert krippendorff_alpha(units, "ordinal") is None
+
+
+def test_each_further_audit_asks_more_of_the_lower_bound():
+    found = pass_fail(25, 5, 5, 25)
+    assert [trust_verdict(found, audits=audits) for audits in (1, 2)] == ["trusted", "unknown"]
+    assert pairs_to_settle(found, audits=2) > 0
+
+
+def test_copies_of_a_pair_are_worth_no_more_than_the_pair():
+    judge, human = np.repeat([[1, 1, 0, 0], [1, 0, 1, 0]], [16, 3, 3, 12], axis=1)
+    once = cohen_kappa(judge, human, [0, 1])
+    copied = cohen_kappa(np.tile(judge, 5), np.tile(human, 5), [0, 1], clusters=[*range(34)] * 5)
+    assert (copied.value, *copied.interval) == pytest.approx((once.value, *once.interval), abs=0.03)

@@ -18,7 +18,7 @@ def test_a_contrast_is_welchs_on_the_means_of_units():
     found = contrast(a.T.ravel(), b, units_a=[*range(200)] * 3)
     welch = stats.ttest_ind(b, a.mean(axis=1), equal_var=False).statistic
     assert (found.b - found.a) / found.variance**0.5 == pytest.approx(welch)
-    assert found[4:] == (200, 40, 600, 40)
+    assert found[4:8] == (200, 40, 600, 40)
 
 
 def test_the_interval_ends_where_the_mixture_reaches_one_over_alpha():
@@ -58,7 +58,7 @@ def test_users_who_return_in_a_later_stage_are_not_new_evidence():
 
 
 def test_few_or_uniform_units_give_no_verdict():
-    assert gap(contrast([], [1])) == (None, None, None)
+    assert gap(contrast([], [1]))[:3] == (None, None, None)
     assert gap(contrast([1] * 500, [0] * 500, units_b=[1, 2] * 250)).interval is None
     assert gap(contrast([1] * 970 + [0] * 30, [1] * 60, bounds=PASS_FAIL)).verdict == "unclear"
 
