@@ -31,6 +31,11 @@ class OfferedFilesOnly:
         self._open_pages: dict[object, tuple[str, set[str]]] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("path") == "/auth/logout":
+            # The visitor's other tabs are still open, and a copy of the cookie could fetch what they offered.
+            for known, paths in self._open_pages.values():
+                if known == self._credential(scope):
+                    paths.clear()
         if scope["type"] == "websocket":
             await self._watch(scope, receive, send)
         elif scope["type"] == "http" and scope["path"].startswith(_PRIVATE) and not self._was_offered(scope):

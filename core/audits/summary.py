@@ -9,7 +9,8 @@ from core.audits.labels import standing_answers
 from core.audits.store import Progress, items_of, progress_of
 from core.base.workspace import Context
 from core.runs.bodies import find_rows
-from core.scoring.counting import consensus, latest, scores_of
+from core.scoring.counting import consensus, latest, on_scale, scores_of
+from core.scoring.scales import dimensions
 from db.tables.audits import AuditAnswerRow, AuditItemRow, AuditRow
 from db.tables.scoring import ScoreRow
 
@@ -145,7 +146,7 @@ def summarise(ctx: Context, audit: AuditRow) -> Summary:
     hidden = hidden_runs(ctx, (item.run_id for item in items))
     runs = find_rows(ctx, (item.run_id for item in items if item.run_id not in hidden))
     scores = defaultdict(list)
-    for score in scores_of(ctx, runs):
+    for score in on_scale(scores_of(ctx, runs), dimensions(ctx)):
         if score.step is None and (score.source != "human" or score.audit_key == audit.key):
             scores[score.run_id].append(score)
 

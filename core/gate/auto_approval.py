@@ -65,6 +65,8 @@ def _unproven(standing: TrialEvidence | None) -> str | None:
         return "It has not passed a trial."
     if standing.shortfall:
         return f"It {standing.shortfall}."
+    if standing.dear:
+        return "Its runs may cost more than the limit allows."
     if standing.broke:
         return "Its trial broke a case that passed before."
     return None if standing.plain else "Its trial changed more than this experience."

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from core.base.errors import ForbiddenError, InvalidError
 from core.base.workspace import Context
 from core.gate.second_person import objection
-from core.gate.tested import TrialEvidence, standings
+from core.gate.tested import TrialEvidence, same_but_for_notes, standings
 from core.monitoring.effects import confidence
 from core.policies import draft, versions
 from core.policies.joint_trials import ships_whole
@@ -15,9 +15,6 @@ from core.proposals import lifecycle, lineage
 from core.proposals.model import Revision, Target
 from core.proposals.skills import SERVED_KINDS
 from core.proposals.store import get_proposal
-
-# An edit of these alone changes neither what the agent is told, nor for whom.
-_NOTES = {"examples", "issue", "layer", "recheck_when"}
 
 
 @dataclass(frozen=True)
@@ -114,7 +111,7 @@ def _recheck_copies(ctx: Context, edited: Revision) -> None:
     A skill that has an experience's advice as a step would go on serving what the edit took back.
     """
     *_, before, after = [{}, *(one.content for one in get_proposal(ctx, edited.id).standing)]
-    if "advice" in before and any(before[name] != after[name] for name in before.keys() - _NOTES):
+    if "advice" in before and not same_but_for_notes(before, after):
         copies = [
             one
             for one in lineage.dependents(ctx, edited.id)

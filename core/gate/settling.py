@@ -6,6 +6,7 @@ from core.base.errors import ConflictError, InvalidError
 from core.base.workspace import Context
 from core.guidance.placement import placements
 from core.mining.library.language import opposed, swaps_a_value, swaps_an_opposite
+from core.mining.library.likeness import same_scope, scopes_meet
 from core.mining.library.merging import merge_into
 from core.mining.library.pairs import ExperiencePair, close_pair
 from core.proposals import facts, lifecycle
@@ -54,10 +55,17 @@ def leaving_with(pair: ExperiencePair, side: Revision) -> Revision:
     """
     first = side is pair.first
     standing, rival = pair.proposals[not first].standing[-1:], (pair.second if first else pair.first)
+    theirs = Experience.model_validate(rival.content)
     for approved in standing:
-        advice, theirs = approved.content["advice"], rival.content["advice"]
-        conflicts = (opposed, swaps_a_value, swaps_an_opposite) if pair.kind == "contradiction" else ()
-        if advice == side.content["advice"] or any(conflict(advice, theirs) for conflict in conflicts):
+        own = Experience.model_validate(approved.content)
+        if pair.kind == "duplicate":
+            paired = same_scope(own, theirs) and own.advice == side.content["advice"]
+        else:
+            conflict = any(
+                test(own.advice, theirs.advice) for test in (opposed, swaps_a_value, swaps_an_opposite)
+            )
+            paired = scopes_meet(own, theirs) and (conflict or own.advice == side.content["advice"])
+        if paired:
             return approved
     return side
 
@@ -70,8 +78,9 @@ def _kept_and_other(ctx: Context, pair: ExperiencePair, keep: Keep) -> list[Revi
 
     def claim(side: Revision) -> tuple[bool, ...]:
         """A merge must take no approved rule from the agent, and as little else as it can."""
-        approved, mandatory = side.status == "approved", side.content["mandatory"]
-        return approved and mandatory, bool(placed[side.id].served), approved, mandatory
+        leaving = leaving_with(pair, side)
+        approved, mandatory = leaving.status == "approved", leaving.content["mandatory"]
+        return approved and mandatory, approved and bool(placed[side.id].served), approved, mandatory
 
     return sorted(sides, key=claim, reverse=True)
 

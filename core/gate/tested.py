@@ -1,21 +1,25 @@
 """What trials say of a revision, and whether that counts as tested."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from sqlmodel import col, select
 
 from core.base.workspace import Context
+from core.proposals.model import Revision
+from core.proposals.store import load_revisions
 from core.trials.model import Design, Result, Verdict
 from core.trials.records import unserved_in
 from db.bulk import chunks
+from db.tables.proposals import RevisionRow
 from db.tables.trials import TrialRevisionRow, TrialRow
 
 # To whom a trial's gain can be credited: the revision, all the changes together, or nothing that is known.
 Credit = Literal["own", "joint", "none"]
+_NOTES = {"examples", "issue", "layer", "recheck_when"}
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,8 @@ class TrialEvidence:
     credit: Credit
     harmful: bool  # It failed, or showed signs of harm.
     lasting: bool  # It failed on its results, which no later trial undoes.
-    pooled: list[int]
+    pooled: list[int]  # The earlier trials that it took in whole.
+    dear: bool  # Its mean cost is over the limit, even if that could be chance.
     at: datetime | None
     unserved: str | None = None
     tries: int = 1
@@ -78,17 +83,33 @@ def standing_of(ctx: Context, revision_key: int) -> TrialEvidence | None:
 
 
 def standings(ctx: Context, revision_keys: Iterable[int]) -> dict[int, TrialEvidence]:
-    """The trial that speaks for exactly each revision. One without any concluded trial is absent."""
-    covering = select(TrialRevisionRow.revision_key, TrialRow).join(TrialRow)
-    covering = covering.where(TrialRow.project_key == ctx.project_key, TrialRow.state == "concluded")
-    covering = covering.order_by(col(TrialRow.closed_at), col(TrialRow.key))
+    """The trial that speaks for each revision. One without any concluded trial is absent.
+
+    A pass belongs to one revision. Harm also counts against a later one that says the same.
+    """
+    wanted: defaultdict[int, list[Revision]] = defaultdict(list)
+    for revision in load_revisions(ctx, revision_keys).values():
+        wanted[revision.proposal_key].append(revision)
+    covering = select(RevisionRow, TrialRow).select_from(TrialRevisionRow).join(RevisionRow).join(TrialRow)
+    covering = covering.where(TrialRow.state == "concluded").order_by(
+        col(TrialRow.closed_at), col(TrialRow.key)
+    )
     read: dict[int, dict[int, TrialEvidence]] = {}
     found: defaultdict[int, list[TrialEvidence]] = defaultdict(list)
-    for keys in chunks(revision_keys):
-        for key, row in ctx.session.exec(covering.where(col(TrialRevisionRow.revision_key).in_(keys))):
+    for keys in chunks(wanted):
+        for tried, row in ctx.session.exec(covering.where(col(RevisionRow.proposal_key).in_(keys))):
             read[row.key] = read.get(row.key) or _evidence(ctx, row)
-            found[key].append(read[row.key][key])
+            evidence = read[row.key][tried.key]
+            for one in wanted[tried.proposal_key]:
+                same = one.number > tried.number and same_but_for_notes(one.content, tried.content)
+                if one.key == tried.key or (evidence.harmful and same):
+                    found[one.key].append(evidence)
     return {key: _standing(trials) for key, trials in found.items()}
+
+
+def same_but_for_notes(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
+    """Whether two revisions' contents tell the agent the same, for the same scope."""
+    return all(first.get(name) == second.get(name) for name in {*first, *second} - _NOTES)
 
 
 def _standing(trials: Sequence[TrialEvidence]) -> TrialEvidence:
@@ -127,13 +148,20 @@ def _evidence(ctx: Context, row: TrialRow) -> dict[int, TrialEvidence]:
         credit=_credit(design, result),
         harmful=result.verdict == "failed" or bool(result.harms),
         lasting=result.verdict == "failed" and not result.over_limit,
-        pooled=result.pooled,
+        pooled=result.pooled_whole,
+        dear=_is_dear(design, result),
         at=row.closed_at,
     )
     unserved = unserved_in(ctx, row.key, design) if result.unserved is None else result.unserved
     return {one.key: whole for one in design.tried} | {
         key: replace(whole, verdict="unclear", harmful=False, unserved=why) for key, why in unserved.items()
     }
+
+
+def _is_dear(design: Design, result: Result) -> bool:
+    cost = result.costs["cost"]
+    allowed = design.limits.allowed("cost", cost.baseline.value or 0)
+    return allowed is not None and (cost.gain or 0) > allowed
 
 
 def _credit(design: Design, result: Result) -> Credit:

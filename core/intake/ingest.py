@@ -18,7 +18,8 @@ from core.runs.model import LONGEST_NAME, Origin, Run, Score
 from core.runs.records import Record, Rejected, Trace
 from core.runs.redaction import Redactor
 from core.runs.store import Arrival, RunBatch, Stored, last_key
-from core.scoring.scales import SUCCESS
+from core.scoring.rescaling import newly_off_scale
+from core.scoring.scales import SUCCESS, dimensions
 from core.scoring.scores import Provenance, ScoreBatch, with_id
 from db.columns import now
 
@@ -130,7 +131,7 @@ def import_file(
     report, name = Report(), storable_text(name)
     version = None if version is None else _checked_label(version)
     with access.read() as ctx:
-        start = last_key(ctx)
+        start, scales = last_key(ctx), dimensions(ctx)
         if audit is not None:
             importing.check_takes_labels(ctx, audit)
     for place, batch in enumerate(_batches(read_file(stream, name), stream)):
@@ -142,6 +143,8 @@ def import_file(
         progress(stream.tell())
     if report.runs or report.scores:
         with access.write() as ctx:
+            if audit is None:  # The rest of the file may have widened a scale that an earlier batch was off.
+                report.warnings = newly_off_scale(ctx, scales)
             history.record(ctx, "import", name, "imported", f"Imported {name}. {report}")
     return report
 

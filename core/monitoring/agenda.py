@@ -90,9 +90,7 @@ def _scales(ctx: Context) -> Iterator[AgendaItem]:
     if primary_dimension(ctx).name not in known and (
         scored := [name for name in known if name != CORRECTION]
     ):
-        detail = (
-            f"Runs are scored on {opening(', '.join(scored), 100)}, but nobody has said which way is better."
-        )
+        detail = f"Runs are scored on {opening(', '.join(scored), 100)}, but none of that is chosen."
         yield AgendaItem(
             "warn", "No dimension measures success yet", detail, "Choose one", "rubrics", {**view}
         )

@@ -57,6 +57,7 @@ def watch(ctx: Context, tracked: Tracked) -> Watch:
         f"{before.n:,}, as scored by {found.metric.series}. The difference lies between "
         f"{low} and {high}, however often you look. {report.warning(found)}"
     ).strip()
+    detail = f"{detail} {found.metric.assumption}".strip()
     if gap.verdict == "better":
         return Watch("better", f"It does better than {baseline}", detail)
     if gap.verdict == "unclear":

@@ -1,12 +1,13 @@
 """Which score counts: each rater's latest, and one value for several raters."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import median
 
 from sqlmodel import col, select
 
 from core.base.workspace import Context
 from core.scoring.lookup import of_runs
+from core.scoring.scales import Dimension
 from db.bulk import chunks
 from db.tables.scoring import ScoreRow
 
@@ -19,6 +20,14 @@ def latest(scores: Iterable[ScoreRow]) -> list[ScoreRow]:
     in_order = sorted(scores, key=lambda score: (score.at, score.key))
     last = {(s.run_id, s.step, s.dimension, s.source, s.rater, s.adjudication): s for s in in_order}
     return [score for score in last.values() if not score.withdrawal]
+
+
+def on_scale(scores: Iterable[ScoreRow], known: Mapping[str, Dimension]) -> Iterator[ScoreRow]:
+    """The scores, less those that are off their dimension's scale."""
+    for score in scores:
+        about = known.get(score.dimension)
+        if about is None or score.withdrawal or about.counts(score.source, score.value):
+            yield score
 
 
 def consensus(scores: Sequence[ScoreRow]) -> float:

@@ -12,8 +12,8 @@ from core.scoring.scales import SUCCESS, WIDEST_LEVELS, Scale, dimension_of, fir
 from db.tables.scoring import DimensionRow
 
 ESTABLISHED_FROM = 20
-# One value in so many, at each end, may be a stray. Under ten values, none can be told from the rest.
-_STRAY_IN, _FEWEST_TO_TELL = 20, 10
+# Under ten values, no stray can be told from the rest.
+_FEWEST_TO_TELL = 10
 # How far beyond its first ends an established scale widens, as a share of its width.
 _NEAR = 0.5
 _EXACT_UP_TO = 1000
@@ -37,10 +37,15 @@ def note_scores(row: DimensionRow, scores: Sequence[tuple[str, float]], *, same_
     The rest of a file that is being imported does not establish a scale, since the file may be sorted.
     """
     guess, values = Guess.model_validate(row.guess), [value for _, value in scores]
-    outcomes = row.name == SUCCESS and not guess.own_scale and any(one == "environment" for one, _ in scores)
+    # Any score of the environment's makes a new scale that of outcomes, and a real outcome makes any so.
+    measured = (value for source, value in scores if source == "environment")
+    settled = guess.established or sum(guess.counts.values()) >= ESTABLISHED_FROM
+    outcomes = (
+        row.name == SUCCESS and not guess.own_scale and any(0 <= one <= 1 or not settled for one in measured)
+    )
     if outcomes and not _is_share(first_guess(row)):
         guess, row.lowest_seen, row.highest_seen, row.only_whole_seen = Guess(), 0, 1, True
-    guess.established |= outcomes or (not same_file and sum(guess.counts.values()) >= ESTABLISHED_FROM)
+    guess.established |= outcomes or (settled and not same_file)
     if not guess.established:
         guess.counts = dict(Counter(guess.counts) + Counter(map(_rounded, values)))
         kept = _bulk(guess.counts, is_success=row.name == SUCCESS)
@@ -67,19 +72,33 @@ def _rounded(value: float) -> float:
 
 
 def _bulk(counts: Mapping[float, int], *, is_success: bool) -> list[float]:
-    """The values in rising order, less the few that lie further from the rest than those are wide."""
+    """The values in rising order, less the strays."""
     values = sorted(counts)
     totals = list(accumulate(counts[value] for value in values))
     shares = [value for value in values if 0 <= value <= 1]
     if is_success and 2 * sum(counts[value] for value in shares) > totals[-1]:
         return shares
-    few = max(totals[-1] // _STRAY_IN, totals[-1] >= _FEWEST_TO_TELL)
-    first, last = bisect_right(totals, few), bisect_left(totals, totals[-1] - few)
-    low, high = min(values[first], 1), max(values[last], 1)
-    for value in values[last:]:
-        high = max(high, value) if value - high <= max(high - low, 1) else high
-    for value in values[first::-1]:
-        low = min(low, value) if low - value <= max(high - low, 1) else low
+    # A few values are strays if they are far from the rest, and a lone one if it is merely apart.
+    low, high = _core(values, totals, totals[-1] // 20)
+    if low < high:
+        values = _reached(values, low, high, 1)
+    low, high = _core(values, list(accumulate(counts[value] for value in values)), totals[-1] // 100)
+    return shares if (low >= 0 and high <= 1) else _reached(values, low, high, 0.25)
+
+
+def _core(values: list[float], totals: list[int], few: int) -> tuple[float, float]:
+    """The lowest and the highest value, once `few` are set aside at each end. `totals` are running counts."""
+    few = max(few, totals[-1] >= _FEWEST_TO_TELL)
+    return values[bisect_right(totals, few)], values[bisect_left(totals, totals[-1] - few)]
+
+
+def _reached(values: list[float], low: float, high: float, step: float) -> list[float]:
+    """The values that can be reached from these ends, in steps of one level or of this share of the width."""
+    low, high = min(low, 1), max(high, 1)
+    for value in values:
+        high = max(high, value) if value - high <= max(step * (high - low), 1) else high
+    for value in reversed(values):
+        low = min(low, value) if low - value <= max(step * (high - low), 1) else low
     return [value for value in values if low <= value <= high]
 
 

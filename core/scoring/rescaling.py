@@ -27,6 +27,8 @@ from core.scoring.scales import (
 from core.scoring.series import refresh_observations
 from db.tables.scoring import AHEAD_OF_RUN, DimensionRow, ScoreRow
 
+_STRAYS_NAMED = 5
+
 
 def set_scale(ctx: Context, name: str, scale: Scale, *, rubric: str | None = None) -> None:
     row = dimension_rows(ctx).get(name) or DimensionRow(project_key=ctx.project_key, name=name)
@@ -35,8 +37,8 @@ def set_scale(ctx: Context, name: str, scale: Scale, *, rubric: str | None = Non
     ctx.session.add(row)
     if before.inferred or before.scale != scale:
         _recount(ctx, row, before.scale)
-        row.off_scale_checked = row.off_scale
         if rubric is None:
+            row.off_scale_checked = row.off_scale
             summary = f"Set the scale of {name}: {scale}, where {scale.pass_rule} passes"
             history.record(ctx, "dimension", name, "changed", summary, detail=row.declared)
 
@@ -85,10 +87,34 @@ def note_stored(
     return found
 
 
-def off_scale_scores(ctx: Context, dimension: Dimension, limit: int = 5) -> Sequence[ScoreRow]:
+def off_scale_scores(ctx: Context, dimension: Dimension, limit: int = _STRAYS_NAMED) -> Sequence[ScoreRow]:
     """The latest scores that are off the dimension's scale."""
     query = select(ScoreRow).where(on_dimension(ctx, dimension.name), ~within(dimension.scale))
     return ctx.session.exec(query.order_by(col(ScoreRow.key).desc()).limit(limit)).all()
+
+
+def off_scale_warning(dimension: Dimension, examples: Sequence[tuple[str, float]], count: int) -> str:
+    """What to tell whoever sent scores that are off the scale. `examples` are run ids with their values."""
+    named = ", ".join(f"{value:g} for run {run_id}" for run_id, value in examples[:_STRAYS_NAMED])
+    return (
+        f"{counted(count, 'score is', 'scores are')} off the scale of {dimension.name}, "
+        f"which is {dimension.scale}"
+        + f": {named}" * bool(named)
+        + ". Such a score is kept, but counts in nothing until a reviewer widens the scale under Rubrics."
+    )
+
+
+def newly_off_scale(ctx: Context, before: Mapping[str, Dimension]) -> list[str]:
+    """A warning for each dimension that has more scores off its scale than it had `before`."""
+    return [
+        off_scale_warning(
+            one,
+            [(score.run_id, score.value) for score in off_scale_scores(ctx, one, min(count, _STRAYS_NAMED))],
+            count,
+        )
+        for name, one in dimensions(ctx).items()
+        if (count := one.off_scale - (before[name].off_scale if name in before else 0)) > 0
+    ]
 
 
 def on_dimension(ctx: Context, name: str) -> ColumnElement[bool]:

@@ -212,8 +212,6 @@ def save_rubric(
                 "or confirm with take_over.",
                 code="confirmation_required",
             )
-    primary = primary_dimension(ctx).name
-    was_scored = primary in dimensions(ctx)
     row = RubricRow(
         project_key=ctx.project_key,
         name=rubric.name,
@@ -223,8 +221,6 @@ def save_rubric(
     )
     ctx.session.add(row)
     _declare_scales(ctx, rubric.name, [*(other.rubric for other in others.values()), rubric])
-    if was_scored and primary_dimension(ctx).name != primary:
-        Scoring(primary_dimension=primary).store(ctx)
     saved = _version(row)
     history.record(
         ctx,
@@ -251,13 +247,19 @@ def retire_rubric(ctx: Context, name: str, reason: str = "") -> RubricVersion:
 
 
 def _declare_scales(ctx: Context, leaving: str, standing: list[Rubric]) -> None:
-    """A dimension that a rubric drops keeps its scale, which then passes to another rubric or to people."""
-    for name, about in dimensions(ctx).items():
+    """Set the standing rubrics' scales, and leave the project measured on what it was.
+
+    A dimension that a rubric drops keeps its scale, which then passes to another rubric or to people.
+    """
+    known, primary = dimensions(ctx), primary_dimension(ctx).name
+    for name, about in known.items():
         if about.rubric == leaving:
             set_scale(ctx, name, about.scale)
     for rubric in standing:
         for dimension in rubric.dimensions:
             set_scale(ctx, dimension.name, dimension.scale, rubric=rubric.name)
+    if primary in known and primary_dimension(ctx).name != primary:
+        Scoring(primary_dimension=primary).store(ctx)
 
 
 def _check_scales(rubric: Rubric, others: list[Rubric]) -> None:

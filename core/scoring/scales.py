@@ -161,12 +161,12 @@ def scale_of(ctx: Context, name: str) -> Scale:
 def primary_dimension(ctx: Context) -> Dimension:
     """The project's primary dimension.
 
-    Until it names one: `success`, else `overall`, else the first whose direction someone has stated.
+    Until it names one: `success`, else `overall`, else the first that a rubric describes.
     """
     known = dimensions(ctx)
     preferred = [name for name in (SUCCESS, OVERALL_BY_CONVENTION) if name in known]
-    stated = [name for name, one in known.items() if not (one.inferred or name == CORRECTION)]
-    name = Scoring.load(ctx).primary_dimension or [*preferred, *stated, SUCCESS][0]
+    described = [name for name, one in known.items() if one.rubric]
+    name = Scoring.load(ctx).primary_dimension or [*preferred, *described, SUCCESS][0]
     return known.get(name, Dimension(name, PASS_FAIL, inferred=True, rubric=None))
 
 

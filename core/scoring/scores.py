@@ -15,7 +15,7 @@ from core.runs.erasing import ERASED, erased_among
 from core.runs.model import Score
 from core.runs.redaction import Redactor
 from core.scoring.lookup import index_keys, of_indexed_runs
-from core.scoring.rescaling import note_stored
+from core.scoring.rescaling import note_stored, off_scale_warning
 from core.scoring.scales import Dimension, Spellings, dimensions
 from core.scoring.series import refresh_observations
 from db.bulk import chunks, insert_rows
@@ -27,7 +27,6 @@ from db.tables.scoring import AHEAD_OF_RUN, ScoreRow
 # reviewer picked, or made by Vetloop's own judge.
 Channel = Literal["sent", "audit", "picked", "judged"]
 _IDENTIFYING = ("run_id", "id", "step", "dimension", "source", "rater", "value")
-_STRAYS_NAMED = 5
 _slot = attrgetter("run_id", "dimension", "source", "rater", "adjudication")
 
 
@@ -109,13 +108,14 @@ class ScoreBatch:
 
     def _off_scale(self, about: Dimension) -> str | None:
         own = (row for row in self._rows if row["dimension"] == about.name)
-        if not (strays := [row for row in own if not about.counts(row["source"], row["value"])]):
-            return None
-        named = ", ".join(f"{row['value']:g} for run {row['run_id']}" for row in strays[:_STRAYS_NAMED])
-        more = f" and {len(rest):,} more" if (rest := strays[_STRAYS_NAMED:]) else ""
+        strays = [row for row in own if not about.counts(row["source"], row["value"])]
+        before = self._dimensions.get(about.name)
+        # A new guess of the scale may also leave earlier scores off it.
+        count = max(len(strays), about.off_scale - (before.off_scale if before else 0))
         return (
-            f"Off the scale of {about.name}, which is {about.scale}: {named}{more}. Such a score is kept, "
-            "but counts in nothing until a reviewer changes the scale under Rubrics, Scales."
+            off_scale_warning(about, [(row["run_id"], row["value"]) for row in strays], count)
+            if count
+            else None
         )
 
     def _provenance(self, score: Score) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, null
 from sqlmodel import col, delete, select
 
 from core.base.workspace import Context
-from core.scoring.counting import consensus, latest
+from core.scoring.counting import consensus, latest, on_scale
 from core.scoring.lookup import of_indexed_runs
 from core.scoring.scales import dimensions
 from db.bulk import chunks, insert_rows, table_of
@@ -65,18 +65,13 @@ def refresh_observations(ctx: Context, run_keys: Mapping[str, int]) -> None:
     """
     keys = {(series.dimension, series.source, series.judge): series.key for series in all_series(ctx)}
     known = dimensions(ctx)
-
-    def counts(score: ScoreRow) -> bool:
-        about = known.get(score.dimension)
-        return about is None or score.withdrawal or about.counts(score.source, score.value)
-
     for some in chunks(run_keys.items()):
         stored = _run_level_scores(ctx, dict(some))
         if not (scored := {run_keys[score.run_id] for score in stored}):
             continue
         starts = _starts_outside_trials(ctx, scored)
         groups: defaultdict[tuple[int, int], list[ScoreRow]] = defaultdict(list)
-        for score in latest(score for score in stored if run_keys[score.run_id] in starts and counts(score)):
+        for score in latest(score for score in on_scale(stored, known) if run_keys[score.run_id] in starts):
             name = (score.dimension, score.source, score.rater if score.source == "judge" else "")
             if name not in keys:
                 keys[name] = _start_series(ctx, *name)

@@ -17,7 +17,7 @@ from core.runs.model import Run, Score
 from core.runs.search import same_task
 from core.runs.signals import Signal, find_signals
 from core.runs.tree import Node, all_steps, nodes
-from core.scoring.counting import latest, scores_of
+from core.scoring.counting import latest, on_scale, scores_of
 from core.scoring.scales import Dimension, dimensions, primary_dimension
 from core.scoring.scores import Provenance, add_scores
 from core.trajectories.run_list import Listed, Yardstick, describe_runs
@@ -66,9 +66,9 @@ def open_run(ctx: Context, run_id: str) -> OpenRun:
     for signal in find_signals(run, list(all_steps(run.steps))) + yardstick.norms.signals(row, tree):
         if signal.name != "thin" or "thin" in listed.signals:
             signals.setdefault(refs.get(id(signal.step)), []).append(signal)
-    scores, marked = ([], {}) if hidden else (latest(scores_of(ctx, [run_id])), marks(ctx, run_id))
-    guidance = _guidance(ctx, run)
-    return OpenRun(listed, run, tree, signals, scores, marked, others, guidance, yardstick, _scorable(ctx))
+    guidance, known = _guidance(ctx, run), _scorable(ctx)
+    scores, marked = ([], {}) if hidden else (_shown_scores(ctx, run_id, known), marks(ctx, run_id))
+    return OpenRun(listed, run, tree, signals, scores, marked, others, guidance, yardstick, known)
 
 
 def open_conversation(
@@ -122,6 +122,13 @@ def visible_runs(ctx: Context, described: list[Listed]) -> list[Run]:
     """The runs themselves, blinded where an audit hides their verdict."""
     runs = load_runs(ctx, [one.row.key for one in described])
     return [blinded(runs[one.row.key]) if one.verdict == "hidden" else runs[one.row.key] for one in described]
+
+
+def _shown_scores(ctx: Context, run_id: str, known: dict[str, Dimension]) -> list[ScoreRow]:
+    """Each rater's latest score and, if that is off the scale, the earlier one that counts."""
+    stored = scores_of(ctx, [run_id])
+    both = latest(stored) + latest(on_scale(stored, known))
+    return list({score.key: score for score in both}.values())
 
 
 def _scorable(ctx: Context) -> dict[str, Dimension]:

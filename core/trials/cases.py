@@ -31,7 +31,7 @@ _LONGEST_TASK = 200_000
 # Parts on which a change should do no harm.
 GUARDING: tuple[Part, Part] = ("lookalike", "success")
 # The plain names of columns that only number a sheet's rows. That of "#" is empty.
-_ROW_NUMBERS = {"", "no", "nr", "row", "rowid", "rowno", "rownum", "rownumber", "line", "index", "idx"}
+_ROW_NUMBERS = {"", "no", "nr", "row", "rowid", "rowno", "rownum", "rownumber", "index", "idx"}
 _ROW_NUMBERS |= {"unnamed0", "序号", "行号"}
 
 
@@ -83,13 +83,17 @@ class Case(BaseModel):
     @property
     def question(self) -> str:
         """A fingerprint that is the same for two cases that put the same thing to the agent."""
-        data = {name: value for name, value in self.data.items() if plain_name(name) not in _ROW_NUMBERS}
+        data = {name: value for name, value in self.data.items() if not _is_row_number(name, value)}
         return digest([folded(self.task), self.tenant, self.user, self.task_type, self.features, data])
 
     def redacted(self, redactor: Redactor) -> Self:
         fields = storable(self.model_dump(mode="json"))
         typed = ("task", "expected", "features", "record", "data")
         return self.model_validate(fields | {name: redactor.value(fields[name]) for name in typed})
+
+
+def _is_row_number(heading: str, value: object) -> bool:
+    return plain_name(heading) in _ROW_NUMBERS and str(value).strip().removesuffix(".0").isdecimal()
 
 
 def plain_name(heading: object) -> str:

@@ -113,7 +113,7 @@ def save(
         digest=digest(contents),
         parts={part: parts[part] for part in PARTS if parts[part]},
         with_expected=sum(case.expected is not None for case in given),
-        repeats=repeats_in(given).model_dump(exclude_defaults=True),
+        repeats=repeats_in(given, sealed=sealed).model_dump(exclude_defaults=True),
         uses=last.uses if last and 2 * kept > len(given) else _uses_of_copies(ctx, digest(contents)),
         created_by=ctx.actor,
         # Adding cases checks none of the earlier ones.

@@ -1,6 +1,7 @@
 """Whether an output is the expected result."""
 
 import re
+from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any, Literal
 
@@ -16,11 +17,12 @@ _WHOLE = r"(?:[1-9]\d{0,2}(?:,\d{3}){1,10}|[1-9]\d{0,30}|0)"
 _NUMBER = re.compile(rf"[-+]?{_WHOLE}(\.\d{{0,30}})?", re.ASCII)
 # A dash that follows a letter or a digit is a hyphen, as in "3-5" or "item-5".
 _NUMBER_IN_TEXT = re.compile(
-    rf"(?<![a-z0-9])(?<!\d[.,])(?P<sign>[-−–负])?(?P<currency>[$€£¥]?)"
-    rf"(?P<digits>{_WHOLE}(?:\.\d{{1,30}})?|(?<![^\s(=:$€£¥−-])\.\d{{1,30}})(?![.,]?\d)",
+    rf"(?<![a-z0-9])(?<!\d[.,])(?P<sign>[-−–负])?[$€£¥]?"
+    rf"(?P<digits>{_WHOLE}(?:\.\d{{1,30}})?|(?<![^\s(=:$€£¥−-])\.\d{{1,30}})(?![a-z0-9]|[.,]\d)",
     re.ASCII,
 )
-_MINUS = "\0"
+_THOUSANDS = re.compile(r"(?<![\d.,])\d{1,3}(?:,\d{3})+(?!,?\d)", re.ASCII)
+_NO_MINUS = r"(?<!(?<![a-z0-9])[-−–负])"
 
 
 def matches(output: Any, expected: Any, how: Match) -> bool:
@@ -30,22 +32,29 @@ def matches(output: Any, expected: Any, how: Match) -> bool:
     """
     if how == "exact":
         return bool(_comparable(output) == _comparable(expected))
-    # "4" is not in "14", "4.5" or "-4", and "paid" is not in "unpaid".
-    wanted = _with_plain_numbers(expected)
-    before = rf"(?<![a-z0-9{_MINUS}])(?<!\d[.,])" if re.match("[a-z0-9]", wanted) else ""
+    if isinstance(number := _comparable(expected), Decimal):
+        return number in _numbers_in(output)
+    # "paid" is not in "unpaid", nor "4 days" in "14 days" or "-4 days".
+    wanted = _plain(expected)
+    before = r"(?<![a-z0-9])(?<!\d[.,])" if re.match("[a-z0-9]", wanted) else ""
+    before += _NO_MINUS if re.match("[0-9]", wanted) else ""
     after = r"(?![a-z0-9]|[.,]\d)" if re.search("[a-z0-9]$", wanted) else ""
-    return re.search(before + re.escape(wanted) + after, _with_plain_numbers(output)) is not None
+    return re.search(before + re.escape(wanted) + after, _plain(output)) is not None
 
 
-def _with_plain_numbers(value: Any) -> str:
-    """The value as text, with each number written in one way, and its sign told apart from a hyphen."""
+def _numbers_in(value: Any) -> Iterator[Decimal]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _numbers_in(item)
+        return
+    for found in _NUMBER_IN_TEXT.finditer(folded(as_text(value))):
+        yield Decimal("-" * bool(found["sign"]) + found["digits"].replace(",", ""))
 
-    def plain(found: re.Match[str]) -> str:
-        whole, _, fraction = found["digits"].replace(",", "").partition(".")
-        digits = f"{whole or 0}.{fraction}".rstrip("0").rstrip(".")
-        return found["currency"] + _MINUS * bool(found["sign"]) + digits
 
-    return _NUMBER_IN_TEXT.sub(plain, folded(as_text(value)))
+def _plain(value: Any) -> str:
+    """The value as text, without thousands separators. In a list, a comma is no such thing."""
+    text = folded(as_text(value))
+    return _THOUSANDS.sub(lambda found: found[0].replace(",", ""), text) if isinstance(value, str) else text
 
 
 def _comparable(value: Any) -> Any:

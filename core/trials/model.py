@@ -104,6 +104,7 @@ class Result(BaseModel, frozen=True):
     reached: int | None = None
     all_held_out: ArmFigures | None = None  # With the cases that it did not reach.
     pooled: list[int] = []
+    pooled_whole: list[int] = []  # Those of them whose every case is still in the set.
     harms: list[str] = []
     over_limit: bool = False  # It failed on cost or latency alone.
     advice: str = ""

@@ -24,11 +24,15 @@ def differences(pairs: Sequence[AttemptPair]) -> Iterator[str]:
 
 
 def about_runs(
-    pairs: Sequence[AttemptPair], cases: Sequence[TriedCase], pooled: Sequence[int]
+    pairs: Sequence[AttemptPair], cases: Sequence[TriedCase], reached: int, pooled: Sequence[int]
 ) -> Iterator[str]:
     """`pairs` are all of this trial's own, and `cases` are those that count."""
-    if len(cases) < (size := len({pair.case for pair in pairs})):
-        yield f"The change reached the agent in {len(cases):,} of {size:,} cases. The figures are of those."
+    if 0 < reached < (size := len({pair.case for pair in pairs})):
+        more = f", and of {len(cases) - reached:,} on which the candidate may have stopped short of it"
+        yield (
+            f"The change reached the agent in {reached:,} of {size:,} cases. "
+            f"The figures are of those{more * (len(cases) > reached)}."
+        )
     counting = {case.key for case in cases}
     if missed := {pair.case for pair in pairs if pair.part == "original"} - counting:
         yield f"It did not reach {counted(len(missed), 'original failure')}, and so cannot have mended them."

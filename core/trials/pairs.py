@@ -58,11 +58,12 @@ class AttemptPair(NamedTuple):
         """Whether the verdict rests on it. It does unless the change is known not to have reached it.
 
         A candidate that crashed, or asked less often than the baseline, may have stopped short of where the
-        change is served. Leaving such pairs out would keep only its good runs.
+        change is served. Leaving such pairs out would keep only its good runs. None counts in its favour.
         """
+        if (values := self.values) is None or self.was_reached(design):
+            return True
         before, after = self.baseline.facts, self.candidate.facts
-        stopped_short = after.crashed or after.blocked or after.calls < before.calls
-        return self.values is None or stopped_short or self.was_reached(design)
+        return (after.crashed or after.blocked or after.calls < before.calls) and values[1] <= values[0]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Gathering what a trial's verdict rests on: its own runs, and those of earlier trials of the same change."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from sqlmodel import col, select
 
@@ -27,9 +27,11 @@ def record_of(ctx: Context, trial: Trial) -> Record:
     cases, pairs = load_cases(ctx, trial.cases.key), pairs_of(attempts_of(ctx, trial.id))
     pooled = trial.result.pooled if trial.result else _same_change(ctx, trial)
     keys = {_fingerprint(case): key for key, case in cases.items()}
-    earlier = {key: shared for key in pooled if (shared := list(_on_these_cases(ctx, key, keys)))}
+    found = {key: _on_these_cases(ctx, key, keys) for key in pooled}
+    earlier = {key: shared for key, (shared, _) in found.items() if shared}
+    whole = [key for key, (_, is_whole) in found.items() if is_whole]
     tasks = dict(zip(cases, tasks_of(list(cases.values())), strict=True))
-    return Record(pairs, tasks, earlier, unserved_in(ctx, trial.id, trial.design))
+    return Record(pairs, tasks, earlier, unserved_in(ctx, trial.id, trial.design), whole)
 
 
 def unserved_in(ctx: Context, trial_id: int, design: Design) -> dict[int, str]:
@@ -80,13 +82,13 @@ def _same_change(ctx: Context, trial: Trial) -> Sequence[int]:
     ]
 
 
-def _on_these_cases(ctx: Context, trial_id: int, keys: dict[str, int]) -> Iterator[AttemptPair]:
-    """An earlier trial's pairs on the cases that the set still holds unchanged, under their present keys."""
-    pairs = pairs_of(attempts_of(ctx, trial_id))
-    then = {key: _fingerprint(case) for key, case in cases_by_key(ctx, (one.case for one in pairs)).items()}
-    for pair in pairs:
-        if pair.values and (key := keys.get(then.get(pair.case, ""))):
-            yield pair._replace(case=key)
+def _on_these_cases(ctx: Context, trial_id: int, keys: dict[str, int]) -> tuple[list[AttemptPair], bool]:
+    """An earlier trial's pairs on the cases that the set still holds unchanged, and whether that is all."""
+    pairs = [pair for pair in pairs_of(attempts_of(ctx, trial_id)) if pair.values]
+    cases = cases_by_key(ctx, (pair.case for pair in pairs))
+    now = {key: keys.get(_fingerprint(case)) for key, case in cases.items()}
+    shared = [pair._replace(case=key) for pair in pairs if (key := now.get(pair.case))]
+    return shared, len(shared) == len(pairs)
 
 
 def _fingerprint(case: Case) -> str:

@@ -5,21 +5,20 @@ from collections.abc import Iterable, Sequence
 
 from pydantic import BaseModel
 
-from core.base.text import as_text, counted
+from core.base.text import as_text, counted, opening
 from core.guidance.matching import folded
 from core.stats.arrays import connected
 from core.trials.cases import Case
 
-_NAMED = 3
+_QUOTED = 80
 
 
 class Repeats(BaseModel, frozen=True):
-    """How a set's cases repeat each other. It names cases by id, since their text may be sealed or erased."""
+    """How a set's cases repeat each other."""
 
     tasks: int | None = None
-    # The questions that are put more than once, and the ids of the cases that put the commonest.
-    questions: int = 0
-    commonest: list[str] = []
+    questions: int = 0  # Those that are put more than once. The rest is about the worst of them.
+    named: str = ""
     times: int = 0
     conflicting: bool = False
 
@@ -28,10 +27,12 @@ class Repeats(BaseModel, frozen=True):
         if not self.questions:
             return None
         answers = ", with different expected results" * self.conflicting
-        others = f" {counted(self.questions - 1, 'other question')} repeat too." * (self.questions > 1)
+        others = f" {counted(self.questions - 1, 'other repeats', 'others repeat')} too." * (
+            self.questions > 1
+        )
         return (
-            f"One question is there {self.times:,} times{answers}, for example as the cases "
-            f"{', '.join(self.commonest)}.{others} Repeats count as one task. "
+            f"The question {self.named} is there {self.times:,} times{answers}.{others} "
+            "Repeats count as one task. "
             "Remove them, or give each its own task_id if they are different tasks."
         )
 
@@ -44,7 +45,7 @@ def tasks_of(cases: Sequence[Case]) -> list[int]:
     return connected([case.task_id or (folded(case.task),), case.conversation_id] for case in cases)
 
 
-def repeats_in(cases: Sequence[Case]) -> Repeats:
+def repeats_in(cases: Sequence[Case], *, sealed: bool) -> Repeats:
     by_words: defaultdict[str, list[Case]] = defaultdict(list)
     for case in cases:
         if not (case.task_id or case.conversation_id):
@@ -54,10 +55,16 @@ def repeats_in(cases: Sequence[Case]) -> Repeats:
     return Repeats(
         tasks=len(set(tasks_of(cases))),
         questions=len(repeated),
-        commonest=[case.id or "" for case in named[:_NAMED]],
+        named=_name(named, sealed=sealed) if named else "",
         times=len(named),
         conflicting=_conflict(named),
     )
+
+
+def _name(cases: Sequence[Case], *, sealed: bool) -> str:
+    """Their question, or else an id if the words are sealed or a customer's, who may ask to be forgotten."""
+    private = sealed or any(case.user or case.run_id for case in cases)
+    return f"of the case {cases[0].id}" if private else f"“{opening(cases[0].task, _QUOTED)}”"
 
 
 def _conflict(cases: Iterable[Case]) -> bool:

@@ -1,7 +1,7 @@
 """From the pairs of attempts to the verdict."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,6 +9,8 @@ from core.base.figures import percent
 from core.base.text import counted
 from core.policies.limits import EXPENSES, Expense
 from core.stats.comparison import compare_task_means
+from core.stats.intervals import ALPHA
+from core.stats.mcnemar import mcnemar_p_value
 from core.stats.spending import alpha_for
 from core.trials import notes
 from core.trials.cases import GUARDING, PARTS
@@ -32,6 +34,7 @@ class Record:
     """What a verdict rests on.
 
     `tasks` gives each case's task. `earlier` has the pairs of the trials that are pooled, by trial.
+    `whole` are those of them whose every case is still in the set.
     `unserved` says why each revision on trial was never served, if it was not.
     """
 
@@ -39,6 +42,7 @@ class Record:
     tasks: Mapping[int, Hashable] = field(default_factory=dict)
     earlier: Mapping[int, Sequence[AttemptPair]] = field(default_factory=dict)
     unserved: Mapping[int, str] = field(default_factory=dict)
+    whole: Collection[int] = ()
 
     def was_reached(self, design: Design) -> bool:
         return any(pair.was_reached(design) for pair in self.pairs)
@@ -59,7 +63,8 @@ class _Ruling(NamedTuple):
 
 
 def weigh(design: Design, record: Record) -> Result:
-    cases, reached = record.cases(design), record.was_reached(design)
+    cases = record.cases(design)
+    reached = sum(any(pair.was_reached(design) for pair in case.pairs) for case in cases)
     held_out = score_figures("Held out", (case for case in cases if case.part != "original"))
     parts: dict[str, ArmFigures] = {
         part: score_figures(title, own)
@@ -82,10 +87,11 @@ def weigh(design: Design, record: Record) -> Result:
         parts=parts,
         costs=costs,
         differences=list(notes.differences(record.pairs)),
-        notes=[*notes.about_runs(record.pairs, cases, pooled), *design.warnings],
-        reached=len(cases) * reached,
+        notes=[*notes.about_runs(record.pairs, cases, reached, pooled), *design.warnings],
+        reached=reached,
         all_held_out=score_figures("All held out", (one for one in everything if one.part != "original")),
         pooled=pooled,
+        pooled_whole=[trial for trial in pooled if trial in record.whole],
         harms=harms,
         over_limit=ruling.over_limit,
         unserved=dict(record.unserved),
@@ -190,7 +196,10 @@ def _over_limits(
             continue
         before, after = task_means(cost_of(cases, _COSTS[expense][1]))
         rise = _rise(expense, figures, design)
-        if compare_task_means(before + allowed, after, single=True, bounds=None).verdict == "better":
+        excess = compare_task_means(before + allowed, after, single=True, bounds=None)
+        # A few very dear runs blunt the t-test, so it is also enough that clearly most are over.
+        most = excess.gained > excess.lost and mcnemar_p_value(excess.gained, excess.lost) < ALPHA
+        if most or excess.verdict == "better":
             shown.append(f"The candidate is over the limit on {expense}: {rise}.")
         else:
             possible.append(f"It may be over the limit on {expense}: {rise}.")

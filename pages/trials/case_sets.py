@@ -45,7 +45,7 @@ def show_case_sets() -> None:
 def _row(one: CaseSet) -> list[object]:
     marks = {
         "Worn": one.worn,
-        f"Under {casesets.ENOUGH_CASES} cases": one.small,
+        f"Under {casesets.ENOUGH_CASES} tasks": one.small,
         "Review due": one.unreviewed,
     }
     badges = [text.badge("Sealed", "info")] * one.sealed + [

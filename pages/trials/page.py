@@ -55,7 +55,7 @@ def _show_trials() -> None:
 
 
 def _row(trial: Trial) -> list[object]:
-    result = trial.result
+    result = trial.result if trial.result and trial.result.reached != 0 else None
     gain = f"{points(result.held_out.gain)} ({points_range(result.held_out.interval)})" if result else ""
     return [
         trial.id,

@@ -35,7 +35,7 @@ def show_result(trial: Trial, result: Result) -> None:
     parts = [held_out, *result.parts.values()] if split else [held_out]
     detail = text.joined([result.reason, *_next_steps(trial, result)], " ")
     if result.reached == 0:
-        text.answer("Nothing was tested", detail, "warn")
+        text.answer("Unclear: it reached no case", detail, "warn")
         return
     text.answer(result.verdict.capitalize(), detail, TONES[result.verdict])
     for one in trial.design.tried:

@@ -36,7 +36,7 @@ def show_comparison(listed: Sequence[Listed]) -> None:
             links.link("Open the draft", "versions", view="Draft")
         return
     found, window = _compare_chosen(labels, current_pair(listed) or (labels[1], labels[0]))
-    text.answer(report.headline(found), report.finding(found), VERDICT_TONES[found.result.verdict])
+    text.answer(report.headline(found), report.finding(found), _tone(found) or VERDICT_TONES["unclear"])
     is_live = any(entry.state == "live" and entry.label == found.b.label for entry in listed)
     if is_live and found.result.verdict == "worse":
         links.link(f"See what {found.b.label} changed, or roll it back", "versions", version=found.b.label)
@@ -75,6 +75,12 @@ def _compare_chosen(labels: list[str], default: Sequence[str]) -> tuple[VersionC
         return compare(ctx, a, b, dimension=dimension, source=asked, latest=RECENT_RUNS), window
 
 
+def _tone(found: VersionComparison) -> text.Tone | None:
+    """Green or red only for a verdict that rests on no assumed direction."""
+    verdict = found.result.verdict
+    return None if verdict == "unclear" or found.metric.assumption else VERDICT_TONES[verdict]
+
+
 def _figures(found: VersionComparison) -> None:
     show, result = report.shown_as(found.metric.scale), found.result
     tiles = [
@@ -86,10 +92,12 @@ def _figures(found: VersionComparison) -> None:
         for name, side in (("A", found.a), ("B", found.b))
     ]
     on = f", on {counted(found.pairing.pairs, 'shared task')}" if found.pairing.matches else ""
-    tone = None if result.verdict == "unclear" else VERDICT_TONES[result.verdict]
     likely = f"95% range: {report.likely_range(result, show)}"
     text.figures(
-        [*tiles, text.Figure(f"B minus A{on}", report.difference(result.difference, show), likely, tone)]
+        [
+            *tiles,
+            text.Figure(f"B minus A{on}", report.difference(result.difference, show), likely, _tone(found)),
+        ]
     )
 
 

@@ -141,7 +141,9 @@ def _figures(rollout: Rollout, analysis: Analysis) -> None:
             side(f"Baseline: {rollout.against}", score.a, analysis.a),
             side(f"New: {rollout.label}", score.b, analysis.b),
             text.Figure(
-                f"Difference in {analysis.dimension}", report.difference(score.difference, show), likely
+                f"Difference in {analysis.dimension}" + ", by the judge alone" * analysis.needs_audit,
+                report.difference(score.difference, show),
+                likely,
             ),
         ]
     )

@@ -35,9 +35,10 @@ def show_sequence(rollout: Rollout, analysis: Analysis) -> None:
     charts.show(
         figure, f"The range of the difference in {analysis.dimension}, as runs arrive", height=_HEIGHT
     )
-    text.note(
-        "This decides. The range holds however often you look; once it is clear of zero, so is the verdict."
-    )
+    if analysis.needs_audit:
+        text.note("These are the judge's scores. They can roll it back, but promote it only after an audit.")
+    else:
+        text.note("The verdict rests on this range, which holds however often you look at it.")
 
 
 def show_windows(rollout: Rollout, analysis: Analysis, left_out: Sequence[Exclusion]) -> None:

@@ -59,7 +59,7 @@ def test_a_lone_exception_is_a_failure(access):
 
     result = start(access, advise(access)).run(brittle).body["result"]
     assert result["held_out"]["candidate"]["value"] == pytest.approx(2 / 3)
-    assert "error: 1 in the baseline, 1 in the candidate" in result["notes"][0]
+    assert "error: 1 in the baseline, 1 in the candidate" in result["notes"][1]
 
 
 def test_a_marked_function_is_replayed_or_blocked_even_in_a_thread(access):

@@ -73,7 +73,7 @@ def matches(similarity: Similarity, experience: Experience, library: Sequence[Kn
     """
     own = _words_of(experience)
     reachable = (
-        one for one in library if not own.isdisjoint(one.words) and _meet(experience, one.experience)
+        one for one in library if not own.isdisjoint(one.words) and scopes_meet(experience, one.experience)
     )
     near = nlargest(_SHORTLIST, reachable, key=lambda one: len(own & one.words) / len(own | one.words))
     advices = similarity.between(experience.advice, [one.experience.advice for one in near])
@@ -127,7 +127,7 @@ def _same_tasks(similarity: Similarity, first: Experience, second: Experience, t
     return 2 * sum(value >= _SAME_TRIGGER for value in similarity.best_of(more, fewer)) > len(fewer)
 
 
-def _meet(first: Experience, second: Experience) -> bool:
+def scopes_meet(first: Experience, second: Experience) -> bool:
     """Whether they share a tenant, and some task of it is in the scope of both."""
     limits = [(getattr(first, name), getattr(second, name)) for name in _NARROWING]
     limits += [(value, second.features.get(name)) for name, value in first.features.items()]

@@ -14,12 +14,14 @@ from core.base.text import digest
 from core.base.workspace import Access, Context
 from core.guidance.similarity import Similarity
 from core.mining.library.likeness import Match, matches, newest_experiences, same_scope
+from core.policies import versions
 from core.proposals.experiences import Experience
 from core.proposals.model import IN_PLAY, Proposal, Revision
 from core.proposals.store import load_proposals, load_revisions, select_revisions
 from core.runs.reasons import checked_reason
 from db.columns import now
 from db.tables.mining import PairRow
+from db.tables.policies import VersionMemberRow
 from db.tables.proposals import ProposalRow, RevisionRow
 from db.tables.runs import CursorRow
 
@@ -49,7 +51,9 @@ def find_pairs(access: Access) -> None:
         if not has_unchecked(ctx):
             return
         similarity, checked, newest = Similarity.of(ctx), _checked_up_to(ctx), _newest_revision(ctx)
-        in_play = select_revisions(ctx).where(col(ProposalRow.kind) == Experience.kind, _in_play(RevisionRow))
+        in_play = select_revisions(ctx).where(
+            col(ProposalRow.kind) == Experience.kind, _in_play(ctx, RevisionRow)
+        )
         library = newest_experiences(ctx, in_play)
     unchecked = [one for one in library if one.revision.key > checked]
     skipped = max(len(unchecked) - _CHECKED_AT_ONCE, 0)
@@ -84,7 +88,7 @@ def open_pairs(ctx: Context, proposal_id: str | None = None) -> list[ExperienceP
     named = []
     for key in (PairRow.first_key, PairRow.second_key):
         revision, proposal = aliased(RevisionRow), aliased(ProposalRow)
-        query = query.join(revision, col(revision.key) == key).where(_in_play(revision))
+        query = query.join(revision, col(revision.key) == key).where(_in_play(ctx, revision))
         query = query.join(proposal, col(proposal.key) == revision.proposal_key)
         named.append(col(proposal.id) == proposal_id)
     query = query.where(or_(*named)) if proposal_id else query
@@ -112,21 +116,27 @@ def close_pair(ctx: Context, key: int, how: str, reason: str, seen: str | None) 
             "Someone has decided on one of the two, or edited it, since you saw them. Look again first.",
             code="stale",
         )
-    ctx.session.get_one(PairRow, key).settled_at = now()
+    keys = [revision.key for proposal in pair.proposals for revision in proposal.revisions]
+    between = col(PairRow.first_key).in_(keys), col(PairRow.second_key).in_(keys), PairRow.kind == pair.kind
+    for row in ctx.session.exec(select(PairRow).where(*between, col(PairRow.settled_at).is_(None))):
+        row.settled_at = now()
     summary = f"Settled the {pair.kind} of {pair.first.id} and {pair.second.id}: {how}"
     history.record(ctx, "pair", str(key), "settled", summary, reason=checked_reason(ctx, reason))
     return pair
 
 
-def _in_play(revision: type[RevisionRow]) -> ColumnElement[bool]:
-    """Whether a revision waits for a decision, or is the last of its proposal that may be served."""
+def _in_play(ctx: Context, revision: type[RevisionRow]) -> ColumnElement[bool]:
+    """Whether a revision waits for a decision, is live, or is the last of its proposal that may be served."""
     later = aliased(RevisionRow)
     replaced = select(later).where(
         later.proposal_key == revision.proposal_key,
         later.number > revision.number,
         col(later.status).in_(("approved", "suspended")),
     )
-    return col(revision.status).in_(IN_PLAY) & ~replaced.exists()
+    live = select(VersionMemberRow).where(
+        VersionMemberRow.version_key == versions.live_key(ctx), VersionMemberRow.revision_key == revision.key
+    )
+    return col(revision.status).in_(IN_PLAY) & (~replaced.exists() | live.exists())
 
 
 def _keep(ctx: Context, revision: Revision, match: Match) -> None:

@@ -45,7 +45,7 @@ def find_fall(ctx: Context) -> Fall | None:
         return None
     figures = [Figure.of(side.label, side.mean, report.shown_as(scale)) for side in (found.a, found.b)]
     learned = versions.diff(ctx, *labels) if all(versions.find(ctx, label) for label in labels) else None
-    return Fall(*labels, figures, report.warning(found), learned)
+    return Fall(*labels, figures, f"{report.warning(found)} {found.metric.assumption}".strip(), learned)
 
 
 def fall_after_learning(fall: Fall | None) -> Iterator[Finding]:

@@ -37,12 +37,13 @@ class Yardstick:
     scale: Scale
     # Leaves out incidents and test traffic.
     counts: ColumnElement[bool]
+    assumption: str
 
     @classmethod
     def of(cls, ctx: Context) -> Self | None:
         dimension = primary_dimension(ctx)
         series = choose_series(ctx, dimension.name)
-        return cls(series, dimension.scale, ~excluded(ctx)) if series else None
+        return cls(series, dimension.scale, ~excluded(ctx), dimension.assumption) if series else None
 
 
 # For each share that was withheld: the runs that went without, and those that were given it.
@@ -85,6 +86,7 @@ class Effect(BaseModel, frozen=True):
     # Until a verdict, if the gain stays as it is. None if there is one, or it is too far off to say.
     more_runs: int | None = None
     recent: bool = False
+    assumption: str = ""  # Which way is better, if nobody has stated it.
 
 
 def live_effect(ctx: Context, revision: Revision, yardstick: Yardstick | None) -> Effect:
@@ -94,6 +96,7 @@ def live_effect(ctx: Context, revision: Revision, yardstick: Yardstick | None) -
     latest = runs.order_by(col(ExposureRow.run_key).desc()).limit(WINDOW)
     given = _stages(ctx, latest.where(~col(ExposureRow.withheld)))
     about = {"overall": Rate.of(sides[1] for sides in given.values()), "scored_by": str(yardstick.series)}
+    about["assumption"] = yardstick.assumption
     if revision.content["mandatory"]:  # It is never withheld, whatever the version's share.
         return Effect().model_copy(update=about)
     drawn = col(ExposureRow.share) > 0

@@ -40,7 +40,9 @@ def read_audits(ctx: Context, audits: Sequence[Progress], runs: Assigned, metric
     blind = (
         one
         for one in scores_of(ctx, drawn)
-        if one.audit_key in audit_keys and one.dimension == metric.dimension and one.blind
+        if one.audit_key in audit_keys
+        and one.dimension == metric.dimension
+        and (one.blind or one.adjudication)
     )
     for label in latest(one for one in blind if metric.scale.spans(one.value)):
         by_run[drawn[label.run_id]].append(label)
@@ -49,7 +51,8 @@ def read_audits(ctx: Context, audits: Sequence[Progress], runs: Assigned, metric
         places = np.flatnonzero(side & np.isin(runs.key, list(by_run)))
         labels = [Label(consensus(by_run[runs.key[place]]), runs.score[place], 1) for place in places]
         sides.append(corrected_rate(labels, runs.score[side], bounds=metric.bounds))
-    unlabelled = 1 - len(by_run) / len(drawn) if drawn else 0
+    of_new = np.isin(runs.key, list(drawn.values()))[scored & runs.traffic.in_b].sum()
+    unlabelled = float(1 - sides[1].corrected.n / of_new) if of_new else 0
     return Audited(sides[0], sides[1], len(audits), len(finished) < len(audits), unlabelled)
 
 

@@ -50,8 +50,6 @@ _COMMON_TYPE = 0.05
 MOST_AUDITS = 3
 # So that three audits add under half a point to the chance of rolling back an equal version.
 _AUDIT_BREACH_MARGINS = 1.55
-# Reviewers may skip just the runs that fool the judge.
-_MOST_UNLABELLED = 0.2
 
 
 class Check(NamedTuple):
@@ -103,14 +101,16 @@ def _promotion(evidence: Evidence, plan: Plan, checks: list[Check]) -> Decision:
         if check.measure == "task type" and type_shortfall(check.found, evidence.score, plan) > 1:
             return Decision("wait", "type unclear", checks, check)
     if evidence.audited:
-        return _after_audit(evidence.audited, checks, plan.tolerance * evidence.score.reach)
+        return _after_audit(evidence.audited, checks, plan)
     return Decision("promote", "good", checks)
 
 
-def _after_audit(audited: Audited, checks: list[Check], tolerance: float) -> Decision:
+def _after_audit(audited: Audited, checks: list[Check], plan: Plan) -> Decision:
     """What to do with a version that the judge's scores would promote. It may only have learnt to please."""
     corrected = next((check for check in checks if check.measure == "audited score"), None)
-    gains = corrected.gap.gains if corrected and audited.unlabelled <= _MOST_UNLABELLED else None
+    gains = corrected.gap.gains if corrected else None
+    # Reviewers may skip just the runs that fool the judge, so there must be room for all of those to fail.
+    tolerance = (plan.tolerance - audited.unlabelled) * checks[0].found.reach
     if gains and gains[0] > -tolerance:
         return Decision("promote", "good", checks, corrected)
     if audited.waiting:

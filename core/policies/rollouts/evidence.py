@@ -42,7 +42,7 @@ class Audited(NamedTuple):
     b: CorrectedRate
     audits: int  # How many were drawn.
     waiting: bool  # The last of them is not finished.
-    unlabelled: float = 0  # The share of the finished audits' runs that got no label that counts.
+    unlabelled: float = 0  # The share of B's audited runs that got no label that counts.
 
 
 class Evidence(NamedTuple):

@@ -37,6 +37,11 @@ def upgrade() -> None:
         "audit_sightings", sa.Column("labels_only", sa.Boolean(), nullable=False, server_default=sa.false())
     )
     op.add_column("experience_pairs", sa.Column("found_at", sa.BigInteger(), nullable=True))
+    # The earliest that it can have been, so that any decision since is noticed.
+    op.execute(
+        "UPDATE experience_pairs SET found_at ="
+        " (SELECT created_at FROM revisions WHERE revisions.key = second_key)"
+    )
     op.add_column("shaping_runs", sa.Column("until", sa.BigInteger(), nullable=True))
     op.execute(
         "UPDATE shaping_runs SET until = (SELECT max(created_at) FROM judge_drafts"
@@ -116,16 +121,22 @@ def _mostly_shares(counts: Mapping[float, int]) -> bool:
 
 
 def _bulk(counts: Mapping[float, int]) -> tuple[float, float]:
-    """The ends of the values, less the few that a wide gap sets apart. `counts` are in rising order."""
-    values, totals = list(counts), list(accumulate(counts.values()))
-    few = max(totals[-1] // 20, totals[-1] >= 10)
-    first, last = bisect_right(totals, few), bisect_left(totals, totals[-1] - few)
-    low, high = min(values[first], 1), max(values[last], 1)
-    for value in values[last:]:
-        high = max(high, value) if value - high <= max(high - low, 1) else high
-    for value in values[first::-1]:
-        low = min(low, value) if low - value <= max(high - low, 1) else low
-    return low, high
+    """The ends of the values, less a few that are far off or a lone one apart. `counts` are sorted."""
+    values, total = list(counts), sum(counts.values())
+    for one_in, step in ((20, 1.0), (100, 0.25)):
+        totals, few = list(accumulate(counts[value] for value in values)), max(total // one_in, total >= 10)
+        low, high = values[bisect_right(totals, few)], values[bisect_left(totals, totals[-1] - few)]
+        if step == 1 and low == high:
+            continue
+        if step < 1 and low >= 0 and high <= 1:
+            return 0, 1
+        low, high = min(low, 1), max(high, 1)
+        for value in values:
+            high = max(high, value) if value - high <= max(step * (high - low), 1) else high
+        for value in reversed(values):
+            low = min(low, value) if low - value <= max(step * (high - low), 1) else low
+        values = [value for value in values if low <= value <= high]
+    return values[0], values[-1]
 
 
 def _recount(

@@ -33,6 +33,7 @@ def show_effect(ctx: Context, proposal: Proposal) -> None:
         )
     detail = [f"It changes the pass rate by {effect_in_words(effect)}."] if effect.interval else []
     detail += ["That is in its latest runs. Earlier ones did not show it."] * effect.recent
+    detail += [effect.assumption] * bool(effect.interval and effect.assumption)
     if standing:
         detail.append(
             "Retire it to stop it at once." if effect.verdict == "harms" else _next_step(ctx, found)

@@ -232,6 +232,23 @@ def test_a_gain_in_arms_that_ran_unlike_earns_no_mark(access):
         approve(access, good)
 
 
+@pytest.mark.sqlite_in_ci
+def test_neither_dropping_the_cases_that_broke_nor_a_restore_erases_harm(access):
+    alike = [Case(task=f"Refund status {n}", expected="delivery", part="lookalike") for n in range(3)]
+    save(access, tickets(12, 0) + alike)
+    broad = advise(access)
+    assert try_out(access, broad).result.harms
+    save(access, tickets(12, 0))
+    assert try_out(access, broad).verdict == "passed"
+    with pytest.raises(InvalidError, match="signs of harm"):
+        approve(access, broad)
+    with access.write() as ctx:
+        restored = lifecycle.restore(ctx, lifecycle.reject(ctx, broad.target).target)
+    assert try_out(access, restored).verdict == "passed"
+    with pytest.raises(InvalidError, match="signs of harm"):
+        approve(access, restored)
+
+
 def test_only_the_gate_approves():
     """The life cycle stores an approval without asking whether it is allowed."""
     folders = ("api", "benchmarks", "cli", "core", "pages")

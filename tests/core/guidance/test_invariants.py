@@ -41,6 +41,7 @@ CASES = [Case(task=f"{ORDERS_TASK} {n}", expected="right") for n in range(6)]
 @dataclass
 class Known:
     tenant: str | None
+    mandatory: bool = False
     status: str = "candidate"
     passed: bool = False  # In the latest trial that served it.
     failed: bool = False  # In any.
@@ -115,7 +116,7 @@ class Review(RuleBasedStateMachine):
     @rule(tenant=tenants, mandatory=st.booleans())
     def propose(self, tenant, mandatory):
         revision = write(self.access, issue=str(next(self.numbers)), tenant=tenant, mandatory=mandatory)
-        self.revisions[revision.id] = [Known(tenant)]
+        self.revisions[revision.id] = [Known(tenant, mandatory)]
 
     @rule(place=which, tenant=tenants, approve=st.booleans())
     def edit(self, place, tenant, approve):
@@ -159,17 +160,19 @@ class Review(RuleBasedStateMachine):
     def approve(self, place, release):
         name, known = self.pick(place, "candidate")
         one = known[-1]
-        if not self.decide_on_approval(name, one, release):
+        # Only the notes differ between revisions of one scope and kind.
+        alike = [other for other in known if (other.tenant, other.mandatory) == (one.tenant, one.mandatory)]
+        tested = one.passed and not any(other.failed for other in alike)
+        if not self.decide_on_approval(name, one.status == "candidate", tested, release):
             return
-        one.status, one.untested, self.draft[name] = "approved", one.failed or not one.passed, len(known)
+        one.status, one.untested, self.draft[name] = "approved", not tested, len(known)
         if release:
             self.go_live(self.stack[-1] | {name: len(known)})
 
-    def decide_on_approval(self, name, one, release):
+    def decide_on_approval(self, name, waits, tested, release):
         def approving(reason):
             return lambda ctx: review.approve(ctx, [Target(name)], reason, release=release)
 
-        waits, tested = one.status == "candidate", one.passed and not one.failed
         if waits and not tested:
             self.decide(False, approving(""), refusal=InvalidError)
         return self.decide(waits and not (release and self.rolling), approving("" if tested else "Yes"))
@@ -213,7 +216,7 @@ class Review(RuleBasedStateMachine):
         _, current = self.current(known)
         ended = current.status in ("retired", "rejected")
         if self.decide(ended, lambda ctx: lifecycle.restore(ctx, Target(name))):
-            known.append(Known(current.tenant))
+            known.append(Known(current.tenant, current.mandatory))
 
     @precondition(lambda self: self.approved(self.draft))
     @rule(in_stages=st.booleans())
@@ -288,9 +291,13 @@ class Review(RuleBasedStateMachine):
         if self.decide(
             fresh, lambda ctx: settle(ctx, pair.key, keep, "One", seen=pair.stamp), by=self.colleague
         ):
-            # Every revision here gives the same advice, so none of the loser's may stay.
-            loser = self.revisions[(pair.second if keep == "first" else pair.first).id]
-            self.move(loser, approved="retired", suspended="retired", candidate="rejected")
+            side = pair.second if keep == "first" else pair.first
+            loser = self.revisions[side.id]
+            # Every revision here gives the same advice, so only another tenant sets an edit apart.
+            standing = [one.tenant for one in loser if one.status in STANDING][-1:]
+            if side.status in STANDING or standing == [side.content["tenant"]]:
+                self.move(loser, approved="retired", suspended="retired")
+            self.move(loser, candidate="rejected")
 
     @invariant()
     def statuses_marks_and_the_draft_follow_the_model(self):

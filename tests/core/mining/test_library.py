@@ -160,6 +160,33 @@ def test_giving_up_an_edit_that_made_the_contradiction_keeps_what_is_served(acce
         assert (served(ctx), get_proposal(ctx, edited.id).current.number) == ({other.id, edited.id}, 1)
 
 
+@pytest.mark.parametrize(("verb", "keep"), [("Include", "merged"), ("Exclude", "first")])
+def test_a_rule_of_another_scope_stays_when_its_edit_is_given_up(access, verb, keep):
+    first, second = "Include gift vouchers.", f"{verb} gift vouchers."
+    with access.write() as ctx:
+        sides = write(ctx, first, tenant="acme"), write(ctx, second, tenant="beta", mandatory=True)
+        review.approve(ctx, [side.target for side in sides], "Known.", release=True)
+        lifecycle.edit(ctx, Target(sides[1].id), Experience.parse(sides[1].content | {"tenant": "acme"}))
+    [pair] = pairs_of(access)
+    with access.write() as ctx:
+        settle(ctx, pair.key, keep, "One is enough.")
+        assert served(ctx) == {side.id for side in sides}
+
+
+def test_a_contradiction_stays_open_while_both_are_served_and_is_settled_once(access):
+    with access.write() as ctx:
+        sides = [write(ctx, f"{verb} gift vouchers.") for verb in ("Include", "Exclude")]
+        review.approve(ctx, [side.target for side in sides], "Known.", release=True)
+        edited = lifecycle.edit(
+            ctx, Target(sides[0].id), Experience.parse(sides[0].content | {"issue": "Why"})
+        )
+        review.approve(ctx, [edited.target], "For the next release")
+    [pair] = pairs_of(access)
+    with access.write() as ctx:
+        settle(ctx, pair.key, "both", "They are for different shops.")
+        assert (pair.first.number, open_pairs(ctx)) == (1, [])
+
+
 def test_a_pair_that_a_colleague_has_released_meanwhile_must_be_seen_again(access, client):
     with access.write() as ctx:
         sides = [

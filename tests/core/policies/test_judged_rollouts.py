@@ -4,6 +4,7 @@ import pytest
 from sqlmodel import select
 
 from core.audits import labels, store
+from core.audits.blindness import reveal
 from core.monitoring.agenda import agenda
 from core.policies import versions
 from core.policies.rollouts import steering
@@ -88,6 +89,16 @@ def test_skipping_the_runs_that_fool_the_judge_promotes_nothing(access, pleased)
         access, *pleased.audits, lambda is_new, user: (user % 10 < 5) or (None if is_new else False)
     )
     assert (after.ground, live(access)) == ("audit open", "v1")
+
+
+def test_a_ruling_counts_in_a_rollouts_audit_though_the_lead_has_seen_the_scores(access, pleased):
+    with access.write() as ctx:
+        for item in store.items_of(ctx, store.get_audit(ctx, *pleased.audits)):
+            labels.submit(ctx, item.key, labels.Submission({"success": 1}))
+            if get_run(ctx, item.run_id).version == "v2":
+                reveal(ctx, item.run_id)
+                labels.adjudicate(ctx, item.key, "success", 0)
+    assert steering.steer(access).action == "roll back"
 
 
 def test_one_stray_score_does_not_promote_a_worse_version(access, send):

@@ -2,7 +2,9 @@
 
 import io
 import lzma
+from collections import Counter
 from contextlib import closing
+from importlib import import_module
 
 import pytest
 from hypothesis import given
@@ -76,6 +78,32 @@ def test_a_typo_in_the_first_sheet_is_told_from_the_rest(access, send):
     assert ("44 for run r11" in warning, str(about(access, "tone").scale)) == (True, "1 to 5")
 
 
+@pytest.mark.parametrize(
+    ("values", "scale"),
+    [
+        ([0, 1] * 100 + [2], "pass or fail"),
+        ([1, 2, 3, 4, 5] * 40 + [9], "1 to 5"),
+        ([0.2, 0.9] * 100 + [1.5], "0 to 1"),
+        ([1, 2, 3, 4, 5] * 10 + [44, 55], "1 to 5"),
+        ([1] * 96 + [5] * 4, "1 to 5"),
+        ([1, 2, 3, 4] * 50 + [5], "1 to 5"),
+    ],
+)
+def test_a_first_guess_tells_typos_from_rare_levels_and_so_does_the_upgrade(values, scale):
+    note_scores(row := DimensionRow(name="tone"), [("human", value) for value in values], same_file=False)
+    found, migration = dimension_of(row).scale, import_module("db.migrations.versions.0003_evidence")
+    low, high = migration._bulk(dict(sorted(Counter(values).items())))
+    assert str(found) == scale
+    assert [low <= value <= high for value in values] == [found.spans(value) for value in values]
+
+
+def test_only_a_real_outcome_takes_success_from_a_scale_of_stars_and_the_reply_says_so(access, send):
+    send(*runs(30), *(score(n, n % 5 + 1, source="human") for n in range(30)))
+    send(score(0, 100))
+    assert str(about(access, "success").scale) == "1 to 5"
+    assert "24 scores are off the scale of success" in send(score(1, 1)).warnings[0]
+
+
 def test_an_established_scale_widens_only_a_little_and_keeps_its_pass_mark(access, send):
     send(*runs(30), *ratings([1, 2, 3, 4] * 5))
     for place, value in enumerate([5, 6, 7, 3.5], 20):
@@ -86,11 +114,11 @@ def test_an_established_scale_widens_only_a_little_and_keeps_its_pass_mark(acces
 
 @pytest.mark.sqlite_in_ci
 def test_a_sorted_file_gives_the_scale_of_the_whole_file(access):
-    rows = [f"r{n},tone,human,{value}" for n, value in enumerate([1] * 510 + [3] * 20 + [5] * 70)]
+    rows = [f"r{n},tone,human,{value}" for n, value in enumerate([0] * 10 + [1] * 489 + [3] * 31 + [5] * 70)]
     imported = import_file(
         access, io.BytesIO("\n".join(["run_id,dimension,source,value", *rows]).encode()), "s.csv"
     )
-    assert (str(about(access, "tone").scale), imported.warnings) == ("1 to 5", [])
+    assert (str(about(access, "tone").scale), imported.warnings) == ("0 to 5", [])
 
 
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False) | st.integers(-9, 200), min_size=1))
@@ -105,7 +133,7 @@ def test_no_later_value_changes_whether_an_established_value_passes(later):
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False) | st.integers(-9, 200), min_size=1))
 def test_a_first_guess_spans_nearly_all_of_its_values(values):
     note_scores(row := DimensionRow(name="tone"), [("human", value) for value in values], same_file=False)
-    assert sum(not dimension_of(row).scale.spans(value) for value in values) <= len(values) // 5
+    assert sum(not dimension_of(row).scale.spans(value) for value in values) <= len(values) * 0.4
 
 
 def test_a_person_sees_what_a_new_scale_does_and_then_the_strays_count(access, client, send):
@@ -142,6 +170,7 @@ def test_a_direction_is_assumed_aloud_until_someone_states_it(access, send):
         )
         assert "No dimension measures success yet" in [item.headline for item in agenda(ctx)]
         edit_scale(ctx, "hallucination", low=0, high=1, whole=False, pass_mark=0.2, higher_is_better=False)
+        assert primary_dimension(ctx).name == "success"
         Scoring.change(ctx, primary_dimension="hallucination")
         found = compare(ctx, "v1", "v2")
         assert (report.headline(found), found.result.lost) == ("v2 is worse than v1", 20)

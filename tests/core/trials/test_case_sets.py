@@ -106,7 +106,11 @@ def test_an_export_reads_back(cases):
         (" Billing\n", "billing", True, True),
         ("1,200.0", 1200, True, True),
         ("It comes to 1,250.", 1250, False, True),
-        ("Total: $1250.50", "total: $1,250.5", False, True),
+        ("Total: $1250.50", "total: $1,250.50", False, True),
+        ("Python 3.1", "Python 3.10", False, False),
+        ([1, 250], 1250, False, False),
+        ({"total": [7, 1250]}, 7, False, True),
+        ("It is -4 days", "4 days", False, False),
         ("共1，250元", "1250", False, True),
         ("11,250 or 1,2500", 1250, False, False),
         ("It fell to -5, or −5, or -$5", 5, False, False),
@@ -155,11 +159,15 @@ def test_row_numbers_make_no_new_question_and_a_corrected_sheet_replaces_the_ans
         assert [case.expected for case in casesets.read_cases(ctx, corrected)] == ["delivery", "billing"]
 
 
+def test_a_column_of_words_is_no_row_number(access):
+    assert save(access, sheet("row", ("Front", "Its price?", 9), ("Back", "Its price?", 5))).size == 2
+
+
 def test_a_question_that_repeats_with_other_data_is_kept_and_named(access):
     save(access, sheet("notes", ("old", "Refund it", "cards")))
     both = save(access, sheet("notes", ("corrected", "Refund it", "billing")), add=True)
     assert (both.size, both.tasks) == (2, 1)
-    assert "is there 2 times, with different expected results" in both.warnings[1]
+    assert "“Refund it” is there 2 times, with different expected results" in both.warnings[1]
 
 
 def test_a_sealed_set_counts_its_uses_and_shows_no_case(access):

@@ -117,3 +117,14 @@ def test_each_try_on_a_set_takes_more_and_twenty_spend_no_more_than_five_percent
 def test_cost_and_latency_have_the_limits_of_a_rollout(fact, before, after, limits, expected):
     result = verdict(runs(20, FIXED, baseline={fact: before}, **{fact: after}), limits=RiseLimits(**limits))
     assert (result.verdict, "over the limit" in result.reason) == (expected, expected == "failed")
+
+
+def test_a_baseline_that_asks_again_after_failing_gives_no_gain_on_cases_that_were_not_reached():
+    retried = runs(20, FIXED, baseline={"calls": 2}, reached=False)
+    result = verdict(runs(1, PASSED), retried, runs(20, BROKE, calls=2, reached=False))
+    assert (result.verdict, result.reached, result.held_out.fixed) == ("unclear", 1, 0)
+
+
+def test_a_few_very_dear_runs_do_not_hide_that_all_are_over_the_limit():
+    dear = (runs(n, FIXED, baseline={"cost_usd": 0.01}, cost_usd=cost) for n, cost in ((19, 0.1), (2, 10)))
+    assert verdict(*dear).verdict == "failed"
