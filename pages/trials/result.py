@@ -69,11 +69,11 @@ def show_result(trial: Trial, result: Result) -> None:
         "Held-out cases are those that the change was not learnt from."
     )
     text.table(wording.COST_HEADER, wording.cost_rows(result))
+    for note in result.notes:
+        text.note(note)
     if (overall := result.all_held_out) and overall.pairs > held_out.pairs:
         gain = gain_in_words(overall.gain, overall.interval)
         text.note(f"Over all {overall.pairs:,} held-out cases, reached or not, the gain is {gain}.")
-    for note in result.notes:
-        text.note(note)
     text.heading("Cases")
     if trial.cases.sealed:
         text.note("The set is sealed, so its single cases are not shown: nobody can tune on them.")

@@ -210,3 +210,11 @@ def test_the_real_server_guides_and_refuses_as_the_stand_in_does(connect, server
 def test_waiting_records_follow_a_rotated_key_but_not_another_tenants(connect):
     old, rotated, other = (connect(api_key=key).folder for key in ("vl_a_1", "vl_a_2", "vl_b_1"))
     assert old == rotated != other
+
+
+@pytest.mark.only_on("sqlite")
+def test_a_score_that_counts_in_nothing_is_logged(server, project, tmp_path, caplog):
+    with Vetloop(server.url, project, state_dir=tmp_path) as agent:
+        agent.score("r", 100)
+        assert agent.flush(60)
+    assert "off the scale of success" in caplog.text

@@ -93,7 +93,7 @@ def assess_now(ctx: Context, proposal: Proposal) -> Assessment | None:
     if not known:
         return None
     revision, row = known[-1], rows[known[-1].key]
-    return last_measured(ctx, [revision])[0] if _can_wait(row) else Gauge(ctx, now()).assess(revision, row)
+    return last_measured(ctx, [revision])[0] if _is_large(row) else Gauge(ctx, now()).assess(revision, row)
 
 
 def measure_due(access: Access, before: datetime | None = None) -> int:
@@ -153,10 +153,13 @@ def count_by_concern(ctx: Context) -> dict[Concern | None, int]:
     return {cast(Concern | None, row[0]): row[1] for row in ctx.session.connection().execute(query)}
 
 
+def _is_large(row: ConfidenceRow) -> bool:
+    """Whether its effect rests on so many runs that it is slow to measure."""
+    return Effect.model_validate(row.effect).given.runs > _LARGE
+
+
 def _can_wait(row: ConfidenceRow) -> bool:
-    """Whether its effect rests on so many runs that it is slow to measure, and was measured lately."""
-    fresh = row.measured_at is not None and now() - row.measured_at < _LARGE_EVERY
-    return fresh and Effect.model_validate(row.effect).given.runs > _LARGE
+    return row.measured_at is not None and now() - row.measured_at < _LARGE_EVERY and _is_large(row)
 
 
 def _served(ctx: Context) -> Select[Any]:

@@ -105,6 +105,8 @@ class Sender:
         rejected = _rejected(response)
         if rejected is None and response.status_code not in ABOUT_THE_RECORDS:
             raise ServerAwayError(explain(response))
+        for warning in response.json().get("warnings", ()) if rejected is not None else ():
+            log.warning("Vetloop says: %s", warning)
         blamed = _by_position(rejected, len(batch))
         if blamed is not None:
             for position, record in enumerate(batch, start=1):
