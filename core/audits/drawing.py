@@ -27,12 +27,16 @@ def draw(ctx: Context, plan: Plan, *, weekly: bool = False) -> AuditRow:
     The same seed on the same runs gives the same draw. A period with fewer runs gives them all.
     """
     plain_form(ctx, plan.dimensions)  # An unknown dimension is refused before any run is read.
-    seed = secrets.randbelow(_SEEDS) if plan.seed is None else plan.seed
+    seed = new_seed() if plan.seed is None else plan.seed
     selection = (suspect_runs if plan.faults else random_sample)(ctx, plan, seed)
     if not selection.picks:
         lacking = "suspect runs that people have yet to score" if plan.faults else "runs to draw from"
         raise InvalidError(f"This {'period' if plan.since or plan.until else 'project'} has no {lacking}.")
     return store_audit(ctx, plan, selection, seed, weekly=weekly)
+
+
+def new_seed() -> int:
+    return secrets.randbelow(_SEEDS)
 
 
 def store_audit(

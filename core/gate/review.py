@@ -1,6 +1,6 @@
 """Decisions on proposals, with what they do to the draft. Several at once commit together or not at all."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from core.base.errors import ForbiddenError, InvalidError
@@ -33,7 +33,7 @@ def approve(ctx: Context, targets: Sequence[Target], reason: str = "", *, releas
     """
     seen = [lifecycle.as_seen(ctx, target).current for target in targets]
     tried = standings(ctx, [revision.key for revision in seen])
-    whole = _whole_trials(ctx, seen, tried, with_draft=not release)
+    whole = _whole_trials(ctx, seen, tried.values(), with_draft=not release)
     revisions = [_approve(ctx, one, reason.strip(), tried.get(one.key), whole) for one in seen]
     served = [revision for revision in revisions if revision.kind in SERVED_KINDS]
     if release and revisions and not served:
@@ -59,17 +59,18 @@ def reinstate(ctx: Context, target: Target, reason: str) -> Revision:
     return revision
 
 
-def why_untested(ctx: Context, candidate: Revision) -> str | None:
+def why_untested(ctx: Context, candidate: Revision, standing: TrialEvidence | None) -> str | None:
     """Why approving this candidate alone, into the draft, takes a reason. It completes a sentence."""
-    tried = standings(ctx, [candidate.key])
-    return _shortfall(tried.get(candidate.key), _whole_trials(ctx, [candidate], tried, with_draft=True))
+    return _shortfall(
+        standing, _whole_trials(ctx, [candidate], [standing] if standing else [], with_draft=True)
+    )
 
 
 def _whole_trials(
-    ctx: Context, approving: Sequence[Revision], tried: Mapping[int, TrialEvidence], *, with_draft: bool
+    ctx: Context, approving: Sequence[Revision], tried: Iterable[TrialEvidence], *, with_draft: bool
 ) -> set[int]:
     """The joint trials whose changes would all be there, once these revisions are released."""
-    if not (trials := {standing.trial for standing in tried.values() if standing.tested_jointly}):
+    if not (trials := {standing.trial for standing in tried if standing.tested_jointly}):
         return set()
     pending = draft.read(ctx)
     members = versions.served(ctx, versions.live_key(ctx))

@@ -53,21 +53,22 @@ def leaving_with(pair: ExperiencePair, side: Revision) -> Revision:
 
     A waiting edit takes the approved revision with it, unless it is the edit that made the pair.
     """
-    first = side is pair.first
-    standing, rival = pair.proposals[not first].standing[-1:], (pair.second if first else pair.first)
-    theirs = Experience.model_validate(rival.content)
-    for approved in standing:
-        own = Experience.model_validate(approved.content)
-        if pair.kind == "duplicate":
-            paired = same_scope(own, theirs) and own.advice == side.content["advice"]
-        else:
-            conflict = any(
-                test(own.advice, theirs.advice) for test in (opposed, swaps_a_value, swaps_an_opposite)
-            )
-            paired = scopes_meet(own, theirs) and (conflict or own.advice == side.content["advice"])
-        if paired:
-            return approved
-    return side
+    proposal, rival = (
+        (pair.proposals[0], pair.second) if side is pair.first else (pair.proposals[1], pair.first)
+    )
+    if not proposal.standing:
+        return side
+    approved = proposal.standing[-1]
+    own, theirs = Experience.model_validate(approved.content), Experience.model_validate(rival.content)
+    same_advice = own.advice == side.content["advice"]
+    if pair.kind == "duplicate":
+        paired = same_scope(own, theirs) and same_advice
+    else:
+        conflict = any(
+            test(own.advice, theirs.advice) for test in (opposed, swaps_a_value, swaps_an_opposite)
+        )
+        paired = scopes_meet(own, theirs) and (conflict or same_advice)
+    return approved if paired else side
 
 
 def _kept_and_other(ctx: Context, pair: ExperiencePair, keep: Keep) -> list[Revision]:

@@ -34,9 +34,6 @@ class TrialEvidence:
     trial: int
     verdict: Verdict
     reason: str
-    gain: float | None
-    interval: tuple[float, float] | None
-    pairs: int
     broke: int
     batch: int
     plain: bool
@@ -62,6 +59,11 @@ class TrialEvidence:
         return self.verdict == "passed" and self.credit == "joint" and not self.setbacks
 
     @property
+    def as_setback(self) -> str:
+        """The harm in this trial, seen from a later one, as the rest of a sentence about the revision."""
+        return f"{'failed' if self.verdict == 'failed' else 'showed signs of harm in'} an earlier trial"
+
+    @property
     def shortfall(self) -> str | None:
         """Why it is not `tested`, as the rest of a sentence about the revision."""
         if self.unserved:
@@ -70,8 +72,7 @@ class TrialEvidence:
             return "has not passed a trial"
         if self.setbacks:
             earlier = self.setbacks[-1]
-            did = "failed" if earlier.verdict == "failed" else "showed signs of harm in"
-            return f"{did} an earlier trial, number {earlier.trial}"
+            return f"{earlier.as_setback}, number {earlier.trial}"
         return {
             "joint": f"passed trial {self.trial} only in a batch with other changes",
             "none": f"passed trial {self.trial}, but that gain may come from other code or another setup",
@@ -139,9 +140,6 @@ def _evidence(ctx: Context, row: TrialRow) -> dict[int, TrialEvidence]:
         trial=row.key,
         verdict=result.verdict,
         reason=result.reason,
-        gain=result.held_out.gain,
-        interval=result.held_out.interval,
-        pairs=result.held_out.pairs,
         broke=result.broke,
         batch=len(design.tried),
         plain=design.from_live and not (other_changes or result.differences),

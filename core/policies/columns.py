@@ -3,14 +3,12 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from core.stats.arrays import Floats
-
-Whole: TypeAlias = NDArray[np.int64]
+from core.stats.arrays import Floats, Whole, linked
 
 IDENTITY = ("key", "task_id", "task_digest", "task_type", "conversation_id", "user", "model")
 AMOUNTS = ("step_count", "duration_s", "cost_usd", "tool_calls", "tool_errors", "reflections", "recoveries")
@@ -89,20 +87,6 @@ def company(tasks: Whole, conversations: Whole) -> Whole:
     sums = np.zeros(tasks.max(initial=-1) + 1, np.int64)
     np.add.at(sums, distinct[0], distinct[1])
     return sums[tasks]
-
-
-def linked(count: int, items: Whole, ties: Whole) -> Whole:
-    """A number for each of `count` items, the same for those that a chain of non-zero ties joins."""
-    items, ties = items[ties != 0], ties[ties != 0]
-    _, first, tie = np.unique(ties, return_index=True, return_inverse=True)
-    others = items[first][tie]
-    if (items == others).all():
-        return np.arange(count)
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    graph = coo_array((np.ones(len(items)), (items, others)), shape=(count, count))
-    return np.asarray(connected_components(graph, directed=False)[1], np.int64)
 
 
 def _whole_tasks(texts: Sequence[int | None], talks: Sequence[str | None]) -> Sequence[int | None]:

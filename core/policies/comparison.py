@@ -8,11 +8,12 @@ import numpy as np
 
 from core.base.workspace import Context
 from core.policies import versions
-from core.policies.columns import Runs, Whole, clusters_of
+from core.policies.columns import Runs, clusters_of
 from core.policies.confounders import confounders
 from core.policies.measures import EFFORTS, Effort, Measured
 from core.policies.pairing import SCORE, Pairing, estimate, pair
 from core.policies.samples import Metric, Sample, choose_metric, load_sample
+from core.stats.arrays import Whole
 from core.stats.comparison import Comparison
 from core.stats.contrast import contrast
 from core.stats.intervals import Estimate

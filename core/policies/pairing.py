@@ -7,8 +7,8 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from core.policies.columns import Runs, Whole, clusters_of, company, linked
-from core.stats.arrays import Bounds, Floats
+from core.policies.columns import Runs, clusters_of, company
+from core.stats.arrays import Bounds, Floats, Whole, linked
 from core.stats.comparison import Comparison, compare_task_means, compare_unpaired, task_changes
 from core.stats.intervals import Estimate, mean_estimate
 

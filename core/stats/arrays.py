@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
+Whole: TypeAlias = NDArray[np.int64]
 Numbers: TypeAlias = Sequence[float] | Floats
 Clusters: TypeAlias = Sequence[Hashable] | None
 Bounds: TypeAlias = tuple[float, float]
@@ -45,18 +46,31 @@ def codes(labels: Sequence[Hashable]) -> NDArray[np.intp]:
     return np.array([seen.setdefault(label, len(seen)) for label in labels], dtype=np.intp)
 
 
+def linked(count: int, items: Whole, ties: Whole) -> Whole:
+    """A number for each of `count` items, the same for those that a chain of non-zero ties joins."""
+    items, ties = items[ties != 0], ties[ties != 0]
+    _, first, tie = np.unique(ties, return_index=True, return_inverse=True)
+    others = items[first][tie]
+    if (items == others).all():
+        return np.arange(count)
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    graph = coo_array((np.ones(len(items)), (items, others)), shape=(count, count))
+    return np.asarray(connected_components(graph, directed=False)[1], np.int64)
+
+
 def connected(rows: Iterable[Sequence[Hashable | None]]) -> list[int]:
     """A cluster's number for each row. Rows that have a label in common, in one column, are one cluster."""
-    from scipy.cluster.hierarchy import DisjointSet
-
-    labelled, clusters = list(rows), DisjointSet()
+    labelled = list(rows)
+    places, ties = [], []
     for place, labels in enumerate(labelled):
-        clusters.add(place)
         for column, label in enumerate(labels):
             if label is not None:
-                clusters.add((column, label))
-                clusters.merge(place, (column, label))
-    return [*map(int, codes([clusters[place] for place in range(len(labelled))]))]
+                places.append(place)
+                ties.append((column, label))
+    clusters = linked(len(labelled), np.array(places, np.int64), codes(ties) + 1)
+    return [*map(int, codes(clusters.tolist()))]
 
 
 def covering(bounds: Bounds, *values: Floats) -> Bounds:

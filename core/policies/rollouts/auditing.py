@@ -1,13 +1,12 @@
 """The blind audits of a rollout that a judge scores, since a new version may fool the judge."""
 
-import secrets
 from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 from sqlmodel import col, select
 
-from core.audits.drawing import store_audit
+from core.audits.drawing import new_seed, store_audit
 from core.audits.plans import Plan as AuditPlan
 from core.audits.population import Pick, Selection
 from core.audits.store import Progress, items_of, progress_of_each
@@ -20,8 +19,6 @@ from core.runs.bodies import find_rows
 from core.scoring.counting import consensus, latest, scores_of
 from core.stats.corrected import Label, corrected_rate
 from db.tables.audits import AuditRow
-
-_SEEDS = 1_000_000
 
 
 def audits_of(ctx: Context, rollout: Rollout) -> list[Progress]:
@@ -60,7 +57,7 @@ def draw_audit(ctx: Context, rollout: Rollout, runs: Assigned, dimension: str) -
     """Draw as many scored runs from one side as from the other, leaving out those of earlier audits."""
     earlier = _drawn(ctx, [one.audit for one in audits_of(ctx, rollout)]).values()
     fresh = ~np.isnan(runs.score) & ~np.isin(runs.key, list(earlier))
-    seed = secrets.randbelow(_SEEDS)
+    seed = new_seed()
     rng, picks = np.random.default_rng(seed), []
     for label, side in ((rollout.against, ~runs.traffic.in_b), (rollout.label, runs.traffic.in_b)):
         keys = runs.key[fresh & side]

@@ -56,7 +56,7 @@ def show_card(
         show_lineage(proposal)
     with right:
         if standing or current.status == "candidate":
-            trial_summary(current)
+            trial_summary(current, standing)
         _show_decision(proposal, standing, choices)
         _show_actions(current, edit)
         with reading() as ctx:
@@ -70,7 +70,7 @@ def _show_decision(proposal: Proposal, standing: TrialEvidence | None, choices: 
     current = proposal.current
     key = f"_decide {current.id} {current.number} {current.status}"
     with reading() as ctx:
-        untested = why_untested(ctx, current) if current.status == "candidate" else None
+        untested = why_untested(ctx, current, standing) if current.status == "candidate" else None
     with st.form(key, enter_to_submit=False):
         if current.status != "candidate":
             ask_reason(key, "Kept in the history")

@@ -7,7 +7,7 @@ import streamlit as st
 from markupsafe import Markup
 
 from core.base.text import counted
-from core.gate.tested import TrialEvidence, standing_of
+from core.gate.tested import TrialEvidence
 from core.policies.draft import PolicyEdit
 from core.proposals.model import Revision
 from core.trials import casesets, store
@@ -21,14 +21,12 @@ from pages.widgets.trials.labels import SCORINGS, TONES, state_badge
 _SETBACKS_SHOWN = 3
 
 
-def trial_summary(revision: Revision) -> None:
+def trial_summary(revision: Revision, standing: TrialEvidence | None) -> None:
     with reading() as ctx:
-        standing = standing_of(ctx, revision.key)
         under_way = store.list_trials(ctx, state="open", revision_key=revision.key, limit=3)
     if standing:
         for setback in standing.setbacks[-_SETBACKS_SHOWN:]:
-            did = "failed" if setback.verdict == "failed" else "showed signs of harm in"
-            text.answer(f"It {did} an earlier trial", _with_link([setback.reason], setback), "bad")
+            text.answer(f"It {setback.as_setback}", _with_link([setback.reason], setback), "bad")
         tone = "warn" if standing.verdict == "passed" and not standing.tested else TONES[standing.verdict]
         text.answer(_headline(standing), _with_link(_findings(standing), standing), tone)
     elif not under_way:
