@@ -14,7 +14,7 @@ def effects(project: Project = "default", as_json: AsJson = False) -> None:
     """Measure the live effect of everything that the live version serves, the most worrying first."""
     from core.base.figures import number
     from core.monitoring.effects.measuring import assessments, measure_all
-    from core.monitoring.effects.wording import CONCERNS, effect_in_words, outlook
+    from core.monitoring.effects.wording import CONCERNS, assumption_behind, effect_in_words, outlook
 
     access = open_project(project)
     measure_all(access)
@@ -35,6 +35,8 @@ def effects(project: Project = "default", as_json: AsJson = False) -> None:
             for one in found
         )
         print_table(["Served", "Effect", "Gain", "Runs with / without", "Confidence", "Note"], rows)
+        if assumption := assumption_behind(one.effect for one in found):
+            typer.echo(assumption)
     else:
         typer.echo("The agent is served no experience. Approve one and release it.")
 

@@ -8,7 +8,13 @@ from core.base.text import digest
 from core.monitoring.effects.confidence import Assessment
 from core.monitoring.effects.live import Rate
 from core.monitoring.effects.measuring import assessments, count_by_concern, measure_all
-from core.monitoring.effects.wording import CONCERNS, effect_in_words, outlook, rate_in_words
+from core.monitoring.effects.wording import (
+    CONCERNS,
+    assumption_behind,
+    effect_in_words,
+    outlook,
+    rate_in_words,
+)
 from core.policies import versions
 from core.proposals import lineage
 from core.proposals.store import get_proposal
@@ -46,6 +52,8 @@ def show_effects() -> None:
     with reading() as ctx:
         shown = assessments(ctx, limit=_PAGE_SIZE, offset=(page - 1) * _PAGE_SIZE)
     with listing:
+        if assumption := assumption_behind(one.effect for one in shown):
+            text.answer("Read this with care", assumption, "warn")
         if offered := [one for one in shown if one.concern]:
             _offer_retiring(offered)
         _show_table(shown)
@@ -90,7 +98,7 @@ def _show_table(shown: list[Assessment]) -> None:
         (f"Measured at {moment(oldest)} UTC or later. " if oldest else "Not measured yet. ")
         + (f"Scored by {scored_by}. " if scored_by else "")
         + "The range of an effect holds however often you look. Confidence, from 0 to 1, starts from the "
-        "evidence and follows the pass rate. It weighs in the ranking from the next release on."
+        "evidence and moves once an effect is clear. It weighs in the ranking from the next release on."
     )
 
 

@@ -1,5 +1,7 @@
 """An effect in plain words, the same on the page and in the terminal."""
 
+from collections.abc import Iterable
+
 from core.base.figures import percent
 from core.base.text import counted
 from core.monitoring.effects.confidence import UNUSED_AFTER, Concern
@@ -22,6 +24,11 @@ HEADLINES = {
 def effect_in_words(effect: Effect) -> str:
     """The gain as text, or unknown if it has no range, since a bare difference would be read as a finding."""
     return gain_in_words(effect.gain if effect.interval else None, effect.interval)
+
+
+def assumption_behind(effects: Iterable[Effect]) -> str:
+    """What these effects take for granted, if any has a figure. They are all measured on one dimension."""
+    return next((effect.assumption for effect in effects if effect.interval and effect.assumption), "")
 
 
 def rate_in_words(rate: Rate) -> str:

@@ -7,7 +7,14 @@ from core.guidance.log import usage
 from core.monitoring.effects.confidence import Assessment
 from core.monitoring.effects.live import EffectKind
 from core.monitoring.effects.measuring import assess_now
-from core.monitoring.effects.wording import CONCERNS, HEADLINES, effect_in_words, outlook, rate_in_words
+from core.monitoring.effects.wording import (
+    CONCERNS,
+    HEADLINES,
+    assumption_behind,
+    effect_in_words,
+    outlook,
+    rate_in_words,
+)
 from core.policies import versions
 from core.proposals.model import Proposal
 from pages.widgets import links, text
@@ -33,7 +40,7 @@ def show_effect(ctx: Context, proposal: Proposal) -> None:
         )
     detail = [f"It changes the pass rate by {effect_in_words(effect)}."] if effect.interval else []
     detail += ["That is in its latest runs. Earlier ones did not show it."] * effect.recent
-    detail += [effect.assumption] * bool(effect.interval and effect.assumption)
+    detail += filter(None, [assumption_behind([effect])])
     if standing:
         detail.append(
             "Retire it to stop it at once." if effect.verdict == "harms" else _next_step(ctx, found)

@@ -11,6 +11,8 @@ from core.monitoring.effects.measuring import assessments, measure_all
 from core.monitoring.effects.past_cases import follow_cases
 from core.proposals.model import Evidence
 from core.runs.exclusions import Marking, mark
+from core.scoring.rescaling import edit_scale
+from core.scoring.scales import Scoring
 from core.stats.contrast import Sums, contrast, summed_contrast
 from db.columns import clock_set_to, now
 from tests.experiences import ORDERS_TASK, ask, given, release, release_settings, retire
@@ -68,6 +70,26 @@ def test_a_harm_is_unclear_at_first_and_then_measured_within_its_range(access, s
     retire(access, wrong)
     assert client.get("/effects").json() == []
     assert client.get(f"/effects/{wrong}").json()["effect"]["verdict"] == "harms"
+
+
+def test_an_effect_names_an_assumed_direction_and_turns_once_it_is_stated(access, send, command):
+    release(access)
+    release_settings(access, withheld_share=0.5)
+    runs = live_through(access, 80, lambda advised: advised)
+    made_up = {"dimension": "hallucination", "source": "environment"}
+    scores = [made_up | {"run_id": run["id"], "value": int(run.pop("outcome"))} for run in runs]
+    send(*runs, *scores)
+    with access.write() as ctx:
+        Scoring.change(ctx, primary_dimension="hallucination")
+    said = command("effects").stdout
+    assert "helps" in said
+    assert "assumes that a higher hallucination is better" in said
+
+    with access.write() as ctx:
+        edit_scale(ctx, "hallucination", low=0, high=1, pass_mark=0, higher_is_better=False)
+    said = command("effects").stdout
+    assert "harms" in said
+    assert "assumes" not in said
 
 
 def test_a_mandatory_one_is_never_said_to_need_more_runs(access, send):
