@@ -2,20 +2,15 @@
 
 from collections.abc import Sequence
 
-from pydantic_core import to_json
-
 from core import jobs
 from core.base import history
-from core.base.errors import ConflictError, InvalidError
+from core.base.errors import ConflictError
 from core.base.text import counted
 from core.base.workspace import Access, Context
+from core.gate import attempt_runs
 from core.gate.auto_approval import approve_low_risk
 from core.guidance.arms import open_trial_row
-from core.intake.ingest import ingest
 from core.runs.bodies import find_rows
-from core.runs.formats import read_runs
-from core.runs.model import Run
-from core.runs.records import Record, Rejected
 from core.trials import blind, judged, running
 from core.trials.model import Trial
 from core.trials.records import record_of
@@ -35,9 +30,8 @@ def submit(ctx: Context, trial_id: int, sent: Submission) -> Trial:
     if attempt.state != "waiting":
         return trial
     open_trial_row(ctx, trial_id)
-    run = running.take(ctx, trial.design, attempt, _read(sent), sent)
-    if rejected := ingest(ctx, [Record("run", run)], "trial").rejected:
-        raise InvalidError(rejected[0].why)
+    run = running.take(ctx, trial.design, attempt, attempt_runs.read(ctx, sent.run), sent)
+    attempt_runs.store(ctx, run)
     return _move_on(ctx, trial_id)
 
 
@@ -93,14 +87,6 @@ def _move_on(ctx: Context, trial_id: int) -> Trial:
         title = f"Score trial {trial_id}"
         jobs.submit(ctx, JUDGING, title, unscored_runs(ctx, trial_id), {"trial": trial_id}, automatic=True)
     return trial
-
-
-def _read(sent: Submission) -> Run:
-    [read] = read_runs(to_json(sent.run, inf_nan_mode="null"))
-    if isinstance(read, Rejected):
-        raise InvalidError(f"The run cannot be read: {read.why}")
-    assert isinstance(read.item, Run)
-    return read.item
 
 
 def _judge(access: Access, arguments: jobs.Arguments, run_keys: Sequence[int]) -> None:

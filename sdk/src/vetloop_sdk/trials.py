@@ -5,11 +5,11 @@ import inspect
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, Self, runtime_checkable
 
-from vetloop_sdk.attempts import Attempt, TrialCase, TrialError, attempting, trial_running
+from vetloop_sdk.attempt_runs import Ending, run_of, running
+from vetloop_sdk.attempts import Attempt, TrialCase, TrialError, trial_running
 from vetloop_sdk.guidance import Task
 from vetloop_sdk.recording import describe
 from vetloop_sdk.trial_server import TrialServer
@@ -143,13 +143,6 @@ class Trial:
             return await asyncio.to_thread(work.finish)
 
 
-@dataclass
-class _Ending:
-    output: Any = None
-    error: str | None = None
-    seconds: float = 0
-
-
 class _Work:
     """The state of one call of `run`."""
 
@@ -186,7 +179,7 @@ class _Work:
             after = page[-1]["attempt"]
 
     def make(self, agent: Subject, attempt: Attempt) -> dict[str, Any]:
-        with _running(attempt) as ending:
+        with running(attempt) as ending:
             made = agent if isinstance(agent, _Agent) and not callable(agent) else agent(attempt.case)
             if inspect.iscoroutine(made):
                 made.close()
@@ -197,7 +190,7 @@ class _Work:
     async def amake(self, agent: Subject, attempt: Attempt) -> dict[str, Any]:
         if not inspect.iscoroutinefunction(agent):
             return await asyncio.to_thread(self.make, agent, attempt)
-        with _running(attempt) as ending:
+        with running(attempt) as ending:
             ending.output = await asyncio.to_thread(self._output, await agent(attempt.case), attempt)
         return self._submission(attempt, ending)
 
@@ -241,13 +234,10 @@ class _Work:
         made.run(attempt.case.task, id=f"trial-{self._trial}-{attempt.case.id}{again}")
         return None
 
-    def _submission(self, attempt: Attempt, ending: _Ending) -> dict[str, Any]:
+    def _submission(self, attempt: Attempt, ending: Ending) -> dict[str, Any]:
         if attempt.fault:
             raise attempt.fault
-        run = _joined(attempt.runs) | attempt.case.task.to_json()
-        run |= {"guidance_ids": attempt.guidance_ids, "duration_s": run.get("duration_s", ending.seconds)}
-        ended = {"output": plain(ending.output), "error": ending.error, "outcome": attempt.outcome}
-        run |= {name: value for name, value in ended.items() if value is not None}
+        run = run_of(attempt, ending)
         if self._check and not (run.get("error") or attempt.left_record):
             output = run.get("output") if ending.output is None else ending.output
             try:
@@ -264,31 +254,3 @@ class _Work:
             "setup": plain(attempt.setup | dict(self._setup)),
             "crashed": ending.error is not None and not attempt.left_record,
         }
-
-
-@contextmanager
-def _running(attempt: Attempt) -> Iterator[_Ending]:
-    ending, started = _Ending(), time.monotonic()
-    try:
-        with attempting(attempt):
-            yield ending
-    except Exception as error:
-        ending.error = describe(error)
-    ending.seconds = round(time.monotonic() - started, 6)
-
-
-def _joined(runs: list[dict[str, Any]]) -> dict[str, Any]:
-    """The runs of one case, such as the turns of a conversation, joined into one. The last one ends it."""
-    if len(runs) <= 1:
-        return dict(*runs)
-    steps = [
-        step | {name: f"r{place}-{step[name]}" for name in ("id", "parent_id") if step.get(name)}
-        for place, run in enumerate(runs, 1)
-        for step in run.get("steps", ())
-    ]
-    totals = {
-        name: sum(values)
-        for name in ("duration_s", "cost_usd")
-        if (values := [run[name] for run in runs if run.get(name) is not None])
-    }
-    return runs[-1] | totals | {"steps": steps, "started_at": runs[0].get("started_at")}
