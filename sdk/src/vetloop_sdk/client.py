@@ -115,9 +115,10 @@ class Vetloop:
 
     def score(
         self,
-        run_id: str,
-        value: float | bool,
+        run_id: str | None = None,
+        value: float | bool | None = None,
         *,
+        conversation_id: str | None = None,
         dimension: str = "success",
         source: Source = "environment",
         rater: str = "",
@@ -125,11 +126,12 @@ class Vetloop:
         step: str | None = None,
         id: str | None = None,
     ) -> None:
-        """Queue a score for a run, or for one of its steps, at any time and from any process."""
+        """Queue a score for a run, one of its steps or a conversation, at any time and from any process."""
         amount = number(value)
         score = {
             "id": id,
             "run_id": run_id,
+            "conversation_id": conversation_id,
             "dimension": dimension,
             "source": source,
             "rater": rater,
@@ -140,9 +142,31 @@ class Vetloop:
         }
         self._queue("scores", {key: item for key, item in score.items() if item is not None})
 
-    def correct(self, run_id: str, text: str, *, user: str = "") -> None:
-        """Queue a customer's correction, which nominates the run for review."""
-        self.score(run_id, 0, dimension="correction", source="customer", rater=user, reason=text)
+    def rate(
+        self,
+        run_id: str | None = None,
+        value: float | bool | None = None,
+        *,
+        conversation_id: str | None = None,
+        comment: str | None = None,
+        user: str = "",
+    ) -> None:
+        """Queue a customer's rating of a run or a conversation: a thumb, or a number from 0 (worst) to 1.
+
+        For example, `vetloop.rate(run.id, False, comment="It refunded the wrong order.")`.
+        """
+        self._from_customer("rating", run_id, conversation_id, value, comment or None, user)
+
+    def correct(
+        self,
+        run_id: str | None = None,
+        text: str | None = None,
+        *,
+        conversation_id: str | None = None,
+        user: str = "",
+    ) -> None:
+        """Queue what a customer says the answer should have been. For a thumb or a complaint, use `rate`."""
+        self._from_customer("correction", run_id, conversation_id, 0, text, user)
 
     def trial(self, id: int | None = None, /, **plan: Any) -> Trial:
         """The trial with this id, or a new one: `trial(cases="routing", revisions=["exp-1a2b3c4d5e"])`."""
@@ -228,6 +252,25 @@ class Vetloop:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _from_customer(
+        self,
+        dimension: str,
+        run_id: str | None,
+        conversation_id: str | None,
+        value: float | bool | None,
+        text: str | None,
+        user: str,
+    ) -> None:
+        self.score(
+            run_id,
+            value,
+            conversation_id=conversation_id,
+            dimension=dimension,
+            source="customer",
+            rater=user,
+            reason=text,
+        )
 
     def _queue(self, kind: Kind, record: Mapping[str, Any]) -> None:
         if attempt := attempts.current():
