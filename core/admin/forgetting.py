@@ -20,6 +20,7 @@ from core.proposals.store import fetch, select_revisions
 from core.runs import exclusions
 from core.runs.earlier_readings import missed_runs_of
 from core.runs.erasing import ERASED, erase_runs, runs_of_user
+from core.runs.units import joined_id
 from core.scoring import lookup
 from core.trials.erasing import forget_cases
 from db.bulk import chunks
@@ -69,12 +70,13 @@ def forget(access: Access, user: str) -> Forgotten:
         forget_groups(ctx, run_ids)
         forget_diagnosis(ctx)
         _unname_conversations(ctx, rows)
+        sent = sum(row.turns is None for row in rows)
         erase_runs(ctx, rows)
         exclusions.forget_user(ctx, user, ERASED)
         forget_runs(ctx, run_ids)
         _erase_remarks(ctx, user, run_ids)
         to_check = sorted(_withdraw_advice_for(ctx, user) | citing | quoting(ctx, said))
-        done = Forgotten(len(rows), to_check, None if rows else warning)
+        done = Forgotten(sent, to_check, None if rows else warning)
         settle_all(ctx)
         # A fingerprint, so that the row can be found from the user's id without holding it.
         history.record(ctx, "customer", digest(user), "forgot", f"Forgot a customer. {done}")
@@ -88,7 +90,7 @@ def forget(access: Access, user: str) -> Forgotten:
 def why_none_found(ctx: Context) -> str:
     """The likely cause that no run names a customer."""
     latest = select(RunRow.user).where(
-        RunRow.project_key == ctx.project_key, RunRow.in_sight(), ~col(RunRow.erased)
+        RunRow.project_key == ctx.project_key, RunRow.in_sight(), RunRow.sent(), ~col(RunRow.erased)
     )
     users = ctx.session.exec(latest.order_by(col(RunRow.started_at).desc()).limit(_RUNS_CHECKED)).all()
     unnamed = sum(user is None for user in users)
@@ -103,13 +105,15 @@ def why_none_found(ctx: Context) -> str:
 def _unname_conversations(ctx: Context, rows: list[RunRow]) -> None:
     """Replace these conversations' ids in the log of guidance with the fingerprint that the runs get.
 
-    An id may be the customer's own.
+    An id may be the customer's own. The scores that name one lose it, and their reasons.
     """
     calls = update(GuidanceRow).where(col(GuidanceRow.project_key) == ctx.project_key)
     for name in {row.conversation_id for row in rows if row.conversation_id}:
         ctx.session.exec(
             calls.where(col(GuidanceRow.conversation_id) == name).values(conversation_id=digest(name))
         )
+        scores = update(ScoreRow).where(lookup.of_runs(ctx, [joined_id(name)]))
+        ctx.session.exec(scores.values(conversation_id=None, reason=None))
 
 
 def _erase_remarks(ctx: Context, user: str, run_ids: list[str]) -> None:

@@ -7,6 +7,7 @@ from sqlmodel import col, select
 
 from core.base import history
 from core.base.workspace import Access, Context
+from core.runs.turns import conversations_of
 from db.bulk import chunks
 from db.tables.audits import AuditAnswerRow, AuditItemRow, AuditRow, AuditSightingRow
 
@@ -15,19 +16,23 @@ def hidden_runs(ctx: Context, run_ids: Iterable[str]) -> set[str]:
     """Runs that an audit still wants a label for, and that this actor has neither answered nor revealed.
 
     It holds for people who are not named as reviewers too: any of them may stand in for one.
+    A conversation's turns are hidden with it.
     """
     answered = select(AuditAnswerRow).where(
         AuditAnswerRow.item_key == AuditItemRow.key, AuditAnswerRow.reviewer == ctx.actor
     )
     waiting = col(AuditRow.closed_at).is_(None), ~col(AuditItemRow.done), ~answered.exists()
-    return {item.run_id for item in _unseen(ctx, run_ids, *waiting)}
+    run_ids = set(run_ids)
+    wholes = _conversations(ctx, run_ids)
+    hidden = {item.run_id for item in _unseen(ctx, run_ids | {*wholes.values()}, *waiting)}
+    return {run_id for run_id in run_ids if run_id in hidden or wholes.get(run_id) in hidden}
 
 
 def reveal(ctx: Context, run_id: str) -> None:
     """Show this actor the run's scores. Whatever they then say of it is not blind."""
     if hidden_runs(ctx, [run_id]):
         history.record(ctx, "run", run_id, "revealed", f"Revealed the scores of {run_id} before labelling it")
-    _mark_seen(ctx, [run_id])
+    _mark_seen(ctx, [run_id, *_conversations(ctx, [run_id]).values()])
 
 
 def note_shown(access: Access, run_ids: Iterable[str]) -> None:
@@ -36,7 +41,8 @@ def note_shown(access: Access, run_ids: Iterable[str]) -> None:
     A later label or ruling is not blind.
     """
     with access.read() as ctx:
-        drawn = {item.run_id for item in _unseen(ctx, run_ids)}
+        run_ids = set(run_ids)
+        drawn = {item.run_id for item in _unseen(ctx, run_ids | {*_conversations(ctx, run_ids).values()})}
         shown = drawn - hidden_runs(ctx, drawn)
     if shown:
         with access.write("read") as ctx:
@@ -56,6 +62,10 @@ def has_seen(ctx: Context, item: AuditItemRow, reviewer: str, *, but_labels: boo
     """Whether the reviewer has seen any score of the item, or with `but_labels` any other than people's."""
     sighting = ctx.session.get(AuditSightingRow, (item.key, reviewer))
     return sighting is not None and not (but_labels and sighting.labels_only)
+
+
+def _conversations(ctx: Context, run_ids: Iterable[str]) -> dict[str, str]:
+    return {turn: whole for turn, (whole, _) in conversations_of(ctx, run_ids).items()}
 
 
 def _mark_seen(ctx: Context, run_ids: Iterable[str], *, labels_only: bool = False) -> None:

@@ -14,6 +14,7 @@ from core.audits.memo import remembered
 from core.audits.pooling import Frame
 from core.base.workspace import Context
 from core.runs.background import set_aside
+from core.runs.units import has_joined, unit_name
 from db.bulk import chunks
 from db.tables.runs import RunRow
 
@@ -55,7 +56,7 @@ def covered_runs(ctx: Context, frames: Collection[Frame], version: str | None, m
         last_key = max(frame.last_run_key for frame in frames)
         return _by_guessing(ctx, pieces, last_key, most) or _by_scanning(ctx, pieces, most)
 
-    return remembered(ctx, ("coverage", frozenset(frames), version, most), None, find)
+    return remembered(ctx, ("coverage", unit_name(ctx), frozenset(frames), version, most), None, find)
 
 
 def _disjoint(frames: Collection[Frame]) -> Iterator[Frame]:
@@ -96,7 +97,7 @@ def _by_guessing(ctx: Context, pieces: list[list[Any]], last_key: int, most: int
 
 
 def _by_scanning(ctx: Context, pieces: list[list[Any]], most: int) -> Coverage:
-    # This count reads only the index, so it still includes trial runs and background traces.
+    # This count reads only the index, so it still includes trial runs, background traces and the other unit.
     count = sum(ctx.session.exec(select(func.count()).where(*piece)).one() for piece in pieces)
     if count <= most:
         return _coverage([run for piece in pieces for run in _runs(ctx, piece, None)])
@@ -107,6 +108,10 @@ def _by_scanning(ctx: Context, pieces: list[list[Any]], most: int) -> Coverage:
     of_trials = select(RunRow.key).where(RunRow.project_key == ctx.project_key, RunRow.origin == "trial")
     aside = select(RunRow.key).where(set_aside(ctx))
     left_out = {key for others in (of_trials, aside) for key in ctx.session.exec(others.where(chosen))}
+    if has_joined(ctx):
+        other_unit = select(RunRow.key).where(~RunRow.in_unit())
+        for keys in chunks(key for key, _ in sample):
+            left_out.update(ctx.session.exec(other_unit.where(col(RunRow.key).in_(keys))))
     real = [(key, at) for key, at in sample if key not in left_out]
     return _coverage(real, round(count * len(real) / max(len(sample), 1)))
 

@@ -14,6 +14,7 @@ from core.base.errors import InvalidError
 from core.base.text import counted
 from core.base.workspace import Context
 from core.runs.store import last_key
+from core.runs.units import unit_name
 from core.scoring.rubrics import current_rubrics, rubric_for
 from db.tables.audits import AuditItemRow, AuditRow
 from db.tables.runs import RunRow
@@ -68,6 +69,7 @@ def store_audit(
         project_key=ctx.project_key,
         random=not (plan.faults or rollout_key),
         rollout_key=rollout_key,
+        unit=unit_name(ctx),
         seed=seed,
         since=plan.since,
         until=plan.until,

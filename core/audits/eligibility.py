@@ -9,6 +9,7 @@ from enum import StrEnum
 from core.audits.ledger import Ledger
 from core.audits.pooling import barely_begun
 from core.base.text import counted
+from core.runs.units import is_joined_id
 from core.scoring.counting import consensus, latest
 from core.scoring.scales import Scale
 from db.tables.scoring import ScoreRow
@@ -19,6 +20,8 @@ class Why(StrEnum):
 
     STEP = "about one step, not a whole run"
     TRIAL = "of trial runs"
+    OF_RUNS = "of single runs, where the project counts conversations"
+    OF_CONVERSATIONS = "of conversations, where the project counts runs"
     PICKED = "of hand-picked runs"
     FAULT_QUEUE = "from a queue for finding faults"
     ROLLOUT = "from the audit of a rollout"
@@ -126,6 +129,10 @@ def _unfit(score: ScoreRow, ledger: Ledger, scale: Scale) -> Why | None:
         return Why.STEP
     if run and run.origin == "trial":
         return Why.TRIAL
+    if ledger.unit == "run" and (is_joined_id(score.run_id) or score.audit_key in ledger.of_other_unit):
+        return Why.OF_CONVERSATIONS
+    if (run and run.other_unit) or score.audit_key in ledger.of_other_unit:
+        return Why.OF_RUNS
     if not scale.spans(score.value):
         return Why.OFF_SCALE
     if score.audit_key is None:

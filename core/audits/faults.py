@@ -11,7 +11,8 @@ from core.audits.plans import Plan
 from core.audits.population import Pick, Selection, eligible
 from core.base.workspace import Context
 from core.runs.signals import NO_TROUBLE, SIGNALS
-from core.scoring.scales import CORRECTION, Scale, dimensions, primary_dimension
+from core.scoring.feedback import keys_with
+from core.scoring.scales import Scale, primary_dimension
 from core.scoring.series import all_series, values_in
 from db.bulk import chunks
 from db.tables.runs import RunRow, RunTagRow
@@ -40,7 +41,7 @@ def suspect_runs(ctx: Context, plan: Plan, seed: int) -> Selection:
     for series in all_series(ctx, primary.name):
         for key, value in values_in(ctx, series, keys).items():
             scores[key, series.source].append(value)
-    signalled, complained = _signalled(ctx, keys), _complained_of(ctx, keys)
+    signalled, complained = _signalled(ctx, keys), keys_with(ctx, ["bad", "corrected"], keys)
 
     reasons: dict[int, list[str]] = {}
     for key in keys:
@@ -82,16 +83,4 @@ def _signalled(ctx: Context, keys: list[int]) -> set[int]:
         key
         for some in chunks(keys)
         for key in ctx.session.exec(query.where(col(RunTagRow.run_key).in_(some)))
-    }
-
-
-def _complained_of(ctx: Context, keys: list[int]) -> set[int]:
-    """The runs whose answer a customer corrected, or rated below the pass mark."""
-    known = dimensions(ctx)
-    return {
-        key
-        for series in all_series(ctx)
-        if series.source == "customer"
-        for key, value in values_in(ctx, series, keys).items()
-        if series.dimension == CORRECTION or not known[series.dimension].scale.passes(value)
     }

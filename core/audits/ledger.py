@@ -15,6 +15,7 @@ from sqlmodel import col, select
 from core.audits.memo import remembered
 from core.audits.pooling import Draw, LabelledRun, load_draws
 from core.base.workspace import Context
+from core.runs.units import unit_name
 from core.scoring.counting import latest
 from core.scoring.lookup import of_run
 from db.bulk import chunks, table_of
@@ -44,6 +45,8 @@ class Ledger:
     runs: Mapping[str, LabelledRun]  # By id. A score counts even when its run is not stored.
     draws: Mapping[int, Draw]  # The random audits, by key.
     of_rollouts: Collection[int] = ()  # The keys of the audits that rollouts drew.
+    unit: str = "run"
+    of_other_unit: Collection[int] = ()  # The keys of the audits that drew the other unit.
 
 
 def load_ledger(ctx: Context, dimension: str) -> Ledger:
@@ -54,7 +57,11 @@ def load_ledger(ctx: Context, dimension: str) -> Ledger:
     decision = select(func.max(HistoryRow.key)).where(HistoryRow.project_key == ctx.project_key)
     run_and_decision = select(func.max(RunRow.key), decision.scalar_subquery())
     arrivals = label, judgement, *ctx.session.exec(run_and_decision).one()
-    stamp = label, remembered(ctx, ("ledger stamp", dimension), arrivals, lambda: _totals(ctx, dimension))
+    stamp = (
+        label,
+        unit_name(ctx),
+        remembered(ctx, ("ledger stamp", dimension), arrivals, lambda: _totals(ctx, dimension)),
+    )
     return remembered(ctx, ("ledger", dimension), stamp, lambda: _load(ctx, dimension, stamp))
 
 
@@ -110,6 +117,7 @@ def _totals(ctx: Context, dimension: str) -> tuple[Any, ...]:
         _RUNS.c.task_id,
         _RUNS.c.conversation_id,
         case((_RUNS.c.erased, 1)),
+        case((_RUNS.c.other_unit, 1)),
     ]
     totals = [func.max(_SCORES.c.key), func.sum(_SCORES.c.value), *map(func.count, counted)]
     return tuple(ctx.session.connection().execute(Select[Any](*totals).select_from(joined)).one())
@@ -137,4 +145,6 @@ def _load(ctx: Context, dimension: str, stamp: object) -> Ledger:
     draws = load_draws(ctx, {label.audit_key for label in labels if label.audit_key})
     audits = select(AuditRow.key).where(AuditRow.project_key == ctx.project_key)
     of_rollouts = set(ctx.session.exec(audits.where(col(AuditRow.rollout_key).is_not(None))))
-    return Ledger(stamp, labels, dict(judged), runs, draws, of_rollouts)
+    unit = unit_name(ctx)
+    of_other_unit = set(ctx.session.exec(audits.where(AuditRow.unit != unit)))
+    return Ledger(stamp, labels, dict(judged), runs, draws, of_rollouts, unit, of_other_unit)

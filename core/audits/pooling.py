@@ -25,6 +25,7 @@ class LabelledRun(NamedTuple):
     erased: bool
     task_id: str | None
     conversation_id: str | None
+    other_unit: bool = False
 
 
 @dataclass(frozen=True)

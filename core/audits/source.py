@@ -9,6 +9,7 @@ from core.audits.ledger import Ledger, load_ledger
 from core.audits.trust import is_trusted
 from core.base.errors import InvalidError
 from core.base.workspace import Context
+from core.runs.units import Unit
 from core.scoring.rubrics import current_rubrics, rubric_for
 from core.scoring.series import Series, all_series
 from db.tables.runs import RunRow
@@ -19,7 +20,12 @@ _MOST_LOOKED_AT = 10_000
 
 
 def choose_series(
-    ctx: Context, dimension: str, *, versions: Sequence[str] = (), source: str | None = None
+    ctx: Context,
+    dimension: str,
+    *,
+    versions: Sequence[str] = (),
+    source: str | None = None,
+    unit: Unit | None = None,
 ) -> Series | None:
     """The series that a figure uses.
 
@@ -30,7 +36,7 @@ def choose_series(
     if source is not None and source not in SOURCES:
         raise InvalidError(f"A figure's source is one of {', '.join(SOURCES)}.")
     best, most = None, 0
-    for series in _in_order_of_preference(ctx, dimension, source):
+    for series in _in_order_of_preference(ctx, dimension, source, unit):
         covered = sum(_has_scored(ctx, series, version) for version in versions)
         if covered == len(versions):
             return series
@@ -76,12 +82,14 @@ def _sought_failures(ledger: Ledger) -> bool:
     return any(label.run_id not in fair for label in labels)
 
 
-def _in_order_of_preference(ctx: Context, dimension: str, named: str | None) -> Iterator[Series]:
+def _in_order_of_preference(
+    ctx: Context, dimension: str, named: str | None, unit: Unit | None
+) -> Iterator[Series]:
     """The dimension's series in order of preference.
 
     They come lazily, so that no judge's trust is worked out where the environment will do.
     """
-    newest_first = all_series(ctx, dimension)[::-1]
+    newest_first = all_series(ctx, dimension, unit=unit)[::-1]
     for source in [named] if named else SOURCES:
         offered = [series for series in newest_first if series.source == source]
         untrusted = []

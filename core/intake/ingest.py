@@ -11,6 +11,7 @@ from core.base.errors import InvalidError, VetloopError
 from core.base.text import counted
 from core.base.workspace import Access, Context
 from core.guidance.exposures import record_exposures
+from core.intake import conversations
 from core.intake.run_ids import FloatIds
 from core.intake.tenants import restrict_to_tenant
 from core.runs.background import count_set_aside
@@ -23,6 +24,7 @@ from core.runs.redaction import Redactor
 from core.runs.search import tagged_signals
 from core.runs.signals import reading_gaps
 from core.runs.store import Arrival, RunBatch, Stored, last_key
+from core.runs.units import is_joined_id
 from core.scoring.rescaling import newly_off_scale
 from core.scoring.scales import SUCCESS, dimensions
 from core.scoring.scores import Provenance, ScoreBatch, with_id
@@ -106,6 +108,7 @@ def ingest(
     for arrival in arrivals:
         runs.add(arrival)
     changed = runs.save()
+    conversations.note_turns(ctx, changed)
     record_exposures(ctx, changed)
     new_runs = sum(not stored.before or stored.key <= counted_after for stored in changed)
     report = Report(
@@ -118,12 +121,12 @@ def ingest(
     )
 
     outcomes = [outcome for stored in changed if (outcome := _outcome(stored))]
-    sent = [(where, with_id(score, provenance)) for where, score in scores]
+    sent = conversations.with_conversations(ctx, [with_id(score, provenance) for _, score in scores])
     keys = {str(stored.run.id): stored.key for stored in changed}
-    batch = ScoreBatch(ctx, [*outcomes, *(score for _, score in sent)], provenance, redactor, keys)
+    batch = ScoreBatch(ctx, outcomes + sent, provenance, redactor, keys)
     for outcome in outcomes:
         batch.add(outcome)
-    for where, score in sent:
+    for (where, _), score in zip(scores, sent, strict=True):
         try:
             if batch.add(score):
                 report.scores += 1
@@ -131,7 +134,7 @@ def ingest(
                 report.duplicates += 1
         except VetloopError as error:
             report.rejected.append(Rejected(where, str(error)))
-    report.warnings = batch.save(same_file=same_file)
+    report.warnings = batch.save(same_file=same_file) + conversations.uncounted(ctx, sent)
     return report
 
 
@@ -176,10 +179,13 @@ def import_file(
     if report.runs or report.scores:
         with access.write() as ctx:
             if audit is None:  # The rest of the file may have widened a scale that an earlier batch was off.
-                report.warnings = newly_off_scale(ctx, scales)
+                report.warnings = newly_off_scale(ctx, scales) + [
+                    one for one in report.warnings if one == conversations.UNCOUNTED
+                ]
             report.background = report.background and count_set_aside(ctx, after_key=start)
             recheck(ctx, report)
             history.record(ctx, "import", name, "imported", f"Imported {name}. {report}")
+    conversations.join_ended(access)
     report.warnings += float_ids.warnings if audit is None else []
     return report
 
@@ -232,6 +238,10 @@ def _sort(
             unread.append(record)
         elif isinstance(item := record.item, Score):
             scores.append((record.where, item))
+        elif is_joined_id(item.id):
+            unread.append(
+                Rejected(record.where, "it is a whole conversation as Vetloop joins it; send its turns")
+            )
         elif isinstance(item, Run):
             arrivals.append(Arrival.of(record.where, item, version))
         elif item.id in traces:

@@ -30,11 +30,19 @@ def restrict_to_tenant(ctx: Context, records: Iterable[Record | Rejected]) -> It
 
     stored = find_rows(ctx, (_run_id(item) for _, item in sent))
     own = {row.id for row in stored.values() if row.tenant == ctx.rights.tenant}
-    taken = _others_conversations(ctx, {name for _, item in sent for name in _conversations(item)})
+    tenants = _tenants_of(ctx, {name for _, item in sent for name in _conversations(item)})
+    taken = {name for name, tenant in tenants if tenant != ctx.rights.tenant}
+    begun = {name for name, _ in tenants}
     # Runs first, so that a score finds a run that came with it.
     for where, item in sorted(sent, key=lambda pair: isinstance(pair[1], Score)):
         run_id = _run_id(item)
-        if isinstance(item, Score) and run_id not in own:
+        if isinstance(item, Score) and item.conversation_id:
+            if item.conversation_id in taken or item.conversation_id not in begun:
+                why = f"this key's tenant has no conversation {item.conversation_id}"
+                yield Rejected(where, f"{why}; send a turn before its score")
+            else:
+                yield Record(where, item)
+        elif isinstance(item, Score) and run_id not in own:
             yield Rejected(where, f"this key's tenant has no run {run_id}; send the run before its score")
         elif run_id in stored and run_id not in own:
             yield Rejected(where, f"the id {run_id} is not free for this key's tenant")
@@ -42,6 +50,7 @@ def restrict_to_tenant(ctx: Context, records: Iterable[Record | Rejected]) -> It
             yield Rejected(where, "its conversation's id is not free for this key's tenant")
         else:
             own.add(run_id)
+            begun |= _conversations(item)
             yield Record(where, item)
 
 
@@ -79,15 +88,14 @@ def _conversations(item: Run | Trace | Score) -> set[str]:
         return {
             name for step in item.steps if (name := settled(step.run_fields or {}).get("conversation_id"))
         }
-    return {item.conversation_id} if isinstance(item, Run) and item.conversation_id else set()
+    return {item.conversation_id} if item.conversation_id else set()
 
 
-def _others_conversations(ctx: Context, names: set[str]) -> set[str | None]:
-    query = select(RunRow.conversation_id).where(
-        RunRow.project_key == ctx.project_key, col(RunRow.tenant).is_distinct_from(ctx.rights.tenant)
-    )
-    return {
-        name
+def _tenants_of(ctx: Context, names: set[str]) -> list[tuple[str | None, str | None]]:
+    """Each of these conversations with every tenant that has a run in it."""
+    query = select(RunRow.conversation_id, RunRow.tenant).where(RunRow.project_key == ctx.project_key)
+    return [
+        pair
         for some in chunks(names)
-        for name in ctx.session.exec(query.where(col(RunRow.conversation_id).in_(some)))
-    }
+        for pair in ctx.session.exec(query.where(col(RunRow.conversation_id).in_(some)).distinct())
+    ]

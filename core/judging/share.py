@@ -54,7 +54,7 @@ def note_arrivals(ctx: Context, at: datetime) -> None:
         return
     # By key alone, so that the planner walks the new runs and not the whole project.
     runs = table_of(RunRow).c
-    query = select(*runs["key", "project_key", "id", "origin", "started_at", "step_count"])
+    query = select(*runs["key", "project_key", "id", "origin", "other_unit", "started_at", "step_count"])
     rows = ctx.session.exec(
         query.where(runs.key > cursor.run_key).order_by(runs.key).limit(_MOST_AT_ONCE)
     ).all()
@@ -63,6 +63,7 @@ def note_arrivals(ctx: Context, at: datetime) -> None:
         for row in rows
         if row.project_key == ctx.project_key
         and row.origin != "trial"
+        and not row.other_unit
         and row.started_at > at - _NEW_FOR
         and position(row.id, JudgeShare.section) < share
     ]
@@ -75,20 +76,18 @@ def note_arrivals(ctx: Context, at: datetime) -> None:
 def take_settled(ctx: Context, at: datetime) -> list[int]:
     """The waiting runs that gained no step of late and that a rubric covers. A grown one waits again."""
     in_project = col(SettlingRow.project_key) == ctx.project_key
-    query = select(SettlingRow, RunRow.step_count, RunRow.task_type, RunRow.in_sight())
+    query = select(SettlingRow, RunRow.step_count, RunRow.task_type, RunRow.counted())
     query = query.join(RunRow, col(RunRow.key) == SettlingRow.run_key).limit(_MOST_AT_ONCE)
     due = ctx.session.exec(query.where(in_project, SettlingRow.since <= at - QUIET_FOR)).all()
     if not due or not Models.load(ctx).ready:
         return []
     settled = {}
-    for waiting, steps, task_type, in_sight in due:
+    for waiting, steps, task_type, counts in due:
         if steps == waiting.step_count:
-            settled[waiting.run_key] = task_type, in_sight
+            settled[waiting.run_key] = task_type, counts
         else:
             waiting.step_count, waiting.since = steps, at
     for keys in chunks(settled):
         ctx.session.exec(delete(SettlingRow).where(in_project, col(SettlingRow.run_key).in_(keys)))
     panel = current_panel(ctx)
-    return [
-        key for key, (task_type, in_sight) in settled.items() if in_sight and panel.for_task_type(task_type)
-    ]
+    return [key for key, (task_type, counts) in settled.items() if counts and panel.for_task_type(task_type)]

@@ -7,7 +7,7 @@ from typing import Any
 
 from core.base.text import as_text, digest
 from core.llm.models import likely_tokens
-from core.runs.blinding import blinded
+from core.runs.blinding import blinded, is_emptied
 from core.runs.folding import told_and_folded
 from core.runs.formats.payloads import is_state
 from core.runs.formats.spans import GUARDRAIL
@@ -15,6 +15,7 @@ from core.runs.formats.values import as_list, as_object
 from core.runs.model import Run, Step
 from core.runs.signals import reading_gaps
 from core.runs.tree import Node
+from core.runs.units import is_joined_id
 
 # A step that is cut shorter than this says nothing, so other steps are left out instead.
 _LEAST_TOKENS = 50
@@ -90,7 +91,7 @@ def _joined(parts: dict[str, str]) -> str:
 
 def _entries(run: Run) -> list[_Entry]:
     told = told_and_folded(run)[0]
-    shown = [node for node in told if (node.step.kind, node.step.name) != ("span", "evaluation")]
+    shown = [node for node in told if not is_emptied(node.step)]
     said = zip(shown, map(_describe, (node.step for node in shown), _inputs(run, shown)), strict=True)
     return [
         _Entry(f"{number}. {text}", bool(node.step.error), node.ref)
@@ -106,7 +107,7 @@ def _inputs(run: Run, shown: list[Node]) -> Iterator[Any]:
             yield None if run.made_from_spans and step.kind == "span" and is_state(step.input) else step.input
             continue
         # In a trace, a later prompt may hold what no step does: documents, or another agent's orders.
-        listed = as_list(step.input) if run.made_from_spans else []
+        listed = as_list(step.input) if run.made_from_spans or is_joined_id(run.id) else []
         own = [one for one in listed if as_object(one).get("role") not in ("assistant", "tool")]
         yield step.input if told is None else [one for one in own if as_text(one) not in told] or None
         told = (told or set()) | set(map(as_text, own))

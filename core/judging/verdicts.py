@@ -118,7 +118,7 @@ def scored_by(ctx: Context, judge: Judge, run_keys: list[int]) -> set[int]:
 
 
 def _earlier_turns(ctx: Context, row: RunRow) -> list[int]:
-    if row.conversation_id is None:
+    if row.conversation_id is None or row.turns is not None:
         return []
     query = select(RunRow.key).where(
         RunRow.project_key == ctx.project_key,

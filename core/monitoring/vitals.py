@@ -76,7 +76,7 @@ def _traffic(ctx: Context) -> Traffic:
     latest = (
         select(*(getattr(RunRow, name) for name in names))
         .where(RunRow.project_key == ctx.project_key, col(RunRow.started_at).between(now() - _HOUR, now()))
-        .where(RunRow.in_sight())
+        .where(RunRow.in_sight(), RunRow.sent())
         .order_by(col(RunRow.started_at).desc())
         .limit(MOST_RUNS_READ)
         .subquery()

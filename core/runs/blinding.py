@@ -28,6 +28,11 @@ def blinded(run: Run) -> Run:
     return Run.model_validate(known | {"outcome": None, "steps": [stripped(step) for step in run.steps]})
 
 
+def is_emptied(step: Step) -> bool:
+    """Whether the step is what `blinded` leaves of an evaluator's."""
+    return (step.kind, step.name) == ("span", "evaluation")
+
+
 def was_evaluated(run: Run) -> bool:
     """Whether some of the run's steps are an evaluator's."""
     return bool(_evaluating(run))

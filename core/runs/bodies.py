@@ -70,6 +70,7 @@ def get_run(ctx: Context, run_id: str) -> Run:
 def export_runs(ctx: Context, version: str | None = None) -> Iterator[bytes]:
     """One line of the run format for each run that may be looked at, oldest first."""
     query = select(RunBodyRow.body).join(RunRow).where(RunRow.project_key == ctx.project_key, ~concealed(ctx))
+    query = query.where(RunRow.sent())
     if version is not None:
         query = query.where(RunRow.version == version)
     in_order = query.order_by(col(RunRow.started_at), col(RunRow.key)).execution_options(yield_per=100)

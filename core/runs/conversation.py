@@ -23,7 +23,7 @@ def conversation_rows(ctx: Context, conversation_id: str, around: str | None = N
     query = select(RunRow).where(
         RunRow.project_key == ctx.project_key, RunRow.conversation_id == conversation_id
     )
-    query = query.where(RunRow.in_sight() | (col(RunRow.id) == around))
+    query = query.where(RunRow.sent(), RunRow.in_sight() | (col(RunRow.id) == around))
     started, key = col(RunRow.started_at), col(RunRow.key)
     later: Sequence[RunRow] = ()
     if around:

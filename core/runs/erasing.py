@@ -30,13 +30,13 @@ _BODIES_AT_ONCE = 200
 
 
 def runs_of_user(ctx: Context, user: str, also: Iterable[int] = ()) -> list[RunRow]:
-    """A user's runs and those keyed in `also`, with the turns of their conversations that name no user."""
+    """A user's runs and those keyed in `also`, with their conversations and the turns that name no user."""
     in_project = select(RunRow).where(RunRow.project_key == ctx.project_key)
     named = list(ctx.session.exec(in_project.where(in_any_cohort(ctx), RunRow.user == user)))
     for keys in chunks(also):
         named += ctx.session.exec(in_project.where(col(RunRow.key).in_(keys)))
     conversations = {row.conversation_id for row in named if row.conversation_id}
-    unnamed = in_project.where(col(RunRow.user).is_(None))
+    unnamed = in_project.where(col(RunRow.user).is_(None) | ~RunRow.sent())
     turns = [
         row
         for ids in chunks(conversations)

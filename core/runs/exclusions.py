@@ -144,7 +144,7 @@ def active(ctx: Context) -> list[Exclusion]:
 def count_runs(ctx: Context, marking: Marking) -> Covered:
     latest = select(_matches(marking).label("marked")).where(RunRow.project_key == ctx.project_key)
     latest = (
-        latest.where(RunRow.in_sight(), *_period(marking))
+        latest.where(RunRow.in_sight(), RunRow.in_unit(), *_period(marking))
         .order_by(col(RunRow.started_at).desc())
         .limit(RUNS_COUNTED)
     )

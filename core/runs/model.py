@@ -1,12 +1,13 @@
 """The run format. Unknown keys are kept, so that an export loses nothing."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from core.base.errors import TooLargeError
 from core.runs.limits import MAX_STEPS
+from core.runs.units import joined_id
 
 StepKind = Literal["message", "llm", "tool", "decision", "reflection", "span"]
 Origin = Literal["live", "import", "trial"]
@@ -138,11 +139,15 @@ class Run(_Open):
 
 
 class Score(BaseModel):
-    """One value for a run, or for one of its steps, on one dimension."""
+    """One value on one dimension: for a run, for one of its steps, or for a whole conversation.
+
+    It names a `run_id` or a `conversation_id`. With both, it is the run's.
+    """
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    run_id: Name
+    run_id: str = Field(default_factory=str, max_length=LONGEST_NAME)
+    conversation_id: Name | None = None
     dimension: Name
     source: Source
     rater: Annotated[str, Field(max_length=LONGEST_NAME)] = ""
@@ -155,3 +160,13 @@ class Score(BaseModel):
     blind: bool | None = None
     picked: bool | None = None
     adjudication: bool | None = None
+
+    @model_validator(mode="after")
+    def _names_one(self) -> Self:
+        joined = self.conversation_id and joined_id(self.conversation_id)
+        if not (run_id := self.run_id or joined):
+            raise ValueError("a score needs a run_id or a conversation_id")
+        self.run_id = run_id
+        if run_id != joined:
+            self.conversation_id = None
+        return self

@@ -21,6 +21,7 @@ from core.runs.concealment import concealed
 from core.runs.norms import RELATIVE_SIGNALS, Norms
 from core.runs.signals import SIGNALS
 from core.runs.store import in_any_cohort
+from core.runs.units import Unit, of_unit
 from db import fulltext
 from db.tables.runs import RunRow, RunTagRow
 
@@ -46,6 +47,8 @@ class RunFilter:
     until: datetime | None = None
     # The background traces that are set aside, in place of the runs.
     background: bool = False
+    unit: Unit = "run"
+    feedback: str | None = None
 
 
 @dataclass(frozen=True)
@@ -122,7 +125,9 @@ def same_task(ctx: Context, row: RunRow) -> list[RunRow]:
     if row.task_id is None:
         return []
     query = select(RunRow).where(RunRow.project_key == ctx.project_key, RunRow.task_id == row.task_id)
-    query = query.where(in_any_cohort(ctx), ~concealed(ctx))
+    query = query.where(
+        in_any_cohort(ctx), ~concealed(ctx), RunRow.sent() if row.turns is None else ~RunRow.sent()
+    )
     query = query.order_by(col(RunRow.cohort).desc(), col(RunRow.started_at).desc())
     arrived_last = ctx.session.exec(query.limit(10 * _MOST_OF_A_TASK))
     latest = sorted(arrived_last, key=_position_of, reverse=True)
@@ -152,7 +157,7 @@ def _distinct(ctx: Context, column: Any, *scope: Any) -> list[str]:
 
 def _scope(ctx: Context, wanted: RunFilter, before: str | None) -> list[Any]:
     """The conditions that an index answers in order of time."""
-    scope: list[Any] = [set_aside(ctx) if wanted.background else RunRow.in_sight()]
+    scope: list[Any] = [set_aside(ctx) if wanted.background else RunRow.in_sight(), of_unit(wanted.unit)]
     if wanted.version or wanted.task_type:
         scope.append(
             RunRow.version == wanted.version if wanted.version else RunRow.task_type == wanted.task_type

@@ -71,9 +71,13 @@ def last_key(ctx: Context) -> int:
     return ctx.session.exec(select(func.max(RunRow.key))).one() or 0
 
 
+def cohort_of(key: int) -> int:
+    return key // _RUNS_IN_A_COHORT
+
+
 def in_any_cohort(ctx: Context) -> ColumnElement[bool]:
     """A condition that is true of every run. It lets a query use an index that begins with the cohort."""
-    return col(RunRow.cohort).in_(range(last_key(ctx) // _RUNS_IN_A_COHORT + 1))
+    return col(RunRow.cohort).in_(range(cohort_of(last_key(ctx)) + 1))
 
 
 class RunBatch:
@@ -108,7 +112,7 @@ class RunBatch:
         aside = bool(background) and not Tracing.load(self._ctx).count_background
         rows = [
             summarise(stored.run, rules)
-            | {"key": stored.key, "cohort": stored.key // _RUNS_IN_A_COHORT}
+            | {"key": stored.key, "cohort": cohort_of(stored.key)}
             | {"project_key": self._ctx.project_key, "digest": stored.digest, "started_at": stored.started_at}
             | {"set_aside": aside if stored.key in background else None}
             for stored in changed

@@ -137,11 +137,16 @@ class ScoreBatch:
 
         A late score must not bring back the words or the name of a customer who was forgotten.
         """
-        telling = [row for row in self._rows if row["reason"] or row["source"] == "customer"]
+        telling = [
+            row
+            for row in self._rows
+            if row["reason"] or row["conversation_id"] or row["source"] == "customer"
+        ]
         erased = erased_among(self._ctx, {row["run_id"] for row in telling})
         for row in telling:
             if row["run_id"] in erased:
-                row |= {"reason": None, "rater": ERASED if row["source"] == "customer" else row["rater"]}
+                row |= {"reason": None, "conversation_id": None}
+                row |= {"rater": ERASED if row["source"] == "customer" else row["rater"]}
 
 
 def _stored_twins(

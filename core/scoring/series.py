@@ -3,20 +3,24 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, null
+from sqlalchemy import ColumnElement, literal, null
 from sqlmodel import col, delete, select
 
 from core.base.workspace import Context
 from core.runs.background import take_as_runs
+from core.runs.turns import conversations_of, turn_ids
+from core.runs.units import Unit, unit_name
 from core.scoring.counting import consensus, latest, on_scale
-from core.scoring.lookup import of_indexed_runs
-from core.scoring.scales import dimensions
+from core.scoring.lookup import index_keys, of_indexed_runs
+from core.scoring.scales import Dimension, dimensions
 from db.bulk import chunks, insert_rows, table_of
 from db.tables.runs import RunRow
 from db.tables.scoring import ObservationRow, ScoreRow, SeriesRow
+
+# By run id, dimension, source and judge.
+_Values = dict[tuple[str, str, str, str], float]
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class Series:
     dimension: str
     source: str
     judge: str
+    unit: str = "run"
 
     def __str__(self) -> str:
         """Who did the scoring, to follow "scored by"."""
@@ -32,11 +37,17 @@ class Series:
         return names.get(self.source) or f"the judge {self.judge}".strip()
 
 
-def all_series(ctx: Context, dimension: str | None = None) -> list[Series]:
-    """The project's series, or those of one dimension, oldest first."""
+def all_series(ctx: Context, dimension: str | None = None, *, unit: Unit | None = None) -> list[Series]:
+    """The series of one unit, by default the project's, oldest first. `dimension` narrows them."""
+    wanted = unit or unit_name(ctx)
+    return [one for one in _every_series(ctx) if one.unit == wanted and dimension in (None, one.dimension)]
+
+
+def _every_series(ctx: Context) -> list[Series]:
     query = select(SeriesRow).where(SeriesRow.project_key == ctx.project_key).order_by(col(SeriesRow.key))
-    rows = ctx.session.exec(query if dimension is None else query.where(SeriesRow.dimension == dimension))
-    return [Series(row.key, row.dimension, row.source, row.judge) for row in rows]
+    return [
+        Series(row.key, row.dimension, row.source, row.judge, row.unit) for row in ctx.session.exec(query)
+    ]
 
 
 def values_in(ctx: Context, series: Series, run_keys: Iterable[int]) -> dict[int, float]:
@@ -59,30 +70,93 @@ def value_of_run(series: Series | None) -> ColumnElement[Any]:
 
 
 def refresh_observations(ctx: Context, run_keys: Mapping[str, int]) -> None:
-    """Recompute the observations of these runs, given by id.
+    """Recompute the observations of these runs, given by id, and of the conversations that they are in.
 
     Call it after they or their scores have changed. Trial runs are in no series, and nor are scores
     that are off their scale.
     """
-    keys = {(series.dimension, series.source, series.judge): series.key for series in all_series(ctx)}
-    known = dimensions(ctx)
-    for some in chunks(run_keys.items()):
-        stored = _run_level_scores(ctx, dict(some))
-        if not (scored := {run_keys[score.run_id] for score in stored}):
+    keys, known, unit = _SeriesKeys(ctx), dimensions(ctx), unit_name(ctx)
+    for some in chunks({**run_keys, **dict(conversations_of(ctx, run_keys).values())}.items()):
+        key_of, turns = dict(some), turn_ids(ctx, dict(some))
+        stored = _run_level_scores(ctx, key_of | index_keys(ctx, turns))
+        if not (
+            scored := {
+                key_of[one] for s in stored for one in (s.run_id, turns.get(s.run_id)) if one in key_of
+            }
+        ):
             continue
-        starts = _starts_outside_trials(ctx, scored)
-        groups: defaultdict[tuple[int, int], list[ScoreRow]] = defaultdict(list)
-        for score in latest(score for score in on_scale(stored, known) if run_keys[score.run_id] in starts):
-            name = (score.dimension, score.source, score.rater if score.source == "judge" else "")
-            if name not in keys:
-                keys[name] = _start_series(ctx, *name)
-            groups[run_keys[score.run_id], keys[name]].append(score)
-        ctx.session.exec(delete(ObservationRow).where(col(ObservationRow.run_key).in_(scored)))
+        runs = _outside_trials(ctx, scored)
+        values = _values(latest(on_scale(stored, known)))
         rows = [
-            {"run_key": run, "series_key": series, "value": consensus(scores), "started_at": starts[run]}
-            for (run, series), scores in groups.items()
+            {"run_key": run.key, "series_key": keys[*name, its], "value": value, "started_at": run.started_at}
+            for (run_id, *name), value in (_worst_turns(values, turns, known) | values).items()
+            if (run := runs.get(run_id))
+            for its in sorted(_units(run, unit))
         ]
+        ctx.session.exec(delete(ObservationRow).where(col(ObservationRow.run_key).in_(scored)))
         insert_rows(ctx.session, ObservationRow, rows)
+
+
+def observe_lone_runs(ctx: Context) -> None:
+    """Give the series of conversations the runs that are in none, as a project begins to count them."""
+    keys, seen = _SeriesKeys(ctx), table_of(ObservationRow)
+    of_conversations = [series.key for series in all_series(ctx, unit="conversation")]
+    its_row = select(RunRow.key).where(RunRow.key == seen.c.run_key, RunRow.sent())
+    ctx.session.exec(seen.delete().where(seen.c.series_key.in_(of_conversations), its_row.exists()))
+    for series in all_series(ctx, unit="run"):
+        lone = seen.select().where(seen.c.series_key == series.key, its_row.where(RunRow.in_unit()).exists())
+        if ctx.session.connection().execute(lone.limit(1)).first():
+            key = literal(keys[series.dimension, series.source, series.judge, "conversation"])
+            copied = lone.with_only_columns(seen.c.run_key, key, seen.c.value, seen.c.started_at)
+            ctx.session.exec(
+                seen.insert().from_select(["run_key", "series_key", "value", "started_at"], copied)
+            )
+
+
+class _SeriesKeys(dict[tuple[str, ...], int]):
+    """The keys of series by dimension, source, judge and unit. Asking for a new one starts it."""
+
+    def __init__(self, ctx: Context) -> None:
+        super().__init__(
+            {(one.dimension, one.source, one.judge, one.unit): one.key for one in _every_series(ctx)}
+        )
+        self._ctx = ctx
+
+    def __missing__(self, name: tuple[str, ...]) -> int:
+        fields: dict[str, Any] = dict(zip(("dimension", "source", "judge", "unit"), name, strict=True))
+        row = SeriesRow(project_key=self._ctx.project_key, **fields)
+        self._ctx.session.add(row)
+        self._ctx.session.flush()
+        return self.setdefault(name, row.key)
+
+
+def _values(scores: Iterable[ScoreRow]) -> _Values:
+    groups: defaultdict[tuple[str, str, str, str], list[ScoreRow]] = defaultdict(list)
+    for score in scores:
+        judge = score.rater if score.source == "judge" else ""
+        groups[score.run_id, score.dimension, score.source, judge].append(score)
+    return {name: consensus(own) for name, own in groups.items()}
+
+
+def _worst_turns(values: _Values, turns: Mapping[str, str], known: Mapping[str, Dimension]) -> _Values:
+    """What conversations take from their turns: the worst that the environment or a customer gave one.
+
+    People and judges are asked about the whole, since a good turn says little of the rest.
+    """
+    worst: _Values = {}
+    for (run_id, dimension, source, judge), value in values.items():
+        if run_id in turns and source in ("environment", "customer"):
+            name = turns[run_id], dimension, source, judge
+            worse = min if dimension not in known or known[dimension].scale.higher_is_better else max
+            worst[name] = worse(value, worst.get(name, value))
+    return worst
+
+
+def _units(run: Any, counted: Unit) -> set[Unit]:
+    """The units in whose series a row stands. A run in no conversation stands for one of a single turn."""
+    if run.turns is not None:
+        return {"conversation"}
+    return {"run"} if run.other_unit else {"run", counted}
 
 
 def _run_level_scores(ctx: Context, run_keys: Mapping[str, int]) -> Sequence[Any]:
@@ -92,22 +166,11 @@ def _run_level_scores(ctx: Context, run_keys: Mapping[str, int]) -> Sequence[Any
     return ctx.session.connection().execute(query).all()
 
 
-def _starts_outside_trials(ctx: Context, run_keys: Collection[int]) -> dict[int, datetime]:
-    runs = table_of(RunRow)
-    query = select(runs.c.key, runs.c.started_at, runs.c.set_aside)
-    rows = (
-        ctx.session.connection()
-        .execute(query.where(runs.c.key.in_(run_keys), runs.c.origin != "trial"))
-        .all()
-    )
+def _outside_trials(ctx: Context, run_keys: Collection[int]) -> dict[str, Any]:
+    runs = table_of(RunRow).c
+    query = select(*runs["id", "key", "started_at", "set_aside", "turns", "other_unit"])
+    rows = ctx.session.connection().execute(query.where(runs.key.in_(run_keys), runs.origin != "trial")).all()
     # Whoever scored a background trace took it for a run.
     if background := [row.key for row in rows if row.set_aside is not None]:
         take_as_runs(ctx, background)
-    return {row.key: row.started_at for row in rows}
-
-
-def _start_series(ctx: Context, dimension: str, source: str, judge: str) -> int:
-    row = SeriesRow(project_key=ctx.project_key, dimension=dimension, source=source, judge=judge)
-    ctx.session.add(row)
-    ctx.session.flush()
-    return row.key
+    return {row.id: row for row in rows}

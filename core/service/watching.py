@@ -1,4 +1,4 @@
-"""What a server keeps an eye on between jobs: rollouts, falls, notices and the webhook's outbox.
+"""What a server keeps an eye on between jobs: rollouts, conversations, falls, notices and the outbox.
 
 Every server may do so at once. Each reads outside a write, and checks inside one that nobody acted first.
 """
@@ -16,6 +16,7 @@ from core.base.errors import UnavailableError
 from core.base.history import last_decision
 from core.base.rights import OWN_NAME
 from core.base.workspace import Access, Context, Workspace
+from core.intake.conversations import join_ended, projects_with_turns
 from core.mining.job import start_mining
 from core.monitoring.notices import announce_notices
 from core.policies.falls import find_fall, keep_alert, open_fall
@@ -70,6 +71,7 @@ WATCHES = [
     Watch(steer, projects_rolling_out, 1, _any_news),
     # Its time goes into waiting for the receiver, so it needs no rest.
     Watch(deliver_due, projects_with_mail, 1, rest=0),
+    Watch(join_ended, projects_with_turns, 5),
     Watch(check_for_fall, Workspace.projects, 10, _newer_scores),
     Watch(announce_notices, Workspace.projects, 30),
 ]

@@ -15,6 +15,8 @@ class AuditRow(SQLModel, table=True):
     project_key: int = project_field()
     # False for a queue of suspect runs, whose labels stay out of trust and estimates.
     random: bool = True
+    # Whether it drew runs or conversations.
+    unit: str = Field(default="run", sa_column_kwargs={"server_default": "run"})
     seed: int
     since: datetime | None = time_field()
     until: datetime | None = time_field()

@@ -6,10 +6,11 @@ from typing import Any
 from sqlalchemy import BigInteger, ColumnElement, false, text
 from sqlmodel import Field, Index, SQLModel, col
 
-from db.columns import json_field, key_field, now_field, project_field
+from db.columns import json_field, key_field, now_field, project_field, time_field
 
 _OF_A_TRIAL = text("origin = 'trial'")
 _BACKGROUND = text("set_aside IS NOT NULL")
+_UNJOINED = text("unjoined_since IS NOT NULL")
 
 
 def _facet(column: str, *within: str) -> Index:
@@ -40,6 +41,12 @@ class RunRow(SQLModel, table=True):
             *("project_key", "set_aside", "started_at"),
             sqlite_where=_BACKGROUND,
             postgresql_where=_BACKGROUND,
+        ),
+        Index(
+            "runs_to_join",
+            *("project_key", "conversation_id", "unjoined_since"),
+            sqlite_where=_UNJOINED,
+            postgresql_where=_UNJOINED,
         ),
         *map(_facet, ["version", "task_type", "conversation_id"]),
         _facet("task_id", "cohort"),
@@ -74,6 +81,12 @@ class RunRow(SQLModel, table=True):
     cost_is_estimate: bool = Field(default=False, sa_column_kwargs={"server_default": false()})
     # For a background trace, such as a health check: whether it is left out. Empty for any other run.
     set_aside: bool | None = None
+    # Set if the row is no run, but a whole conversation that was joined from this many runs.
+    turns: int | None = None
+    # It is a turn in a project that counts conversations, or a conversation in one that counts runs.
+    other_unit: bool = Field(default=False, sa_column_kwargs={"server_default": false()})
+    # When the turn ended, as long as its conversation's row does not hold it as it now is.
+    unjoined_since: datetime | None = time_field()
     erased: bool = False
     # Retention has dropped what its steps said.
     trimmed: bool = False
@@ -99,9 +112,19 @@ class RunRow(SQLModel, table=True):
         return col(cls.set_aside).is_not(True)
 
     @classmethod
+    def sent(cls) -> ColumnElement[bool]:
+        """The condition that leaves out the conversations that were joined from runs."""
+        return col(cls.turns).is_(None)
+
+    @classmethod
+    def in_unit(cls) -> ColumnElement[bool]:
+        """The condition for rows of the unit that the project counts. A run in no conversation is of both."""
+        return ~col(cls.other_unit)
+
+    @classmethod
     def counted(cls) -> ColumnElement[bool]:
-        """The condition for runs that audits and figures are about: neither a trial's nor set aside."""
-        return (col(cls.origin) != "trial") & cls.in_sight()
+        """The condition for what audits and figures are about: in the unit, no trial's, and not set aside."""
+        return (col(cls.origin) != "trial") & cls.in_sight() & cls.in_unit()
 
     @property
     def is_whole(self) -> bool:

@@ -24,6 +24,8 @@ class ScoreRow(SQLModel, table=True):
     # Unique among its run's scores, which writers check while they hold the one lock.
     id: str
     run_id: str
+    # Set if it scores a whole conversation. `run_id` is then the id of that conversation's row.
+    conversation_id: str | None = None
     # Its run's key, if the run was stored first. Only `core.scoring.lookup` reads it.
     filed_under: int = Field(default=AHEAD_OF_RUN, sa_column_kwargs={"server_default": "0"})
     step: str | None = None
@@ -44,16 +46,19 @@ class ScoreRow(SQLModel, table=True):
 
 
 class SeriesRow(SQLModel, table=True):
-    """One dimension as one source sees it. Each judge version is a series of its own."""
+    """One dimension as one source sees it, in one unit. Each judge version is a series of its own."""
 
     __tablename__ = "series"
-    __table_args__ = (UniqueConstraint("project_key", "dimension", "source", "judge"),)
+    __table_args__ = (
+        UniqueConstraint("project_key", "dimension", "source", "judge", "unit", name="series_by_name"),
+    )
 
     key: int = key_field()
     project_key: int = project_field()
     dimension: str
     source: str
     judge: str = ""
+    unit: str = Field(default="run", sa_column_kwargs={"server_default": "run"})
 
 
 class ObservationRow(SQLModel, table=True):

@@ -103,7 +103,7 @@ class TrialGuidanceRow(SQLModel, table=True):
     """A guidance call in a trial, kept apart from the log of live calls so that no live figure counts it."""
 
     __tablename__ = "trial_guidance"
-    __table_args__ = (Index("trial_guidance_by_trial", "trial_key"),)
+    __table_args__ = (Index("trial_guidance_by_conversation", "trial_key", "conversation_id"),)
 
     id: str = Field(primary_key=True)
     project_key: int = project_field()
@@ -112,3 +112,8 @@ class TrialGuidanceRow(SQLModel, table=True):
     at: datetime = now_field()
     given: list[int] = json_field(list)
     left_out: dict[str, Any] = json_field()  # Why a revision on trial was not given, by its key.
+    # As in the log of live calls.
+    conversation_id: str | None = None
+    tenant: str | None = None
+    kept: list[int] = json_field(list)
+    lasting: list[int] = json_field(list)

@@ -1,6 +1,7 @@
 """The list of runs, with its filters."""
 
 from collections.abc import Mapping
+from typing import Any
 from urllib.parse import urlencode
 
 import streamlit as st
@@ -95,7 +96,7 @@ def _filters(ctx: Context) -> tuple[RunFilter, str | None]:
         "task_type": {name: name for name in facet_values(ctx, "task_type")},
         "tool": {name: name for name in tool_names(ctx) if name},
     }
-    chosen = {}
+    chosen: dict[str, Any] = {}
     for column, (name, labels) in zip(st.columns(len(offered)), offered.items(), strict=True):
         with column:
             chosen[name] = _choose(name, labels)

@@ -69,11 +69,11 @@ def _undo_fall(seen: Examination) -> Iterator[Adjustment]:
 def _size_guidance(seen: Examination, live: Version) -> Iterator[Adjustment]:
     """Suggest a higher or lower `top_k`, which matters only where calls fill all its places."""
     ctx, top_k, recent = seen.ctx, live.policy.settings.top_k, seen.window.recent
-    latest = select(GuidanceRow.version_key, GuidanceRow.given).where(
+    latest = select(GuidanceRow.version_key, GuidanceRow.given, GuidanceRow.kept).where(
         GuidanceRow.project_key == ctx.project_key
     )
     calls = ctx.session.exec(latest.order_by(col(GuidanceRow.key).desc()).limit(_CALLS_READ))
-    sizes = [len(given) for version_key, given in calls if version_key == live.key]
+    sizes = [len(given) - len(kept) for version_key, given, kept in calls if version_key == live.key]
     full = wilson(sum(size >= top_k for size in sizes), len(sizes))
     if not top_k or len(sizes) < _FEWEST_CALLS or (full.low or 0) < 0.5:
         return

@@ -11,7 +11,7 @@ from core.runs.formats.documents import FORMATS_READ, read_document
 from core.runs.formats.inspect_logs import is_inspect_archive, read_inspect_archive
 from core.runs.formats.langfuse import is_langfuse, read_langfuse
 from core.runs.formats.reading import Read, rejection
-from core.runs.formats.scores import REQUIRED, column, read_score
+from core.runs.formats.scores import REQUIRED, STAND_INS, column, read_score
 from core.runs.formats.tables import Item, Table, read_delimited, read_workbook
 from core.runs.formats.text import check_decoded, open_text
 from core.runs.formats.values import DECODER, json_fault, parse, storable_text
@@ -37,6 +37,7 @@ _SCORES = Table(
     lambda where, cells, decimal_comma: Record(where, read_score(cells, decimal_comma=decimal_comma)),
     dates="at",
     otherwise=f". {FORMATS_READ}",
+    stand_ins=STAND_INS,
 )
 _LANGFUSE = Table(
     "Langfuse",

@@ -28,8 +28,8 @@ _NO_NUMBER = "a score that is a category or a text is not stored"
 def read_scores(records: list[Json], where: str, *, numbered: bool = True) -> Iterator[Read]:
     for number, record in enumerate(records, 1):
         place = within(where, f"score {number}") if numbered else where
-        if not record.get("traceId"):
-            yield Skipped(place, "a score of a session or a dataset run is not stored")
+        if not first(record, "traceId", "sessionId"):
+            yield Skipped(place, "a score of a dataset run is not stored")
         elif record.get("dataType") in _WORDS and _verdict(record.get("stringValue")) is None:
             yield Skipped(place, _NO_NUMBER)
         else:
@@ -62,6 +62,7 @@ def _score(record: Json) -> Score:
     score = {
         "id": record.get("id"),
         "run_id": record.get("traceId"),
+        "conversation_id": record.get("sessionId"),
         "dimension": record.get("name"),
         "source": "human" if by_hand else "judge",
         "rater": first(record, "authorUserId", "authorUserName") if by_hand else rater,

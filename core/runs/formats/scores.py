@@ -9,8 +9,10 @@ from core.runs.formats.dates import read_date
 from core.runs.formats.numbers import plain_number
 from core.runs.formats.values import Json
 from core.runs.model import Score
+from core.runs.units import is_joined_id
 
 REQUIRED = ("run_id", "dimension", "source", "value")
+STAND_INS = {"conversation_id": "run_id"}
 
 _COLUMNS = {name.replace("_", ""): name for name in Score.model_fields}
 _WORDS = {
@@ -34,12 +36,16 @@ def column(heading: object) -> str | None:
 def read_score(row: Json, *, decimal_comma: bool = False) -> Score:
     cells = {name: _cell(value) for key, value in row.items() if (name := column(key))}
     cells = {name: value for name, value in cells.items() if value not in (None, "", "NaN")}
-    if missing := [name for name in REQUIRED if name not in cells]:
+    if "run_id" in cells and not is_joined_id(str(cells["run_id"])):
+        cells.pop("conversation_id", None)  # It only says where the run belongs.
+    named = {STAND_INS.get(name, name) for name in cells}
+    if missing := [name for name in REQUIRED if name not in named]:
         raise InvalidError(f"no {' and no '.join(missing)}")
-    if _SHORTENED.fullmatch(str(cells["run_id"])):
-        raise InvalidError(
-            f"run_id: a spreadsheet rounded it to {cells['run_id']}; format the column as text"
-        )
+    for name in ("run_id", "conversation_id"):
+        if _SHORTENED.fullmatch(str(cells.get(name))):
+            raise InvalidError(
+                f"{name}: a spreadsheet rounded it to {cells[name]}; format the column as text"
+            )
     cells["source"] = str(cells["source"]).lower()
     cells["value"] = read_value(cells["value"], decimal_comma=decimal_comma)
     if isinstance(step := cells.get("step"), str):  # A data frame writes a column that has gaps as 3.0.

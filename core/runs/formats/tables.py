@@ -3,8 +3,8 @@
 import csv
 import warnings
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import date, time, timedelta
 from functools import partial
 from itertools import islice
@@ -45,9 +45,15 @@ class Table(Generic[Item]):
     dates: str | None = None
     # Said after the refusal of a file that has no such table.
     otherwise: str = ""
+    # Columns that may take the place of a required one, with its name.
+    stand_ins: Mapping[str, str] = field(default_factory=dict)
+
+    def missing(self, header: Row) -> list[str]:
+        named = {self.stand_ins.get(name, name) for name in self.columns(header) if name}
+        return [name for name in self.required if name not in named]
 
     def is_header(self, row: Row) -> bool:
-        return len(set(self.columns(row)) & set(self.required)) >= min(2, len(self.required))
+        return len(self.required) - len(self.missing(row)) >= min(2, len(self.required))
 
 
 def read_delimited(text: TextIO, name: str, table: Table[Item]) -> Iterator[Item | Rejected]:
@@ -115,7 +121,7 @@ def _rows(
 
 def _items(table: Table[Item], header: Row, rows: Rows, *, decimal_comma: bool) -> Iterator[Item | Rejected]:
     columns = table.columns(header)
-    if missing := [name for name in table.required if name not in columns]:
+    if missing := table.missing(header):
         raise InvalidError(f"the header has no column named {' or '.join(missing)}")
     if doubled := [name for name in columns if name and columns.count(name) > 1]:
         raise InvalidError(f"the header has two columns named {doubled[0]}")
