@@ -13,6 +13,7 @@ from sqlmodel import select
 from core.base.errors import ConflictError, ForbiddenError, InvalidError
 from core.base.rows import own_row
 from core.base.workspace import Context, Workspace
+from core.guidance.log import Turn
 from core.guidance.matching import Entry, Task
 from core.guidance.served import Served
 from core.policies.model import Policy
@@ -73,7 +74,9 @@ def tried_keys(ctx: Context, task: Task) -> list[int]:
     return list(ctx.session.exec(tried.limit(_MISSES_EXPLAINED)))
 
 
-def record(ctx: Context, trial: int, arm: str, given: list[int], left_out: Mapping[int, str]) -> str:
+def record(
+    ctx: Context, trial: int, arm: str, given: list[int], left_out: Mapping[int, str], *, turn: Turn
+) -> str:
     row = TrialGuidanceRow(
         id=uuid.uuid4().hex,
         project_key=ctx.project_key,
@@ -81,6 +84,7 @@ def record(ctx: Context, trial: int, arm: str, given: list[int], left_out: Mappi
         arm=arm,
         given=given,
         left_out={str(key): why for key, why in left_out.items()},
+        **vars(turn),
     )
     ctx.session.add(row)
     return row.id

@@ -3,25 +3,14 @@
 import hashlib
 from dataclasses import dataclass
 
-from sqlalchemy import bindparam
 from sqlmodel import col, or_, select
 
 from core.base.workspace import Context
 from core.guidance.matching import Task
 from core.policies.rollouts.store import Rollout
-from db.tables.guidance import GuidanceRow
 from db.tables.policies import SwitchRow, VersionRow
 
 _HASH_BYTES = 7
-_LAST_IN_CONVERSATION = (
-    select(GuidanceRow.version_key, GuidanceRow.rollout_stage_key, GuidanceRow.rollout_unit)
-    .where(
-        GuidanceRow.project_key == bindparam("project"),
-        GuidanceRow.conversation_id == bindparam("conversation"),
-    )
-    .order_by(col(GuidanceRow.key).desc())
-    .limit(1)
-)
 
 
 @dataclass(frozen=True)
@@ -36,8 +25,11 @@ class Assignment:
     rollout_unit: int | None = None
 
 
-def assign(ctx: Context, task: Task, live: int | None, rollout: Rollout | None) -> Assignment:
-    if task.conversation_id and (live or rollout) and (earlier := _earlier(ctx, task.conversation_id)):
+def assign(
+    ctx: Context, task: Task, live: int | None, rollout: Rollout | None, earlier: Assignment | None = None
+) -> Assignment:
+    """`earlier` is what the last call of the task's conversation got."""
+    if earlier:
         if rollout and any(stage.key == earlier.rollout_stage_key for stage in rollout.stages):
             return earlier
         begun = earlier.version_key
@@ -61,12 +53,6 @@ def _unit(task: Task, rollout: Rollout) -> int:
     name = next((pair for pair in names.items() if pair[1]), ("text", task.task))
     salted = hashlib.blake2b(ascii((task.tenant, name)).encode(), key=rollout.salt.encode())
     return int.from_bytes(salted.digest()[:_HASH_BYTES])
-
-
-def _earlier(ctx: Context, conversation_id: str) -> Assignment | None:
-    parameters = {"project": ctx.project_key, "conversation": conversation_id}
-    row = ctx.session.connection().execute(_LAST_IN_CONVERSATION, parameters).first()
-    return Assignment(*row) if row else None
 
 
 def _stands(ctx: Context, version_key: int, live: int) -> bool:

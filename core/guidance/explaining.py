@@ -35,6 +35,7 @@ class Match:
     untested: bool
     similarity: float | None
     why_not: str | None
+    kept: bool = False  # From an earlier turn of the conversation. It then has no similarity.
 
 
 @dataclass(frozen=True)
@@ -48,13 +49,14 @@ class Explanation:
 
 
 def explain(access: Access, task: Task) -> Explanation:
-    unhurried = Deadline(access)
+    unhurried, stated = Deadline(access), task.features
     task, untyped = with_traits(access, task, unhurried)
     with access.read() as ctx:
-        situation = situation_of(ctx, task)
+        situation = situation_of(ctx, task, stated)
         recent = find_experiences(ctx, LibraryFilter(), limit=_UNSERVED_LOOKED_AT)
     selection = select(situation, unhurried)
     given = [one for one in selection.ranked if not one.left_out]
+    crowded_out = [one for one in selection.ranked if one.kept and one.left_out]
     warning, misses = selection.warning or untyped, []
     try:
         misses = _near_misses(situation, selection, recent)
@@ -64,7 +66,7 @@ def explain(access: Access, task: Task) -> Explanation:
         situation.version,
         situation.policy.settings.similarity_threshold,
         [*map(_match, given)],
-        [*map(_match, misses)],
+        [*map(_match, crowded_out + misses)],
         selection.text,
         warning,
     )
@@ -78,7 +80,7 @@ def _near_misses(situation: Situation, selection: Selection, recent: list[Revisi
     ranked = {one.entry.key for one in selection.ranked}
     others = [entry for entry in [*members, *map(Entry.of, unserved.values())] if entry.key not in ranked]
     nearest = similarity.nearest(task.task, texts_of(others), _NEAR_MISSES * (MOST_EXAMPLES + 1))
-    misses = [one for one in selection.ranked if one.left_out]
+    misses = [one for one in selection.ranked if one.left_out and not one.kept]
     for entry in others:
         if (value := entry.similarity(nearest)) is not None:
             status = _NOT_SERVED[unserved[entry.key].status] if entry.key in unserved else None
@@ -99,4 +101,5 @@ def _match(one: Ranked) -> Match:
         one.entry.untested,
         one.similarity,
         one.left_out,
+        one.kept,
     )

@@ -1,8 +1,8 @@
 """The record of what each call was given, and under which version."""
 
 import uuid
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from sqlmodel import col, select
@@ -35,6 +35,7 @@ class Call:
     given: list[Given]
     withheld: list[Given]
     assigned: bool = False  # Whether a rollout chose the version.
+    kept: list[Given] = field(default_factory=list)  # Of those given, the ones from earlier turns.
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,16 @@ class Details:
 
 
 @dataclass(frozen=True)
+class Turn:
+    """A call's place in its conversation: what it `kept` from earlier ones, and what is `lasting` now."""
+
+    conversation_id: str | None = None
+    tenant: str = ""
+    kept: Sequence[int] = ()
+    lasting: Sequence[int] = ()
+
+
+@dataclass(frozen=True)
 class Usage:
     """How many of the project's latest calls were given one of the revisions."""
 
@@ -57,11 +68,11 @@ class Usage:
 
 
 def record(
-    ctx: Context, assignment: Assignment, conversation_id: str | None, given: list[int], *, details: Details
+    ctx: Context, assignment: Assignment, turn: Turn | None, given: list[int], *, details: Details
 ) -> str:
     call_id = uuid.uuid4().hex
-    row = {"id": call_id, "at": now(), "conversation_id": conversation_id}
-    row |= vars(assignment) | vars(details)
+    row = {"id": call_id, "at": now()}
+    row |= vars(assignment) | vars(turn or Turn()) | vars(details)
     insert_rows(ctx.session, GuidanceRow, [row | {"project_key": ctx.project_key, "given": given}])
     return call_id
 
@@ -73,12 +84,12 @@ def get_call(ctx: Context, call_id: str) -> Call:
         return _call_in_trial(ctx, call_id)
     label = ctx.session.get_one(VersionRow, row.version_key).label if row.version_key else None
     revisions = load_revisions(ctx, [*row.given, *row.withheld])
-    given, withheld = (
+    given, withheld, kept = (
         [Given(revisions[key].id, revisions[key].number) for key in keys]
-        for keys in (row.given, row.withheld)
+        for keys in (row.given, row.withheld, row.kept)
     )
     return Call(
-        row.id, row.at, label, row.conversation_id, given, withheld, row.rollout_stage_key is not None
+        row.id, row.at, label, row.conversation_id, given, withheld, row.rollout_stage_key is not None, kept
     )
 
 
@@ -87,8 +98,10 @@ def _call_in_trial(ctx: Context, call_id: str) -> Call:
     if row is None or row.project_key != ctx.project_key:
         raise NotFoundError(f"This project gave no guidance with the id {call_id}.")
     revisions = load_revisions(ctx, row.given)
-    given = [Given(revisions[key].id, revisions[key].number) for key in row.given]
-    return Call(row.id, row.at, None, None, given, [])
+    given, kept = (
+        [Given(revisions[key].id, revisions[key].number) for key in keys] for keys in (row.given, row.kept)
+    )
+    return Call(row.id, row.at, None, row.conversation_id, given, [], kept=kept)
 
 
 def usage(ctx: Context, revision_keys: Iterable[int]) -> Usage:

@@ -15,6 +15,7 @@ from core.proposals.model import Revision
 from core.proposals.skills import Skill
 
 SCOPE = ("tenant", "task_type", "user", "stage")
+_CALLER = ("tenant", "user", "stage")
 _ADVICE_MATCHED = 200
 
 
@@ -83,6 +84,17 @@ class Entry:
             if not _same(value, given.get(name)):
                 return f"It needs the feature {name} = {as_text(value)}."
         return None
+
+    def lasts_for(self, task: Task, stated: Mapping[str, Any]) -> bool:
+        """Whether it holds for a later call of a conversation that it has matched.
+
+        The task type, keywords and features say what the conversation is about, and "yes" shows none of them.
+        So only who asks is checked again, and the features that the caller has `stated` itself.
+        """
+        wanted = self.experience
+        return all(getattr(wanted, name) in (None, getattr(task, name)) for name in _CALLER) and all(
+            _same(value, stated[name]) for name, value in wanted.features.items() if name in stated
+        )
 
     def unfit_for(self, task: Task, similarity: float, threshold: float) -> str | None:
         """The first filter that the task fails, in words."""

@@ -25,6 +25,8 @@ _RELATED = 5
 # How far below the threshold an experience is still worth asking about.
 _MARGIN = 0.1
 _DELIVERED = "The agent was given it. Either it did not follow the advice, or the advice is not enough."
+_KEPT = f"It was kept from an earlier turn. {_DELIVERED}"
+_CROWDED_OUT = "An earlier turn had it, but this turn's own advice left it no room in the size budget."
 _WITHHELD = "It was retrieved, and withheld at random so that its effect can be measured."
 _NOT_ASKED = "The run names no guidance call. Ask for guidance, and put each reply's id in guidance_ids."
 _LOST = (
@@ -51,6 +53,11 @@ class _Replay:
 
     situation: Situation
     ranked: dict[str, selection.Ranked]
+
+    def has_a_place_for(self, entry: Entry) -> bool:
+        """Whether only the budget could have kept out an entry that an earlier turn matched."""
+        served, task = self.situation.served, self.situation.task
+        return bool(served and served.holding(entry.key) and entry.lasts_for(task, task.features or {}))
 
     def cause(self, entry: Entry, similarity: float) -> tuple[int, Cause, str]:
         """How far the entry got in this call, and why it was not given.
@@ -88,11 +95,18 @@ def explain_misses(access: Access, run_id: str, proposal_id: str | None = None) 
         ]
         given = {key for call in calls for key in call.given}
         retrieved = given.union(*(call.withheld for call in calls))
+        kept = {key for key in given if all(key in call.kept for call in calls if key in call.given)}
+        lasting = {key for call in calls for key in call.lasting}
         if proposal_id:
             keys = [_meant(ctx, proposal_id, retrieved, [one.served for one in situations]).key]
         approved = approved_entries(ctx)
     if not proposal_id:
-        keys = [*sorted(retrieved), *_related(base, [*approved.values()], retrieved, situations)]
+        met = retrieved | lasting
+        keys = [
+            *sorted(retrieved),
+            *sorted(met - retrieved),
+            *_related(base, [*approved.values()], met, situations),
+        ]
     with access.read() as ctx:
         revisions = load_revisions(ctx, keys)
     replays = [
@@ -104,12 +118,16 @@ def explain_misses(access: Access, run_id: str, proposal_id: str | None = None) 
         entry = Entry.of(revision)
         [similarity] = base.similarity.best_of([*entry.texts.values()], [base.task.task])
         cause: Cause
-        if revision.key in retrieved:
+        if revision.key in kept:
+            cause, why = "delivered", _KEPT
+        elif revision.key in retrieved:
             cause, why = ("delivered", _DELIVERED) if revision.key in given else ("withheld", _WITHHELD)
         elif revision.status != "approved":
             cause, why = "not served", f"It is {revision.status.replace('candidate', 'a candidate')}."
         elif not replays:
             cause, why = "not asked", _NOT_ASKED
+        elif revision.key in lasting and any(replay.has_a_place_for(entry) for replay in replays):
+            cause, why = "ranked too low", _CROWDED_OUT
         else:
             _, cause, why = max(replay.cause(entry, similarity) for replay in replays)
         miss = Miss(

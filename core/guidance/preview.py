@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlmodel import col, select
+from sqlalchemy import ColumnElement
+from sqlmodel import col, func, select
 
 from core.base.errors import UnavailableError
 from core.base.workspace import Access, Context
@@ -24,6 +25,7 @@ class MatchedRun:
     started_at: datetime
     task: str
     similarity: float | None
+    later_turns: int = 0  # Of its conversation. They would have kept the advice.
 
 
 @dataclass(frozen=True)
@@ -43,10 +45,12 @@ def preview(access: Access, revision: Revision) -> Preview:
     with access.read() as ctx:
         policy, similarity = versions.live_policy(ctx), Similarity.of(ctx)
         in_scope = _in_scope(ctx, entry)
-    triggered = [(row, task) for row, task in in_scope if entry.triggered_by(task)]
+        triggered = [(row, task) for row, task in in_scope if entry.triggered_by(task)]
+        later = {row.key: _later_turns(ctx, row) for row, _ in triggered}
     if entry.experience.mandatory:
         return Preview(
-            len(in_scope), [MatchedRun(row.id, row.started_at, row.task, None) for row, _ in triggered]
+            len(in_scope),
+            [MatchedRun(row.id, row.started_at, row.task, None, later[row.key]) for row, _ in triggered],
         )
     try:
         values = similarity.best_of([*entry.texts.values()], [task.task for _, task in triggered])
@@ -54,16 +58,34 @@ def preview(access: Access, revision: Revision) -> Preview:
         return Preview(len(in_scope), [], str(error))
     threshold = policy.settings.similarity_threshold
     matches = [
-        MatchedRun(row.id, row.started_at, row.task, value)
+        MatchedRun(row.id, row.started_at, row.task, value, later[row.key])
         for (row, _), value in zip(triggered, values, strict=True)
         if value >= threshold
     ]
     return Preview(len(in_scope), sorted(matches, key=lambda match: -(match.similarity or 0)))
 
 
+def _live_runs(ctx: Context) -> list[ColumnElement[bool]]:
+    """Guidance is asked for turn by turn, whatever the project counts."""
+    live = col(RunRow.origin) != "trial"
+    return [col(RunRow.project_key) == ctx.project_key, live, RunRow.in_sight(), RunRow.sent()]
+
+
+def _later_turns(ctx: Context, turn: RunRow) -> int:
+    if not turn.conversation_id:
+        return 0
+    later = select(func.count()).where(
+        *_live_runs(ctx),
+        RunRow.conversation_id == turn.conversation_id,
+        RunRow.tenant == turn.tenant,
+        RunRow.started_at > turn.started_at,
+    )
+    return ctx.session.exec(later).one()
+
+
 def _in_scope(ctx: Context, entry: Entry) -> list[tuple[RunRow, Task]]:
     experience = entry.experience
-    latest = select(RunRow.key).where(RunRow.project_key == ctx.project_key, RunRow.counted())
+    latest = select(RunRow.key).where(*_live_runs(ctx))
     for name in ("task_type", "user"):  # These have an index, so the window can be theirs alone.
         if value := getattr(experience, name):
             latest = latest.where(getattr(RunRow, name) == value)

@@ -9,7 +9,7 @@ from core.guidance import arms, log
 from core.guidance.cases import ServedCase, closest_cases, recent_outcomes
 from core.guidance.deadline import Deadline
 from core.guidance.matching import Task
-from core.guidance.selection import select, why_left_out
+from core.guidance.selection import Selection, select, why_left_out
 from core.guidance.situation import Situation, situation_of
 from core.guidance.skills import ServedSkill, skills_among
 from core.guidance.traits import with_traits
@@ -65,11 +65,11 @@ def guide(access: Access, task: Task, wait_s: float | None = None) -> Guidance:
     rights = access.rights()
     rights.require("guidance")
     task = task.model_copy(update={"tenant": rights.own_tenant(task.tenant)})
-    deadline = Deadline.after(access, wait_s)
+    deadline, stated = Deadline.after(access, wait_s), task.features
     # A slow model leaves half of the time for the ranking.
     task, untyped = with_traits(access, task, Deadline.after(access, wait_s and wait_s / 2))
     with access.read() as ctx:
-        situation = situation_of(ctx, task)
+        situation = situation_of(ctx, task, stated)
         policy = situation.policy
         past = recent_outcomes(ctx, situation) if policy.settings.past_cases else []
     selection = withhold(situation, select(situation, deadline))
@@ -81,20 +81,15 @@ def guide(access: Access, task: Task, wait_s: float | None = None) -> Guidance:
     except UnavailableError as error:
         warning = warning or f"Past cases are left out. {error}"
     given = selection.given
-    withheld, share = [entry.key for entry in selection.withheld], policy.settings.withheld_share
+    withheld, share = [entry.key for entry in selection.withheld], situation.withheld_share
     details = log.Details(task.stage, withheld, share, situation.task.draw_unit, [*cases])
+    keys, turn = [entry.key for entry in given], _turn(situation, selection)
     with access.write() as ctx:
         if task.trial and task.arm:
             left_out = why_left_out(situation, selection, arms.tried_keys(ctx, task))
-            call_id = arms.record(ctx, task.trial, task.arm, [entry.key for entry in given], left_out)
+            call_id = arms.record(ctx, task.trial, task.arm, keys, left_out, turn=turn)
         else:
-            call_id = log.record(
-                ctx,
-                situation.assignment,
-                task.conversation_id,
-                [entry.key for entry in given],
-                details=details,
-            )
+            call_id = log.record(ctx, situation.assignment, turn, keys, details=details)
     return Guidance(
         id=call_id,
         version=situation.version,
@@ -118,6 +113,14 @@ def guide(access: Access, task: Task, wait_s: float | None = None) -> Guidance:
         warning=warning,
         fallback=_fallback(situation),
     )
+
+
+def _turn(situation: Situation, selection: Selection) -> log.Turn:
+    task = situation.task
+    if not task.conversation_id:
+        return log.Turn()
+    kept, lasting = [entry.key for entry in selection.kept], situation.earlier.handed_on(selection.matched)
+    return log.Turn(task.conversation_id, task.tenant or "", kept, lasting)
 
 
 def _fallback(situation: Situation) -> Fallback | None:

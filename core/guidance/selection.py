@@ -19,13 +19,15 @@ _SPARE, _LEAST_SPARE = 20, 5
 class Ranked:
     """An entry in the ranking for one task.
 
-    `similarity` is None for a mandatory experience. `left_out` says why it is not served.
+    `similarity` is None for a mandatory experience, and for one that is `kept`: there only because an earlier
+    turn matched it. `left_out` says why it is not served.
     """
 
     entry: Entry
     similarity: float | None = None
     left_out: str | None = None
     withheld: bool = False
+    kept: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,15 @@ class Selection:
         return [one.entry for one in self.ranked if one.withheld]
 
     @property
+    def matched(self) -> list[Entry]:
+        """What this task retrieved by itself, whether it is given or withheld."""
+        return [one.entry for one in self.ranked if not one.kept and (one.withheld or not one.left_out)]
+
+    @property
+    def kept(self) -> list[Entry]:
+        return [one.entry for one in self.ranked if one.kept and not one.left_out]
+
+    @property
     def text(self) -> str:
         given = self.given
         return _HEADING + "".join(map(_paragraph, given)) if given else ""
@@ -50,18 +61,24 @@ class Selection:
 def select(situation: Situation, deadline: Deadline) -> Selection:
     """Rank the version's experiences for the task, and apply its limits.
 
-    Mandatory experiences come first, and no limit removes them.
+    Mandatory experiences come first, and no limit removes them. What the task matches comes next, so that a
+    long conversation has room for a new subject. What lasts from earlier turns gets the rest of the budget.
     """
     served, task, settings = situation.served, situation.task, situation.policy.settings
     if served is None:
         return Selection()
-    ranked = [Ranked(entry) for entry in served.mandatory(task)]
+    rules = {entry.key: Ranked(entry) for entry in served.mandatory(task)}
+    for entry in situation.lasting:
+        if entry.experience.mandatory:
+            rules.setdefault(entry.key, Ranked(entry, kept=True))
+    ranked, warning = dict(rules), None
     try:
         scored = deadline.wait_for("Ranking the others", lambda: _closest(situation, served))
     except UnavailableError as error:
-        return Selection(ranked, f"Only mandatory experiences are served. {error}")
+        also = " and those of earlier turns" if situation.lasting else ""
+        scored, warning = [], f"Only mandatory experiences{also} are served. {error}"
     scored.sort(key=lambda pair: (-pair[1] * served.weights[pair[0].key] * fit(pair[0], task), pair[0].key))
-    room = settings.size_budget - len(_HEADING) - sum(len(_paragraph(one.entry)) for one in ranked)
+    room = settings.size_budget - len(_HEADING) - sum(len(_paragraph(one.entry)) for one in rules.values())
     places = settings.top_k
     for entry, value in scored:
         size, left_out = len(_paragraph(entry)), None
@@ -70,13 +87,21 @@ def select(situation: Situation, deadline: Deadline) -> Selection:
         elif not places:
             left_out = beyond_top(settings.top_k)
         elif size > room:
-            left_out = (
-                f"It does not fit in what is left of the size budget of {settings.size_budget:,} characters."
-            )
+            left_out = over_budget(settings.size_budget)
         else:
             room, places = room - size, places - 1
-        ranked.append(Ranked(entry, value, left_out))
-    return Selection(ranked)
+        ranked[entry.key] = Ranked(entry, value, left_out)
+    for entry in situation.lasting:
+        if entry.key in ranked and not ranked[entry.key].left_out:
+            continue
+        size, left_out = len(_paragraph(entry)), None
+        if size > room:
+            left_out = over_budget(settings.size_budget)
+        else:
+            room -= size
+        ranked.pop(entry.key, None)
+        ranked[entry.key] = Ranked(entry, left_out=left_out, kept=True)
+    return Selection([*ranked.values()], warning)
 
 
 def _closest(situation: Situation, served: Served) -> list[tuple[Entry, float]]:
@@ -122,6 +147,10 @@ def why_left_out(situation: Situation, selection: Selection, keys: Collection[in
 
 def beyond_top(top_k: int) -> str:
     return f"Only the closest {top_k} are served."
+
+
+def over_budget(size_budget: int) -> str:
+    return f"It does not fit in what is left of the size budget of {size_budget:,} characters."
 
 
 def _paragraph(entry: Entry) -> str:

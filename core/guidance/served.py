@@ -34,12 +34,18 @@ class Served:
         self.entries = [
             one for one in held if not (one.skill and one.skill.tools_beyond(version.policy.tools))
         ]
+        self._by_id = {entry.id: entry for entry in self.entries}
         self._groups: defaultdict[tuple[str | None, ...], _Group] = defaultdict(_Group)
         self._by_digest: defaultdict[str, list[Entry]] = defaultdict(list)
         for entry in self.entries:
             self._groups[tuple(getattr(entry.experience, name) for name in SCOPE)].add(entry)
             for key in entry.texts:
                 self._by_digest[key].append(entry)
+
+    def holding(self, revision_key: int) -> Entry | None:
+        """This version's revision of the same proposal. None if either is retired or suspended."""
+        named = self.approved.get(revision_key)
+        return self._by_id.get(named.id) if named else None
 
     def mandatory(self, task: Task) -> list[Entry]:
         found = (entry for group in self._groups_of(task) for entry in group.mandatory)

@@ -1,19 +1,22 @@
-"""What one call works from: its task, its version, and the project's embedder."""
+"""What one call works from: its task, its version, its conversation so far, and the project's embedder."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from core.base.history import last_decision
 from core.base.workspace import Context, Workspace
 from core.guidance import arms
 from core.guidance.assignment import Assignment, assign
-from core.guidance.matching import Task
+from core.guidance.lasting import Earlier, earlier_of
+from core.guidance.matching import Entry, Task
 from core.guidance.served import Served, served_by
 from core.guidance.similarity import Similarity
 from core.policies import versions
 from core.policies.model import Policy
 from core.policies.rollouts import store as rollouts
 
-_NO_POLICY = Policy()
+_NO_POLICY, _FIRST_CALL = Policy(), Earlier()
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,14 @@ class Situation:
     similarity: Similarity
     assignment: Assignment
     live: Served | None = None
+    earlier: Earlier = _FIRST_CALL
+    lasting: Sequence[Entry] = ()  # From earlier turns, and fit for this call.
+
+    @property
+    def withheld_share(self) -> float:
+        """A conversation stays on its side of each draw, even if a rollback changes the share."""
+        drawn_under = self.earlier.withheld_share
+        return self.policy.settings.withheld_share if drawn_under is None else drawn_under
 
     @property
     def policy(self) -> Policy:
@@ -41,18 +52,22 @@ class _Live:
     rollout: rollouts.Rollout | None
 
 
-def situation_of(ctx: Context, task: Task) -> Situation:
+def situation_of(ctx: Context, task: Task, stated: Mapping[str, Any] | None = None) -> Situation:
+    """`stated` has the features that the caller sent itself, without those derived from the task's text."""
     live = _live(ctx)
     served, assignment = live.served, Assignment()
     if task.trial is not None or task.arm:
         served = arms.served_in_trial(ctx, task)
+        earlier = earlier_of(ctx, task)
     else:
+        earlier = earlier_of(ctx, task)
         live_key = served.version.key if served else None
-        assignment = assign(ctx, task, live_key, live.rollout)
+        assignment = assign(ctx, task, live_key, live.rollout, earlier.assignment)
         if assignment.version_key and assignment.version_key != live_key:
             served = served_by(ctx, assignment.version_key)
     redacted = Task(**task.model_dump() | {"task": live.similarity.redactor.text(task.task)})
-    return Situation(redacted, served, live.similarity, assignment, live.served)
+    lasting = earlier.entries(served, task, stated or {}) if served else []
+    return Situation(redacted, served, live.similarity, assignment, live.served, earlier, lasting)
 
 
 def _live(ctx: Context) -> _Live:

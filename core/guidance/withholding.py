@@ -13,9 +13,9 @@ def withhold(situation: Situation, selection: Selection) -> Selection:
     """Withhold each selected experience that the draw picks, unless it is mandatory.
 
     This comes after every cut. If the next in line took the freed place, the comparison would be with that
-    one.
+    one. What lasts in a conversation is drawn again, with the same result.
     """
-    share = situation.policy.settings.withheld_share
+    share = situation.withheld_share
     if not share or situation.task.trial is not None:
         return selection
     project, unit = situation.similarity.access.project, situation.task.draw_unit

@@ -42,7 +42,7 @@ class GuidanceRow(SQLModel, table=True):
     withheld_share: float = 0
     draw_unit: str = ""  # A fingerprint of the conversation, run or task that the draw was made for.
     cases: list[int] = json_field(list)  # The keys of the runs that were given as past cases.
-    # The caller's, in a conversation, and empty for none. It is null where an earlier release logged the call.
+    # The caller's, in a conversation, and empty for none. Null where an earlier release logged the call.
     tenant: str | None = None
     kept: list[int] = json_field(list)  # Of those given, the ones that only an earlier turn matched.
     lasting: list[int] = json_field(list)  # All that the conversation has retrieved, the latest match first.

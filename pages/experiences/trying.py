@@ -18,14 +18,24 @@ def show_retrieval() -> None:
     task = st.text_input(
         "Task", key="task", bind="query-params", placeholder="Type a task as a user would, and press Enter"
     )
-    *columns, last = st.columns(len(SCOPE) + 1)
+    *columns, stating, last = st.columns(len(SCOPE) + 2)
     scope = {
         name: column.text_input(
             labels.FIELDS[name], key=name, bind="query-params", max_chars=500, placeholder="None"
         )
         for name, column in zip(SCOPE, columns, strict=True)
     }
-    features = last.text_input("Features", key="features", bind="query-params", placeholder="name = value; …")
+    features = stating.text_input(
+        "Features", key="features", bind="query-params", placeholder="name = value; …"
+    )
+    scope["conversation_id"] = last.text_input(
+        "Conversation",
+        key="conversation",
+        bind="query-params",
+        max_chars=500,
+        placeholder="None",
+        help="The id of a real conversation, to try the task as its next turn.",
+    )
     if not task.strip():
         text.note("This asks the live version, as your agent would. It is not logged as a call.")
         return
@@ -49,7 +59,8 @@ def _show(found: Explanation) -> None:
         )
     else:
         headline = f"{found.version} would serve {counted(len(found.served), 'experience')}"
-        detail = f"An experience needs a similarity of {number(found.threshold)}, unless it is mandatory."
+        detail = f"An experience needs a similarity of {number(found.threshold)}, unless it is mandatory"
+        detail += " or kept from an earlier turn." if any(one.kept for one in found.served) else "."
         text.answer(headline, detail, "good" if found.served else "muted")
     if found.served:
         text.table(["Served", "Similarity"], map(_row, found.served), widths=["45%"])
@@ -62,6 +73,7 @@ def _show(found: Explanation) -> None:
 
 
 def _row(match: Match) -> list[object]:
-    similarity = "Mandatory" if match.similarity is None else number(match.similarity)
+    unranked = "Kept from an earlier turn" if match.kept else "Mandatory"
+    similarity = unranked if match.similarity is None else number(match.similarity)
     revision = f" (revision {match.revision})" if match.revision > 1 else ""
     return [proposal_link(match) + revision, similarity]

@@ -65,6 +65,10 @@ def show_changes(before: Revision, after: Revision, fields: Mapping[str, str] = 
     )
 
 
+def _kept_for(later_turns: int) -> str:
+    return f"(kept for {counted(later_turns, 'later turn')})" if later_turns else ""
+
+
 def show_preview(revision: Revision) -> None:
     text.heading("Recent runs that it would match")
     with st.spinner("Comparing with recent runs"):
@@ -82,7 +86,7 @@ def show_preview(revision: Revision) -> None:
             ["Run", "Similarity", "When (UTC)"],
             (
                 [
-                    run_link(match.task, match.run_id),
+                    text.joined([run_link(match.task, match.run_id), _kept_for(match.later_turns)], " "),
                     "Always" if match.similarity is None else number(match.similarity),
                     moment(match.started_at),
                 ]
