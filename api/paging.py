@@ -21,7 +21,8 @@ Until = Annotated[_Moment | None, Query(description="Before this moment.")]
 
 
 async def _refuse_unknown_filters(request: Request) -> None:
-    known = [parameter.alias for parameter in request.scope["route"].dependant.query_params]
+    route = request.scope["route"].dependant
+    known = [parameter.alias for part in (*route.dependencies, route) for parameter in part.query_params]
     if unknown := [name for name in request.query_params if name not in known]:
         why = f"This list takes only {', '.join(known)}"
         raise RequestValidationError([{"loc": ("query", name), "msg": why} for name in unknown])

@@ -1,9 +1,10 @@
-"""/v1/runs and /v1/scores: store them, and read them back."""
+"""/v1/runs, /v1/conversations and /v1/scores: store them, and read them back."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from fastapi import Body, Query, Response
+from fastapi import Body, Depends, Query, Response
 from pydantic import PlainValidator
 
 from api.errors import Refusal
@@ -17,8 +18,10 @@ from core.runs.model import Run, Score, Source
 from core.runs.records import Record, Rejected
 from core.runs.search import RunFilter
 from core.runs.signals import SIGNALS
+from core.runs.units import Unit
+from core.scoring.feedback import Feedback
 from core.trajectories import readouts
-from core.trajectories.readouts import ListedRun, RunReadout, ScoreFilter, ScoreReadout
+from core.trajectories.readouts import ConversationReadout, ListedRun, RunReadout, ScoreFilter, ScoreReadout
 
 router = Router(tags=["runs"])
 
@@ -51,29 +54,53 @@ def store_runs(caller: Sender, body: Runs) -> Report | Response:
 
 @router.post("/scores", response_model=Report, responses=_REJECTED)
 def store_scores(caller: Sender, body: Scores) -> Report | Response:
-    """Store one score or an array of them. A score may arrive before its run."""
+    """Store one score or an array of them. A score names a run or a conversation, and may arrive first."""
     return _store(caller, read_scores(body))
+
+
+@dataclass
+class Listing:
+    """The filters of Trajectories, and the page."""
+
+    q: Annotated[str, Query(description='Words or a "phrase" in the run, or its id.')] = ""
+    outcome: Literal["passed", "failed", "unscored"] | None = None
+    feedback: Annotated[Feedback | None, Query(description="What a customer gave it.")] = None
+    signal: Annotated[str | None, Query(pattern=f"^({'|'.join(SIGNALS)})?$")] = None
+    version: str | None = None
+    task_type: str | None = None
+    tool: str | None = None
+    since: Since = None
+    until: Until = None
+    steps: Annotated[bool, Query(description="Give each one's steps too.")] = False
+    cursor: Annotated[str | None, Query(description="The `next` of the page before.")] = None
+    limit: Limit = DEFAULT_PAGE
+
+    def page(self, caller: Access, unit: Unit, *, background: bool = False) -> Page[ListedRun]:
+        facets = self.version, self.task_type, self.tool, self.signal
+        wanted = RunFilter(self.q, *facets, self.since, self.until, background, unit, self.feedback)
+        return readouts.page_of_runs(caller, wanted, self.outcome, self.cursor, self.limit, steps=self.steps)
 
 
 @router.get("/runs", dependencies=[KNOWN_FILTERS])
 def list_runs(
     caller: Reader,
-    q: Annotated[str, Query(description='Words or a "phrase" in the run, or its id.')] = "",
-    outcome: Literal["passed", "failed", "unscored"] | None = None,
-    signal: Annotated[str | None, Query(pattern=f"^({'|'.join(SIGNALS)})?$")] = None,
-    version: str | None = None,
-    task_type: str | None = None,
-    tool: str | None = None,
-    since: Since = None,
-    until: Until = None,
+    listing: Annotated[Listing, Depends()],
     background: Annotated[bool, Query(description="List the background traces in place of runs.")] = False,
-    steps: Annotated[bool, Query(description="Give each run's steps too.")] = False,
-    cursor: Annotated[str | None, Query(description="The `next` of the page before.")] = None,
-    limit: Limit = DEFAULT_PAGE,
 ) -> Page[ListedRun]:
     """List runs, newest first, with the filters of Trajectories."""
-    wanted = RunFilter(q, version, task_type, tool, signal, since, until, background)
-    return readouts.page_of_runs(caller, wanted, outcome, cursor, limit, steps=steps)
+    return listing.page(caller, "run", background=background)
+
+
+@router.get("/conversations", dependencies=[KNOWN_FILTERS])
+def list_conversations(caller: Reader, listing: Annotated[Listing, Depends()]) -> Page[ListedRun]:
+    """List the ended conversations, and the runs that are in none, in a project that counts conversations."""
+    return listing.page(caller, "conversation")
+
+
+@router.get("/conversations/{conversation_id:path}")
+def get_conversation(caller: Reader, conversation_id: str) -> ConversationReadout:
+    """Read one conversation with its turns and scores, whichever unit the project counts."""
+    return readouts.read_conversation(caller, conversation_id)
 
 
 @router.get("/runs/{run_id:path}")
@@ -86,6 +113,7 @@ def get_run(caller: Reader, run_id: str) -> RunReadout:
 def list_scores(
     caller: Reader,
     run: str | None = None,
+    conversation: Annotated[str | None, Query(description="Only its scores as a whole.")] = None,
     dimension: str | None = None,
     source: Source | None = None,
     rater: str | None = None,
@@ -98,7 +126,9 @@ def list_scores(
     limit: Limit = DEFAULT_PAGE,
 ) -> Page[ScoreReadout]:
     """List each rater's latest scores, the last stored first. Those of hidden runs are left out."""
-    wanted = ScoreFilter(run, dimension, source, rater, version, audit, since, until, superseded)
+    wanted = ScoreFilter(
+        run, dimension, source, rater, version, audit, since, until, superseded, conversation
+    )
     return readouts.page_of_scores(caller, wanted, cursor, limit)
 
 

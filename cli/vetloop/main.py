@@ -11,6 +11,7 @@ from vetloop import (
     audits,
     calibration,
     cases,
+    counting,
     diagnosis,
     effects,
     improving,
@@ -31,7 +32,7 @@ from vetloop import (
 from vetloop.common import say
 
 PANELS = {
-    "Start": ["demo", "serve", "import", "export"],
+    "Start": ["demo", "serve", "import", "export", "unit"],
     "Score runs, and check the judge": ["audit", "models", "judge", "agreement", "estimate"],
     "Learn from failures": ["learn", "diagnose", "improve", "patches"],
     "Try a change": ["cases", "trial", "trials"],
@@ -63,6 +64,7 @@ cli = typer.Typer(
 )
 cli.add_typer(serving.commands)
 cli.add_typer(transfer.commands)
+cli.add_typer(counting.commands)
 cli.add_typer(calibration.commands)
 cli.add_typer(audits.commands)
 cli.add_typer(judging.commands)

@@ -11,7 +11,7 @@ from core.audits.plans import Plan
 from core.audits.population import Pick, Selection, eligible
 from core.base.workspace import Context
 from core.runs.signals import NO_TROUBLE, SIGNALS
-from core.scoring.feedback import keys_with
+from core.scoring.feedback import COMPLAINTS, keys_with
 from core.scoring.scales import Scale, primary_dimension
 from core.scoring.series import all_series, values_in
 from db.bulk import chunks
@@ -41,7 +41,7 @@ def suspect_runs(ctx: Context, plan: Plan, seed: int) -> Selection:
     for series in all_series(ctx, primary.name):
         for key, value in values_in(ctx, series, keys).items():
             scores[key, series.source].append(value)
-    signalled, complained = _signalled(ctx, keys), keys_with(ctx, ["bad", "corrected"], keys)
+    signalled, complained = _signalled(ctx, keys), keys_with(ctx, COMPLAINTS, keys)
 
     reasons: dict[int, list[str]] = {}
     for key in keys:

@@ -1,12 +1,14 @@
 """Counting conversations: noting each turn as it arrives, and joining the turns once they have gone quiet."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from sqlalchemy import ColumnElement, and_, bindparam, case, literal
 from sqlmodel import col, func, select, update
 
+from core.base.text import counted
 from core.base.workspace import Access, Context, Workspace
 from core.guidance.exposures import record_exposures
 from core.runs.bodies import find_rows, load_runs, to_json
@@ -34,11 +36,33 @@ _LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 _UNJOINED = col(RunRow.unjoined_since).is_not(None)
 
 
-def set_unit(ctx: Context, unit: Unit, quiet_minutes: int | None = None) -> None:
+@dataclass(frozen=True)
+class Standing:
+    """What a project counts. `going_on` is how many conversations are yet to end, or to be joined."""
+
+    unit: Unit
+    quiet_minutes: int
+    going_on: int
+
+    def __str__(self) -> str:
+        if self.unit == "run":
+            return "This project counts runs. Each turn of a conversation is one."
+        ending = f"One has ended after {counted(self.quiet_minutes, 'minute')} without a turn."
+        going_on = f" {counted(self.going_on, 'is', 'are')} still going on." * bool(self.going_on)
+        return f"This project counts conversations. {ending}{going_on}"
+
+
+def standing(ctx: Context) -> Standing:
+    query = select(func.count(col(RunRow.conversation_id).distinct()))
+    going_on = ctx.session.exec(query.where(_in_project(ctx), _UNJOINED, RunRow.in_sight())).one()
+    return Standing(**dict(Counting.load(ctx)), going_on=going_on)
+
+
+def set_unit(ctx: Context, unit: str | None, quiet_minutes: int | None = None) -> None:
     """Have the project count runs or conversations, those that are stored too. It can be changed back."""
     before = Counting.load(ctx)
     minutes = before.quiet_minutes if quiet_minutes is None else quiet_minutes
-    if Counting.change(ctx, unit=unit, quiet_minutes=minutes).unit == before.unit:
+    if Counting.change(ctx, unit=unit or before.unit, quiet_minutes=minutes).unit == before.unit:
         return
     in_one = update(RunRow).where(_in_project(ctx), col(RunRow.conversation_id).is_not(None))
     ctx.session.exec(in_one.where(~RunRow.sent()).values(other_unit=unit == "run"))
@@ -92,12 +116,6 @@ def with_conversations(ctx: Context, scores: Sequence[Score]) -> list[Score]:
 def uncounted(ctx: Context, scores: Iterable[Score]) -> list[str]:
     """A warning for whoever scores conversations in a project that counts runs."""
     return [UNCOUNTED] * (any(score.conversation_id for score in scores) and unit_name(ctx) == "run")
-
-
-def count_going_on(ctx: Context) -> int:
-    """How many conversations have turns that are yet to be joined."""
-    query = select(func.count(col(RunRow.conversation_id).distinct()))
-    return ctx.session.exec(query.where(_in_project(ctx), _UNJOINED, RunRow.in_sight())).one()
 
 
 def projects_with_turns(workspace: Workspace) -> list[str]:

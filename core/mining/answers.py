@@ -40,7 +40,10 @@ def corrected_label(case: MinedRun, given_before: Collection[str]) -> str:
     """The label that a run's correction names, or an empty string.
 
     It counts only where the agent answers in such labels. "Wrong" is short too, and names nothing.
+    A conversation has many answers, and its correction may be of any.
     """
+    if (case.row.turns or 1) > 1:
+        return ""
     named = label(case.correction)
     if named in given_before:
         return named

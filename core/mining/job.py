@@ -33,7 +33,7 @@ PAIRING = JobKind("pairs", lambda access, _arguments, _run_keys: find_pairs(acce
 def start_mining(ctx: Context, *, automatic: bool = False) -> Job | None:
     """Start a mining job, or return the one that is under way.
 
-    None if no run has a score or a correction to go by.
+    None if no run has a score or a customer's feedback to go by.
     """
     if job := mining_under_way(ctx):
         return job

@@ -89,7 +89,7 @@ def _regroup(access: Access) -> list[tuple[Group, Cluster]]:
         selected, similarity = select_runs(ctx, Mining.load(ctx)), Similarity.of(ctx)
         fingerprint, last = _fingerprint(selected, similarity.embedder.space), last_pass(ctx)
         idle = last and last.digest == fingerprint and not any(map(awaits_reflection, list_groups(ctx)))
-        failed = [] if idle else cases_of(ctx, selected.failed, selected.corrections)
+        failed = [] if idle else cases_of(ctx, selected.failed, selected.corrections, selected.comments)
         passed = cases_of(ctx, selected.passed) if failed else []
     clusters = cluster(
         failed, passed, lambda texts: similarity.embedder.embed(texts, similarity.redactor.text)
@@ -154,7 +154,7 @@ def _fingerprint(selected: Selected, space: str) -> str:
     failed = [
         (row.key, row.step_count, row.task_type, selected.corrections.get(row.id)) for row in selected.failed
     ]
-    return digest([space, failed, [row.key for row in selected.passed], selected.left_out])
+    return digest([space, failed, [row.key for row in selected.passed], selected.left_out, selected.comments])
 
 
 def _counts(selected: Selected, clusters: list[Cluster]) -> dict[str, int]:

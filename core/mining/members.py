@@ -10,7 +10,7 @@ from sqlmodel import col, select
 from core.audits.blindness import hidden_runs
 from core.base.workspace import Context
 from core.mining.groups import Group, get_group
-from core.mining.selection import corrections_of
+from core.mining.selection import customers_words
 from core.mining.settings import Mining
 from core.runs.arrivals import newest_run
 from core.stats.intervals import wilson_ends
@@ -54,6 +54,7 @@ class Member:
     correction: str
     started_at: datetime
     left_out: str
+    comment: str = ""
 
 
 def trends(ctx: Context) -> defaultdict[int, Trend]:
@@ -90,9 +91,11 @@ def members_of(ctx: Context, key: int) -> list[Member]:
     newest_first = query.order_by(col(RunRow.started_at).desc(), col(RunRow.key).desc())
     rows = ctx.session.exec(newest_first.limit(_MOST_LISTED)).all()
     run_ids = [row.id for row, _ in rows]
-    corrections, hidden = corrections_of(ctx, run_ids), hidden_runs(ctx, run_ids)
+    (corrections, comments), hidden = customers_words(ctx, run_ids), hidden_runs(ctx, run_ids)
     return [
-        Member(row.id, row.task, corrections.get(row.id, ""), row.started_at, left_out)
+        Member(
+            row.id, row.task, corrections.get(row.id, ""), row.started_at, left_out, comments.get(row.id, "")
+        )
         for row, left_out in rows
         if row.id not in hidden
     ]

@@ -50,7 +50,7 @@ class Records:
     def text(self, tokens: int) -> str:
         """The most typical failure whole, a success for contrast, and a line for each of the next few."""
         first, *others = self.cluster.cases[: 1 + _OTHERS_SHOWN]
-        parts = ["FAILED RUN\n" + _failure_text(self.failed[0], first.correction, tokens // 2)]
+        parts = ["FAILED RUN\n" + _failure_text(self.failed[0], first, tokens // 2)]
         if others:
             room = tokens // 4 // len(others)
             parts.append("OTHER FAILED RUNS\n" + "\n".join(_line(case, room) for case in others))
@@ -72,13 +72,15 @@ def records_of(ctx: Context, cluster: Cluster) -> Records:
     )
 
 
-def _failure_text(run: Run, correction: str, tokens: int) -> str:
-    said = f"\n\nThe user's correction:\n{clipped(correction, tokens // 4)}" if correction else ""
+def _failure_text(run: Run, case: MinedRun, tokens: int) -> str:
+    words = {"The user's correction": case.correction, "The user rated it bad, and wrote": case.comment}
+    said = "".join(f"\n\n{title}:\n{clipped(text, tokens // 4)}" for title, text in words.items() if text)
     return transcript(run, tokens - likely_tokens(said)) + said
 
 
 def _line(case: MinedRun, tokens: int) -> str:
     parts = {"Task": case.task, "Answer": case.output, "Correction": case.correction}
+    parts |= {} if case.correction else {"Complaint": case.comment}
     return "- " + " ".join(f"{name}: {clipped(text, tokens // 3)}" for name, text in parts.items() if text)
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sqlalchemy import ColumnElement
 from sqlmodel import col, select
@@ -12,14 +12,21 @@ from core.base.text import as_text, opening
 from core.base.workspace import Context
 from core.mining.settings import Mining
 from core.mining.triage import Symptom, symptom_of
-from core.runs.bodies import find_rows, load_runs
+from core.runs.bodies import load_runs
 from core.runs.exclusions import excluded_among
-from core.scoring.counting import latest, scores_of
+from core.scoring.feedback import (
+    COMPLAINTS,
+    RatingScales,
+    corrected_text,
+    customers_series,
+    feedback_on,
+    given,
+)
 from core.scoring.scales import CORRECTION, primary_dimension
 from core.scoring.series import Series, all_series, values_in
 from db.bulk import chunks
 from db.tables.runs import RunRow
-from db.tables.scoring import ObservationRow, ScoreRow
+from db.tables.scoring import ObservationRow
 
 # Where they disagree on a run, the first decides.
 _SOURCES = ("human", "environment", "judge")
@@ -31,13 +38,14 @@ _LOADED_AT_ONCE = 100
 class Selected:
     """The runs that mining reads, newest first.
 
-    `left_out` counts the failures that are not used, by the reason.
+    `left_out` counts the failures that are not used, by the reason. `comments` came with bad ratings.
     """
 
     failed: list[RunRow]
     passed: list[RunRow]
     corrections: dict[str, str]
     left_out: dict[str, int]
+    comments: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,7 @@ class MinedRun:
     output: str
     correction: str
     symptom: Symptom
+    comment: str = ""
 
     @property
     def scope(self) -> tuple[str | None, str | None]:
@@ -65,9 +74,8 @@ def select_runs(ctx: Context, settings: Mining) -> Selected:
     ]
     trusted = [one for one in offered if one.source != "judge" or is_trusted(ctx, one.judge, dimension.name)]
 
-    corrections = _corrections(ctx, settings.latest)
-    corrected = {row.key for row in find_rows(ctx, corrections).values()}
-    suspect = corrected | _latest(ctx, offered, ~line.passing(observed), settings.latest)
+    complained = _latest(ctx, customers_series(ctx), given(ctx, COMPLAINTS), settings.latest)
+    suspect = complained | _latest(ctx, offered, ~line.passing(observed), settings.latest)
     keys = suspect | _latest(ctx, trusted, line.passing(observed) & scale.passing(observed), settings.latest)
     values = {key: value for one in trusted[::-1] for key, value in values_in(ctx, one, keys).items()}
     excluded = excluded_among(ctx, keys)
@@ -76,20 +84,25 @@ def select_runs(ctx: Context, settings: Mining) -> Selected:
     for row in _rows(ctx, keys):
         value = values.get(row.key)
         if value is not None and line.passes(value):
-            left_out["scored_well"] += row.key in corrected
-            if scale.passes(value) and not (row.key in corrected or row.key in excluded):
+            left_out["scored_well"] += row.key in complained
+            if scale.passes(value) and not (row.key in complained or row.key in excluded):
                 passed.append(row)
         elif row.key in excluded:
             left_out["excluded"] += 1
-        elif value is None and row.key not in corrected:
+        elif value is None and row.key not in complained:
             left_out["untrusted"] += 1
         else:
             failed.append(row)
-    return Selected(failed[: settings.latest], passed[: settings.latest], corrections, dict(+left_out))
+    failed = failed[: settings.latest]
+    corrections, comments = customers_words(ctx, [row.id for row in failed if row.key in complained])
+    return Selected(failed, passed[: settings.latest], corrections, dict(+left_out), comments)
 
 
 def cases_of(
-    ctx: Context, rows: Iterable[RunRow], corrections: Mapping[str, str] | None = None
+    ctx: Context,
+    rows: Iterable[RunRow],
+    corrections: Mapping[str, str] | None = None,
+    comments: Mapping[str, str] | None = None,
 ) -> list[MinedRun]:
     """Load runs as grouping needs them. With `corrections`, they are failures, and get a symptom."""
     cases = []
@@ -98,27 +111,30 @@ def cases_of(
         for row in some:
             run, correction = runs[row.key], (corrections or {}).get(row.id, "")
             task, output = opening(run.task, _KEPT_OF_TEXT), opening(as_text(run.output), _KEPT_OF_TEXT)
-            symptom = Symptom() if corrections is None else symptom_of(run, correction)
-            cases.append(MinedRun(row, task, output, correction, symptom))
+            comment = (comments or {}).get(row.id, "")
+            symptom = Symptom() if corrections is None else symptom_of(run, correction or comment)
+            cases.append(MinedRun(row, task, output, correction, symptom, comment))
     return cases
 
 
 def corrections_of(ctx: Context, run_ids: Iterable[str]) -> dict[str, str]:
     """The last correction that still stands, for each run that has one."""
-    scores = (
-        one for one in scores_of(ctx, run_ids) if (one.source, one.dimension) == ("customer", CORRECTION)
-    )
-    in_order = sorted(latest(scores), key=lambda score: (score.at, score.key))
-    return {score.run_id: opening(score.reason or "", _KEPT_OF_TEXT) for score in in_order}
+    return customers_words(ctx, run_ids)[0]
 
 
-def _corrections(ctx: Context, limit: int) -> dict[str, str]:
-    query = select(ScoreRow.run_id).where(
-        ScoreRow.project_key == ctx.project_key,
-        ScoreRow.source == "customer",
-        ScoreRow.dimension == CORRECTION,
-    )
-    return corrections_of(ctx, set(ctx.session.exec(query.order_by(col(ScoreRow.key).desc()).limit(limit))))
+def customers_words(ctx: Context, run_ids: Iterable[str]) -> tuple[dict[str, str], dict[str, str]]:
+    """By run id, the last correction and the last comment on a bad rating.
+
+    A correction says what was right, and a comment only what was wrong, so it never becomes an answer.
+    """
+    corrections, comments, scales = {}, {}, RatingScales(ctx)
+    for run_id, scores in feedback_on(ctx, run_ids).items():
+        for score in scores:
+            if score.dimension == CORRECTION:
+                corrections[run_id] = opening(corrected_text(score.reason), _KEPT_OF_TEXT)
+            elif score.reason and scales.kind_of(score) == "bad":
+                comments[run_id] = opening(score.reason, _KEPT_OF_TEXT)
+    return corrections, comments
 
 
 def _latest(ctx: Context, series: list[Series], wanted: ColumnElement[bool], limit: int) -> set[int]:

@@ -16,12 +16,12 @@ _LEFT_OUT = {
     "alone": "with no other like it",
     "doubtful": "with a correction that other runs speak against",
     "untrusted": "failed only by a judge that is not trusted",
-    "scored_well": "corrected although a trusted score passed",
+    "scored_well": "corrected or rated bad although a trusted score passed",
     "excluded": "marked as an incident or test traffic",
 }
 
 
-def coverage(counts: Mapping[str, int]) -> str:
+def coverage(counts: Mapping[str, int], unit: str = "run") -> str:
     left_out = ", ".join(f"{counts[name]:,} {why}" for name, why in _LEFT_OUT.items() if counts[name])
-    grouped = f"Grouped {counts['grouped']:,} of the latest {counted(counts['failed'], 'failed run')}."
+    grouped = f"Grouped {counts['grouped']:,} of the latest {counted(counts['failed'], f'failed {unit}')}."
     return f"{grouped} Left out: {left_out}." if left_out else grouped

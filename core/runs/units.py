@@ -59,3 +59,8 @@ def is_joined_id(run_id: str | None) -> bool:
 
 def unit_of(run_id: str | None) -> Unit:
     return "conversation" if is_joined_id(run_id) else "run"
+
+
+def named(run_id: str) -> str:
+    """A row in a sentence: "run r-17", or a conversation's id, which says what it is."""
+    return run_id if is_joined_id(run_id) else f"run {run_id}"

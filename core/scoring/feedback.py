@@ -15,7 +15,16 @@ from core.base.workspace import Context
 from core.runs.turns import turn_ids
 from core.runs.units import Unit
 from core.scoring.counting import latest, scores_of
-from core.scoring.scales import CORRECTION, SUCCESS, Scale, has_own_scale, infer_scale, scale_of
+from core.scoring.scales import (
+    CORRECTION,
+    PASS_FAIL,
+    SUCCESS,
+    Scale,
+    dimensions,
+    has_own_scale,
+    infer_scale,
+    scale_of,
+)
 from core.scoring.series import Series, all_series
 from db.bulk import chunks
 from db.tables.scoring import ObservationRow, ScoreRow
@@ -24,6 +33,7 @@ RATING = "rating"
 
 Feedback = Literal["good", "bad", "corrected"]
 FEEDBACK: dict[Feedback, str] = {"bad": "Rated bad", "good": "Rated good", "corrected": "Corrected"}
+COMPLAINTS: tuple[Feedback, ...] = ("bad", "corrected")
 
 _ONLY_A_RATING = re.compile(
     r"[\W_]*(?:thumbs?[\W_]*down|down[\W_]*vot(?:ed?)|disliked?|negative(?: feedback)?"
@@ -40,7 +50,7 @@ def corrected_text(reason: str | None) -> str:
 
 def rating_series(ctx: Context, unit: Unit | None = None) -> Series | None:
     """Customers' ratings: on `rating`, else on `success`, else on the first dimension that they used."""
-    own = {one.dimension: one for one in _customers(ctx, unit) if one.dimension != CORRECTION}
+    own = {one.dimension: one for one in customers_series(ctx, unit) if one.dimension != CORRECTION}
     return own.get(RATING) or own.get(SUCCESS) or next(iter(own.values()), None)
 
 
@@ -54,10 +64,24 @@ def rating_scale(ctx: Context, series: Series) -> Scale:
     return infer_scale(low or 0, high or 0, only_whole=(high or 0) > 1)
 
 
+class RatingScales:
+    """Tells good ratings from bad ones, by the scale of each dimension that customers have used."""
+
+    def __init__(self, ctx: Context) -> None:
+        used = [*customers_series(ctx, "conversation"), *customers_series(ctx, "run")]
+        self._scales = {name: one.scale for name, one in dimensions(ctx).items()}
+        self._scales |= {one.dimension: rating_scale(ctx, one) for one in used}
+
+    def kind_of(self, score: ScoreRow) -> Feedback:
+        if score.dimension == CORRECTION:
+            return "corrected"
+        return "good" if self._scales.get(score.dimension, PASS_FAIL).passes(score.value) else "bad"
+
+
 def given(ctx: Context, kinds: Collection[Feedback], unit: Unit | None = None) -> ColumnElement[bool]:
     """The condition on `ObservationRow` that it is feedback of one of these kinds, on any dimension."""
     conditions = []
-    for series in _customers(ctx, unit):
+    for series in customers_series(ctx, unit):
         its = col(ObservationRow.series_key) == series.key
         if series.dimension == CORRECTION:
             conditions += [its] * ("corrected" in kinds)
@@ -92,5 +116,5 @@ def feedback_on(ctx: Context, run_ids: Iterable[str]) -> dict[str, list[ScoreRow
     return found
 
 
-def _customers(ctx: Context, unit: Unit | None) -> list[Series]:
+def customers_series(ctx: Context, unit: Unit | None = None) -> list[Series]:
     return [series for series in all_series(ctx, unit=unit) if series.source == "customer"]

@@ -11,9 +11,11 @@ from sqlmodel import col, select
 from core.base.errors import ConflictError, ForbiddenError, InvalidError
 from core.base.text import digest
 from core.base.workspace import Context
+from core.runs.bodies import find_rows
 from core.runs.erasing import ERASED, erased_among
 from core.runs.model import Score
 from core.runs.redaction import Redactor
+from core.runs.units import is_joined_id
 from core.scoring.lookup import index_keys, of_indexed_runs
 from core.scoring.rescaling import note_stored, off_scale_warning
 from core.scoring.scales import Dimension, Spellings, dimensions
@@ -96,6 +98,7 @@ class ScoreBatch:
 
     def save(self, *, same_file: bool = False) -> list[str]:
         """Store the batch. Returns a warning for each dimension on which it has scores off the scale."""
+        self._name_conversations()
         self._keep_erased()
         for row in self._rows:
             row["filed_under"] = self._place_of[row["run_id"]]
@@ -131,6 +134,13 @@ class ScoreBatch:
             "blind": score.blind if known["blind"] is None else known["blind"] and score.blind is not False,
             "adjudication": known["adjudication"] or bool(score.adjudication),
         }
+
+    def _name_conversations(self) -> None:
+        """Judges and reviewers score a conversation by its row's id, and readers know it by its own."""
+        unnamed = [row for row in self._rows if is_joined_id(row["run_id"]) and not row["conversation_id"]]
+        stored = find_rows(self._ctx, (row["run_id"] for row in unnamed))
+        for row in unnamed:
+            row["conversation_id"] = (whole := stored.get(row["run_id"])) and whole.conversation_id
 
     def _keep_erased(self) -> None:
         """Strip the reasons and customers' names from the scores of erased runs.

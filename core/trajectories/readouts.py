@@ -15,9 +15,12 @@ from core.runs.concealment import concealed
 from core.runs.limits import MEGABYTE
 from core.runs.model import Run, Source, Step
 from core.runs.search import RunFilter
+from core.runs.units import joined_id
 from core.scoring.counting import latest, scores_of
+from core.scoring.feedback import Feedback
 from core.scoring.lookup import of_runs
 from core.scoring.scales import Spellings, dimensions
+from core.trajectories.conversation_review import review_conversation
 from core.trajectories.run_list import Listed, RunStatus, list_runs
 from core.trajectories.run_review import open_run, visible_runs
 from db.tables.runs import RunRow
@@ -31,6 +34,7 @@ class ScoreReadout(BaseModel):
     """A stored score. `channel` says how it came about: sent, audit, picked or judged."""
 
     run_id: str
+    conversation_id: str | None
     dimension: str
     source: Source
     rater: str
@@ -64,12 +68,18 @@ class ListedRun(Run):
     verdict: RunStatus
     primary_score: float | None
     signals: list[str]
+    feedback_kinds: list[Feedback]
 
     @classmethod
     def of(cls, listed: Listed, run: Run, **more: Any) -> Self:
         row = listed.row
         stored = {"id": row.id, "started_at": row.started_at, "step_count": row.step_count}
-        judged = {"verdict": listed.verdict, "primary_score": listed.value, "signals": listed.signals}
+        judged: dict[str, Any] = {
+            "verdict": listed.verdict,
+            "primary_score": listed.value,
+            "signals": listed.signals,
+        }
+        judged["feedback_kinds"] = listed.feedback
         # `dict` would take a run with a key of its own named "keys" for a mapping.
         return cls.model_validate(dict(iter(run)) | stored | judged | more)
 
@@ -79,6 +89,18 @@ class RunReadout(ListedRun):
 
     scores: list[ScoreReadout]
     marks: dict[str, str]
+
+
+class ConversationReadout(BaseModel):
+    """A conversation's turns, oldest first, and the scores that name it as a whole.
+
+    `whole` has it as one record, once it has ended in a project that counts conversations.
+    """
+
+    id: str
+    turns: list[ListedRun]
+    scores: list[ScoreReadout]
+    whole: RunReadout | None
 
 
 @dataclass(frozen=True)
@@ -94,6 +116,7 @@ class ScoreFilter:
     since: datetime | None = None
     until: datetime | None = None
     superseded: bool = False
+    conversation: str | None = None
 
 
 def read_run(access: Access, run_id: str) -> RunReadout:
@@ -102,6 +125,18 @@ def read_run(access: Access, run_id: str) -> RunReadout:
     note_shown(access, [run_id])
     scores = [*map(ScoreReadout.of, opened.scores)]
     return RunReadout.of(opened.listed, opened.run, scores=scores, marks=opened.marks)
+
+
+def read_conversation(access: Access, conversation_id: str) -> ConversationReadout:
+    with access.read() as ctx:
+        opened = review_conversation(ctx, conversation_id)
+    note_shown(access, [turn.listed.row.id for turn in opened.turns])
+    return ConversationReadout(
+        id=conversation_id,
+        turns=[ListedRun.of(turn.listed, turn.run, steps=None) for turn in opened.turns],
+        scores=[*map(ScoreReadout.of, opened.scores)],
+        whole=read_run(access, opened.joined) if opened.joined else None,
+    )
 
 
 def page_of_runs(
@@ -141,7 +176,10 @@ def page_of_scores(access: Access, wanted: ScoreFilter, cursor: int | None, limi
 
 def _matching(ctx: Context, wanted: ScoreFilter) -> list[Any]:
     # Adding zero hides the project's index, through which every page would sort all of its scores.
-    conditions = [of_runs(ctx, [wanted.run]) if wanted.run else ScoreRow.project_key + 0 == ctx.project_key]
+    named = filter(None, [wanted.run, wanted.conversation and joined_id(wanted.conversation)])
+    conditions: list[Any] = [of_runs(ctx, [name]) for name in named] or [
+        ScoreRow.project_key + 0 == ctx.project_key
+    ]
     dimension = wanted.dimension and Spellings(dimensions(ctx)).stored(wanted.dimension)
     equal = {
         "dimension": dimension,

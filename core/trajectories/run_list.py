@@ -1,7 +1,7 @@
 """Runs with their outcomes and signals, as one reviewer may see them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from sqlalchemy import Select, select
@@ -9,13 +9,15 @@ from sqlmodel import col
 
 from core.audits.blindness import hidden_runs
 from core.audits.source import choose_series
-from core.base.errors import InvalidError
+from core.base.errors import ConflictError, InvalidError
 from core.base.workspace import Context
 from core.runs.blinding import was_evaluated
 from core.runs.bodies import find_rows, load_runs
 from core.runs.norms import Norms, recent_norms
 from core.runs.search import RunFilter, find_runs, tagged_signals
 from core.runs.signals import SIGNALS
+from core.runs.units import Unit, unit_name
+from core.scoring.feedback import FEEDBACK, Feedback, given, keys_with
 from core.scoring.scales import Dimension, primary_dimension
 from core.scoring.series import Series, values_in
 from db.tables.runs import RunRow
@@ -36,9 +38,13 @@ class Yardstick:
     norms: Norms
 
     @classmethod
-    def of(cls, ctx: Context) -> "Yardstick":
+    def of(cls, ctx: Context, unit: Unit = "run") -> "Yardstick":
         dimension = primary_dimension(ctx)
-        return cls(dimension, choose_series(ctx, dimension.name), recent_norms(ctx))
+        return cls(dimension, choose_series(ctx, dimension.name, unit=unit), recent_norms(ctx, unit))
+
+    @property
+    def unit(self) -> Unit:
+        return self.norms.unit
 
     def verdict(self, value: float | None) -> RunStatus:
         if value is None:
@@ -52,6 +58,7 @@ class Listed:
     verdict: RunStatus
     value: float | None
     signals: list[str]
+    feedback: list[Feedback] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -64,6 +71,12 @@ class RunList:
     # What to pass as `before` for the next page.
     older: str | None
 
+    @property
+    def has_turns(self) -> bool:
+        """Whether two of these runs share a conversation."""
+        named = [one.row.conversation_id for one in self.runs if one.row.conversation_id]
+        return len(set(named)) < len(named)
+
 
 def list_runs(
     ctx: Context,
@@ -72,9 +85,15 @@ def list_runs(
     before: str | None = None,
     size: int = PAGE_SIZE,
 ) -> RunList:
-    """One page of matching runs. A filter on the outcome leaves out those that wait in the caller's audit."""
-    yardstick = Yardstick.of(ctx)
+    """One page of matching runs or conversations.
+
+    A filter on the outcome or on feedback leaves out those that wait in the caller's audit.
+    """
+    if wanted.unit == "conversation" != unit_name(ctx):
+        raise ConflictError("This project counts runs. Choose conversations under Settings, Conversations.")
+    yardstick = Yardstick.of(ctx, wanted.unit)
     among, checks = _by_outcome(yardstick, outcome)
+    among += _by_feedback(ctx, wanted)
     if wanted.signal == "thin":
         checks.append(_lacking(_scored(yardstick, "passed")))
     found = find_runs(
@@ -94,15 +113,16 @@ def describe_runs(ctx: Context, rows: Sequence[RunRow], yardstick: Yardstick) ->
     visible = [row.key for row in rows if row.id not in hidden]
     values = values_in(ctx, yardstick.series, visible) if yardstick.series else {}
     tagged = tagged_signals(ctx, [row.key for row in rows])
+    feedback = {kind: keys_with(ctx, [kind], visible, yardstick.unit) for kind in FEEDBACK}
     described = []
     for row in rows:
         verdict = "hidden" if row.id in hidden else yardstick.verdict(values.get(row.key))
         names = {*tagged[row.key], *yardstick.norms.names(row)} - {"error"}
         if verdict == "passed":
             names.discard("thin")  # There is no failure to explain.
-        described.append(
-            Listed(row, verdict, values.get(row.key), [name for name in SIGNALS if name in names])
-        )
+        signals = [name for name in SIGNALS if name in names]
+        said = [kind for kind, keys in feedback.items() if row.key in keys]
+        described.append(Listed(row, verdict, values.get(row.key), signals, said))
     return described
 
 
@@ -118,6 +138,13 @@ def _by_outcome(yardstick: Yardstick, outcome: str | None) -> tuple[list[Select[
     if outcome == "unscored":
         return [], [_lacking(_scored(yardstick))]
     return [_scored(yardstick, outcome)] if outcome else [], []
+
+
+def _by_feedback(ctx: Context, wanted: RunFilter) -> list[Select[int]]:
+    kinds = [kind for kind in FEEDBACK if kind == wanted.feedback]
+    if wanted.feedback and not kinds:
+        raise InvalidError(f"Feedback is one of {', '.join(FEEDBACK)}.")
+    return [select(col(ObservationRow.run_key)).where(given(ctx, kinds, wanted.unit))] if kinds else []
 
 
 def _scored(yardstick: Yardstick, verdict: str | None = None) -> Select[int]:

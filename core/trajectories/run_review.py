@@ -17,11 +17,14 @@ from core.runs.model import Run, Score
 from core.runs.search import same_task
 from core.runs.signals import Signal, find_signals
 from core.runs.tree import Node, all_steps, nodes
+from core.runs.units import named, unit_of
 from core.scoring.counting import latest, on_scale, scores_of
 from core.scoring.scales import Dimension, dimensions, primary_dimension
 from core.scoring.scores import Provenance, add_scores
 from core.trajectories.run_list import Listed, Yardstick, describe_runs
 from db.tables.scoring import ScoreRow
+
+StoredScore = ScoreRow  # For pages, which may not import the tables.
 
 _MOST_GUIDANCE = 20
 
@@ -55,7 +58,7 @@ class OpenRun:
 
 
 def open_run(ctx: Context, run_id: str) -> OpenRun:
-    row, yardstick = get_row(ctx, run_id), Yardstick.of(ctx)
+    row, yardstick = get_row(ctx, run_id), Yardstick.of(ctx, unit_of(run_id))
     refuse_concealed(ctx, row)
     listed, *others = describe_runs(ctx, [row, *same_task(ctx, row)], yardstick)
     hidden = listed.verdict == "hidden"
@@ -66,8 +69,8 @@ def open_run(ctx: Context, run_id: str) -> OpenRun:
     for signal in find_signals(run, list(all_steps(run.steps))) + yardstick.norms.signals(row, tree):
         if signal.name != "thin" or "thin" in listed.signals:
             signals.setdefault(refs.get(id(signal.step)), []).append(signal)
-    guidance, known = _guidance(ctx, run), _scorable(ctx)
-    scores, marked = ([], {}) if hidden else (_shown_scores(ctx, run_id, known), marks(ctx, run_id))
+    guidance, known = _guidance(ctx, run), scorable(ctx)
+    scores, marked = ([], {}) if hidden else (shown_scores(ctx, run_id, known), marks(ctx, run_id))
     return OpenRun(listed, run, tree, signals, scores, marked, others, guidance, yardstick, known)
 
 
@@ -95,10 +98,10 @@ def score_run(
     """
     get_row(ctx, run_id)
     if hidden_runs(ctx, [run_id]):
-        raise ConflictError("This run waits for your score in an audit. Score it there, or reveal it first.")
+        raise ConflictError("It waits for your score in an audit. Score it there, or reveal it first.")
     if step is not None:
         check_step(ctx, run_id, step)
-    known = _scorable(ctx).get(dimension)
+    known = scorable(ctx).get(dimension)
     if known is None:
         raise InvalidError(f"This project has no dimension {dimension}.")
     if not known.scale.holds(value):
@@ -115,7 +118,7 @@ def score_run(
     )
     if add_scores(ctx, [score], Provenance("picked", blind=False)):
         # Without the value, since other reviewers may still have to score this run blind.
-        history.record(ctx, "run", run_id, "scored", f"Scored run {run_id} on {dimension}")
+        history.record(ctx, "run", run_id, "scored", f"Scored {named(run_id)} on {dimension}")
 
 
 def visible_runs(ctx: Context, described: list[Listed]) -> list[Run]:
@@ -124,14 +127,14 @@ def visible_runs(ctx: Context, described: list[Listed]) -> list[Run]:
     return [blinded(runs[one.row.key]) if one.verdict == "hidden" else runs[one.row.key] for one in described]
 
 
-def _shown_scores(ctx: Context, run_id: str, known: dict[str, Dimension]) -> list[ScoreRow]:
+def shown_scores(ctx: Context, run_id: str, known: dict[str, Dimension]) -> list[ScoreRow]:
     """Each rater's latest score and, if that is off the scale, the earlier one that counts."""
     stored = scores_of(ctx, [run_id])
     both = latest(stored) + latest(on_scale(stored, known))
     return list({score.key: score for score in both}.values())
 
 
-def _scorable(ctx: Context) -> dict[str, Dimension]:
+def scorable(ctx: Context) -> dict[str, Dimension]:
     """The dimensions that a person may score. The primary one comes first, even before it has a score."""
     primary = primary_dimension(ctx)
     return {primary.name: primary} | dimensions(ctx)

@@ -111,12 +111,12 @@ def _show_members(group: Group, members: Sequence[Member]) -> None:
         [
             links.anchor(opening(one.run_id, 16), "trajectories", run=one.run_id),
             one.task,
-            text.joined([opening(one.correction, 200), _left_out(one)]),
+            text.joined([opening(one.correction or one.comment, 200), _left_out(one)]),
             moment(one.started_at),
         ]
         for one in members
     ]
-    text.table(["Run", "Task", "The user's correction", "Started (UTC)"], rows, widths=["14%", "44%", "28%"])
+    text.table(["Run", "Task", "What the customer said", "Started (UTC)"], rows, widths=["14%", "44%", "28%"])
     if (shown := sum(not one.left_out for one in members)) < group.runs:
         text.note(
             f"{shown:,} of {group.runs:,} are shown: the newest, without any that an audit hides from you."

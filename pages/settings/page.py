@@ -3,6 +3,7 @@
 import streamlit as st
 
 from pages.settings.connect import show_connect
+from pages.settings.conversations import show_conversations
 from pages.settings.embedder import show_embedder_settings
 from pages.settings.features import show_features
 from pages.settings.gate import show_gate
@@ -15,6 +16,7 @@ from pages.widgets.views import choose_view
 
 _VIEWS = {
     "Connect": show_connect,
+    "Conversations": show_conversations,
     "People": show_people,
     "Keys": show_keys,
     "Gate": show_gate,

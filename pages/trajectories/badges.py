@@ -4,8 +4,9 @@ from markupsafe import Markup
 
 from core.base.text import opening
 from core.runs.signals import NO_TROUBLE, SIGNALS
+from core.scoring.feedback import FEEDBACK, Feedback
 from core.trajectories.run_list import Listed, Yardstick
-from pages.widgets.text import Tone, badge
+from pages.widgets.text import Tone, badge, joined
 
 VERDICTS = {"passed": "Passed", "failed": "Failed", "hidden": "In your audit", "unscored": "No outcome"}
 _TONES: dict[str, Tone] = {"passed": "good", "failed": "bad", "hidden": "info", "unscored": "muted"}
@@ -29,6 +30,15 @@ def outcome_source(yardstick: Yardstick) -> str:
         return f"No outcomes yet: “{name}” has no scores from the environment, people or a trusted judge."
     mark = "" if scale.binary else f"; {scale.pass_rule} passes"
     return f"The outcome is “{name}”, scored by {yardstick.series}{mark}."
+
+
+def feedback_badge(kind: Feedback) -> Markup:
+    return badge(FEEDBACK[kind], "good" if kind == "good" else "warn")
+
+
+def labels(listed: Listed) -> Markup:
+    """What customers gave the run, and its signals."""
+    return joined([*map(feedback_badge, listed.feedback), *map(signal_badge, listed.signals)])
 
 
 def signal_tone(name: str) -> Tone:

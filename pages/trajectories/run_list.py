@@ -11,9 +11,12 @@ from core.audits.blindness import note_shown
 from core.base.figures import moment, seconds
 from core.base.text import counted
 from core.base.workspace import Context
+from core.intake.conversations import Standing, standing
 from core.runs.background import count_set_aside
 from core.runs.search import RunFilter, facet_values, tool_names
 from core.runs.signals import SIGNALS
+from core.runs.units import unit_name
+from core.scoring.feedback import FEEDBACK
 from core.trajectories.run_list import OUTCOMES, Listed, RunList, list_runs
 from pages.trajectories import badges
 from pages.trajectories.surface import anchor, surface, url
@@ -22,7 +25,18 @@ from pages.widgets.period import choose_period
 from pages.widgets.session import access, reading
 from pages.widgets.text import badge, joined
 
-_FILTERS = ("q", "version", "task_type", "outcome", "tool", "signal", "dates", "background")
+_FILTERS = (
+    "q",
+    "version",
+    "task_type",
+    "outcome",
+    "feedback",
+    "tool",
+    "signal",
+    "dates",
+    "background",
+    "turns",
+)
 _LAST_LIST = "_run_list"
 _ROW = Markup(
     '<a class="tj-run" href="{url}"><div>{outcome}</div><div><p>{task}</p><small>{about}</small></div>'
@@ -38,19 +52,40 @@ def show_list() -> None:
     with reading() as ctx:
         wanted, outcome = _filters(ctx)
         found, aside = list_runs(ctx, wanted, outcome, before), count_set_aside(ctx)
+        counting = standing(ctx)
     note_shown(access(), [listed.row.id for listed in found.runs])
     chosen = urlencode({name: st.query_params.get_all(name) for name in _FILTERS}, doseq=True)
     here = f"{url()}&{chosen}" if chosen else url()
     st.session_state[_LAST_LIST] = _paged(here, before), [listed.row.id for listed in found.runs]
     if aside or wanted.background:
         _show_set_aside(aside, listed=wanted.background)
+    _show_unit(counting, found)
     if found.runs or found.older:
         surface(_summary(found, before) + _table(found, wanted.text) + _paging(found, here, before), "runs")
+    elif wanted.unit == "conversation" and counting.going_on and not (chosen or before):
+        text.empty("No conversation has ended yet", "Their turns can be read meanwhile.")
     elif chosen or before:
-        text.empty("No run matches", "Clear a filter, or search for fewer words. Whole words are matched.")
+        text.empty(
+            f"No {wanted.unit} matches", "Clear a filter, or search for fewer words. Whole words are matched."
+        )
     else:
         text.empty("No runs yet", "Import a file of runs or traces, or connect your agent in Settings.")
         links.link("Import runs", "import")
+
+
+def _show_unit(counting: Standing, found: RunList) -> None:
+    """Lead to the other unit: the turns of a project that counts conversations, or the setting that would."""
+    settings = links.anchor("Change this", "settings", view="Conversations")
+    if counting.unit == "conversation":
+        other = (
+            links.anchor("Show the conversations", "trajectories")
+            if found.yardstick.unit == "run"
+            else links.anchor("Show the turns", "trajectories", turns=1)
+        )
+        text.note(joined([str(counting), other, settings], " · "))
+    elif found.has_turns:
+        said = "Some of these runs are turns of one conversation, and this project counts each by itself."
+        text.note(joined([said, settings], " · "))
 
 
 def _show_set_aside(count: int, *, listed: bool) -> None:
@@ -91,6 +126,7 @@ def _filters(ctx: Context) -> tuple[RunFilter, str | None]:
         since, until = choose_period("Dates", "dates")
     offered: dict[str, Mapping[str, str]] = {
         "outcome": {name: badges.VERDICTS[name] for name in OUTCOMES},
+        "feedback": {str(kind): label for kind, label in FEEDBACK.items()},
         "signal": SIGNALS,
         "version": {name: name for name in facet_values(ctx, "version")},
         "task_type": {name: name for name in facet_values(ctx, "task_type")},
@@ -101,7 +137,8 @@ def _filters(ctx: Context) -> tuple[RunFilter, str | None]:
         with column:
             chosen[name] = _choose(name, labels)
     outcome, background = chosen.pop("outcome"), "background" in st.query_params
-    return RunFilter(words, **chosen, since=since, until=until, background=background), outcome
+    unit = "run" if background or "turns" in st.query_params else unit_name(ctx)
+    return RunFilter(words, **chosen, since=since, until=until, background=background, unit=unit), outcome
 
 
 def _choose(name: str, labels: Mapping[str, str]) -> str | None:
@@ -136,10 +173,10 @@ def _first_page() -> None:
 
 
 def _summary(found: RunList, before: str | None) -> Markup:
-    noun = "background trace" if "background" in st.query_params else "run"
+    noun = "background trace" if "background" in st.query_params else found.yardstick.unit
     count = counted(found.count, f"older {noun}" if before else noun)
     if not found.complete:
-        count = f"At least {count}" if found.count else "No match yet; older runs are still to be searched"
+        count = f"At least {count}" if found.count else "No match yet; older ones are still to be searched"
     return Markup('<div class="tj-bar"><b>{}</b><span class="vl-note">{}</span></div>').format(
         count, badges.outcome_source(found.yardstick)
     )
@@ -153,14 +190,19 @@ def _table(found: RunList, words: str) -> Markup:
 
 def _row(listed: Listed, found: RunList, words: str) -> Markup:
     row = listed.row
-    about = [row.task_type, row.task_id and f"task {badges.short(row.task_id)}", badges.short(row.id)]
+    about = [row.task_type, row.task_id and f"task {badges.short(row.task_id)}"]
+    about += (
+        [counted(row.turns, "turn"), badges.short(row.conversation_id)]
+        if row.turns
+        else [badges.short(row.id)]
+    )
     labels = [badge("Trial", "info")] if row.origin == "trial" else []
     return _ROW.format(
         url=url(run=row.id, find=words or None),
         outcome=badges.outcome_badge(listed, found.yardstick),
         task=row.task or "(no task)",
         about=" · ".join(filter(None, about)),
-        signals=joined([*labels, *map(badges.signal_badge, listed.signals)]),
+        signals=joined([*labels, badges.labels(listed)]),
         version=row.version or "",
         short_version=badges.short(row.version, 18),
         steps=f"{row.step_count:,}",

@@ -12,12 +12,14 @@ from core.base.text import counted
 from core.runs.bodies import to_json
 from core.runs.folding import told_and_folded
 from core.runs.signals import Signal
+from core.trajectories.conversation_review import review_conversation
 from core.trajectories.run_review import OpenRun, open_run
 from pages.trajectories import badges
 from pages.trajectories.comparison import show_comparison
-from pages.trajectories.conversation import conversation_transcript
+from pages.trajectories.conversation import show_turns
 from pages.trajectories.graph import show_graph
 from pages.trajectories.run_list import way_back
+from pages.trajectories.scores import show_scores
 from pages.trajectories.step_view import show_steps
 from pages.trajectories.surface import anchor, surface, url
 from pages.widgets import links, text
@@ -36,6 +38,8 @@ def show_run(run_id: str) -> None:
     views = _views(opened)
     only_decisions = opened.tree and all(node.step.candidates for node in opened.tree)
     usual = "graph" if only_decisions and "step" not in st.query_params else "steps"
+    if opened.listed.row.turns and not {"step", "find"} & {*st.query_params}:
+        usual = "conversation"
     view = st.query_params.get("view", "compare" if "other" in st.query_params else usual)
     view = view if view in views else usual
     tabs = (
@@ -53,7 +57,7 @@ def show_run(run_id: str) -> None:
             " judged or mined.",
         )
     if opened.hidden:
-        _offer_to_reveal(run_id)
+        _offer_to_reveal(run_id, opened.yardstick.unit)
     views[view][1](opened)
 
 
@@ -63,14 +67,26 @@ def _views(opened: OpenRun) -> dict[str, tuple[str, Callable[[OpenRun], None]]]:
         views["transcript"] = "Transcript", _show_transcript
     if any(node.step.candidates for node in opened.tree):
         views["graph"] = "Decision graph", show_graph
-    if whole := opened.run.conversation_id:
-        views["conversation"] = (
-            "Conversation",
-            lambda run: surface(conversation_transcript(whole, run.id), "turns"),
-        )
+    if opened.run.conversation_id:
+        turns = {"conversation": ("Conversation", _show_conversation)}
+        views = turns | views if opened.listed.row.turns else views | turns
     if opened.same_task or "other" in st.query_params:
         views["compare"] = "Side by side", show_comparison
     return views | {"record": ("Record", _show_record)}
+
+
+def _show_conversation(opened: OpenRun) -> None:
+    whole = bool(opened.listed.row.turns)
+    with reading() as ctx:
+        turns = review_conversation(ctx, str(opened.run.conversation_id), None if whole else opened.id)
+    reading_column, side = st.columns([77, 23])
+    with reading_column:
+        show_turns(turns, opened.id)
+    with side:
+        if whole:
+            show_scores(opened, None)
+        else:
+            links.link("Open the whole conversation", "trajectories", conversation=turns.id)
 
 
 def _show_transcript(opened: OpenRun) -> None:
@@ -93,6 +109,7 @@ def _heading(opened: OpenRun) -> Markup:
         run.task_type and anchor(badges.short(run.task_type), task_type=run.task_type),
         run.model != run.version and badges.short(run.model),
         f"{moment(row.started_at)} UTC",
+        row.turns and counted(row.turns, "turn"),
         counted(row.step_count, "step"),
         run.duration_s and seconds(run.duration_s),
         tokens and counted(tokens, "token"),
@@ -103,14 +120,15 @@ def _heading(opened: OpenRun) -> Markup:
     labels += [badge("Background trace")] if row.set_aside is not None else []
     labels += [badge("Explored", "info")] if run.explored else []
     return Markup(
-        '<div class="tj-title"><h1 title="{}">Run {}</h1><span title="{}">{}</span>{}</div>'
+        '<div class="tj-title"><h1 title="{}">{} {}</h1><span title="{}">{}</span>{}</div>'
         '<div class="vl-note tj-facts">{}</div>'
     ).format(
         opened.id,
-        badges.short(opened.id, 40),
+        opened.yardstick.unit.capitalize(),
+        badges.short(row.conversation_id if row.turns else opened.id, 40),
         badges.outcome_source(opened.yardstick),
         badges.outcome_badge(opened.listed, opened.yardstick),
-        joined([*labels, *_signal_links(opened)]),
+        joined([*labels, *map(badges.feedback_badge, opened.listed.feedback), *_signal_links(opened)]),
         joined(filter(None, facts), " · "),
     )
 
@@ -138,17 +156,15 @@ def _signal_links(opened: OpenRun) -> list[Markup]:
     ]
 
 
-def _offer_to_reveal(run_id: str) -> None:
+def _offer_to_reveal(run_id: str, unit: str) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         text.answer(
-            "This run waits for your score in an audit",
+            f"This {unit} waits for your score in an audit",
             "Its scores and raw extras are hidden until then. Once you see them, your label is not blind.",
         )
         links.link("Go to the audit", "audit")
         if st.button("Reveal", icon=":material/visibility:", disabled=locked()):
-            decide(
-                lambda ctx: reveal(ctx, run_id), "Revealed. Your label on this run will not count as blind."
-            )
+            decide(lambda ctx: reveal(ctx, run_id), "Revealed. Your label on it will not count as blind.")
 
 
 def _show_record(opened: OpenRun) -> None:
