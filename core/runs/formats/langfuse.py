@@ -76,7 +76,8 @@ def _is_observation(record: Json) -> bool:
 
 
 def _is_score(record: Json) -> bool:
-    return {"traceId", "name", "value", "source"} <= record.keys()
+    names_one = "traceId" in record or {"sessionId", "dataType"} <= record.keys()
+    return names_one and {"name", "value", "source"} <= record.keys()
 
 
 def _is_download(record: Json) -> bool:
