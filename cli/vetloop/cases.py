@@ -57,18 +57,25 @@ def from_runs(
     only: Annotated[Literal["passed", "failed"] | None, typer.Option(help="Default: both.")] = None,
     task_type: Annotated[str | None, typer.Option(help="Only runs of this type.")] = None,
     tenant: Annotated[str | None, typer.Option(help="Only this tenant's runs.")] = None,
+    forbid: Annotated[
+        list[str] | None, typer.Option(help="A call that the failed or named runs must not make: refund.")
+    ] = None,
+    expect_call: Annotated[
+        list[str] | None, typer.Option(help="A call that they must make: 'escalate(order=7)'.")
+    ] = None,
     sealed: Sealed = False,
     add: Add = False,
     project: Project = "default",
     as_json: AsJson = False,
 ) -> None:
-    """Make the next version of a set from stored runs."""
+    """Make the next version of a set from stored runs or conversations."""
     from core.base.validation import validated
     from core.trials import casesets
     from core.trials.from_runs import RunChoice, cases_from_runs
 
     fields = {"run_ids": run or (), "latest": latest, "only": only, "task_type": task_type, "tenant": tenant}
-    choice = validated(RunChoice, fields)
+    calls = {"forbidden_calls": forbid or [], "expected_calls": expect_call or []}
+    choice = validated(RunChoice, fields | calls)
     with open_project(project).write() as ctx:
         saved = casesets.save(ctx, name, cases_from_runs(ctx, choice), sealed=sealed, add=add)
     _report(saved, as_json)

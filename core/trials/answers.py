@@ -73,7 +73,7 @@ def answer_notes(cases: Sequence[Case]) -> Iterator[str]:
             f"{counted(len(unread), 'case has', 'cases have')} a check that Vetloop does not run, such as "
             f"“{opening(unread[0], 80)}”. Your own check finds it in case.data."
         )
-    elif not any(case.answers for case in cases):
+    elif not any(case.has_expectation for case in cases):
         others = dict.fromkeys(name for case in cases for name in case.data if name != INPUT)
         if names := opening(", ".join(others), 200):
             yield f"No column was read as the expected result. If one is, name it (--expected): {names}."

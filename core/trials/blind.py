@@ -23,6 +23,8 @@ class Answer:
     case: Case
     output: object
     tools: list[str]
+    # Of a conversation, the last turn with all that came before it.
+    asked: str = ""
 
 
 def next_answer(ctx: Context, trial: Trial) -> Answer | None:
@@ -60,6 +62,6 @@ def label(ctx: Context, trial: Trial, answer_id: str, passed: bool | None) -> No
     )
 
 
-def _shown(ctx: Context, attempt: AttemptRow) -> tuple[object, list[str]]:
+def _shown(ctx: Context, attempt: AttemptRow) -> tuple[object, list[str], str]:
     run = get_run(ctx, attempt.run_id)
-    return run.output, [step.name for step in all_steps(run.steps) if is_agent_call(step)]
+    return run.output, [step.name for step in all_steps(run.steps) if is_agent_call(step)], run.task

@@ -14,7 +14,7 @@ from core.base.text import counted, digest, opening
 from core.base.workspace import Context, checked_name
 from core.runs.redaction import Redactor
 from core.trials.cases import GUARDING, PARTS, Case
-from core.trials.repeats import Repeats, repeats_in
+from core.trials.repeats import Repeats, one_part_each, repeats_in
 from db.bulk import chunks, insert_rows
 from db.columns import now
 from db.tables.trials import CaseRow, CaseSetRow
@@ -99,6 +99,10 @@ def save(
         ids, questions = {case.id for case in given}, {case.question for case in given}
         given = [case for case in before if case.id not in ids and case.question not in questions] + given
     check_count(len(given))
+    # A file says its parts itself. Runs do not, and one conversation may have turns that passed and failed.
+    made = {place: case for place, case in enumerate(given) if case.run_id}
+    for place, part in one_part_each(made, {place: case.part for place, case in made.items()}).items():
+        given[place] = given[place].model_copy(update={"part": part})
     contents = [case.model_dump(mode="json", exclude_defaults=True) for case in given]
     sealed = sealed or bool(last and last.sealed)
     if last and (last.digest, last.sealed) == (digest(contents), sealed):
@@ -112,7 +116,7 @@ def save(
         sealed=sealed,
         digest=digest(contents),
         parts={part: parts[part] for part in PARTS if parts[part]},
-        with_expected=sum(case.expected is not None for case in given),
+        with_expected=sum(case.has_expectation for case in given),
         repeats=repeats_in(given, sealed=sealed).model_dump(exclude_defaults=True),
         uses=last.uses if last and 2 * kept > len(given) else _uses_of_copies(ctx, digest(contents)),
         created_by=ctx.actor,
@@ -224,11 +228,15 @@ def _distinct(cases: Iterable[Case]) -> list[Case]:
     by_question: dict[str, Case] = {}
     for case in cases:
         named = case.model_copy(update={"id": case.id or case.question[:10]})
-        if by_question.setdefault(case.question, named).answers != case.answers:
+        if _right(by_question.setdefault(case.question, named)) != _right(case):
             raise InvalidError(f"“{opening(case.task, 80)}” is there twice, with different expected results.")
     if doubled := [name for name, n in Counter(case.id for case in by_question.values()).items() if n > 1]:
         raise InvalidError(f"Two different cases have the id {doubled[0]}.")
     return list(by_question.values())
+
+
+def _right(case: Case) -> tuple[object, ...]:
+    return case.answers, case.expected_calls, case.forbidden_calls
 
 
 def _worn(uses: int, sealed: bool) -> bool:

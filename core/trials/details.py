@@ -8,8 +8,11 @@ from core.base.workspace import Context
 from core.runs.bodies import find_rows, load_runs
 from core.runs.erasing import ERASED
 from core.runs.model import Run
+from core.trials.calls import CallCheck
+from core.trials.cases import Case
 from core.trials.casesets import cases_by_key
-from core.trials.model import Trial
+from core.trials.checks import FAILED_CHECKS
+from core.trials.model import Design, Trial
 from core.trials.pairs import Attempt, AttemptPair, TriedCase, Values, by_case
 from core.trials.records import record_of
 
@@ -23,6 +26,7 @@ class Side:
     value: float | None
     output: Any
     trouble: str | None
+    failed_checks: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,10 @@ class CaseResult:
     baseline: Side
     candidate: Side
     also_accepted: list[Any] = field(default_factory=list)
+    # All that the user says, if the case is a conversation.
+    said: list[str] = field(default_factory=list)
+    expected_calls: list[CallCheck] = field(default_factory=list)
+    forbidden_calls: list[CallCheck] = field(default_factory=list)
 
 
 def case_results(ctx: Context, trial: Trial, fate: Fate, limit: int = SHOWN) -> list[CaseResult]:
@@ -53,12 +61,17 @@ def case_results(ctx: Context, trial: Trial, fate: Fate, limit: int = SHOWN) -> 
     runs = {run.id: run for run in load_runs(ctx, [row.key for row in rows.values()]).values()}
     results = []
     for pair in pairs:
-        case = cases.get(pair.case)
-        before, after = (_side(one, runs.get(one.run_id)) for one in (pair.baseline, pair.candidate))
-        task, expected, others = (
-            (case.task, case.expected, case.also_accepted) if case else (ERASED, None, [])
+        case = cases.get(pair.case) or Case(task=ERASED)
+        before, after = (
+            _side(one, runs.get(one.run_id), case, trial.design) for one in (pair.baseline, pair.candidate)
         )
-        results.append(CaseResult(task, pair.part, expected, before, after, others))
+        right = (
+            case.also_accepted,
+            case.said * case.is_conversation,
+            case.expected_calls,
+            case.forbidden_calls,
+        )
+        results.append(CaseResult(case.task, pair.part, case.expected, before, after, *right))
     return results
 
 
@@ -76,7 +89,11 @@ def _telling_pair(case: TriedCase, fate: Fate) -> AttemptPair:
     return next((pair for pair in case.pairs if _fate(pair.values) == fate), case.pairs[0])
 
 
-def _side(attempt: Attempt, run: Run | None) -> Side:
+def _side(attempt: Attempt, run: Run | None, case: Case, design: Design) -> Side:
     if run is None:
         return Side(None, None, None, attempt.trouble or "It was not run.")
-    return Side(run.id, attempt.value, run.output, attempt.trouble or run.error)
+    failed = list((run.model_extra or {}).get(FAILED_CHECKS, ()))
+    answered = design.scoring == "expected" and case.answers and attempt.value == 0 and not run.error
+    if answered and case.checks_calls and not case.accepts(run.output, design.match):
+        failed.append("Its answer is not the expected one.")
+    return Side(run.id, attempt.value, run.output, attempt.trouble or run.error, failed)

@@ -3,6 +3,7 @@
 from sqlmodel import col, select
 
 from core.base.workspace import Context
+from core.intake.attempts import traces_of
 from core.runs.bodies import find_rows
 from db.bulk import chunks
 from db.tables.runs import RunRow
@@ -10,7 +11,7 @@ from db.tables.trials import AttemptRow, CaseRow, CaseSetRow
 
 
 def forget_cases(ctx: Context, user: str, runs: list[RunRow]) -> list[RunRow]:
-    """Erase the cases that name the user or were made from these runs.
+    """Erase the cases that name the user or were made from these runs or their conversations.
 
     Returns the other runs that repeat them.
     """
@@ -18,6 +19,10 @@ def forget_cases(ctx: Context, user: str, runs: list[RunRow]) -> list[RunRow]:
     cases = {row.key: row for row in ctx.session.exec(in_project.where(CaseRow.user == user))}
     for ids in chunks(run.id for run in runs):
         cases |= {row.key: row for row in ctx.session.exec(in_project.where(col(CaseRow.run_id).in_(ids)))}
+    # The history of a later turn quotes the earlier ones.
+    conversation = col(CaseRow.content)["conversation_id"].as_string()
+    for ids in chunks({run.conversation_id for run in runs if run.conversation_id}):
+        cases |= {row.key: row for row in ctx.session.exec(in_project.where(conversation.in_(ids)))}
     for case in cases.values():
         case.content, case.user, case.erased = {}, None, True
     attempts = [
@@ -29,4 +34,5 @@ def forget_cases(ctx: Context, user: str, runs: list[RunRow]) -> list[RunRow]:
         if attempt.value is None:
             attempt.state, attempt.why_inconclusive = "inconclusive", "Its customer was forgotten."
     known = {run.id for run in runs}
-    return [row for row in find_rows(ctx, (one.run_id for one in attempts)).values() if row.id not in known]
+    repeats = [*find_rows(ctx, (one.run_id for one in attempts)).values(), *traces_of(ctx, attempts)]
+    return [row for row in repeats if row.id not in known]

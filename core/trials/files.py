@@ -18,7 +18,7 @@ from core.runs.records import Rejected
 from core.trials.answers import LISTED, LISTING_HEADINGS, answer_notes, is_assertion, with_answers, with_dates
 from core.trials.cases import LONGEST_TASK, Case, plain_name
 from core.trials.casesets import MOST_CASES, check_count
-from core.trials.inputs import asked_in, input_notes, with_input
+from core.trials.inputs import TURNS, asked_in, input_notes, with_conversation, with_input
 
 # Where a file has two of a field's headings, the earlier one here wins, and the other is kept as data.
 _HEADINGS = {
@@ -55,10 +55,14 @@ _HEADINGS = {
             "data",
             "also_accepted",
             "expected_match",
+            "expected_calls",
+            "forbidden_calls",
+            "stubs",
         )
     },
 }
-_HOLD_JSON = ("features", "record", "data")
+_HOLD_JSON = ("features", "record", "data", "stubs")
+_STAND_INS = {TURNS: "task"}
 _FAULTS_NAMED = 5
 
 
@@ -75,6 +79,8 @@ class _Reader:
         for field, names in self.headings.items():
             if found := next((name for name in names if name in plain and name not in fields), None):
                 fields[found] = _field(field, found)
+        if "task" not in fields.values():
+            fields.setdefault(TURNS, TURNS)
         # The mark keeps a column of data apart from a field of the same name.
         return [
             fields.get(name, f".{text}") if text else None for text, name in zip(written, plain, strict=True)
@@ -99,7 +105,8 @@ class _Reader:
             try:
                 fields = storable_object(record)
                 names = self.columns(fields)
-                if missing := [name for name in self.required if name not in names]:
+                named = [_STAND_INS.get(name, name) for name in names if name]
+                if missing := [name for name in self.required if name not in named]:
                     raise InvalidError(f"no key for the {missing[0]}")
                 cells = {name: item for name, item in zip(names, fields.values(), strict=True) if name}
                 yield _case(cells, any_of=self.any_of)
@@ -125,7 +132,7 @@ def read_case_file(
     headings = chosen | {field: names for field, names in _HEADINGS.items() if field not in chosen}
     required = ["task", *(_field("expected", heading) for heading in chosen.get("expected", ()))]
     reader = _Reader(headings, required, any_of)
-    table = Table("case", reader.required, reader.columns, reader.row)
+    table = Table("case", reader.required, reader.columns, reader.row, stand_ins=_STAND_INS)
     read = list(islice(read_items(stream, name, table, reader.document), MOST_CASES + 1))
     if faults := [f"{one.where}: {one.why}." for one in read if isinstance(one, Rejected)]:
         more = [f"And {counted(len(rest), 'more fault')}."] if (rest := faults[_FAULTS_NAMED:]) else []
@@ -151,6 +158,7 @@ def as_lines(cases: Iterable[Case]) -> Iterator[bytes]:
 
 def _case(cells: dict[str, Any], *, any_of: bool) -> Case:
     filled = {name: value for name, value in cells.items() if value is not None and str(value).strip()}
+    filled = with_conversation(filled)
     fields = {
         name: unpacked(value) if name in _HOLD_JSON else value
         for name, value in filled.items()

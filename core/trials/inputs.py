@@ -1,16 +1,19 @@
-"""A case's input that is an object or messages, and the text that stands for it."""
+"""A case's input that is an object, messages or a conversation, and the text that stands for it."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from core.base.errors import InvalidError
 from core.base.text import as_text, counted
 from core.runs.formats.messages import is_message, read_message
 from core.runs.formats.payloads import question_in
-from core.runs.formats.values import Json
-from core.trials.cases import Case
+from core.runs.formats.values import Json, unpacked
+from core.trials.cases import Case, plain_name, said_in
 
 # The key of a case's data that holds the input, as the file gave it.
 INPUT = "input"
+HISTORY, TURNS = "history", "turns"
 
 
 def asked_in(given: Any) -> str | None:
@@ -30,12 +33,68 @@ def with_input(fields: Json) -> Json:
     return fields | {"task": _text_of(given), "data": {INPUT: given} | fields["data"]}
 
 
+def with_conversation(cells: Json) -> Json:
+    """A row's cells, with its history and its turns as fields.
+
+    Files have long had columns of these names for other things, so one that holds anything else stays data.
+    """
+    cells = dict(cells)
+    for heading in list(cells):
+        name, value = plain_name(heading), unpacked(cells[heading])
+        if name == HISTORY and (value == [] or _is_chat(value)):
+            del cells[heading]
+            cells[HISTORY] = value
+        elif name == TURNS and "task" not in cells:
+            del cells[heading]
+            if turns := _user_turns(value):
+                cells |= {TURNS: turns, "task": turns[0]}
+        elif name == TURNS and isinstance(value, list) and value[:1] == [cells["task"]]:
+            del cells[heading]
+            cells[TURNS] = value
+    return cells
+
+
+def earlier_turns(case: Case) -> list[str]:
+    """What the user said before the first turn that is run."""
+    given = case.data.get(INPUT)
+    return said_in(case.history) + (
+        said_in(given)[:-1] if isinstance(given, list) and _is_chat(given) else []
+    )
+
+
+def transcript(case: Case) -> list[tuple[str, str]]:
+    """Who says what in a case, for people."""
+    history = [(item, read_message(item)[-1]) for item in case.history]
+    before = [(message.role, message.text or as_text(item)) for item, message in history]
+    return before + [("user", turn) for turn in case.turns or [case.task]]
+
+
 def input_notes(cases: Sequence[Case]) -> Iterator[str]:
+    if count := sum(case.is_conversation for case in cases):
+        yield (
+            f"{counted(count, 'case is a conversation', 'cases are conversations')}. Your function is called "
+            "once for each turn, and gets the messages so far as case.messages."
+        )
+    unread = {plain_name(name) for case in cases for name in case.data}
+    if HISTORY in unread:
+        yield "A history that is no JSON list of messages, each with a role, was kept as data."
+    if TURNS in unread:
+        yield "Turns beside a task were kept as data. To run them in order, leave the task out."
     if count := sum(isinstance(case.data.get(INPUT), dict | list) for case in cases):
         yield (
             f"{counted(count, 'case has', 'cases have')} an object or messages as the input. "
             "Your function gets that as case.input, and as text in case.text."
         )
+
+
+def _user_turns(value: Any) -> list[str]:
+    if isinstance(value, str) and not value.lstrip().startswith('["'):
+        return [turn.strip() for turn in re.split(r"[|\n]", value) if turn.strip()]
+    if _is_chat(value) and len(said := said_in(value)) == len(value):
+        return said
+    if isinstance(value, list) and all(isinstance(turn, str | int | float) for turn in value):
+        return [as_text(turn) for turn in value]
+    raise InvalidError("the turns must be a JSON list of what the user says, or have one on each line")
 
 
 def _is_chat(value: Any) -> bool:

@@ -1,9 +1,12 @@
 """What a reader of a verdict should know of the runs behind it."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from core.base.text import counted
 from core.trials.pairs import AttemptPair, TriedCase
+
+_CHECKS_NAMED = 5
 
 
 def differences(pairs: Sequence[AttemptPair]) -> Iterator[str]:
@@ -47,6 +50,10 @@ def about_runs(
             f"Runs that tried a blocked call: {blocks[0]:,} in the baseline, {blocks[1]:,} in the candidate. "
             "Where only one arm did, its run counts as failed."
         )
+    failed = [Counter(label for one in arm for label in one.failed) for arm in arms]
+    for label, _ in (failed[0] + failed[1]).most_common(_CHECKS_NAMED):
+        before, after = (arm[label] for arm in failed)
+        yield f"Runs that {label}: {before:,} in the baseline, {after:,} in the candidate."
     if any(crashes := [sum(one.crashed and not one.blocked for one in arm) for arm in arms]):
         yield f"Runs that ended in an error: {crashes[0]:,} in the baseline, {crashes[1]:,} in the candidate."
     unsteady = any(len({pair.values for pair in case.pairs}) > 1 for case in cases)

@@ -24,10 +24,12 @@ from core.trials.judged import trusted_judges
 from core.trials.model import Change, Design, Trial, Tried
 from core.trials.plans import ARMS, Arms, Plan, Scoring, build_arms
 from core.trials.records import tries_on
+from core.trials.repeats import one_part_each
 from core.trials.store import get_trial
 from db.bulk import chunks, insert_rows
 from db.columns import now
 from db.tables.proposals import EvidenceRow, RevisionRow
+from db.tables.runs import RunRow
 from db.tables.trials import AttemptRow, TrialArmRow, TrialRevisionRow, TrialRow
 
 
@@ -120,23 +122,35 @@ def _parts(ctx: Context, cases: dict[int, Case], batch: list[Revision]) -> dict[
     rows = find_rows(ctx, run_ids).values()
     task_ids = {row.task_id for row in rows if row.task_id}
     conversations = {row.conversation_id for row in rows if row.conversation_id}
-    texts = [run.task for run in load_runs(ctx, [row.key for row in rows]).values()]
+    keys = {row.key for row in rows}
+    if any(case.is_conversation for case in cases.values()):
+        of_project = select(RunRow.key).where(RunRow.project_key == ctx.project_key)
+        for ids in chunks(conversations):
+            keys.update(ctx.session.exec(of_project.where(col(RunRow.conversation_id).in_(ids))))
+    texts = [run.task for run in load_runs(ctx, list(keys)).values()]
     texts += [text for one in batch for text in one.content.get("examples", ()) if isinstance(text, str)]
     seen = set(map(folded, texts))
 
     def learnt_from(case: Case) -> bool:
         related = case.task_id in task_ids or case.conversation_id in conversations
         wordings = filter(None, [case.task, asked_in(case.data.get(INPUT))])
-        return related or case.run_id in run_ids or not seen.isdisjoint(map(folded, wordings))
+        # A greeting or a "yes" in common does not make two conversations the same.
+        if case.is_conversation:
+            same_words = seen.issuperset(map(folded, case.said))
+        else:
+            same_words = not seen.isdisjoint(map(folded, wordings))
+        return related or case.run_id in run_ids or same_words
 
-    return {key: "original" if learnt_from(case) else case.part for key, case in cases.items()}
+    return one_part_each(
+        cases, {key: "original" if learnt_from(case) else case.part for key, case in cases.items()}
+    )
 
 
 def _scoring(plan: Plan, cases: Collection[Case]) -> Scoring:
-    lacking = sum(case.expected is None for case in cases)
+    lacking = sum(not case.has_expectation for case in cases)
     if plan.scoring == "expected" and lacking:
         raise InvalidError(
-            f"The set has {counted(lacking, 'case')} without an expected result. "
+            f"The set has {counted(lacking, 'case')} without an expected result or call. "
             "Add those, or score by your own check, a judge or people."
         )
     return plan.scoring or ("check" if lacking else "expected")

@@ -8,7 +8,7 @@ from sqlmodel import col, select
 from core.base.text import digest
 from core.base.workspace import Context
 from core.proposals.skills import SERVED_KINDS
-from core.trials.cases import Case
+from core.trials.cases import Case, calls_text
 from core.trials.casesets import CaseSet, cases_by_key, load_cases
 from core.trials.model import Design, Result, Trial
 from core.trials.pairs import AttemptPair, pairs_of
@@ -92,5 +92,7 @@ def _on_these_cases(ctx: Context, trial_id: int, keys: dict[str, int]) -> tuple[
 
 
 def _fingerprint(case: Case) -> str:
+    more: list[object]
     more = [case.also_accepted, case.expected_match] if case.also_accepted or case.expected_match else []
+    more += calls_text(case.expected_calls, case.forbidden_calls)
     return digest([case.question, case.expected, *more])

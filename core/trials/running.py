@@ -1,6 +1,6 @@
 """A runner's side of a trial: the work that is left, and the runs that come back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -12,11 +12,14 @@ from core.base.workspace import Context
 from core.guidance.arms import require_runner, trial_row
 from core.runs.formats.costs import priced
 from core.runs.formats.values import storable
+from core.runs.limits import MAX_STEPS
 from core.runs.model import Run
 from core.runs.redaction import Redactor
 from core.runs.tree import all_steps
 from core.trials.cases import Case
 from core.trials.casesets import cases_by_key
+from core.trials.checks import FAILED_CHECKS, CaughtCall, Findings, check_calls, with_caught_calls
+from core.trials.inputs import earlier_turns
 from core.trials.model import Design, Facts
 from core.trials.plans import ArmName
 from db.tables.trials import AttemptRow, TrialGuidanceRow
@@ -32,6 +35,8 @@ class Assignment:
     arm: str
     case: Case
     repetition: int = 0
+    # What the user said before the first turn that is run. Guidance is asked for each, so that advice lasts.
+    earlier_turns: list[str] = field(default_factory=list)
 
 
 class Submission(BaseModel):
@@ -39,6 +44,8 @@ class Submission(BaseModel):
 
     `setup` is what both arms must share, such as the tools and the budget, as the runner sees it.
     `blocked` says that the run tried a call with side effects that the case's record does not hold.
+    `calls` are those with side effects that the runner caught, and `watched` the tools that it would catch.
+    `turns` is how many of the user's turns were run.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -48,11 +55,15 @@ class Submission(BaseModel):
     inconclusive: str | None = None
     setup: Annotated[dict[str, Any], Field(max_length=20)] = {}
     blocked: bool = False
+    calls: Annotated[list[CaughtCall], Field(max_length=MAX_STEPS)] = []
+    watched: Annotated[list[str], Field(max_length=MAX_STEPS)] = []
+    turns: Annotated[int, Field(ge=1)] | None = None
 
     @property
     def was_blocked(self) -> bool:
         """The SDK says so in `inconclusive`, which every release of the server takes."""
-        return self.blocked or (self.inconclusive or "").endswith(_BLOCKED)
+        said = self.blocked or (self.inconclusive or "").endswith(_BLOCKED)
+        return said or any(call.blocked for call in self.calls)
 
 
 def assignments(ctx: Context, trial_id: int, arm: ArmName | None = None, after: int = 0) -> list[Assignment]:
@@ -66,9 +77,15 @@ def assignments(ctx: Context, trial_id: int, arm: ArmName | None = None, after: 
     query = query.where(AttemptRow.key > after, *([AttemptRow.arm == arm] if arm else []))
     rows = ctx.session.exec(query.order_by(col(AttemptRow.key)).limit(PAGE)).all()
     cases = cases_by_key(ctx, (row.case_key for row in rows))
-    hidden: dict[str, Any] = {} if scoring == "check" else {"expected": None, "also_accepted": []}
+    hidden: dict[str, Any] = {
+        "expected": None,
+        "also_accepted": [],
+        "expected_calls": [],
+        "forbidden_calls": [],
+    }
+    shown = {key: case.model_copy(update={} if scoring == "check" else hidden) for key, case in cases.items()}
     return [
-        Assignment(row.key, row.arm, cases[row.case_key].model_copy(update=hidden), row.repetition)
+        Assignment(row.key, row.arm, shown[row.case_key], row.repetition, earlier_turns(cases[row.case_key]))
         for row in rows
     ]
 
@@ -85,16 +102,47 @@ def take(ctx: Context, design: Design, attempt: AttemptRow, run: Run, sent: Subm
     """Fill the attempt, and return the run to store. It has no label, since no version served it."""
     redactor = Redactor.of(ctx)
     case = cases_by_key(ctx, [attempt.case_key])[attempt.case_key]
-    attempt.facts = _facts(ctx, design, attempt, run, sent, redactor).model_dump(exclude_defaults=True)
-    if sent.inconclusive or sent.blocked:
-        attempt.state = "inconclusive"
-        attempt.why_inconclusive = opening(redactor.text(sent.inconclusive or _BLOCKED), _LONGEST_NOTE)
-    else:
-        attempt.value = _value(design, case, run, redactor)
-        attempt.state = "unscored" if attempt.value is None else "scored"
+    if case.is_conversation and sent.turns is None:
+        raise InvalidError(
+            "This case is a conversation, and the runner does not say how many turns it ran. "
+            "Upgrade vetloop-sdk, or send `turns`."
+        )
+    caught = [CaughtCall(**redactor.value(storable(call.model_dump()))) for call in sent.calls]
+    # The case was redacted when it was saved, so only a redacted run can be held against it.
+    found = check_calls(case, redactor.run(run), caught, sent.watched) if case.checks_calls else Findings()
+    value, why_not = _score(design, case, run, sent, found, redactor)
+    # A block fails the one arm that met it, unless the case itself says what to make of that call.
+    blocked = sent.was_blocked and not (found.failures or found.expected_block)
+    facts = _facts(ctx, design, attempt, run, sent, redactor)
+    failed = [*dict.fromkeys(failure.label for failure in found.failures)]
+    facts = facts.model_copy(update={"blocked": blocked, "failed": failed})
+    attempt.facts, attempt.value = facts.model_dump(exclude_defaults=True), value
+    attempt.state = "inconclusive" if why_not else "unscored" if value is None else "scored"
+    attempt.why_inconclusive = why_not and opening(redactor.text(why_not), _LONGEST_NOTE)
+    run = with_caught_calls(run, sent.calls)
+    if found.failures:
+        # These quote arguments, so they are kept with the run, and are erased with it.
+        run = run.model_copy(update={FAILED_CHECKS: [failure.sentence for failure in found.failures]})
     scope = case.model_dump(include={"task_id", "task_type", "tenant", "user"}, exclude_none=True)
     own = {"id": attempt.run_id, "origin": "trial", "version": None, "conversation_id": None}
     return run.model_copy(update=scope | own | {"outcome": attempt.value})
+
+
+def _score(
+    design: Design, case: Case, run: Run, sent: Submission, found: Findings, redactor: Redactor
+) -> tuple[float | None, str | None]:
+    """The attempt's value, or why it can have none. With neither, it waits for a judge or a person."""
+    if found.failures:
+        return 0.0, None
+    if sent.was_blocked:
+        more_to_see = case.answers or case.forbidden_calls or design.scoring != "expected"
+        if found.expected_block and found.all_made and not more_to_see:
+            return 1.0, None
+        return None, (sent.inconclusive or _BLOCKED) + " Give it a stub, so that the run goes on."
+    if sent.inconclusive:
+        return None, sent.inconclusive
+    value = _value(design, case, run, redactor)
+    return (None, found.unknown) if found.unknown and value != 0 else (value, None)
 
 
 def _value(design: Design, case: Case, run: Run, redactor: Redactor) -> float | None:
@@ -103,7 +151,7 @@ def _value(design: Design, case: Case, run: Run, redactor: Redactor) -> float | 
     if run.error and (design.scoring in ("expected", "check") or not as_text(run.output)):
         return 0.0
     if design.scoring == "expected":
-        return float(case.accepts(redactor.value(run.output), design.match))
+        return float(not case.answers or case.accepts(redactor.value(run.output), design.match))
     if design.scoring == "check":
         raise InvalidError(
             "This trial is scored by your own check, but the run has no outcome. "
@@ -138,6 +186,5 @@ def _facts(
         guided=bool(calls),
         calls=len(calls),
         reached=any(not differing.isdisjoint(call.given) for call in calls),
-        blocked=sent.was_blocked,
         setup={opening(name, 40): opening(as_text(value), _LONGEST_NOTE) for name, value in setup.items()},
     )

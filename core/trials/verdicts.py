@@ -77,7 +77,7 @@ def weigh(design: Design, record: Record) -> Result:
     harms = [harm for part in parts.values() if reached and (harm := _sign_of_harm(part))]
     shown, possible = _over_limits(design, cases, costs)
     ruling = _regression(held_out, parts, shown) if reached else _unreached(design, record)
-    ruling = ruling or _doubt(held_out, parts, harms) or _gain(design, held_out)
+    ruling = ruling or _doubt(held_out, parts, harms, _remedy(cases)) or _gain(design, held_out)
     cautions = [*_cautions(parts, cases), *possible] if ruling.verdict == "passed" else []
     everything = by_case(record.pairs, record.tasks)
     pooled = list(record.earlier) if reached else []
@@ -124,7 +124,16 @@ def _regression(held_out: ArmFigures, parts: Mapping[str, ArmFigures], excess: l
     return None
 
 
-def _doubt(held_out: ArmFigures, parts: Mapping[str, ArmFigures], harms: list[str]) -> _Ruling | None:
+def _remedy(cases: Sequence[TriedCase]) -> str:
+    """What to do about the runs that gave no result."""
+    if any(pair.candidate.facts.blocked for case in cases if not case.values for pair in case.pairs):
+        return "Give the blocked tool a stub, or have the cases expect or forbid its call."
+    return "Read why, under the inconclusive cases."
+
+
+def _doubt(
+    held_out: ArmFigures, parts: Mapping[str, ArmFigures], harms: list[str], remedy: str
+) -> _Ruling | None:
     """What rules out a pass, whatever the gain."""
     if harms:
         reason = f"There are signs of harm. {' '.join(harms)} The gain is {_held_out_gain(held_out)}."
@@ -135,7 +144,7 @@ def _doubt(held_out: ArmFigures, parts: Mapping[str, ArmFigures], harms: list[st
         return _Ruling("unclear", reason, "Add other cases that it is meant for.")
     if held_out.inconclusive > MOST_INCONCLUSIVE * cases:
         reason = f"{held_out.inconclusive:,} of {cases:,} held-out cases gave no result, which is too many."
-        return _Ruling("unclear", reason)
+        return _Ruling("unclear", reason, remedy)
     for part in (parts[name] for name in GUARDING if name in parts):
         if part.inconclusive > max(part.pairs, 1):
             lost = f"{part.inconclusive:,} of {part.inconclusive + part.pairs:,} {part.name.lower()}"

@@ -51,8 +51,16 @@ def cost_rows(result: Result) -> list[list[str]]:
     ]
 
 
+def tables(trial: Trial) -> list[list[list[str]]]:
+    """A verdict's parts and costs, each a table with its header first. Without figures, there is none."""
+    if (result := trial.result) is None or result.reached == 0:
+        return []
+    parts = map(part_row, [result.held_out, *result.parts.values()])
+    return [[PART_HEADER, *parts], [COST_HEADER, *cost_rows(result)]]
+
+
 def run_commands(trial: Trial, url: str, project: str) -> str:
-    command = shlex.join(["vetloop", "trial", str(trial.id), "--url", url, "--project", project])
+    command = shlex.join(["vetloop-sdk", "trial", str(trial.id), "--url", url, "--project", project])
     command += " --agent my_agent:run_case" + " --check my_agent:is_right" * (trial.design.scoring == "check")
     if not trial.design.code:
         return command

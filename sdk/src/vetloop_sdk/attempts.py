@@ -1,18 +1,25 @@
 """One case in one arm of a trial. While it runs, guidance, records and side effects all go through it."""
 
+import copy
 import functools
 import inspect
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, overload
 
+from vetloop_sdk import tracing
+from vetloop_sdk.arguments import Arguments
+from vetloop_sdk.cases import TrialCase as TrialCase
 from vetloop_sdk.guidance import Guidance, Task
 from vetloop_sdk.values import number, plain
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_NO_STUB: Any = object()
+# The tools that are marked in this process. A trial sees every call of these, with or without steps.
+marked_tools: set[str] = set()
 
 
 class TrialError(Exception):
@@ -27,30 +34,6 @@ class RecordedError(Exception):
     """The call that is replayed failed when it was recorded."""
 
 
-@dataclass(frozen=True)
-class TrialCase:
-    """One case of a trial, as your agent is given it.
-
-    `expected` and `also_accepted` are given only when the trial is scored by your own check.
-    `data` is your own.
-    """
-
-    id: str
-    task: Task
-    expected: Any = None
-    data: Mapping[str, Any] = field(default_factory=dict)
-    also_accepted: Sequence[Any] = ()
-
-    @property
-    def text(self) -> str:
-        return self.task.text
-
-    @property
-    def input(self) -> Any:
-        """The object or the messages that the case was imported with, or else its text."""
-        return self.data.get("input", self.text)
-
-
 class Attempt:
     """One case in one arm of a trial.
 
@@ -61,11 +44,10 @@ class Attempt:
         self, trial: int, assignment: Mapping[str, Any], ask: Callable[[dict[str, Any]], Any]
     ) -> None:
         case = assignment["case"]
-        scope = {name: case[name] for name in ("task_id", "task_type", "tenant", "user", "features")}
         self.key: int = assignment["attempt"]
         self.repetition: int = assignment.get("repetition", 0)
-        others = tuple(case.get("also_accepted", ()))
-        self.case = TrialCase(case["id"], Task(case["task"], **scope), case["expected"], case["data"], others)
+        self.case = self.turn = TrialCase.from_json(case)
+        self.calls: list[dict[str, Any]] = []
         self.runs: list[dict[str, Any]] = []
         self.guidance_ids: list[str] = []
         self.outcome: float | None = None
@@ -74,7 +56,30 @@ class Attempt:
         self.setup: dict[str, Any] = {}
         self._names = {"trial": trial, "arm": assignment["arm"]}
         self._record: list[Mapping[str, Any]] = list(case["record"])
+        self._stubs: Mapping[str, Any] = case.get("stubs", {})
+        self._later_turns: list[str] = list(case.get("turns", ()))[1:]
+        self._earlier_turns: list[str] = assignment.get("earlier_turns", [])
+        self._stages_asked: set[str | None] = set()
+        self._runs_before_turn = 0
+        self._replaying = threading.Lock()
+        # An older server knows nothing of calls and turns, and refuses their keys.
+        self._server_takes_calls = "turns" in case
         self._ask = ask
+
+    def next_turn(self, output: Any) -> bool:
+        """Go on to the user's next turn, if there is one. `output` is what the agent returned in this one."""
+        runs = self.runs[self._runs_before_turn :]
+        if not self._later_turns or self.fault or (runs and runs[-1].get("error")):
+            return False
+        answer = runs[-1].get("output") if output is None and runs else output
+        self.turn = self.turn.followed_by(answer, self._later_turns.pop(0))
+        self._runs_before_turn = len(self.runs)
+        return True
+
+    def conduct(self) -> dict[str, Any]:
+        """The keys of a submission that say which calls were caught, and how many turns were run."""
+        told = {"calls": self.calls, "watched": sorted(marked_tools), "turns": self.turn.turn}
+        return told if self._server_takes_calls else {}
 
     def guidance(self, task: Task | str, /, *, stage: str | None = None) -> Guidance:
         """The arm's guidance for a task.
@@ -82,17 +87,27 @@ class Attempt:
         It comes whole or not at all: a run without its arm's guidance would be scored for something else.
         """
         asked = (task if isinstance(task, Task) else Task(task)).to_json()
+        request = asked | self.case.task.to_json() | {"task": asked["task"], "stage": stage} | self._names
+        if "conversation_id" in request or self._earlier_turns:
+            request["conversation_id"] = self.case.conversation_id
         try:
-            body = self._ask(
-                asked | self.case.task.to_json() | {"task": asked["task"], "stage": stage} | self._names
-            )
-            if body.get("warning"):
-                raise TrialError(f"The guidance is incomplete. {body['warning']}")
+            # Advice lasts through a conversation, so the history must have its chance to draw some.
+            # These calls are not the run's own: what only they were given never reached the agent.
+            for said in () if stage in self._stages_asked else self._earlier_turns:
+                self._whole(request | {"task": said})
+            self._stages_asked.add(stage)
+            body = self._whole(request)
         except Exception as error:
             self.fault = error
             raise
         self.guidance_ids.append(body["id"])
         return Guidance.from_json(body)
+
+    def _whole(self, request: dict[str, Any]) -> Any:
+        body = self._ask(request)
+        if body.get("warning"):
+            raise TrialError(f"The guidance is incomplete. {body['warning']}")
+        return body
 
     def record(self, run: Mapping[str, Any], /) -> None:
         self.runs.append(plain(run))
@@ -105,14 +120,45 @@ class Attempt:
         if (score["source"], score["dimension"], score.get("step")) == ("environment", "success", None):
             self.outcome = number(score["value"], 0, 1)
 
-    def replay(self, tool: str, same_input: Callable[[Any], bool]) -> Any:
-        """What the call returned when it was recorded. Each recorded call is replayed once."""
-        for place, call in enumerate(self._record):
-            if call["tool"] == tool and same_input(call["input"]):
-                del self._record[place]
-                if call["error"]:
-                    raise RecordedError(call["error"])
-                return call["output"]
+    def replay(
+        self,
+        tool: str,
+        same_input: Callable[[Any], bool],
+        arguments: Mapping[str, Any] | None = None,
+        stub: Callable[[], Any] | None = None,
+    ) -> Any:
+        """Answer a call with side effects: from the record, else the case's stub, else the tool's own.
+
+        Each recorded call is replayed once.
+        """
+        self.calls.append(caught := {"tool": tool, "arguments": plain(arguments or {})})
+        try:
+            output = self._answer(tool, same_input, stub)
+        except Exception as error:
+            caught |= {"error": str(error), "blocked": isinstance(error, LeftRecordError)}
+            raise
+        caught["output"] = plain(output)
+        return output
+
+    def _answer(self, tool: str, same_input: Callable[[Any], bool], stub: Callable[[], Any] | None) -> Any:
+        with self._replaying:  # Frameworks make a model's calls side by side.
+            place = next(
+                (
+                    at
+                    for at, one in enumerate(self._record)
+                    if one["tool"] == tool and same_input(one["input"])
+                ),
+                None,
+            )
+            call = None if place is None else self._record.pop(place)
+        if call and call["error"]:
+            raise RecordedError(call["error"])
+        if call:
+            return call["output"]
+        if tool in self._stubs:
+            return plain(self._stubs[tool])
+        if stub:
+            return stub()
         # The server knows a block by the last sentence.
         self.left_record = f"{tool} has side effects, and the record holds no such call. It was blocked."
         raise LeftRecordError(self.left_record)
@@ -159,7 +205,8 @@ def trial_running() -> Iterator[None]:
     """
     _trials.add(trial := object())
     try:
-        yield
+        with tracing.in_trial():
+            yield
     finally:
         _trials.discard(trial)
 
@@ -177,22 +224,31 @@ def attempting(attempt: Attempt) -> Iterator[None]:
         _current.reset(token)
 
 
-def side_effects(function: Function) -> Function:
-    """Mark a tool that changes the world. In a trial it is never called: it is replayed, or else blocked.
+@overload
+def side_effects(function: Function, *, stub: Any = ..., name: str | None = ...) -> Function: ...
 
-    The record must hold a step of the function's name, whose input is the arguments by name.
+
+@overload
+def side_effects(*, stub: Any = ..., name: str | None = ...) -> Callable[[Function], Function]: ...
+
+
+def side_effects(function: Any = None, *, stub: Any = _NO_STUB, name: str | None = None) -> Any:
+    """Mark a tool that changes the world. In a trial it is never called: it is replayed, stubbed or blocked.
+
+    Put it under your framework's own decorator: `@side_effects(stub="Refunded.")`.
+    `stub` is what it then returns, or a function of its arguments. `name` is the tool's, if that differs.
     """
-    signature = inspect.signature(function)
+    if function is None:
+        return functools.partial(side_effects, stub=stub, name=name)
+    signature, tool = inspect.signature(function), name or function.__name__
+    marked_tools.add(tool)
 
     def replayed(attempt: Attempt, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        bound = signature.bind(*args, **kwargs)
-        given = {name: value for name, value in bound.arguments.items() if name != "self"}
-        bound.apply_defaults()
-        whole = {name: value for name, value in bound.arguments.items() if name != "self"}
-        forms = plain([given, whole, *(given.values() if len(given) == 1 else ())])
-        return attempt.replay(
-            function.__name__, lambda recorded: (recorded or {}) in forms or recorded in forms
-        )
+        def stubbed() -> Any:
+            return stub(*args, **kwargs) if callable(stub) else copy.deepcopy(stub)
+
+        arguments = Arguments.of(signature, args, kwargs)
+        return attempt.replay(tool, arguments.are, arguments.whole, None if stub is _NO_STUB else stubbed)
 
     @functools.wraps(function)
     def guarded(*args: Any, **kwargs: Any) -> Any:
@@ -202,6 +258,9 @@ def side_effects(function: Function) -> Function:
     @functools.wraps(function)
     async def guarded_async(*args: Any, **kwargs: Any) -> Any:
         attempt = replaying()
-        return replayed(attempt, args, kwargs) if attempt else await function(*args, **kwargs)
+        if attempt is None:
+            return await function(*args, **kwargs)
+        output = replayed(attempt, args, kwargs)
+        return await output if inspect.isawaitable(output) else output
 
-    return cast(Function, guarded_async if inspect.iscoroutinefunction(function) else guarded)
+    return guarded_async if inspect.iscoroutinefunction(function) else guarded

@@ -5,7 +5,7 @@ import inspect
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Protocol, Self, runtime_checkable
 
 from vetloop_sdk.attempt_runs import Ending, run_of, running
@@ -92,6 +92,7 @@ class Trial:
         """Run your agent on the trial's remaining cases, and return the trial's status.
 
         `agent` is an `Agent`, or a function from a case to its output or to an `Agent` made for it.
+        Of a conversation, it is called once for each of the user's turns.
         `check` scores an output from 0 to 1. `setup` names what both arms must share, such as a budget.
         """
         if inspect.iscoroutinefunction(agent):
@@ -180,18 +181,25 @@ class _Work:
 
     def make(self, agent: Subject, attempt: Attempt) -> dict[str, Any]:
         with running(attempt) as ending:
-            made = agent if isinstance(agent, _Agent) and not callable(agent) else agent(attempt.case)
-            if inspect.iscoroutine(made):
-                made.close()
-                attempt.fault = TrialError("The agent returned a coroutine. Pass an async function instead.")
-            ending.output = self._output(made, attempt)
+            while True:
+                made = agent if isinstance(agent, _Agent) and not callable(agent) else agent(attempt.turn)
+                if inspect.iscoroutine(made):
+                    made.close()
+                    attempt.fault = TrialError("The agent returned a coroutine. Pass an async function.")
+                if not attempt.next_turn(output := self._output(made, attempt)):
+                    break
+            ending.output = output
         return self._submission(attempt, ending)
 
     async def amake(self, agent: Subject, attempt: Attempt) -> dict[str, Any]:
         if not inspect.iscoroutinefunction(agent):
             return await asyncio.to_thread(self.make, agent, attempt)
         with running(attempt) as ending:
-            ending.output = await asyncio.to_thread(self._output, await agent(attempt.case), attempt)
+            while True:
+                output = await asyncio.to_thread(self._output, await agent(attempt.turn), attempt)
+                if not attempt.next_turn(output):
+                    break
+            ending.output = output
         return self._submission(attempt, ending)
 
     def hand_in(self, submission: dict[str, Any]) -> None:
@@ -231,17 +239,18 @@ class _Work:
             return made
         # The id seeds exploration, so both arms draw alike. The server gives the run its own.
         again = f"-{attempt.repetition}" if attempt.repetition else ""
-        made.run(attempt.case.task, id=f"trial-{self._trial}-{attempt.case.id}{again}")
+        task = replace(attempt.turn.task, text=attempt.turn.text_with_history)
+        made.run(task, id=f"trial-{self._trial}-{attempt.case.id}{again}")
         return None
 
     def _submission(self, attempt: Attempt, ending: Ending) -> dict[str, Any]:
         if attempt.fault:
             raise attempt.fault
-        run = run_of(attempt, ending)
+        run = run_of(attempt, ending) | {"task": attempt.turn.text_with_history}
         if self._check and not (run.get("error") or attempt.left_record):
             output = run.get("output") if ending.output is None else ending.output
             try:
-                run["outcome"] = number(self._check(attempt.case, output), 0, 1)
+                run["outcome"] = number(self._check(attempt.turn, output), 0, 1)
             except Exception as error:
                 raise TrialError(
                     f"The check raised {describe(error)} on the case {attempt.case.id}. "
@@ -252,5 +261,6 @@ class _Work:
             "run": run,
             "inconclusive": attempt.left_record,
             "setup": plain(attempt.setup | dict(self._setup)),
+            **attempt.conduct(),
             "crashed": ending.error is not None and not attempt.left_record,
         }

@@ -23,7 +23,7 @@ def call_or_replay(tool: Tool, arguments: BaseModel) -> Any:
             return False
 
     try:
-        return attempt.replay(tool.contract.name, same)
+        return attempt.replay(tool.contract.name, same, arguments.model_dump())
     except attempts.LeftRecordError as error:
         raise StoppedError(str(error)) from error
 
