@@ -10,7 +10,7 @@ from api.routing import Needs, Reader, Reviewer, Router
 from core.base.paging import DEFAULT_PAGE
 from core.base.workspace import Access
 from core.gate import trials
-from core.trials import blind, casesets, details, opening, running, store
+from core.trials import blind, casesets, details, opening, running, store, wording
 from core.trials.cases import Case
 from core.trials.casesets import CaseSet
 from core.trials.from_runs import RunChoice, cases_from_runs
@@ -91,6 +91,13 @@ def get_trial(caller: RunnerOrReader, trial: int) -> Trial:
     """Read a trial's progress and result."""
     with caller.read() as ctx:
         return store.get_trial(ctx, trial)
+
+
+@router.get("/trials/{trial}/tables")
+def get_trial_tables(caller: RunnerOrReader, trial: int) -> list[list[list[str]]]:
+    """Read a verdict's figures in words, as tables whose first row is the header."""
+    with caller.read() as ctx:
+        return wording.tables(store.get_trial(ctx, trial))
 
 
 @router.get("/trials/{trial}/cases")

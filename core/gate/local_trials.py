@@ -11,7 +11,7 @@ from core.base.workspace import Access
 from core.gate import trials
 from core.guidance.matching import Task
 from core.guidance.retrieval import guide
-from core.trials import opening, running, store
+from core.trials import opening, running, store, wording
 from core.trials.plans import Plan
 
 
@@ -40,6 +40,10 @@ class LocalServer:
             trials.judge(self.access, trial, key)
         with self.access.read() as ctx:
             return to_jsonable_python(store.get_trial(ctx, trial))
+
+    def tables(self, trial: int) -> Any:
+        with self.access.read() as ctx:
+            return wording.tables(store.get_trial(ctx, trial))
 
     def assignments(self, trial: int, arm: Any, after: int) -> Any:
         with self.access.read() as ctx:

@@ -24,6 +24,8 @@ class TrialServer(Protocol):
 
     def status(self, trial: int, /) -> Any: ...
 
+    def tables(self, trial: int, /) -> Any: ...
+
     def assignments(self, trial: int, arm: str | None, after: int, /) -> Any: ...
 
     def guidance(self, request: Mapping[str, Any], /) -> Any: ...
@@ -44,6 +46,9 @@ class HttpServer:
 
     def status(self, trial: int) -> Any:
         return self._call(f"trials/{trial}")
+
+    def tables(self, trial: int) -> Any:
+        return self._call(f"trials/{trial}/tables")
 
     def assignments(self, trial: int, arm: str | None, after: int) -> Any:
         query = urlencode({"after": after} | ({"arm": arm} if arm else {}))

@@ -1,0 +1,5 @@
+"""`python -m vetloop_sdk`, which is the command `vetloop-sdk`."""
+
+from vetloop_sdk.command import main
+
+main()
