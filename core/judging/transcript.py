@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 from core.base.text import as_text, digest
@@ -92,11 +93,20 @@ def _joined(parts: dict[str, str]) -> str:
 def _entries(run: Run) -> list[_Entry]:
     told = told_and_folded(run)[0]
     shown = [node for node in told if not is_emptied(node.step)]
+    if is_joined_id(run.id):
+        shown = [node for node, after in zip_longest(shown, shown[1:]) if not _is_repeated(node, after)]
     said = zip(shown, map(_describe, (node.step for node in shown), _inputs(run, shown)), strict=True)
     return [
         _Entry(f"{number}. {text}", bool(node.step.error), node.ref)
         for number, (node, text) in enumerate((pair for pair in said if pair[1]), 1)
     ]
+
+
+def _is_repeated(node: Node, after: Node | None) -> bool:
+    """Whether a model call holds nothing but the reply that the next step, the turn's answer, says again."""
+    step = node.step
+    plain = step.kind == "llm" and step.input is None and not step.error
+    return plain and after is not None and (after.step.role, after.step.output) == ("assistant", step.output)
 
 
 def _inputs(run: Run, shown: list[Node]) -> Iterator[Any]:

@@ -13,6 +13,7 @@ from core.runs.formats.values import unpacked
 from core.runs.model import Run
 from core.runs.signals import find_signals
 from core.runs.tree import all_steps
+from core.runs.units import is_joined_id
 from db import fulltext
 from db.bulk import insert_rows, table_of
 from db.tables.runs import RunBodyRow, RunTagRow
@@ -72,6 +73,8 @@ def _texts(runs: Mapping[int, Run]) -> list[tuple[int, str]]:
 
 def _words(run: Run) -> str:
     content = [run.id, run.task_id, run.task, run.output, run.error]
+    if is_joined_id(run.id):
+        content.append(run.conversation_id)
     for step in all_steps(run.steps):
         content += (step.name, step.input, step.output, step.reasoning, step.error)
         content += [candidate.action for candidate in step.candidates or ()]

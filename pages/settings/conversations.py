@@ -32,7 +32,7 @@ def show_conversations() -> None:
     choosing, explaining = st.columns([2, 3], gap="large")
     with choosing:
         _choose(now)
-        if now.going_on and st.button("End them now", disabled=locked()):
+        if now.going_on and st.button("End the open conversations now", disabled=locked()):
             conversations.join_ended(access(), at_once=True)
             st.rerun()
         links.link("See them in Trajectories", "trajectories")

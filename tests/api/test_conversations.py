@@ -21,7 +21,7 @@ def test_conversations_are_chosen_by_the_command_and_read_through_the_api(client
     assert ([turn["id"] for turn in read["turns"]], read["whole"]) == (["b-1", "b-2", "b-3"], None)
 
     said = command("unit", "conversation", "--quiet-minutes", 5).output
-    assert said == "This project counts conversations. One has ended after 5 minutes without a turn.\n"
+    assert said == "This project counts conversations. Each ends after 5 minutes without a turn.\n"
     [failed] = client.get("/conversations?outcome=failed").json()["items"]
     assert (failed["conversation_id"], failed["task"]) == ("订单/7", "I want a refund for order 7")
     assert client.get("/conversations/订单/7").json()["whole"]["verdict"] == "failed"

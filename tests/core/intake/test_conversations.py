@@ -90,6 +90,12 @@ def test_a_conversation_reads_as_one_chat_and_is_about_its_first_request(access,
     assert list(listed(access, text="welcome refund", tool="look_up", version="v1")) == ["a"]
 
 
+def test_a_conversation_is_found_by_its_own_id(access, send):
+    send(*talk("thread41"), *talk("thread42"))
+    count(access)
+    assert list(listed(access, text="thread42")) == ["thread42"]
+
+
 def test_chat_logs_that_repeat_the_earlier_turns_are_joined_without_repeats(access):
     count(access)
     said = [("user", "Refund order 7"), ("assistant", "Sure?"), ("user", "yes"), ("assistant", "Done.")]
@@ -110,16 +116,24 @@ def test_a_model_s_prompt_is_kept_once_and_an_evaluator_s_words_never(access, se
             "output": "It failed.",
             "attributes": {"openinference.span.kind": "EVALUATOR"},
         }
-        steps = [{"kind": "llm", "name": "model", "input": prompt, "output": f"Reply {number}"}, check]
+        steps = [
+            {"kind": "llm", "name": "model", "input": prompt, "output": talk("a")[number]["output"]},
+            check,
+        ]
         return talk("a")[number] | {"steps": steps}
 
     first = {"role": "user", "content": "I want a refund for order 7"}
-    send(turn(0, first), turn(1, first, {"role": "user", "content": "Document: refunds last 30 days."}))
+    send(
+        turn(0, first),
+        turn(1, first, {"role": "user", "content": "Document: refunds last 30 days."}),
+        turn(2, first),
+    )
     count(access)
 
     text = transcript(whole(access, "a")[1], 2000)
     assert (text.count("Follow the policy."), text.count("refunds last 30 days")) == (1, 1)
     assert "It failed." not in text
+    assert text.count("You are welcome.") == 1
 
 
 def test_a_quiet_conversation_ends_and_a_late_turn_joins_it(access):
