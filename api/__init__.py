@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from api import (
     audits,
     calibration,
+    caller,
     diagnosis,
     effects,
     errors,
@@ -60,7 +61,20 @@ api.add_middleware(Identify)
 api.add_middleware(metrics.MeasureRequests)
 errors.install(api)
 for _routes in (
-    *(runs, traces, guidance, audits, judging, calibration, mining, diagnosis, experiences, skills, patches),
+    *(
+        caller,
+        runs,
+        traces,
+        guidance,
+        audits,
+        judging,
+        calibration,
+        mining,
+        diagnosis,
+        experiences,
+        skills,
+        patches,
+    ),
     *(lineage, trials, versions, rollouts, effects, exports, history, metrics),
 ):
     api.include_router(_routes.router)

@@ -12,6 +12,7 @@ from core.base.text import counted
 from core.base.workspace import Access, Context
 from core.guidance.exposures import record_exposures
 from core.intake import conversations
+from core.intake.attempts import add_late_spans
 from core.intake.run_ids import FloatIds
 from core.intake.tenants import restrict_to_tenant
 from core.runs.background import count_set_aside
@@ -110,6 +111,7 @@ def ingest(
     changed = runs.save()
     conversations.note_turns(ctx, changed)
     record_exposures(ctx, changed)
+    add_late_spans(ctx, changed, redactor)
     new_runs = sum(not stored.before or stored.key <= counted_after for stored in changed)
     report = Report(
         runs=new_runs,

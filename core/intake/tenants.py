@@ -7,13 +7,17 @@ from sqlmodel import col, select
 from core.base.errors import ForbiddenError
 from core.base.text import digest
 from core.base.workspace import Context
+from core.runs.attribution import given_in_trials
 from core.runs.bodies import find_rows
 from core.runs.formats.run_fields import settled
 from core.runs.model import Run, Score, Step
 from core.runs.records import Record, Rejected, Trace
 from core.runs.store import Arrival
+from core.runs.trial_traces import attempt_of
 from db.bulk import chunks
 from db.tables.runs import RunRow
+
+_NO_TRIALS = "a key that is only for one tenant cannot store a run of a trial"
 
 
 def restrict_to_tenant(ctx: Context, records: Iterable[Record | Rejected]) -> Iterator[Record | Rejected]:
@@ -28,6 +32,7 @@ def restrict_to_tenant(ctx: Context, records: Iterable[Record | Rejected]) -> It
         except ForbiddenError as error:
             yield Rejected(record.where, str(error))
 
+    in_trials = given_in_trials(ctx, {name for _, item in sent for name in _guidance_ids(item)})
     stored = find_rows(ctx, (_run_id(item) for _, item in sent))
     own = {row.id for row in stored.values() if row.tenant == ctx.rights.tenant}
     tenants = _tenants_of(ctx, {name for _, item in sent for name in _conversations(item)})
@@ -36,7 +41,9 @@ def restrict_to_tenant(ctx: Context, records: Iterable[Record | Rejected]) -> It
     # Runs first, so that a score finds a run that came with it.
     for where, item in sorted(sent, key=lambda pair: isinstance(pair[1], Score)):
         run_id = _run_id(item)
-        if isinstance(item, Score) and item.conversation_id:
+        if attempt_of(run_id) is not None or not in_trials.isdisjoint(_guidance_ids(item)):
+            yield Rejected(where, _NO_TRIALS)
+        elif isinstance(item, Score) and item.conversation_id:
             if item.conversation_id in taken or item.conversation_id not in begun:
                 why = f"this key's tenant has no conversation {item.conversation_id}"
                 yield Rejected(where, f"{why}; send a turn before its score")
@@ -76,11 +83,17 @@ def _stamped_span(ctx: Context, step: Step) -> Step:
 def _refuse_trial(origin: object) -> None:
     """A trial's runs are in no audit or figure, so the origin would hide a tenant's run from review."""
     if origin == "trial":
-        raise ForbiddenError("a key that is only for one tenant cannot store a run of a trial")
+        raise ForbiddenError(_NO_TRIALS)
 
 
 def _run_id(item: Run | Trace | Score) -> str:
     return item.run_id if isinstance(item, Score) else str(item.id)
+
+
+def _guidance_ids(item: Run | Trace | Score) -> list[str]:
+    if isinstance(item, Trace):
+        return [name for step in item.steps for name in (step.run_fields or {}).get("guidance_ids", ())]
+    return (item.guidance_ids or []) if isinstance(item, Run) else []
 
 
 def _conversations(item: Run | Trace | Score) -> set[str]:

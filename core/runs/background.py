@@ -18,7 +18,8 @@ class Tracing(Section):
 
 
 def is_background(run: Run) -> bool:
-    return bool(run.made_from_spans and run.steps) and all(step.background_span for step in run.steps)
+    only_traced = run.made_from_spans and run.from_spans is None
+    return bool(only_traced and run.steps) and all(step.background_span for step in run.steps)
 
 
 def set_aside(ctx: Context) -> ColumnElement[bool]:

@@ -5,8 +5,9 @@ from sqlmodel import col, or_, select
 
 from core.base.errors import ConflictError
 from core.base.workspace import Context
+from core.runs.trial_traces import traced_in_trial
 from db.tables.runs import RunRow
-from db.tables.trials import AttemptRow, CaseSetRow, TrialRow
+from db.tables.trials import AttemptRow, CaseSetRow, TrialGuidanceRow, TrialRow
 
 
 def concealed(ctx: Context) -> ColumnElement[bool]:
@@ -14,7 +15,10 @@ def concealed(ctx: Context) -> ColumnElement[bool]:
     trials = select(TrialRow.key).join(CaseSetRow).where(TrialRow.project_key == ctx.project_key)
     trials = trials.where(or_(TrialRow.state == "open", CaseSetRow.sealed))
     attempts = select(AttemptRow.run_id).where(col(AttemptRow.trial_key).in_(trials))
-    return (col(RunRow.origin) == "trial") & col(RunRow.id).in_(attempts)
+    guidance = select(TrialGuidanceRow.id).where(col(TrialGuidanceRow.trial_key).in_(trials))
+    guided = col(RunRow.guidance_id).is_not(None) & col(RunRow.guidance_id).in_(guidance)
+    # The SDK's traces are concealed for good, as the runs that were handed in have the same steps.
+    return (col(RunRow.origin) == "trial") & or_(col(RunRow.id).in_(attempts), guided, traced_in_trial())
 
 
 def refuse_concealed(ctx: Context, row: RunRow) -> None:

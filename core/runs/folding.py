@@ -51,6 +51,8 @@ def _bookkeeping(run: Run, tree: list[Node]) -> set[str]:
         stopped_here = (step.error or step.awaits_approval) and node.ref not in passed_on
         if step.kind != "span" or stopped_here or step.steps or step.candidates or step.role:
             continue
+        if step.by_hand and "kind" not in (step.span_as_sent or ()):  # Unless a span is the same call.
+            continue
         news = _own_values(step) - seen
         if _PLUMBING.match(step.name) or (not news if node.ref in wrappers else _repeats(step, seen)):
             quiet.add(node.ref)

@@ -90,6 +90,8 @@ class Step(_Open):
     rebuilt_from: str | None = None
     # The fields as the span sent them, where the rest of its trace changed them.
     span_as_sent: dict[str, Any] | None = None
+    # In a run that has joined its trace: the step is from the run's record, and was no span.
+    by_hand: bool | None = None
     steps: "list[Step] | None" = None
 
 
@@ -128,6 +130,8 @@ class Run(_Open):
     steps: list[Step] = []
     steps_trimmed: Trimming | None = None
     made_from_spans: bool | None = None
+    # In a run that has joined its trace: the fields that its record left to the spans.
+    from_spans: list[str] | None = None
     # What is missing from the record of the run as a whole. Steps have their own.
     reading_gap: str | None = None
 

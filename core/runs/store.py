@@ -11,6 +11,7 @@ from sqlmodel import col, func, select
 from core.base.errors import ConflictError, VetloopError
 from core.base.text import digest
 from core.base.workspace import Context
+from core.runs.attribution import Attribution
 from core.runs.background import Tracing, is_background
 from core.runs.bodies import find_rows, load_runs, pack, to_json
 from core.runs.earlier_readings import is_same_span, last_read_earlier
@@ -19,6 +20,7 @@ from core.runs.formats import trace_run
 from core.runs.formats.atif_segments import as_segment, is_first_file, is_segment
 from core.runs.formats.costs import priced, unpriced
 from core.runs.formats.joining import sent_spans
+from core.runs.formats.recorded import record_of, spans_of, with_spans
 from core.runs.indexing import index_runs, unindex_runs
 from core.runs.merging import Merger
 from core.runs.model import Origin, Run, Step
@@ -92,6 +94,7 @@ class RunBatch:
         self._rows = find_rows(ctx, run_ids)
         self._last_key = last_key(ctx)
         self._changed: dict[str, Stored] = {}
+        self._relabelled: set[str] = set()
 
     def add(self, arrival: Arrival) -> None:
         """Add an arrival to the batch, or reject it.
@@ -106,7 +109,7 @@ class RunBatch:
             self.rejected.append(Rejected(arrival.where, str(error)))
 
     def save(self) -> list[Stored]:
-        changed = list(self._changed.values())
+        changed = self._attributed()
         rules = TaskFeatures.load(self._ctx)
         background = {stored.key for stored in changed if is_background(stored.run)}
         aside = bool(background) and not Tracing.load(self._ctx).count_background
@@ -122,7 +125,18 @@ class RunBatch:
         write_runs(self._ctx, rows, {stored.key: stored.run for stored in changed}, replaced)
         return changed
 
+    def _attributed(self) -> list[Stored]:
+        attribution = Attribution(self._ctx, (stored.run for stored in self._changed.values()))
+        runs = (
+            attribution.of(one.run, relabelled=name in self._relabelled)
+            for name, one in self._changed.items()
+        )
+        pairs = zip(self._changed.values(), runs, strict=True)
+        return [stored if run is stored.run else replace(stored, run=run) for stored, run in pairs]
+
     def _take(self, arrival: Arrival) -> bool:
+        if arrival.version:
+            self._relabelled.add(arrival.id)
         seen = self._changed.get(arrival.id) or self._rows.get(arrival.id)
         if seen and arrival.digest and seen.digest == arrival.digest:
             return False
@@ -153,7 +167,16 @@ class RunBatch:
         run = run.model_copy(update={"id": arrival.id, "origin": run.origin or self._origin})
         if known is None:
             return priced(run)
-        merged = Merger(arrival.id, self._redactor).runs(unpriced(known.run), unpriced(run))
+        merger = Merger(arrival.id, self._redactor)
+        if (spans := spans_of(known.run)) and _is_record_of(run, spans):
+            if known.run.from_spans is None:
+                # Whatever the record says, a trace that is a trial's stays so.
+                origin = "trial" if known.run.origin == "trial" else run.origin
+                return with_spans(run.model_copy(update={"origin": origin}), spans)
+            before = record_of(known.run)
+            record = merger.runs(before, unpriced(run))
+            return known.run if to_json(record) == to_json(before) else with_spans(record, spans)
+        merged = merger.runs(unpriced(known.run), unpriced(run))
         # An estimate stands until the run changes, whatever has become of the prices.
         return known.run if to_json(merged) == to_json(unpriced(known.run)) else priced(merged)
 
@@ -162,9 +185,14 @@ class RunBatch:
         steps, version = (known.run.steps, known.run.version) if known else ([], None)
         if version and arrival.version not in (None, version):
             raise merger.conflict("version")
-        if known and is_first_file(known.run) and all(map(is_segment, sent.steps)):
+        record = record_of(known.run) if known and known.digest else None
+        if known and record and _is_record_of(record, sent.steps):
+            whole, spans = False, spans_of(known.run)
+        elif known and is_first_file(known.run) and all(map(is_segment, sent.steps)):
+            record = None
             whole, spans = False, [as_segment(unpriced(known.run))]
         else:
+            record = None
             whole = bool(known and known.digest and not all(map(is_segment, [*steps, *sent.steps])))
             spans = steps if whole else [*sent_spans(steps)]
         merged, conflicting = merger.spans(spans, [self._redactor.step(step) for step in sent.steps])
@@ -177,7 +205,11 @@ class RunBatch:
             Rejected(f"{arrival.where}, span {span.id}", str(merger.conflict(f"step {span.id}")))
             for span in conflicting
         ]
-        # A run that was sent whole has said what it is, so spans only add to its steps.
+        if record and merged != spans:
+            return with_spans(
+                record.model_copy(update={"version": record.version or arrival.version}), merged
+            )
+        # A trace that was sent as a whole run has said what it is, so spans only add to its steps.
         if known and (whole or merged == spans):
             own = merged if whole else steps
             return known.run.model_copy(update={"steps": own, "version": version or arrival.version})
@@ -185,6 +217,13 @@ class RunBatch:
         run.origin = run.origin or (known.run.origin if known else self._origin)
         run.version = arrival.version or run.version or version
         return run
+
+
+def _is_record_of(run: Run, spans: list[Step]) -> bool:
+    """Whether a run is the agent's own record beside these spans, rather than an export that holds them."""
+    if run.made_from_spans or any(map(is_segment, spans)):
+        return False
+    return {step.id for step in run.steps}.isdisjoint(span.id for span in spans)
 
 
 def write_runs(

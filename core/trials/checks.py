@@ -128,6 +128,8 @@ def with_caught_calls(run: Run, caught: Sequence[CaughtCall]) -> Run:
         for one, place in zip(caught, _places(run, caught), strict=True)
         if place is None
     ]
+    for step in missing if run.from_spans else ():
+        step.by_hand = True  # Or a late span would have it taken for one.
     return run.model_copy(update={"steps": [*run.steps, *missing]})
 
 

@@ -67,7 +67,8 @@ GIVEN = {"run_id": "r-1", "ticket": "Refund order 7", "handle": bool, "answer": 
 LEAST_RUNS = {"docs/sdk.md": 3, "docs/runtime.md": 4, "docs/opentelemetry.md": 1, "docs/trials.md": 28}
 
 
-@pytest.mark.parametrize("page", pages_with("python"))
+# The recipes instrument their whole process, so tests/frameworks runs each in one of its own.
+@pytest.mark.parametrize("page", [page for page in pages_with("python") if page != "docs/recipes.md"])
 def test_the_examples_run(page, api, server, project):
     code = "\n".join(blocks(page, "python"))
     assert "://" not in code, "An example takes its addresses from the environment"

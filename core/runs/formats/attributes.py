@@ -45,6 +45,8 @@ class Span:
     cut_short: bool = False
     # Its parent is in another service, so it is the outermost span of its own.
     remote_parent: bool = False
+    # W3C's `tracestate`, which a span inherits from its parent.
+    trace_state: str = ""
     # The flattened lists whose start is missing, once they are gathered.
     headless: Collection[str] = ()
 

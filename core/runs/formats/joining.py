@@ -64,7 +64,7 @@ def count_calls_once(ordered: list[Step]) -> list[Step]:
     for outer_id, inner_ids in inside.items():  # Outermost first, so that a third span inherits too.
         outer, inner = by_id[outer_id], [by_id[one] for one in inner_ids]
         if len(inner) == 1 and _may_be_one_call(outer, inner[0]):
-            by_id |= _as_one(inner[0], outer)
+            by_id |= as_one(inner[0], outer)
         elif len(inner) > 1 and any(map(_has_usage, inner)):
             by_id[outer_id] = changed(outer, **_NO_CALL)
     # LangChain's tracer does not tell the client's of its spans, so the two stand side by side.
@@ -74,13 +74,13 @@ def count_calls_once(ordered: list[Step]) -> list[Step]:
             outer.kind == "llm"
             and outer.name != twin.name
             and lies_within(twin, outer)
-            and _same_reply(outer, twin)
+            and same_reply(outer, twin)
         ):
-            by_id |= _as_one(outer, twin)
+            by_id |= as_one(outer, twin)
     return [by_id[step.id] for step in ordered]
 
 
-def _as_one(kept: Step, twin: Step) -> dict[str | None, Step]:
+def as_one(kept: Step, twin: Step) -> dict[str | None, Step]:
     """The span that stays the call, with whatever only its twin has, and the twin as a plain span."""
     lacking = filled({name: getattr(twin, name) for name in _OF_A_CALL if getattr(kept, name) is None})
     if (twin.attributes or {}).keys() - (kept.attributes or {}).keys():
@@ -88,7 +88,7 @@ def _as_one(kept: Step, twin: Step) -> dict[str | None, Step]:
     return {kept.id: changed(kept, **lacking) if lacking else kept, twin.id: changed(twin, **_NO_CALL)}
 
 
-def _same_reply(one: Step, other: Step) -> bool:
+def same_reply(one: Step, other: Step) -> bool:
     def said(step: Step) -> Any:
         calls = [
             call for message in as_list(step.output) for call in as_list(as_object(message).get("tool_calls"))
@@ -126,7 +126,7 @@ def _call_around(step: Step, by_id: dict[str | None, Step]) -> Step | None:
 def _may_be_one_call(outer: Step, inner: Step) -> bool:
     # Tracers disagree on whether cached input counts, and on thinking, but seldom on both.
     same = outer.input_tokens == inner.input_tokens or outer.output_tokens == inner.output_tokens
-    return same or _same_reply(outer, inner) or not (_has_usage(outer) and _has_usage(inner))
+    return same or same_reply(outer, inner) or not (_has_usage(outer) and _has_usage(inner))
 
 
 def _has_usage(step: Step) -> bool:

@@ -83,6 +83,7 @@ def _proto_span(span: ProtoSpan, resource: Resource) -> Span:
         [Event(storable_text(e.name), proto_attributes(e.attributes, {})) for e in span.events[:]],
         span.dropped_attributes_count > 0,
         remote,
+        span.trace_state,
     )
 
 
@@ -123,4 +124,5 @@ def _json_span(span: Json, resource: Resource) -> Span:
         [Event(as_text(event.get("name")), json_attributes(event)) for event in objects(span, "events")],
         first(span, "droppedAttributesCount", "dropped_attributes_count") not in (None, 0, "0"),
         remote,
+        as_text(first(span, "traceState", "trace_state")),
     )

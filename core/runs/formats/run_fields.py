@@ -1,15 +1,19 @@
 """The attributes by which any span says something about its whole run."""
 
+import re
 from contextlib import suppress
 from functools import cache
 from typing import Any
+from urllib.parse import unquote
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from core.base.errors import InvalidError
+from core.runs.formats.attributes import Span
 from core.runs.formats.scores import read_value
-from core.runs.formats.values import Json, as_object, unpacked, unquoted
+from core.runs.formats.values import Json, as_object, storable_text, unpacked, unquoted
 from core.runs.model import Run
+from core.runs.trial_traces import attempt_of
 
 _LABELS = ("task_id", "task_type", "tenant", "user", "conversation_id", "version", "origin")
 # A run's field by the name under which a span gives it only as a last resort.
@@ -34,9 +38,26 @@ _FIELDS = {
     **dict.fromkeys(("mlflow.trace.user", "langfuse.user.id", "enduser.id", "user.id"), "user"),
     **dict.fromkeys(("mlflow.trace.session", "gcp.vertex.agent.session_id"), "conversation_id"),
     **dict.fromkeys(("langfuse.session.id", "gen_ai.conversation.id", "session.id"), "conversation_id"),
-    **{f"vetloop.{name}": name for name in (*_LABELS, "guidance_ids", "explored", "outcome")},
+    **{f"vetloop.{name}": name for name in (*_LABELS, "explored", "outcome")},
+    **{f"vetloop.{name}": name for name in ("guidance_ids", "stale_guidance")},
 }
 _PLACES = {key: place for place, key in enumerate(_FIELDS)}
+_RUN_ID = "vetloop.run_id"
+_IN_TRACE_STATE = re.compile(r"(?:^|,)\s*vetloop=([^,\s]+)")
+
+
+def run_of(span: Span) -> str:
+    """The id of a span's run: the one that it names or inherits, or else its trace's."""
+    if not span.trace_state and _RUN_ID not in span.attributes:
+        return span.trace_id
+    inherited = _IN_TRACE_STATE.search(span.trace_state)
+    run_id = span.trace_id
+    with suppress(ValidationError):
+        named = span.attributes.get(_RUN_ID) or (inherited and storable_text(unquote(inherited[1])))
+        run_id = _adapter("id").validate_python(named) or run_id
+        span.attributes.pop(_RUN_ID, None)
+    # Nothing that happens in a trial's trace may leave it for a live run.
+    return run_id if attempt_of(span.trace_id) is None else span.trace_id
 
 
 def take_run_fields(attributes: Json) -> Json | None:

@@ -1,6 +1,7 @@
 """A trace as a run. Spans come in any order, so the run is derived anew from all that have come."""
 
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 
 from pydantic import ValidationError
 
@@ -13,19 +14,21 @@ from core.runs.formats.evaluations import take_scores
 from core.runs.formats.joining import count_calls_once, join_logs
 from core.runs.formats.reading import Read, rejection, within
 from core.runs.formats.rebuilding import with_tool_steps
-from core.runs.formats.run_fields import settled
+from core.runs.formats.run_fields import run_of, settled
 from core.runs.formats.spans import span_step
 from core.runs.formats.trace_outline import Outline, is_whole_trace
 from core.runs.formats.values import Json, as_object, filled, first, unpacked
 from core.runs.limits import MAX_STEPS
 from core.runs.model import LONGEST_NAME, Run, Step
 from core.runs.records import Record, Rejected, Trace
-from core.runs.tree import end_of, start_of
+from core.runs.tree import end_of, lies_within, start_of
 
 _VERSIONS = ("gen_ai.agent.version", "langfuse.version", "langfuse.release", "service.version")
 _OF_THE_RUN = {"vetloop.task", "vetloop.features", *_VERSIONS}
+# The span with which the SDK starts a trace.
+_SDK_SPAN = "vetloop.run"
 _NO_ROOM = "The run has too many steps for all its tool calls to be rebuilt from the prompts."
-_NO_TASK = "No span says what was asked. Let the tracer record messages, or set vetloop.task."
+NO_TASK = "No span says what was asked. Let the tracer record messages, or set vetloop.task."
 
 
 def read_spans(spans: Iterable[Span | Rejected], where: str) -> Iterator[Read]:
@@ -37,6 +40,7 @@ def read_spans(spans: Iterable[Span | Rejected], where: str) -> Iterator[Read]:
             yield span
             continue
         try:
+            span.trace_id = run_of(span)
             span.headless = gather_lists(span.attributes)
             found = take_scores(span)
             step = span_step(span)
@@ -50,13 +54,16 @@ def read_spans(spans: Iterable[Span | Rejected], where: str) -> Iterator[Read]:
     yield from scores
 
 
-def trace_run(trace_id: str, steps: list[Step]) -> Run:
-    """The run that a trace's spans make. The same spans give the same run, whatever their order."""
+def trace_run(trace_id: str, steps: list[Step], *, began: datetime | None = None) -> Run:
+    """The run that a trace's spans make. The same spans give the same run, whatever their order.
+
+    `began` is when the run began by its own record, if it has one.
+    """
     if steps and all(map(is_segment, steps)):
         return segments_run(trace_id, steps)
     ordered, rebuilt = with_tool_steps(count_calls_once(join_logs(sorted(steps, key=_outermost_first))))
     room = max(MAX_STEPS - len(ordered), 0)
-    outline, said = Outline(ordered), _said_of_the_run(ordered)
+    outline, said = Outline(_agents_spans(ordered, began)), _said_of_the_run(ordered)
     whole = [*filter(is_whole_trace, ordered[:1])]
     # A Langfuse trace's own time is when it was first reported, so its observations know better.
     timed = [step for step in ordered[len(whole) :] if step.started_at] or [
@@ -78,7 +85,7 @@ def trace_run(trace_id: str, steps: list[Step]) -> Run:
         "error": outline.crash(),
         "steps": sorted(rebuilt[:room] + ordered, key=_place) if rebuilt else ordered,
         "made_from_spans": True,
-        "reading_gap": _NO_ROOM if len(rebuilt) > room else None if task else _NO_TASK,
+        "reading_gap": _NO_ROOM if len(rebuilt) > room else None if task else NO_TASK,
     }
     cost = cost_of([step for step in ordered if step.kind == "llm"], None, start)
     for span in whole:
@@ -91,6 +98,20 @@ def trace_run(trace_id: str, steps: list[Step]) -> Run:
 def may_grow(step: Step) -> bool:
     """Whether a step stands for a record that its tool goes on writing, unlike a span, which has ended."""
     return is_whole_trace(step) or is_segment(step)
+
+
+def _agents_spans(ordered: list[Step], began: datetime | None) -> list[Step]:
+    """The spans as the agent alone would have traced them, without those that a recorded run lies in."""
+    spans = [step for step in ordered if not step.by_hand]
+    if began is None:
+        return spans
+    inside = [step for step in spans if start_of(step) >= began.timestamp() and step.name != _SDK_SPAN]
+    if not (work := [step for step in inside if not step.background_span]):
+        return spans
+    top = min(work, key=lambda step: (start_of(step), -(step.duration_s or 0)))
+    if top.kind != "span" or not all(lies_within(step, top) for step in work):
+        return inside
+    return [top.model_copy(update={"parent_id": None}), *(step for step in inside if step is not top)]
 
 
 def _place(step: Step) -> tuple[bool, bool, float]:

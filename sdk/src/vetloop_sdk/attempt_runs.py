@@ -3,9 +3,10 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+from vetloop_sdk import tracing
 from vetloop_sdk.attempts import Attempt, attempting
 from vetloop_sdk.recording import describe
 from vetloop_sdk.values import plain
@@ -16,13 +17,14 @@ class Ending:
     output: Any = None
     error: str | None = None
     seconds: float = 0
+    traced: dict[str, Any] = field(default_factory=dict)
 
 
 @contextmanager
 def running(attempt: Attempt) -> Iterator[Ending]:
     ending, started = Ending(), time.monotonic()
     try:
-        with attempting(attempt):
+        with attempting(attempt), tracing.in_attempt(attempt.key) as ending.traced:
             yield ending
     except Exception as error:
         ending.error = describe(error)
@@ -35,7 +37,7 @@ def run_of(attempt: Attempt, ending: Ending) -> dict[str, Any]:
     run |= {"guidance_ids": attempt.guidance_ids, "duration_s": run.get("duration_s", ending.seconds)}
     ended = {"output": plain(ending.output), "error": ending.error, "outcome": attempt.outcome}
     run |= {name: value for name, value in ended.items() if value is not None}
-    return run
+    return run | ending.traced
 
 
 def _joined(runs: list[dict[str, Any]]) -> dict[str, Any]:

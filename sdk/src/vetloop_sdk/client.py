@@ -2,7 +2,6 @@
 
 import asyncio
 import atexit
-import hashlib
 import json
 import logging
 import os
@@ -17,14 +16,15 @@ from typing import Any, Literal, Self
 import httpx
 from platformdirs import user_state_path
 
-from vetloop_sdk import attempts
+from vetloop_sdk import attempts, tracing
 from vetloop_sdk.background import in_background
 from vetloop_sdk.connection import Connection, explain
 from vetloop_sdk.guidance import Guidance, Task
+from vetloop_sdk.keyless import Keyless
 from vetloop_sdk.reading import read_all
 from vetloop_sdk.recording import Run, describe
 from vetloop_sdk.sender import Sender, ServerAwayError
-from vetloop_sdk.spool import Kind, Spool, SpoolFullError, write_whole
+from vetloop_sdk.spool import Kind, Spool, SpoolFullError, folder_name, write_whole
 from vetloop_sdk.trial_server import HttpServer
 from vetloop_sdk.trials import Trial
 from vetloop_sdk.values import encode, number, plain
@@ -55,7 +55,9 @@ class Vetloop:
         exit_timeout: float = 3.0,
         state_dir: str | Path | None = None,
         max_waiting_mb: float = 1024,
+        join_traces: bool = True,
     ) -> None:
+        self.join_traces = join_traces
         self.url = (url or os.environ.get("VETLOOP_URL") or DEFAULT_URL).rstrip("/").removesuffix("/v1")
         api_key = api_key or os.environ.get("VETLOOP_API_KEY")
         # A key names its project by itself.
@@ -67,13 +69,13 @@ class Vetloop:
         root = state_dir or os.environ.get("VETLOOP_STATE_DIR") or user_state_path("vetloop-sdk")
         # Records must not leave under another tenant's key. Its middle part says whose it is.
         audience = (api_key or "").split("_")[1:-1] or [self.project or ""]
-        key = hashlib.sha256("\n".join([self.url, *audience]).encode()).hexdigest()[:16]
-        self.folder = Path(root).expanduser().absolute() / key
+        self.folder = Path(root).expanduser().absolute() / folder_name(self.url, *audience)
         self._policy_file = self.folder / "policy" / "last-known.json"
         self._policy: bytes | None = None
         self._guidance_away = False
         self._spool = Spool(self.folder, max_waiting_mb * 2**20)
-        self._sender = Sender(self._spool, self._connection)
+        keyless = Keyless(self._spool, self._connection, self.url, self.project) if api_key else None
+        self._sender = Sender(self._spool, self._connection, keyless)
         atexit.register(self.close)
 
     def run(
@@ -88,7 +90,7 @@ class Vetloop:
         conversation_id: str | None = None,
         features: Mapping[str, Any] | None = None,
     ) -> Run:
-        """Start recording a run. Use it in `with` or `async with`."""
+        """Start recording a run. Use it in `with` or `async with`, and what is traced there joins it."""
         return Run(self, Task(task, task_id, task_type, tenant, user, conversation_id, features), id=id)
 
     def guidance(self, task: Task | str, /, *, stage: str | None = None) -> Guidance:
@@ -96,18 +98,21 @@ class Vetloop:
         if attempt := attempts.current():
             return attempt.guidance(task, stage=stage)
         try:
-            return self._ask(task, stage).result(self._guidance_timeout)
+            given = self._ask(task, stage).result(self._guidance_timeout)
         except Exception as error:
-            return self._last_known(error)
+            given = self._last_known(error)
+        return self._noted(task, given)
 
     async def aguidance(self, task: Task | str, /, *, stage: str | None = None) -> Guidance:
         """`guidance` without blocking the event loop."""
         if attempts.current():
             return await asyncio.to_thread(self.guidance, task, stage=stage)
         try:
-            return await asyncio.wait_for(asyncio.wrap_future(self._ask(task, stage)), self._guidance_timeout)
+            asking = asyncio.wrap_future(self._ask(task, stage))
+            given = await asyncio.wait_for(asking, self._guidance_timeout)
         except Exception as error:
-            return self._last_known(error)
+            given = self._last_known(error)
+        return self._noted(task, given)
 
     def record(self, run: Mapping[str, Any], /) -> None:
         """Queue a finished run, given in Vetloop's run format."""
@@ -283,6 +288,13 @@ class Vetloop:
             log.error("A record is lost, as those waiting in %s have reached max_waiting_mb", self.folder)
         except Exception:
             log.exception("A record is lost, as it could not be written to %s", self.folder)
+
+    def _noted(self, task: Task | str, given: Guidance) -> Guidance:
+        """The guidance, noted on the current trace unless a run asked, which notes it itself."""
+        task = task if isinstance(task, Task) else Task(task)
+        if self.join_traces and task.run_id is None:
+            tracing.note_guidance(task, given)
+        return given
 
     def _ask(self, task: Task | str, stage: str | None) -> Future[Guidance]:
         # In a thread, because an HTTP timeout bounds each read and neither their sum nor the name look-up.

@@ -4,14 +4,14 @@ import asyncio
 import itertools
 import logging
 import time
-import uuid
 from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any, Literal, Protocol, Self
 
-from vetloop_sdk import attempts
+from vetloop_sdk import attempts, tracing
 from vetloop_sdk.guidance import Guidance, Task
 from vetloop_sdk.values import number, plain
 
@@ -101,10 +101,17 @@ class Step:
 
 
 class Run:
-    """One attempt at one task. Leaving its `with` block, or `finish()`, hands it to the backend."""
+    """One attempt at one task. Leaving its `with` block, or `finish()`, hands it to the backend.
+
+    With a `Vetloop` as its backend, the OpenTelemetry spans that start in the block become its steps.
+    """
 
     def __init__(self, backend: Backend, task: Task, *, id: str | None = None, clock: Clock = time) -> None:
-        self.id = id or task.run_id or uuid.uuid4().hex
+        self._backend: Backend = attempts.current() or backend
+        self._joins_trace = getattr(self._backend, "join_traces", False)
+        self._own_id = id or task.run_id
+        self._in_trace = ExitStack()
+        self.id = self._own_id or (self._joins_trace and tracing.claim_trace()) or tracing.new_id()
         self.task = task
         self.clock = clock
         self.output: Any = None
@@ -114,7 +121,6 @@ class Run:
         self.model: str | None = None
         self.cost_usd: float | None = None
         self.explored: bool | None = None
-        self._backend: Backend = attempts.current() or backend
         self._started = clock.time()
         self._steps: list[Step] = []
         self._step_numbers = itertools.count(1)
@@ -207,14 +213,17 @@ class Run:
         )
 
     def __enter__(self) -> Self:
+        if self._joins_trace:
+            self._in_trace = tracing.enter_run(str(self.id), names_trace=not self._own_id)
         return self
 
     def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
         self.error = self.error or describe(error)
         self.finish()
+        self._in_trace.close()
 
     async def __aenter__(self) -> Self:
-        return self
+        return self.__enter__()
 
     async def __aexit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
         self.__exit__(_type, error, _traceback)

@@ -12,6 +12,7 @@ import filelock
 import httpx
 
 from vetloop_sdk.connection import Connection, explain
+from vetloop_sdk.keyless import Keyless
 from vetloop_sdk.spool import KINDS, Kind, Spool
 
 log = logging.getLogger("vetloop_sdk")
@@ -33,9 +34,11 @@ class ServerAwayError(Exception):
 
 
 class Sender:
-    def __init__(self, spool: Spool, connection: Connection) -> None:
+    def __init__(self, spool: Spool, connection: Connection, keyless: Keyless | None = None) -> None:
         self._spool = spool
         self._connection = connection
+        self._keyless = keyless
+        self._adopting = keyless is not None
         self._stopped = False
         self._unreachable = False
         self._start()
@@ -59,7 +62,7 @@ class Sender:
         self._unreachable = False
         self._backoff = min(self._backoff, FIRST_BACKOFF_S)
         self._wake.set()
-        while self._spool.holds_any(now):
+        while self._adopting or self._spool.holds_any(now):
             if self._stopped or time.monotonic() >= deadline or (self._unreachable and not wait_for_server):
                 return False
             self.notify()
@@ -71,13 +74,17 @@ class Sender:
         self._wake.set()
 
     def _work(self) -> None:
-        measure_at = 0.0
+        measure_at, adopt = 0.0, True
         while not self._stopped:
             self._wake.clear()
             try:
                 if time.monotonic() >= measure_at:
                     measure_at = time.monotonic() + MEASURE_EVERY_S
                     self._spool.measure()
+                    # A process without the key may still be queueing.
+                    adopt = True
+                if self._keyless and adopt:
+                    self._adopting = adopt = not self._keyless.adopt()
                 self._send_waiting()
                 self._backoff = 0.0
             except filelock.Timeout:

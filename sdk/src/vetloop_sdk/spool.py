@@ -1,5 +1,6 @@
 """Records waiting on disk, one file each, shared by every process of a project."""
 
+import hashlib
 import logging
 import time
 import uuid
@@ -18,6 +19,11 @@ KINDS: tuple[Kind, ...] = ("runs", "scores")
 
 class SpoolFullError(Exception):
     """The spool has reached its size limit. Waiting records must not fill the agent's disk."""
+
+
+def folder_name(url: str, *audience: str) -> str:
+    """The folder of the records for one server, and one project's name or one key's middle part."""
+    return hashlib.sha256("\n".join([url, *audience]).encode()).hexdigest()[:16]
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -47,6 +53,12 @@ class Spool:
             raise SpoolFullError
         write_whole(self.folder / kind / f"{time.time_ns():020}-{uuid.uuid4().hex[:12]}.0.json", record)
         self._bytes += len(record)
+
+    def take(self, record: Path) -> None:
+        """Move a record here from another spool. It keeps its place in time."""
+        (folder := self.folder / record.parent.name).mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._bytes += record.stat().st_size
+        record.replace(folder / record.name)
 
     def remove(self, record: Path) -> None:
         self._bytes -= record.stat().st_size
