@@ -29,6 +29,7 @@ def start(
     limit: Annotated[
         list[str] | None, typer.Option("--set", help="Another field of the plan, such as wait_hours=24.")
     ] = None,
+    ratings: Annotated[bool, typer.Option("--ratings", help="Make customers' ratings a guardrail.")] = False,
     label: Annotated[str | None, typer.Option(help="Default: the next of v1, v2 and so on.")] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
     project: Project = "default",
@@ -42,6 +43,7 @@ def start(
 
     pairs = named_values(limit or [], "field")
     fields: dict[str, object] = {name: None if value == "off" else value for name, value in pairs}
+    fields |= {"ratings": True} if ratings else {}
     plan = validated(Plan, fields | ({} if stages is None else {"shares": read_shares(stages)}))
     access = open_project(project)
     with access.read() as ctx:

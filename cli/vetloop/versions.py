@@ -16,13 +16,16 @@ def compare(
     dimension: Annotated[str | None, typer.Option(help="Default: the project's primary dimension.")] = None,
     source: Annotated[
         str | None,
-        typer.Option(help="environment, judge or human. Default: in that order, and only a trusted judge."),
+        typer.Option(
+            help="environment, judge or human. Default: in that order, and only a trusted judge. "
+            "Or customer, for a verdict on ratings."
+        ),
     ] = None,
     project: Project = "default",
     as_json: AsJson = False,
 ) -> None:
     """Say whether version B is better or worse than version A, on all their runs."""
-    from core.base.figures import interval
+    from core.base.figures import interval, percent
     from core.policies import comparison, report
 
     with open_project(project).read() as ctx:
@@ -35,13 +38,27 @@ def compare(
     show = report.shown_as(found.metric.scale)
     say(f"{report.headline(found)}.", "")
     print_table(
-        ["Version", "Scored runs", "Mean", "95% range"],
+        ["Version", f"Scored {found.metric.unit}s", "Mean", "95% range"],
         (
             [side.label, f"{side.mean.n:,}", show(side.mean.value), interval(side.mean, show)]
             for side in (found.a, found.b)
         ),
     )
     say("", *report.notes(found))
+    if ratings := found.ratings:
+        say("", report.ratings_finding(found, ratings), "")
+        rows = (
+            [
+                name,
+                *(
+                    f"{report.so_many_of(side)}: {percent(side.value)} ({interval(side)})"
+                    for side in (one.a, one.b)
+                ),
+                report.span(one.result.interval, percent),
+            ]
+            for name, one in report.rating_rows(ratings, found.metric.unit)
+        )
+        print_table(["Ratings", a, b, "Range of the difference"], rows)
 
 
 @commands.command("versions")

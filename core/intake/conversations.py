@@ -11,6 +11,7 @@ from sqlmodel import col, func, select, update
 from core.base.text import counted
 from core.base.workspace import Access, Context, Workspace
 from core.guidance.exposures import record_exposures
+from core.policies.rollouts.store import refuse_change_of_unit
 from core.runs.bodies import find_rows, load_runs, to_json
 from core.runs.conversation import MOST_TURNS
 from core.runs.erasing import ERASED
@@ -47,7 +48,7 @@ class Standing:
     def __str__(self) -> str:
         if self.unit == "run":
             return "This project counts runs. Each turn of a conversation is one."
-        ending = f"One has ended after {counted(self.quiet_minutes, 'minute')} without a turn."
+        ending = f"Each ends after {counted(self.quiet_minutes, 'minute')} without a turn."
         going_on = f" {counted(self.going_on, 'is', 'are')} still going on." * bool(self.going_on)
         return f"This project counts conversations. {ending}{going_on}"
 
@@ -64,6 +65,7 @@ def set_unit(ctx: Context, unit: str | None, quiet_minutes: int | None = None) -
     minutes = before.quiet_minutes if quiet_minutes is None else quiet_minutes
     if Counting.change(ctx, unit=unit or before.unit, quiet_minutes=minutes).unit == before.unit:
         return
+    refuse_change_of_unit(ctx)
     in_one = update(RunRow).where(_in_project(ctx), col(RunRow.conversation_id).is_not(None))
     ctx.session.exec(in_one.where(~RunRow.sent()).values(other_unit=unit == "run"))
     turns = in_one.where(RunRow.sent(), col(RunRow.origin) != "trial")

@@ -12,6 +12,7 @@ from core.policies.columns import Runs, clusters_of
 from core.policies.confounders import confounders
 from core.policies.measures import EFFORTS, Effort, Measured
 from core.policies.pairing import SCORE, Pairing, estimate, pair
+from core.policies.ratings import Ratings, by_customer, compare_ratings
 from core.policies.samples import Metric, Sample, choose_metric, load_sample
 from core.stats.arrays import Whole
 from core.stats.comparison import Comparison
@@ -64,6 +65,7 @@ class VersionComparison:
     b: Side
     pairing: Pairing
     result: Comparison
+    ratings: Ratings | None = None
 
     @property
     def unmatched(self) -> tuple[int, int]:
@@ -73,7 +75,7 @@ class VersionComparison:
     def confounders(self) -> list[str]:
         a, b = self.a.scored, self.b.scored
         models, types = (a.model.tolist(), b.model.tolist()), (a.task_type.tolist(), b.task_type.tolist())
-        return confounders((self.a.label, self.b.label), models, types)
+        return confounders((self.a.label, self.b.label), models, types, self.metric.unit)
 
     def sequence(self) -> Gap:
         """B minus A, unpaired. Unlike `result`, it may be read again and again as runs arrive.
@@ -101,7 +103,7 @@ class VersionComparison:
 
     def spending(self) -> list[Spending]:
         """The steps, latency and cost of both versions, over scored and unscored runs alike."""
-        everything = self.a.unscored == self.b.unscored == 0
+        everything = self.a.unscored == self.b.unscored == 0 and not self.metric.by_customers
         pairing = self.pairing if everything else pair(self.a.sample.runs, self.b.sample.runs)
         found = []
         for effort in EFFORTS:
@@ -139,7 +141,8 @@ def compare(
     metric = choose_metric(ctx, [a, b], dimension, source)
     before, after = (_side(ctx, label, metric, latest) for label in (a, b))
     pairing = pair(before.scored, after.scored)
-    return VersionComparison(metric, before, after, pairing, _compare_scores(pairing, metric))
+    ratings = compare_ratings(ctx, before.sample.runs, after.sample.runs)
+    return VersionComparison(metric, before, after, pairing, _compare_scores(pairing, metric), ratings)
 
 
 def _compare_scores(pairing: Pairing, metric: Metric) -> Comparison:
@@ -149,5 +152,5 @@ def _compare_scores(pairing: Pairing, metric: Metric) -> Comparison:
 
 def _side(ctx: Context, label: str, metric: Metric, latest: int | None) -> Side:
     sample = load_sample(ctx, label, metric.series, latest)
-    scored = sample.runs.scored()
+    scored = by_customer(sample.runs.scored()) if metric.by_customers else sample.runs.scored()
     return Side(label, sample, scored, estimate(scored, SCORE, metric.bounds))

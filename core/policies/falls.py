@@ -16,6 +16,7 @@ from core.base.workspace import Context
 from core.policies import report, versions
 from core.policies.rollouts.plan import LEAST_RUNS
 from core.runs.exclusions import excluded, left_out_note
+from core.runs.units import unit_name
 from core.scoring.scales import primary_dimension
 from core.scoring.series import Series
 from core.stats.fall import Scored, sustained_fall
@@ -63,14 +64,14 @@ def find_fall(ctx: Context) -> Alert | None:
     worst, best = sorted((sign * scale.low, sign * scale.high))
     if (fall := sustained_fall(runs, (worst, best), LEAST_RUNS)) is None:
         return None
-    show, found = report.shown_as(scale), fall.found
+    show, found, unit = report.shown_as(scale), fall.found, unit_name(ctx)
     since = datetime.fromordinal(fall.first_day).replace(tzinfo=UTC)
     detail = (
         f"Since {since:%Y-%m-%d}, even without the worst day, {dimension.name} as scored by {series} is "
-        f"{show(sign * found.b)} in {counted(found.runs_b, 'run')}. "
+        f"{show(sign * found.b)} in {counted(found.runs_b, unit)}. "
         f"Before, it was {show(sign * found.a)} in {found.runs_a:,}. "
         f"The difference is likely {report.span(fall.gap._replace(sign=sign).gains, show)}. "
-        f"{left_out_note(len(standing) - len(kept))} {dimension.assumption}"
+        f"{left_out_note(len(standing) - len(kept), unit=unit)} {dimension.assumption}"
     )
     return Alert(
         label, since, f"{label or 'The agent'} has done worse for {fall.days} days", " ".join(detail.split())

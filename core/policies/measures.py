@@ -84,7 +84,8 @@ def success_rate(runs: Runs, metric: Metric) -> Measured:
     rate = estimate(runs.scored(), lambda scored: metric.scale.passing(scored.score).astype(float), PASS_FAIL)
     if rate.n:
         return Measured(rate)
-    return Measured.unknown(f"No run was scored by {metric.series}." if metric.series else metric.caveat)
+    unscored = f"No {metric.unit} was scored by {metric.series}."
+    return Measured.unknown(unscored if metric.series else metric.caveat)
 
 
 def tool_accuracy(runs: Runs) -> Measured:

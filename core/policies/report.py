@@ -9,9 +9,11 @@ from core.base.text import counted
 from core.policies.comparison import Side, VersionComparison
 from core.policies.measures import reliability
 from core.policies.pairing import Basis
+from core.policies.ratings import Ratings, RatingsReadout, Shares, count_of
 from core.runs.exclusions import left_out_note
 from core.scoring.scales import Scale
 from core.stats.comparison import Comparison, Direction
+from core.stats.intervals import Estimate
 
 Show = Callable[[float | None], str]
 
@@ -74,7 +76,7 @@ def finding(found: VersionComparison) -> str:
     )
     words += f"{found.b.label} is {size} {way}" if result.difference else "both score the same"
     if result.interval is None:
-        return f"{words}. There are too few independent runs to say how much of that is chance."
+        return f"{words}. There are too few independent {metric.unit}s to say how much of that is chance."
     words += f" (95% range: {likely_range(result, show)})."
     if result.verdict == "unclear":
         words += " Either could still be the better one. More tasks would narrow the range."
@@ -84,19 +86,22 @@ def finding(found: VersionComparison) -> str:
 
 
 def method(found: VersionComparison) -> str:
-    pairing, result = found.pairing, found.result
+    pairing, result, unit = found.pairing, found.result, found.metric.unit
     if result.difference is None:
         return ""
     test = _TESTS[result.method]
     if result.p_value is not None:
         test += ", p < 0.001" if result.p_value < 0.001 else f", p = {result.p_value:.3f}"
+    if found.metric.by_customers:
+        return f"Ratings are not paired by task, and those of one user count as one ({test})."
     if pairing.basis == "unpaired":
         why = (
-            f"too few of the runs match ({counted(pairing.shared, 'task')})"
+            f"too few of the {unit}s match ({counted(pairing.shared, 'task')})"
             if pairing.shared
-            else "their scored runs share no task"
+            else f"their scored {unit}s share no task"
         )
-        return f"Not paired, since {why}. Runs of one conversation or one task id count as one ({test})."
+        alike = "Runs of one conversation or one task id" if unit == "run" else "Conversations of one task id"
+        return f"Not paired, since {why}. {alike} count as one ({test})."
     tasks = pairing.pairs
     words = f"Paired by {_BASES[pairing.basis]} on {counted(tasks, 'task')}"
     if result.pairs < tasks:
@@ -108,18 +113,18 @@ def method(found: VersionComparison) -> str:
 
 
 def left_out(found: VersionComparison) -> list[str]:
-    lines = []
+    lines, unit = [], found.metric.unit
     for side, unmatched in zip((found.a, found.b), found.unmatched, strict=True):
         if side.sample.capped:
             read = len(side.sample.runs) + side.sample.excluded
-            lines.append(f"Only the latest {read:,} runs of {side.label} are used.")
+            lines.append(f"Only the latest {read:,} {unit}s of {side.label} are used.")
         if side.sample.excluded:
-            lines.append(left_out_note(side.sample.excluded, of=side.label))
+            lines.append(left_out_note(side.sample.excluded, of=side.label, unit=unit))
         if side.unscored and side.scored:
-            runs = counted(side.unscored, "run")
+            runs = counted(side.unscored, unit)
             lines.append(f"Left out {runs} of {side.label} with no score from {found.metric.series}.")
         if unmatched:
-            runs = counted(unmatched, "run")
+            runs = counted(unmatched, unit)
             lines.append(
                 f"The difference leaves out {runs} of {side.label} with no scored match in the other."
             )
@@ -132,6 +137,38 @@ def notes(found: VersionComparison) -> list[str]:
 
 def warning(found: VersionComparison) -> str:
     return " ".join([found.metric.caveat, *found.confounders]).strip() if found.metric.series else ""
+
+
+def ratings_finding(found: VersionComparison, ratings: Ratings) -> str:
+    """What customers' ratings say, and how far that can be taken."""
+    a, b, good = found.a.label, found.b.label, ratings.good
+    if good.result.difference is None:
+        return f"Customers have rated only {a if good.a.n else b} so far."
+    if not (good.a.value or good.b.value):
+        often = {"better": "less often for", "worse": "more often for"}.get(ratings.bad.result.verdict)
+        return "Customers send only bad ratings, " + (
+            f"and do so {often} {b}." if often else "with no clear difference in how often."
+        )
+    verdict = good.result.verdict
+    words = f"Customers rate {b} {verdict} than {a}."
+    if verdict == "unclear":
+        words = f"Customers' ratings show no clear difference between {a} and {b}."
+    if ratings.rated.result.verdict == "unclear":
+        return f"{words} Those who rate may not speak for the rest."
+    more = b if ratings.rated.result.verdict == "better" else a
+    return f"{words} They rate {more} more often, so it may not be the same kind of customer who rates."
+
+
+def rating_rows(ratings: Ratings, unit: str) -> list[tuple[str, Shares]]:
+    return [
+        ("Good, of those rated", ratings.good),
+        (f"Rated, of all {unit}s", ratings.rated),
+        (f"Bad, of all {unit}s", ratings.bad),
+    ]
+
+
+def so_many_of(share: Estimate) -> str:
+    return f"{count_of(share):,} of {share.n:,}"
 
 
 class SideReadout(TypedDict):
@@ -148,7 +185,10 @@ class SideReadout(TypedDict):
 
 
 class ComparisonReadout(TypedDict):
-    """Version B against version A. `difference` and `interval` are of B minus A."""
+    """Version B against version A. `difference` and `interval` are of B minus A.
+
+    Every count of runs is of the project's `unit`: runs or conversations.
+    """
 
     a: SideReadout
     b: SideReadout
@@ -168,6 +208,8 @@ class ComparisonReadout(TypedDict):
     higher_is_better: bool
     direction_assumed: bool
     notes: list[str]
+    unit: str
+    ratings: RatingsReadout | None
 
 
 def as_json(found: VersionComparison) -> ComparisonReadout:
@@ -191,6 +233,8 @@ def as_json(found: VersionComparison) -> ComparisonReadout:
         "higher_is_better": scale.higher_is_better,
         "direction_assumed": bool(found.metric.assumption),
         "notes": notes(found),
+        "unit": found.metric.unit,
+        "ratings": found.ratings.as_json() if found.ratings else None,
     }
 
 
@@ -209,14 +253,14 @@ def _side_json(side: Side, unmatched: int, scale: Scale) -> SideReadout:
 
 def _why_unknown(found: VersionComparison) -> str:
     metric = found.metric
-    if idle := [side.label for side in (found.a, found.b) if not side.sample.runs]:
+    if names := " or ".join(side.label for side in (found.a, found.b) if not side.sample.runs):
         if found.a.sample.excluded or found.b.sample.excluded:
-            return f"No run of {' or '.join(idle)} is left once incidents and test traffic are taken out."
-        return f"No run carries the label {' or '.join(idle)} yet."
+            return f"No {metric.unit} of {names} is left once incidents and test traffic are taken out."
+        return f"No {'run' if metric.unit == 'run' else 'ended conversation'} carries the label {names} yet."
     if metric.series is None:
         return metric.caveat
     unscored = " or ".join(side.label for side in (found.a, found.b) if not side.scored)
-    return f"No run of {unscored} was scored on {metric.dimension} by {metric.series}."
+    return f"No {metric.unit} of {unscored} was scored on {metric.dimension} by {metric.series}."
 
 
 def _points(share: float) -> str:

@@ -18,6 +18,7 @@ from core.base.text import counted
 from core.base.workspace import Context
 from core.runs.model import LONGEST_NAME, Time
 from core.runs.reasons import checked_reason
+from core.runs.units import unit_name
 from db.bulk import chunks
 from db.columns import now
 from db.tables.rollouts import ExclusionRow
@@ -87,11 +88,11 @@ class Covered:
 
     runs: int
     capped: bool
+    unit: str = "run"
 
     def __str__(self) -> str:
-        return (
-            f"{self.runs:,} of the latest {RUNS_COUNTED:,} runs" if self.capped else counted(self.runs, "run")
-        )
+        latest = f"{self.runs:,} of the latest {counted(RUNS_COUNTED, self.unit)}"
+        return latest if self.capped else counted(self.runs, self.unit)
 
 
 class ExclusionReadout(TypedDict):
@@ -130,9 +131,9 @@ def excluded_among(ctx: Context, run_keys: Iterable[int]) -> set[int]:
     }
 
 
-def left_out_note(runs: int, *, of: str | None = None) -> str:
+def left_out_note(runs: int, *, of: str | None = None, unit: str = "run") -> str:
     """A sentence on how many runs were left out, or empty if there are none. `of` is their version."""
-    which = counted(runs, "run") + (f" of {of}" if of else "")
+    which = counted(runs, unit) + (f" of {of}" if of else "")
     return f"Left out {which} marked as an incident or test traffic." if runs else ""
 
 
@@ -150,13 +151,14 @@ def count_runs(ctx: Context, marking: Marking) -> Covered:
     )
     marked = latest.subquery().c.marked
     found, seen = ctx.session.exec(select(func.count().filter(marked), func.count(marked))).one()
-    return Covered(found, seen == RUNS_COUNTED)
+    return Covered(found, seen == RUNS_COUNTED, unit_name(ctx))
 
 
 def as_json(ctx: Context, exclusion: Exclusion) -> ExclusionReadout:
     fields = {name: value for name, value in vars(exclusion).items() if name != "marking"}
     covered = count_runs(ctx, exclusion.marking)
-    return cast(ExclusionReadout, fields | exclusion.marking.model_dump() | vars(covered))
+    counts = {"runs": covered.runs, "capped": covered.capped}
+    return cast(ExclusionReadout, fields | exclusion.marking.model_dump() | counts)
 
 
 def mark(ctx: Context, marking: Marking, reason: str) -> Exclusion:

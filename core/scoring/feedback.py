@@ -6,11 +6,12 @@ nothing.
 
 import re
 from collections.abc import Collection, Iterable
-from typing import Literal
+from typing import Literal, get_args
 
 from sqlalchemy import ColumnElement, and_, false, func, or_
 from sqlmodel import col, select
 
+from core.base.errors import InvalidError
 from core.base.workspace import Context
 from core.runs.turns import turn_ids
 from core.runs.units import Unit
@@ -20,6 +21,7 @@ from core.scoring.scales import (
     PASS_FAIL,
     SUCCESS,
     Scale,
+    Scoring,
     dimensions,
     has_own_scale,
     infer_scale,
@@ -52,6 +54,25 @@ def rating_series(ctx: Context, unit: Unit | None = None) -> Series | None:
     """Customers' ratings: on `rating`, else on `success`, else on the first dimension that they used."""
     own = {one.dimension: one for one in customers_series(ctx, unit) if one.dimension != CORRECTION}
     return own.get(RATING) or own.get(SUCCESS) or next(iter(own.values()), None)
+
+
+def only_customers_score(ctx: Context, dimension: str) -> bool:
+    """Whether the dimension holds customers' feedback and nothing else. `success` is for outcomes to come."""
+    known = dimensions(ctx).get(dimension)
+    if dimension == SUCCESS or (known and known.rubric):
+        return False
+    sources = {one.source for unit in get_args(Unit) for one in all_series(ctx, dimension, unit=unit)}
+    return sources == {"customer"}
+
+
+def measure_success_on(ctx: Context, dimension: str) -> None:
+    """Make the dimension the project's primary one, which is what promotes a version."""
+    if only_customers_score(ctx, dimension):
+        raise InvalidError(
+            f"Only customers score {dimension}, and their feedback promotes nothing. "
+            "You can compare versions on it, and choose ratings as a rollout's guardrail."
+        )
+    Scoring.change(ctx, primary_dimension=dimension)
 
 
 def rating_scale(ctx: Context, series: Series) -> Scale:

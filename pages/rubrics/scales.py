@@ -7,8 +7,9 @@ import streamlit as st
 from core.audits.consequences import of_scale
 from core.base.text import counted
 from core.base.validation import validated
+from core.scoring.feedback import measure_success_on
 from core.scoring.rescaling import accept_off_scale, edit_scale, off_scale_scores
-from core.scoring.scales import Dimension, Scale, Scoring, dimensions, primary_dimension
+from core.scoring.scales import Dimension, Scale, dimensions, primary_dimension
 from pages.rubrics.confirming import confirmed
 from pages.widgets import links, text
 from pages.widgets.session import decide, locked, reading
@@ -41,7 +42,7 @@ def show_scales() -> None:
         _show_off_scale(known[name])
         _edit(known[name])
         if name != primary.name and st.button("Measure success on this dimension", disabled=locked("admin")):
-            decide(lambda ctx: Scoring.change(ctx, primary_dimension=name), f"Success is measured on {name}.")
+            decide(lambda ctx: measure_success_on(ctx, name), f"Success is measured on {name}.")
 
 
 def _row(dimension: Dimension) -> list[object]:

@@ -11,8 +11,9 @@ from core.base.figures import interval
 from core.base.text import counted
 from core.policies import report
 from core.policies.comparison import DEFAULT_WINDOW, Side, VersionComparison, compare
-from core.policies.samples import RECENT_RUNS
+from core.policies.samples import CUSTOMER, RECENT_RUNS
 from core.policies.versions import Listed, current_pair
+from core.runs.units import unit_name
 from core.scoring.scales import dimensions, primary_dimension
 from pages.versions import details
 from pages.versions.parts import VERDICT_TONES, choose, spread
@@ -48,7 +49,8 @@ def show_comparison(listed: Sequence[Listed]) -> None:
         text.note(" ".join([report.method(found), *report.left_out(found)]))
     if found.a.sample.runs and found.b.sample.runs:
         details.show_details(found)
-        _corrected(found)
+        if not found.metric.by_customers:
+            _corrected(found)
 
 
 def _compare_chosen(labels: list[str], default: Sequence[str]) -> tuple[VersionComparison, int]:
@@ -64,15 +66,24 @@ def _compare_chosen(labels: list[str], default: Sequence[str]) -> tuple[VersionC
         with dimensions_at:
             dimension = choose("Dimension", "dimension", [*dimensions(ctx)], primary_dimension(ctx).name)
         with sources_at:
-            source = choose("Scores from", "source", [_BEST_SOURCE, *SOURCES], _BEST_SOURCE)
+            source = choose("Scores from", "source", [_BEST_SOURCE, *SOURCES, CUSTOMER], _BEST_SOURCE)
         window = windows_at.number_input(
-            "Window (runs)", _LEAST_WINDOW, 1000, DEFAULT_WINDOW, 10, key="window", bind="query-params"
+            "Window",
+            _LEAST_WINDOW,
+            1000,
+            DEFAULT_WINDOW,
+            10,
+            help=f"In {unit_name(ctx)}s.",
+            key="window",
+            bind="query-params",
         )
         # A shared link must keep its pair when a later release changes the default.
         if "a" not in st.query_params or "b" not in st.query_params:
             st.query_params.update(a=a, b=b)
         asked = None if source == _BEST_SOURCE else source
-        return compare(ctx, a, b, dimension=dimension, source=asked, latest=RECENT_RUNS), window
+        # Ratings have a dimension of their own, which choosing customers should find.
+        named = None if source == CUSTOMER and dimension == primary_dimension(ctx).name else dimension
+        return compare(ctx, a, b, dimension=named, source=asked, latest=RECENT_RUNS), window
 
 
 def _tone(found: VersionComparison) -> text.Tone | None:
@@ -87,7 +98,7 @@ def _figures(found: VersionComparison) -> None:
         text.Figure(
             f"{name}: {side.label}",
             show(side.mean.value),
-            spread(side.mean, show, counted(side.mean.n, "run")),
+            spread(side.mean, show, counted(side.mean.n, found.metric.unit)),
         )
         for name, side in (("A", found.a), ("B", found.b))
     ]
@@ -115,7 +126,8 @@ def _chart(found: VersionComparison, window: int) -> None:
     figure.update_yaxes(
         range=[scale.low - margin, scale.high + margin], tickformat=".0%" if scale.binary else ""
     )
-    figure.update_xaxes(title=f"Scored runs, in order. Each point is the last {window}, with its 95% range.")
+    each = f"Each point is the last {window}, with its 95% range."
+    figure.update_xaxes(title=f"Scored {found.metric.unit}s, in order. {each}")
     charts.show(figure, f"Sliding mean of {found.metric.dimension} for both versions")
 
 
@@ -124,7 +136,8 @@ def _add_windows(
 ) -> None:
     show, points = report.shown_as(found.metric.scale), found.windows(side, window)
     hover = [
-        f"{name}: {show(point.mean.value)} ({interval(point.mean, show)}) in {point.mean.n} runs"
+        f"{name}: {show(point.mean.value)} ({interval(point.mean, show)}) "
+        f"in {counted(point.mean.n, found.metric.unit)}"
         for point in points
     ]
     bands = [(point.mean.value, point.mean.low, point.mean.high) for point in points]

@@ -1,4 +1,4 @@
-"""Below a comparison's chart: spending, task types, repeated trials and the tasks that flipped."""
+"""Below a comparison's chart: ratings, spending, task types, repeated trials and the tasks that flipped."""
 
 from statistics import fmean
 
@@ -12,6 +12,7 @@ from core.policies.comparison import VersionComparison
 from core.policies.flips import Flip, flipped_tasks
 from core.policies.measures import reliability
 from core.policies.performance import MOST_TASK_TYPES
+from core.policies.ratings import Ratings
 from core.policies.report import Show
 from core.scoring.scales import Scale
 from core.stats.comparison import Comparison
@@ -26,6 +27,8 @@ _WIDTHS = ["20%", "23%", "23%", "23%"]
 
 
 def show_details(found: VersionComparison) -> None:
+    if found.ratings:
+        _ratings(found, found.ratings)
     _spending(found)
     if found.result.difference is not None:
         _task_types(found)
@@ -34,13 +37,31 @@ def show_details(found: VersionComparison) -> None:
         _flips(found)
 
 
+def _ratings(found: VersionComparison, ratings: Ratings) -> None:
+    text.heading("Customers' ratings")
+    text.paragraph(report.ratings_finding(found, ratings))
+    rows = []
+    for name, shares in report.rating_rows(ratings, found.metric.unit):
+        sides = (
+            cell(percent(side.value), spread(side, percent, report.so_many_of(side)))
+            if side.n
+            else cell(unknown(), "No rating.")
+            for side in (shares.a, shares.b)
+        )
+        change, verdict = _outcome(shares.result, percent)
+        # To be rated more often is neither better nor worse.
+        rows.append([name, *sides, change, "" if shares is ratings.rated else verdict])
+    text.table(["", *_COLUMNS], rows, widths=_WIDTHS)
+
+
 def _spending(found: VersionComparison) -> None:
-    text.heading("What a run takes, on average")
+    unit = found.metric.unit
+    text.heading(f"What a {unit} takes, on average")
     rows = []
     for spent in found.spending():
         show = spent.effort.show
         sides = (
-            cell(unknown(), side.why_unknown) if side.why_unknown else _mean(side.estimate, show)
+            cell(unknown(), side.why_unknown) if side.why_unknown else _mean(side.estimate, show, unit)
             for side in (spent.a, spent.b)
         )
         listed = spent.a.from_list_prices or spent.b.from_list_prices
@@ -55,7 +76,11 @@ def _task_types(found: VersionComparison) -> None:
     show, splits = report.shown_as(found.metric.scale), found.by_task_type(MOST_TASK_TYPES)
     text.heading("By task type")
     rows = (
-        [each.task_type or NO_TYPE, _mean(each.a, show), _mean(each.b, show), *_outcome(each.result, show)]
+        [
+            each.task_type or NO_TYPE,
+            *(_mean(side, show, found.metric.unit) for side in (each.a, each.b)),
+            *_outcome(each.result, show),
+        ]
         for each in splits
     )
     text.table(["Task type", *_COLUMNS], rows, widths=_WIDTHS)
@@ -115,9 +140,9 @@ def _trials(scores: list[float], scale: Scale) -> str:
     return f"{sum(scores):g} of {len(scores)} pass" if scale.binary else f"{fmean(scores):.3g} on average"
 
 
-def _mean(found: Estimate, show: Show, unit: str = "run") -> Markup:
+def _mean(found: Estimate, show: Show, unit: str) -> Markup:
     if found.value is None:
-        return cell(unknown(), "No scored run.")
+        return cell(unknown(), f"No scored {unit}.")
     return cell(show(found.value), spread(found, show, counted(found.n, unit)))
 
 

@@ -13,6 +13,7 @@ from core.policies.rollouts import steering, store
 from core.policies.rollouts.plan import Plan, read_shares
 from core.policies.rollouts.store import Rollout
 from core.policies.taken_back import taken_back
+from core.runs.units import unit_name
 from pages.versions.adjustments import show_adjustments
 from pages.versions.changes import show_changes, title
 from pages.versions.editor import edit_policy
@@ -72,6 +73,8 @@ def _release(current: Draft, seen: str, next_label: str, last: Rollout | None) -
         # A choice that vanished from the options would read as "all of them".
         names = offered | names
     busy = last is not None and last.state == "running"
+    with reading() as ctx:
+        unit = unit_name(ctx)
     if last and busy:
         text.note(f"{last.label} is rolling out. The draft can be released once that has ended.")
     with st.form("release", enter_to_submit=False):
@@ -84,7 +87,7 @@ def _release(current: Draft, seen: str, next_label: str, last: Rollout | None) -
         )
         label = labelled.text_input("Label", placeholder=next_label, key=f"release label {next_label}")
         with st.expander("Stages and guardrails of the rollout"):
-            fields = ask_for_plan(last.plan if last else Plan())
+            fields = ask_for_plan(last.plan if last else Plan(), unit)
         text.note(
             "Roll out starts with a share of traffic, and rolls back by itself if that does worse. "
             "Release gives it to all traffic at once."

@@ -9,7 +9,7 @@ from core.base.figures import moment, percent
 from core.base.text import counted
 from core.policies import report, versions
 from core.policies.rollouts import steering, store, words
-from core.policies.rollouts.analysis import Analysis, Count, last_analysis
+from core.policies.rollouts.analysis import Analysis, Count, Reading, last_analysis
 from core.policies.rollouts.decision import Ground, GuardrailStatus
 from core.policies.rollouts.store import Rollout
 from core.runs import exclusions
@@ -27,6 +27,7 @@ _GROUND_TONES: Mapping[Ground, Tone] = {
     "good": "good",
     "audit open": "warn",
     "audit unclear": "warn",
+    "too few ratings": "warn",
 }
 _STANDING_TONES: Mapping[GuardrailStatus, Tone] = {
     "fine": "good",
@@ -77,21 +78,19 @@ def _show_analysis(drawn: Rollout) -> None:
         with right:
             show_windows(rollout, analysis, left_out)
     text.heading("The score and the guardrails")
-    rows = (
-        [
-            *words.row(one, analysis)[:-1],
-            text.badge(words.STANDINGS[one.standing], _STANDING_TONES[one.standing]),
-        ]
-        for one in analysis.readings
-    )
-    text.table(words.columns(rollout), rows)
+    text.table(words.columns(rollout), (_row(one, analysis) for one in analysis.readings))
     text.note(
         f"{words.counts(rollout, analysis)} {words.limits(rollout)} Last analysed: {moment(analysis.at)} UTC."
     )
     with st.container(horizontal=True):
         links.link(f"See what {rollout.label} changes", "versions", version=rollout.label)
-        links.link("Read its runs", "trajectories", version=rollout.label)
+        links.link(f"Read its {analysis.unit}s", "trajectories", version=rollout.label)
         links.link("Leave out an incident", "versions", view="Exclusions")
+
+
+def _row(reading: Reading, analysis: Analysis) -> list[object]:
+    *cells, standing = words.row(reading, analysis)
+    return [*cells, text.badge(standing, _STANDING_TONES[reading.standing])]
 
 
 def _verdict(rollout: Rollout, analysis: Analysis) -> None:
@@ -104,7 +103,7 @@ def _verdict(rollout: Rollout, analysis: Analysis) -> None:
         detail = f"{words.standing(rollout)}. {analysis.finding} {words.outlook(rollout, analysis)}"
         text.answer(analysis.headline, detail, _GROUND_TONES.get(analysis.ground, "info"))
         if analysis.ground == "audit open":
-            links.link("Label the audit's runs", "audit", audit=analysis.audits[-1])
+            links.link(f"Label the audit's {analysis.unit}s", "audit", audit=analysis.audits[-1])
     for warning in analysis.warnings:
         text.answer("Read this with care", warning, "warn")
 
@@ -126,15 +125,16 @@ def _stages(rollout: Rollout) -> None:
 
 def _figures(rollout: Rollout, analysis: Analysis) -> None:
     score, show = analysis.readings[0], report.shown_as(analysis.scale)
+    split_by = rollout.plan.split_by(analysis.unit)
 
     def side(label: str, mean: float | None, count: Count) -> text.Figure:
-        detail = (
-            f"{count.scored:,} scored, {count.pending:,} pending, {counted(count.units, rollout.plan.unit)}"
-        )
+        detail = f"{count.scored:,} scored, {count.pending:,} pending, {counted(count.units, split_by)}"
         return text.Figure(label, show(mean), detail)
 
     likely = (
-        f"95% range: {report.span(score.interval, show)}" if score.interval else "Too few runs for a range"
+        f"95% range: {report.span(score.interval, show)}"
+        if score.interval
+        else f"Too few {analysis.unit}s for a range"
     )
     text.figures(
         [

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import plotly.graph_objects as go
 
 from core.base.figures import moment
+from core.base.text import counted
 from core.policies import report
 from core.policies.comparison import DEFAULT_WINDOW
 from core.policies.rollouts.analysis import Analysis, Point
@@ -21,7 +22,8 @@ _WIDEST_SHOWN = 0.4
 def show_sequence(rollout: Rollout, analysis: Analysis) -> None:
     points, show, figure = analysis.sequence, report.shown_as(analysis.scale), go.Figure()
     hover = [
-        f"{point.runs:,} runs, {moment(point.at)}: {report.span((point.low, point.high), show)}"
+        f"{counted(point.runs, analysis.unit)}, {moment(point.at)}: "
+        f"{report.span((point.low, point.high), show)}"
         for point in points
     ]
     name = f"{rollout.label} minus {rollout.against}"
@@ -31,9 +33,11 @@ def show_sequence(rollout: Rollout, analysis: Analysis) -> None:
     low = min(points[-1].low, max(-limit, min(point.low for point in points)), 0)
     high = max(points[-1].high, min(limit, max(point.high for point in points)), 0)
     figure.update_yaxes(range=[low * 1.1, high * 1.1], tickformat="+.0%" if analysis.scale.binary else "+")
-    figure.update_xaxes(title="Scored runs, on both sides")
+    figure.update_xaxes(title=f"Scored {analysis.unit}s, on both sides")
     charts.show(
-        figure, f"The range of the difference in {analysis.dimension}, as runs arrive", height=_HEIGHT
+        figure,
+        f"The range of the difference in {analysis.dimension}, as {analysis.unit}s arrive",
+        height=_HEIGHT,
     )
     if analysis.needs_audit:
         text.note("These are the judge's scores. They can roll it back, but promote it only after an audit.")
@@ -49,7 +53,8 @@ def show_windows(rollout: Rollout, analysis: Analysis, left_out: Sequence[Exclus
     )
     for name, points, colour in sides:
         hover = [
-            f"{name}: {show(point.value)} ({show(point.low)} to {show(point.high)}) in {point.runs} runs"
+            f"{name}: {show(point.value)} ({show(point.low)} to {show(point.high)}) "
+            f"in {counted(point.runs, analysis.unit)}"
             for point in points
         ]
         charts.add_band(figure, [point.at for point in points], _bands(points), name, colour, hover)
@@ -64,7 +69,8 @@ def show_windows(rollout: Rollout, analysis: Analysis, left_out: Sequence[Exclus
     figure.update_xaxes(title="Time (UTC)")
     charts.show(figure, f"Sliding mean of {analysis.dimension} for both versions", height=_HEIGHT)
     text.note(
-        f"Each point is the last {DEFAULT_WINDOW} runs. Windows cross by chance, so they decide nothing."
+        f"Each point is the last {DEFAULT_WINDOW} {analysis.unit}s. "
+        "Windows cross by chance, so they decide nothing."
     )
 
 

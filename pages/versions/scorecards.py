@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import streamlit as st
 from markupsafe import Markup
@@ -31,13 +32,13 @@ class Column:
     name: str
     title: str
     show: Show
-    counts: str = "run"
+    counts: str | None = None  # Otherwise the project's unit.
     unit: str = "%"
 
 
 _COLUMNS = [
     Column("success", "Success", percent),
-    Column(STEPS.name, STEPS.title, STEPS.show, unit="a run"),
+    Column(STEPS.name, STEPS.title, STEPS.show, unit="mean"),
     Column("tool_accuracy", "Tool-call accuracy", percent, "call"),
     Column("recovery", "Recoveries", percent, "reflection"),
     Column(LATENCY.name, LATENCY.title, LATENCY.show, unit="seconds"),
@@ -67,7 +68,7 @@ def show_performance(listed: Sequence[Listed]) -> None:
             text.empty("No version chosen", "Choose one or more above.")
             return
         found, targets = performance(ctx, [*map(_label, chosen)]), Targets.load(ctx)
-    _lead(found.versions[0], targets)
+    _lead(found.versions[0], targets, found.metric.unit)
     _table(found, targets)
     types = sorted(
         {name for each in found.versions for name in each.task_types if name} | {*targets.task_types}
@@ -81,7 +82,7 @@ def _label(name: str) -> str | None:
     return None if name == _NO_LABEL else name
 
 
-def _lead(version: VersionPerformance, targets: Targets) -> None:
+def _lead(version: VersionPerformance, targets: Targets, unit: str) -> None:
     """Show the headline: how a version stands against its targets.
 
     It is about the first version chosen, which at first is the live one.
@@ -109,18 +110,19 @@ def _lead(version: VersionPerformance, targets: Targets) -> None:
         text.answer(f"{name} has no success rate yet", success.why_unknown, "muted")
     else:
         rate = success.estimate
-        headline = f"{name} passes {percent(rate.value)} of {counted(rate.n, 'run')} ({interval(rate)})"
+        headline = f"{name} passes {percent(rate.value)} of {counted(rate.n, unit)} ({interval(rate)})"
         text.answer(headline, "Set targets below to see where it falls short.")
 
 
 def _table(found: Performance, targets: Targets) -> None:
     rows: list[list[object]] = []
+    row = partial(_row, targets, found.metric.unit)
     for version in found.versions:
         name = links.anchor(version.label, "versions", version=version.label) if version.label else _NO_LABEL
         only = next(iter(version.task_types)) if len(version.task_types) == 1 else None
-        rows.append(_row(Markup("<b>{}</b>").format(name), version.overall, targets, only, only or ""))
+        rows.append(row(Markup("<b>{}</b>").format(name), version.overall, only, only or ""))
         if len(version.task_types) > 1:
-            rows += [_row(kind or NO_TYPE, card, targets, kind) for kind, card in version.task_types.items()]
+            rows += [row(kind or NO_TYPE, card, kind) for kind, card in version.task_types.items()]
     with st.container(key="scorecards"):
         text.table(["Version and task type", *(column.title for column in _COLUMNS)], rows, widths=["19%"])
     text.html(
@@ -130,19 +132,20 @@ def _table(found: Performance, targets: Targets) -> None:
 
 
 def _row(
-    name: object, card: Scorecard, targets: Targets, task_type: str | None, about: str = ""
+    targets: Targets, unit: str, name: object, card: Scorecard, task_type: str | None, about: str = ""
 ) -> list[object]:
     figures = (
-        _figure(each, card.figures[each.name], targets.target(each.name, task_type)) for each in _COLUMNS
+        _figure(each, card.figures[each.name], targets.target(each.name, task_type), unit)
+        for each in _COLUMNS
     )
-    return [cell(name, " · ".join(filter(None, [about, counted(card.runs, "run")]))), *figures]
+    return [cell(name, " · ".join(filter(None, [about, counted(card.runs, unit)]))), *figures]
 
 
-def _figure(column: Column, found: Measured, target: float | None) -> Markup:
+def _figure(column: Column, found: Measured, target: float | None, unit: str) -> Markup:
     if found.why_unknown:
         return unknown(found.why_unknown)
     estimate, show = found.estimate, column.show
-    shown = cell(show(estimate.value), spread(estimate, show, counted(estimate.n, column.counts)))
+    shown = cell(show(estimate.value), spread(estimate, show, counted(estimate.n, column.counts or unit)))
     if verdict := standing(column.name, estimate, target):
         return shown + text.badge(f"target {show(target)}: {verdict}", _TONES[verdict])
     return shown
@@ -151,12 +154,13 @@ def _figure(column: Column, found: Measured, target: float | None) -> Markup:
 def _footnotes(found: Performance) -> list[str]:
     metric = found.metric
     passing = "pass" if metric.scale.binary else f"score {metric.scale.pass_rule}"
-    success = f"Success is the share of runs that {passing} on “{metric.dimension}”"
+    success = f"Success is the share of {metric.unit}s that {passing} on “{metric.dimension}”"
     caution = f"{metric.caveat} {metric.assumption}".strip()
     lines = [f"{success}, scored by {metric.series}. {caution}".strip()] if metric.series else []
     lines.append(
         "Tool-call accuracy is the share of calls without a logged error. A reflection recovers when the "
-        "next tool call works and the run does not crash. Steps, latency and cost are means. Ranges are 95%."
+        "next tool call works and the run does not crash. "
+        f"Steps, latency and cost are means for a {metric.unit}. Ranges are 95%."
     )
     reasons: dict[str, list[str]] = {}
     for version in found.versions:
@@ -166,7 +170,8 @@ def _footnotes(found: Performance) -> list[str]:
                 reasons.setdefault(f"{column.title}: {why}", []).append(name)
         if listed := version.overall.figures[COST.name].from_list_prices:
             lines.append(
-                f"{name}: the cost of {counted(listed, 'run')} is an estimate, from tokens and list prices."
+                f"{name}: the cost of {counted(listed, metric.unit)} is an estimate, "
+                "from tokens and list prices."
             )
         if version.reliability:
             chances = (
@@ -186,9 +191,9 @@ def _footnotes(found: Performance) -> list[str]:
         for why, names in reasons.items()
     ]
     if excluded := sum(version.excluded for version in found.versions):
-        lines.append(left_out_note(excluded))
+        lines.append(left_out_note(excluded, unit=metric.unit))
     capped = any(version.capped for version in found.versions)
-    return lines + [f"Only each version's latest {RECENT_RUNS:,} runs are used."] * capped
+    return lines + [f"Only each version's latest {RECENT_RUNS:,} {metric.unit}s are used."] * capped
 
 
 def _edit_targets(targets: Targets, task_types: list[str]) -> None:

@@ -40,41 +40,41 @@ def analyse(ctx: Context, rollout: Rollout) -> Analysis:
 def analysis_of(ctx: Context, rollout: Rollout, metric: Metric, runs: Assigned) -> Analysis:
     audits, by_judge = audits_of(ctx, rollout), metric.series and metric.series.source == "judge"
     audited = read_audits(ctx, audits, runs, metric) if by_judge else None
-    flaws = [*_uneven_split(rollout, runs), *_uneven_outcomes(rollout, runs)]
+    flaws = [*_uneven_split(rollout, runs, metric.unit), *_uneven_outcomes(rollout, runs, metric.unit)]
     stage, last = len(rollout.stages) - 1, rollout.next_share is None
     [evidence] = evidence_after(
         [len(runs.at)], runs, metric.bounds, stage=stage, last_stage=last, sign=metric.scale.sign
     )
     decision = decide(evidence._replace(flawed=bool(flaws), audited=audited), rollout.plan)
-    needed = (
-        _runs_needed(rollout, evidence)
-        if decision.action == "wait" and not words.is_about_audit(decision.ground)
-        else None
-    )
+    on_score = not words.is_about_audit(decision.ground) and decision.ground != "too few ratings"
+    needed = _runs_needed(rollout, evidence) if decision.action == "wait" and on_score else None
+    rated = (evidence.rated.good.runs_a, evidence.rated.good.runs_b) if evidence.rated else (None, None)
     in_a, in_b = ~runs.traffic.in_b, runs.traffic.in_b
     mixed = confounders(
         (rollout.against, rollout.label),
         (runs.model[in_a].tolist(), runs.model[in_b].tolist()),
         (runs.task_type[in_a].tolist(), runs.task_type[in_b].tolist()),
+        metric.unit,
     )
     unscored = [metric.caveat] if metric.caveat and len(runs.at) >= _MANY_RUNS else []
     return Analysis(
         at=now(),
         action=decision.action,
         ground=decision.ground,
-        headline=words.headline(rollout, decision),
+        headline=words.headline(rollout, decision, metric.unit),
         finding=words.finding(rollout, decision, metric, evidence),
         more_runs=needed,
-        warnings=[*flaws, *mixed, *unscored, *_thin_traffic(rollout, runs, evidence.errors)],
+        warnings=[*flaws, *mixed, *unscored, *_thin_traffic(rollout, runs, evidence.errors, metric.unit)],
         dimension=metric.dimension,
         scale=metric.scale,
         source=str(metric.series) if metric.series else None,
-        a=_count(evidence.errors.runs_a, evidence.score.runs_a, evidence.errors.units_a),
-        b=_count(evidence.errors.runs_b, evidence.score.runs_b, evidence.errors.units_b),
+        a=_count(evidence.errors.runs_a, evidence.score.runs_a, evidence.errors.units_a, rated[0]),
+        b=_count(evidence.errors.runs_b, evidence.score.runs_b, evidence.errors.units_b, rated[1]),
         excluded=runs.excluded,
         unassigned=runs.unassigned,
         readings=[*map(_reading, decision.checks)],
         audits=[one.id for one in audits],
+        unit=metric.unit,
         needs_audit=bool(by_judge),
         sequence=_sequence(runs, metric.bounds),
         windows_a=_windows(runs, False, metric.bounds),
@@ -111,20 +111,21 @@ def _runs_needed(rollout: Rollout, evidence: Evidence) -> int | None:
     return int(float(f"{runs:.2g}")) if 1 <= runs < math.inf else None
 
 
-def _uneven_split(rollout: Rollout, runs: Assigned) -> list[str]:
+def _uneven_split(rollout: Rollout, runs: Assigned, noun: str) -> list[str]:
     in_b, unit, stages = runs.traffic
     for number, stage in enumerate(rollout.stages):
         a, b = (len(np.unique(unit[(stages == number) & side])) for side in (~in_b, in_b))
         if off_plan(a, b, stage.share, alpha=_FLAW_ALPHA):
             return [
                 f"The split differs from the plan: {rollout.label} has {percent(b / (a + b))} of "
-                f"{counted(a + b, rollout.plan.unit)} where it should have {percent(stage.share)}. "
-                "One side's runs may be lost, relabelled or excluded, which would bias the verdict."
+                f"{counted(a + b, rollout.plan.split_by(noun))} where it should have "
+                f"{percent(stage.share)}. One side's runs may be lost, relabelled or excluded, "
+                "which would bias the verdict."
             ]
     return []
 
 
-def _uneven_outcomes(rollout: Rollout, runs: Assigned) -> list[str]:
+def _uneven_outcomes(rollout: Rollout, runs: Assigned, noun: str) -> list[str]:
     [missing] = running_contrasts(np.isnan(runs.score).astype(float), runs.traffic, [len(runs.at)], PASS_FAIL)
     if (
         gap(missing, alpha=_FLAW_ALPHA).verdict == "unclear"
@@ -132,30 +133,32 @@ def _uneven_outcomes(rollout: Rollout, runs: Assigned) -> list[str]:
     ):
         return []
     return [
-        f"Outcomes are missing for {percent(missing.b)} of the runs of {rollout.label}, and for "
+        f"Outcomes are missing for {percent(missing.b)} of the {noun}s of {rollout.label}, and for "
         f"{percent(missing.a)} of those of {rollout.against}. If failures go unscored, the verdict is biased."
     ]
 
 
-def _thin_traffic(rollout: Rollout, runs: Assigned, seen: Contrast) -> list[str]:
-    warnings, unit = [], rollout.plan.unit
+def _thin_traffic(rollout: Rollout, runs: Assigned, seen: Contrast, noun: str) -> list[str]:
+    warnings, unit = [], rollout.plan.split_by(noun)
     if runs.unassigned >= max(_MANY_RUNS, len(runs.at)):
         warnings.append(
-            "Most runs do not count. A run must ask for guidance, and carry the answer's id in guidance_ids."
+            f"Most {noun}s do not count. "
+            "A run must ask for guidance, and carry the answer's id in guidance_ids."
         )
     few = min(seen.units_a, seen.units_b)
     if few < LEAST_UNITS and seen.runs_a + seen.runs_b >= 2 * rollout.plan.least_runs:
-        advice = "Widen it, or stop it and split by task." if unit == "user" else "Send varied task ids."
+        other = "task" if noun == "run" else noun
+        advice = f"Widen it, or stop it and split by {other}." if unit == "user" else "Send varied task ids."
         warnings.append(
             f"One side has only {counted(few, unit)}, and a verdict takes {LEAST_UNITS}. {advice}"
         )
     if runs.capped:
-        warnings.append(f"Only the latest {MOST_RUNS:,} runs are used.")
+        warnings.append(f"Only the latest {MOST_RUNS:,} {noun}s are used.")
     return warnings
 
 
-def _count(runs: int, scored: int, units: int) -> Count:
-    return Count(runs=runs, scored=scored, pending=runs - scored, units=units)
+def _count(runs: int, scored: int, units: int, rated: int | None) -> Count:
+    return Count(runs=runs, scored=scored, pending=runs - scored, units=units, rated=rated)
 
 
 def _reading(check: Check) -> Reading:

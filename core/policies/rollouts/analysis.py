@@ -22,6 +22,7 @@ class Count(BaseModel, frozen=True):
     scored: int
     pending: int
     units: int
+    rated: int | None = None  # By customers. None unless ratings are a guardrail.
 
 
 class Reading(BaseModel, frozen=True):
@@ -65,11 +66,13 @@ class AnalysisSummary(BaseModel, frozen=True):
     readings: list[Reading]
     needs_audit: bool = False  # A judge gives the score, so it is promoted only after a blind audit.
     audits: list[int] = []
+    unit: str = "run"  # What every count of runs is of: runs or conversations.
 
     @property
     def waits_for_person(self) -> bool:
         """Whether more runs alone will not move it on, unless its plan lets it act by itself."""
-        return self.action != "wait" or self.ground in ("flawed traffic", "audit open", "audit unclear")
+        held = "flawed traffic", "audit open", "audit unclear", "too few ratings"
+        return self.action != "wait" or self.ground in held
 
 
 class Analysis(AnalysisSummary, frozen=True):

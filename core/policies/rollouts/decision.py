@@ -7,13 +7,13 @@ from statistics import NormalDist
 from typing import Literal, NamedTuple
 
 from core.policies.limits import EXPENSES
-from core.policies.rollouts.evidence import Audited, Evidence
+from core.policies.rollouts.evidence import Audited, Evidence, Rated
 from core.policies.rollouts.plan import Plan
 from core.stats.contrast import Contrast
 from core.stats.corrected import bias_difference
 from core.stats.sequence import LEAST_UNITS, TUNING, Gap, gap
 
-Measure = Literal["score", "audited score", "task type", "errors", "latency", "cost"]
+Measure = Literal["score", "audited score", "task type", "errors", "latency", "cost", "ratings", "complaints"]
 GuardrailStatus = Literal["fine", "suspect", "breached", "unknown"]
 Action = Literal["wait", "widen", "promote", "roll back"]
 Ground = Literal[
@@ -30,6 +30,7 @@ Ground = Literal[
     "audit open",
     "audit unclear",
     "corrected unclear",
+    "too few ratings",
 ]
 
 # Each one's chance of ever rolling back an equal version. They add up to 5%; the task types share theirs.
@@ -39,9 +40,12 @@ ERROR_BUDGET: Mapping[Measure, float] = {
     "errors": 0.005,
     "latency": 0.004,
     "cost": 0.004,
+    # On top, where the plan asks for it. A rollout has one or the other.
+    "ratings": 0.01,
+    "complaints": 0.01,
 }
 # These watch for large harm in few runs.
-_TUNING: Mapping[Measure, float] = {"task type": 0.2, "errors": 0.3}
+_TUNING: Mapping[Measure, float] = {"task type": 0.2, "errors": 0.3, "ratings": 0.2}
 # Harm of this many standard errors proves nothing after many analyses, but is reason not to widen.
 _SUSPECT_FROM = 2
 # Promotion waits for the task types that have at least this share of the runs.
@@ -100,6 +104,8 @@ def _promotion(evidence: Evidence, plan: Plan, checks: list[Check]) -> Decision:
     for check in checks:
         if check.measure == "task type" and type_shortfall(check.found, evidence.score, plan) > 1:
             return Decision("wait", "type unclear", checks, check)
+        if check.measure == "ratings" and min(check.found.runs_a, check.found.runs_b) < plan.least_ratings:
+            return Decision("wait", "too few ratings", checks)
     if evidence.audited:
         return _after_audit(evidence.audited, checks, plan)
     return Decision("promote", "good", checks)
@@ -160,9 +166,23 @@ def _checks(evidence: Evidence, plan: Plan) -> list[Check]:
     for expense, found in zip(EXPENSES, (latency, cost), strict=True):
         if (allowed := plan.allowed(expense, found.a)) is not None:
             checks.append(_check(expense, found, found.b - found.a - allowed, ran))
+    if evidence.rated:
+        checks.append(check_ratings(evidence.rated, ran))
     return checks + [
         _check("task type", found, -found.gain, scored, name, len(types)) for name, found in types.items()
     ]
+
+
+def check_ratings(rated: Rated, ripe: bool) -> Check:
+    """The check of customers' ratings.
+
+    It is of the share that are good, so that a version which merely gets more ratings is not blamed for the
+    bad ones. Where customers only complain, that share says nothing, and how often they do is checked.
+    """
+    good, complaints, _ = rated
+    if rated.only_complaints:
+        return _check("complaints", complaints, -complaints.gain, ripe)
+    return _check("ratings", good, -good.gain, ripe)
 
 
 def _check(

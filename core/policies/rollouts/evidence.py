@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 from core.stats.arrays import PASS_FAIL, Bounds, Floats
 from core.stats.contrast import Contrast, Traffic, running_contrasts
 from core.stats.corrected import CorrectedRate
+from core.stats.sequence import LEAST_UNITS
 
 _MOST_TASK_TYPES = 50
+_HARDLY_ANY = 0.1
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Observed:
     duration_s: Floats
     cost_usd: Floats
     task_type: NDArray[np.object_]
+    rating: Floats | None = field(default=None, kw_only=True)  # 1 if good and 0 if bad. None unless watched.
 
     def task_types(self) -> list[str]:
         """The commonest task types. Empty if all runs are of one, which would only repeat the whole."""
@@ -45,6 +48,20 @@ class Audited(NamedTuple):
     unlabelled: float = 0  # The share of B's audited runs that got no label that counts.
 
 
+class Rated(NamedTuple):
+    """Customers' ratings: the share of them that are good, and the share of all runs with a bad one."""
+
+    good: Contrast
+    complaints: Contrast
+    good_ones: int  # On both sides together.
+
+    @property
+    def only_complaints(self) -> bool:
+        """Whether hardly any rating is good, as where customers are offered only a thumbs-down."""
+        ratings = self.good.runs_a + self.good.runs_b
+        return ratings >= LEAST_UNITS and self.good_ones < _HARDLY_ANY * ratings
+
+
 class Evidence(NamedTuple):
     """The sums that a rollout's decision rests on.
 
@@ -60,6 +77,7 @@ class Evidence(NamedTuple):
     last_stage: bool
     flawed: bool = False  # The split is off plan, or one side lacks more outcomes.
     audited: Audited | None = None  # None unless a judge gives the score.
+    rated: Rated | None = None  # None unless ratings are a guardrail.
 
 
 def evidence_after(
@@ -80,5 +98,13 @@ def evidence_after(
     contrasts = (running_contrasts(values, traffic, ends, scale, way) for values, scale, way in measures)
     in_stage = np.flatnonzero(traffic.in_b & (traffic.stage == stage) & ~np.isnan(runs.score))
     counts = np.searchsorted(in_stage, ends).tolist()
-    for count, score, errors, latency, cost, *types in zip(counts, *contrasts, strict=True):
-        yield Evidence(score, errors, latency, cost, dict(zip(names, types, strict=True)), count, last_stage)
+    ratings = [None] * len(ends) if runs.rating is None else rated_after(ends, runs.rating, traffic)
+    for count, rated, score, errors, latency, cost, *types in zip(counts, ratings, *contrasts, strict=True):
+        by_type = dict(zip(names, types, strict=True))
+        yield Evidence(score, errors, latency, cost, by_type, count, last_stage, rated=rated)
+
+
+def rated_after(ends: Sequence[int], rating: Floats, traffic: Traffic) -> list[Rated]:
+    good = running_contrasts(rating, traffic, ends, PASS_FAIL)
+    complaints = running_contrasts((rating == 0).astype(float), traffic, ends, PASS_FAIL, -1)
+    return [*map(Rated, good, complaints, np.searchsorted(np.flatnonzero(rating == 1), ends).tolist())]

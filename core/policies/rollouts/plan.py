@@ -31,6 +31,10 @@ class Plan(RiseLimits):
     error_limit: Annotated[float, Field(ge=0, le=1)] = 0.1
     # The size of each blind audit, half from each side, if a judge gives the score.
     audit_runs: Annotated[int, Field(ge=20, le=2000)] = 60
+    # Whether customers' ratings are a guardrail. They can hold it up or roll it back, and never promote it.
+    ratings: bool = False
+    # With that guardrail, it is not promoted by itself until each side has this many.
+    least_ratings: Annotated[Runs, Field(ge=0)] = 30
 
     @field_validator("shares")
     @classmethod
@@ -40,6 +44,10 @@ class Plan(RiseLimits):
         if shares[0] < LEAST_SHARE or shares[-1] > MOST_SHARE:
             raise ValueError("each is from 1% to 99% (0.01 to 0.99), as all traffic follows the last")
         return shares
+
+    def split_by(self, counted: str) -> str:
+        """The name of what is assigned as one, in a project that counts runs or conversations."""
+        return counted if self.unit == "task" and counted != "run" else self.unit
 
     def share_after(self, share: float) -> float | None:
         return next((wider for wider in self.shares if wider > share), None)

@@ -105,6 +105,15 @@ def require_none_running(ctx: Context) -> None:
         )
 
 
+def refuse_change_of_unit(ctx: Context) -> None:
+    """Refuse while a rollout runs. To judge it in another unit would be to choose after seeing results."""
+    if rollout := running(ctx):
+        raise ConflictError(
+            f"{rollout.label} is rolling out, and its verdict must count one unit from start to end. "
+            "Promote it, stop it or roll it back first."
+        )
+
+
 def close(ctx: Context, rollout: Rollout, ending: Ending, reason: str) -> None:
     """Mark a rollout as ended. The caller writes the history."""
     row = ctx.session.get_one(RolloutRow, rollout.key)

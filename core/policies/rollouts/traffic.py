@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from sqlalchemy import and_, select
 
 from core.base.workspace import Context
+from core.policies.ratings import good_or_bad
 from core.policies.rollouts.evidence import Observed
 from core.policies.rollouts.store import Rollout
 from core.runs.exclusions import excluded
+from core.scoring.feedback import rating_scale, rating_series
 from core.scoring.series import Series, value_of_run
 from core.stats.arrays import codes
 from core.stats.contrast import Traffic
@@ -37,7 +39,8 @@ class Assigned(Observed):
 
 
 def load_assigned(ctx: Context, rollout: Rollout, series: Series | None) -> Assigned:
-    rows = _runs_since_start(ctx, rollout, series)
+    ratings = rating_series(ctx) if rollout.plan.ratings else None
+    rows = _runs_since_start(ctx, rollout, series, ratings)
     stages = {stage.key: number for number, stage in enumerate(rollout.stages)}
 
     def as_assigned(row: Any) -> bool:
@@ -55,6 +58,9 @@ def load_assigned(ctx: Context, rollout: Rollout, series: Series | None) -> Assi
         codes([row.rollout_unit for row in kept]).astype(np.int64),
         np.array([stages[row.rollout_stage_key] for row in kept], np.int64),
     )
+    # A rating counts as soon as it comes, however late, and in the stage in which its run was assigned.
+    rating = np.array([row.rating for row in kept], float)
+    rating = good_or_bad(rating, rating_scale(ctx, ratings)) if ratings else rating
     return Assigned(
         traffic,
         key=np.array([row.key for row in kept], np.int64),
@@ -65,18 +71,22 @@ def load_assigned(ctx: Context, rollout: Rollout, series: Series | None) -> Assi
         cost_usd=np.array([row.cost_usd for row in kept], float),
         task_type=np.array([row.task_type for row in kept], object),
         model=np.array([row.model for row in kept], object),
+        rating=rating if rollout.plan.ratings else None,
         excluded=len(assigned) - len(kept),
         unassigned=len(rows) - len(assigned),
         capped=len(rows) == MOST_RUNS,
     )
 
 
-def _runs_since_start(ctx: Context, rollout: Rollout, series: Series | None) -> Sequence[Any]:
+def _runs_since_start(
+    ctx: Context, rollout: Rollout, series: Series | None, ratings: Series | None
+) -> Sequence[Any]:
     runs, calls = table_of(RunRow), table_of(GuidanceRow)
     query = select(
         *runs.c["key", "version", "task_type", "model", "crashed", "duration_s", "cost_usd"],
         *calls.c["rollout_stage_key", "rollout_unit", "version_key", "at"],
         value_of_run(series).label("score"),
+        value_of_run(ratings).label("rating"),
         excluded(ctx).label("excluded"),
     )
     its_call = and_(calls.c.project_key == ctx.project_key, calls.c.id == runs.c.guidance_id)

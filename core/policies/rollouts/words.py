@@ -12,36 +12,41 @@ from core.policies.rollouts.store import Rollout
 from core.policies.samples import Metric
 from core.runs.exclusions import left_out_note
 from core.scoring.scales import Scale
+from core.stats.contrast import Contrast
 
 STANDINGS: dict[GuardrailStatus, str] = {
     "fine": "no sign of harm",
     "suspect": "may be worse",
     "breached": "shown worse",
-    "unknown": "too few runs",
+    "unknown": "too few {}",
 }
 _WANT_RUNS = ("too few runs", "unclear", "type unclear")
 _AUDITING: dict[str, str] = {
     **dict.fromkeys(
         ("audit needed", "audit open"),
-        "A version can learn to please a judge, so it waits for a blind audit of runs from both sides.",
+        "A version can learn to please a judge, so it waits for a blind audit of {runs} from both sides.",
     ),
-    "corrected unclear": "That does not rule out a loss yet. More runs will narrow the range.",
+    "corrected unclear": "That does not rule out a loss yet. More {runs} will narrow the range.",
     "audit unclear": f"After {MOST_AUDITS} audits a loss is still not ruled out, so a person must decide.",
 }
 _HARMS = {
     "errors": "crashes more often than",
     "latency": "is much slower than",
     "cost": "costs much more than",
+    "ratings": "is rated worse by customers than",
+    "complaints": "gets bad ratings more often than",
 }
 
 
 def shown_as(measure: Measure, scale: Scale) -> Show:
     others: dict[Measure, Show] = {"errors": percent, "latency": figures.seconds, "cost": figures.dollars}
+    others |= {"ratings": percent, "complaints": percent}
     return others.get(measure, report.shown_as(scale))
 
 
 def title(measure: Measure, task_type: str | None, dimension: str) -> str:
     names = {"score": dimension, "task type": f"{dimension} on {task_type}", "errors": "hard errors"}
+    names |= {"ratings": "good ratings", "complaints": "bad ratings"}
     names["audited score"] = f"{dimension}, corrected by people's labels"
     return names.get(measure, measure)
 
@@ -50,15 +55,17 @@ def is_about_audit(ground: Ground) -> bool:
     return ground in _AUDITING
 
 
-def headline(rollout: Rollout, decision: Decision) -> str:
+def headline(rollout: Rollout, decision: Decision, unit: str = "run") -> str:
     a, b, cause = rollout.against, rollout.label, decision.cause
     if is_about_audit(decision.ground):
         return f"The judge would promote {b}, but people have not confirmed that"
+    if decision.ground == "too few ratings":
+        return f"{b} scores well, but too few customers have rated it"
     if decision.ground == "good":
         better = (cause or decision.checks[0]).gap.verdict == "better"
         return f"{b} is better than {a}" if better else f"{b} is as good as {a}"
     if cause and decision.ground == "type unclear":
-        return f"{b} does well overall, but {cause.task_type} needs more runs"
+        return f"{b} does well overall, but {cause.task_type} needs more {unit}s"
     if cause:
         where = f" on {cause.task_type}" if cause.task_type else ""
         claim = f"{b} {_HARMS.get(cause.measure, 'is worse than')} {a}{where}"
@@ -73,19 +80,23 @@ def headline(rollout: Rollout, decision: Decision) -> str:
 
 
 def finding(rollout: Rollout, decision: Decision, metric: Metric, evidence: Evidence) -> str:
-    check, plan = decision.cause or decision.checks[0], rollout.plan
+    check, plan, runs = decision.cause or decision.checks[0], rollout.plan, f"{metric.unit}s"
+    rated = evidence.rated.good if evidence.rated else Contrast()
     loss = (plan.type_tolerance if check.task_type else plan.tolerance) * evidence.score.reach
     size = f"{loss * 100:g} points" if metric.scale.binary else figures.number(loss)
     why = {
-        "too few runs": f"Each side needs {plan.least_runs:,} scored runs first.",
-        "suspicion": "That may be chance, so it neither widens nor rolls back until more runs tell.",
+        "too few runs": f"Each side needs {plan.least_runs:,} scored {runs} first.",
+        "suspicion": f"That may be chance, so it neither widens nor rolls back until more {runs} tell.",
         "flawed traffic": "It will not widen by itself, but is still rolled back if it is shown worse.",
-        "stage unfinished": f"This stage has {evidence.stage_runs:,} of its {plan.stage_runs:,} scored runs.",
+        "stage unfinished": f"This stage has {evidence.stage_runs:,} of its {plan.stage_runs:,} "
+        f"scored {runs}.",
+        "too few ratings": f"It has {counted(rated.runs_b, 'rating')}, and {rollout.against} has "
+        f"{rated.runs_a:,}. It is promoted once each has {plan.least_ratings:,}, or when you say.",
         "no harm": "No guardrail shows harm.",
         "unclear": f"A loss of more than {size} is not ruled out yet.",
         "type unclear": f"A loss of more than {size} on this task type is still possible.",
         "good": f"A loss of more than {size} is ruled out, and no guardrail shows harm.",
-        **_AUDITING,
+        **{ground: words.format(runs=runs) for ground, words in _AUDITING.items()},
     }
     return " ".join(filter(None, [_measured(check, metric), why.get(decision.ground), metric.assumption]))
 
@@ -98,9 +109,8 @@ def outlook(rollout: Rollout, look: Analysis) -> str:
         step = "widened" if look.action == "widen" else "promoted"
         return "" if rollout.plan.automatic or look.action == "roll back" else f"It is ready to be {step}."
     if look.more_runs:
-        return (
-            f"If the difference stays as it is, a verdict takes about {counted(look.more_runs, 'more run')}."
-        )
+        more = counted(look.more_runs, f"more {look.unit}")
+        return f"If the difference stays as it is, a verdict takes about {more}."
     return "It is not yet known how long a verdict will take." if look.ground in _WANT_RUNS else ""
 
 
@@ -120,26 +130,36 @@ def row(reading: Reading, look: Analysis) -> list[str]:
         title(reading.measure, reading.task_type, look.dimension),
     )
     sides = (reading.a, reading.runs_a), (reading.b, reading.runs_b)
-    means = [f"{show(mean)} ({counted(runs, 'run')})" for mean, runs in sides]
+    means = [f"{show(mean)} ({counted(runs, look.unit)})" for mean, runs in sides]
+    wanting = f"{look.unit}s"
+    if reading.measure == "ratings":
+        totals, wanting = (look.a.runs, look.b.runs), "ratings"
+        means = [
+            f"{show(mean)} ({rated:,} of {total:,} rated)"
+            for (mean, rated), total in zip(sides, totals, strict=True)
+        ]
     return [
         name[0].upper() + name[1:],
         *means,
         report.span(reading.interval, show),
-        STANDINGS[reading.standing],
+        STANDINGS[reading.standing].format(wanting),
     ]
 
 
 def counts(rollout: Rollout, look: Analysis) -> str:
     """What the figures rest on, and what they leave out."""
-    pending, hours = look.a.pending + look.b.pending, rollout.plan.wait_hours
+    pending, hours, unit = look.a.pending + look.b.pending, rollout.plan.wait_hours, look.unit
     waiting = f", or under {hours:g} h old" if hours else ""
     lines = [
         f"Scored by {look.source}." if look.source else "",
         "It is promoted by itself only once a blind audit has corrected that." * look.needs_audit,
-        f"Each {rollout.plan.unit} counts once in a stage, and the sides are compared within stages.",
-        f"Pending: {counted(pending, 'run')} without an outcome{waiting}." if pending else "",
-        left_out_note(look.excluded),
-        f"Left out {counted(look.unassigned, 'run')} that the rollout did not assign."
+        f"Each {rollout.plan.split_by(unit)} counts once in a stage, "
+        "and the sides are compared within stages.",
+        "A conversation counts once it has ended." * (unit == "conversation"),
+        "Ratings can hold it up or roll it back, and never promote it." * rollout.plan.ratings,
+        f"Pending: {counted(pending, unit)} without an outcome{waiting}." if pending else "",
+        left_out_note(look.excluded, unit=unit),
+        f"Left out {counted(look.unassigned, unit)} that the rollout did not assign."
         if look.unassigned
         else "",
     ]
@@ -157,7 +177,8 @@ def _measured(check: Check, metric: Metric) -> str:
         return ""
     name = title(check.measure, check.task_type, metric.dimension)
     scorer = f", scored by {metric.series}" if check.measure in ("score", "task type") else ""
-    count = counted(found.runs_b, "labelled run" if check.measure == "audited score" else "run")
+    which = {"audited score": "labelled ", "ratings": "rated "}.get(check.measure, "")
+    count = counted(found.runs_b, which + metric.unit)
     words = f"{name[0].upper()}{name[1:]}{scorer}: {show(found.b)} in {count}, "
     words += f"against {show(found.a)} in {found.runs_a:,}."
     if check.gap.interval:
