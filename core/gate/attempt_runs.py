@@ -36,11 +36,11 @@ def store(ctx: Context, run: Run) -> None:
 
 
 def _carried(export: Any) -> list[Step]:
-    spans = []
+    spans: dict[str | None, Step] = {}
     for record in read_otlp_json(export, "otlp"):
         # A check of tool calls would pass for want of the very span that was lost.
         if isinstance(record, Rejected):
             raise InvalidError(f"The run cannot be read: {record.where}: {record.why}")
         if isinstance(record.item, Trace):
-            spans += record.item.steps
-    return spans
+            spans |= {span.id: span for span in record.item.steps}
+    return list(spans.values())

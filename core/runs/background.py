@@ -18,7 +18,7 @@ class Tracing(Section):
 
 
 def is_background(run: Run) -> bool:
-    only_traced = run.made_from_spans and run.from_spans is None
+    only_traced = run.made_from_spans and run.from_spans is None and run.origin != "trial"
     return bool(only_traced and run.steps) and all(step.background_span for step in run.steps)
 
 

@@ -24,11 +24,11 @@ def parcel_model(request):
         return fails(400, "The prompt was refused.")
     else:
         call = "refund" if "Refund" in said else "track", json.dumps({"n": int(re.findall(r"\d+", said)[-1])})
-    reply = (_response if responses else _completion)(text, call, f"call_{len(items)}")
+    reply = (response if responses else completion)(text, call, f"call_{len(items)}")
     return Raw(json.dumps(reply | {"id": f"reply_{len(items)}", "model": MODEL}))
 
 
-def _completion(text, call, call_id):
+def completion(text, call, call_id):
     message = {"role": "assistant", "content": text}
     if call:
         function = {"name": call[0], "arguments": call[1]}
@@ -43,7 +43,7 @@ def _completion(text, call, call_id):
     return {"object": "chat.completion", "created": 1, "choices": [choice], "usage": usage}
 
 
-def _response(text, call, call_id):
+def response(text, call, call_id):
     if call:
         item = {"type": "function_call", "call_id": call_id, "name": call[0], "arguments": call[1]}
     else:

@@ -218,3 +218,22 @@ def test_a_score_that_counts_in_nothing_is_logged(server, project, tmp_path, cap
         agent.score("r", 100)
         assert agent.flush(60)
     assert "off the scale of success" in caplog.text
+
+
+def test_ratings_and_scores_of_a_conversation(connect, stand_in):
+    client = connect()
+    client.rate("r-1", False, comment="太慢了", user="u-9")
+    client.rate(conversation_id="c-4", value=True)
+    client.correct(conversation_id="c-4", text="Offer an exchange.")
+    client.score(conversation_id="c-4", value=0.5)
+    client.rate(value=True)
+    client.rate("r-1")
+    assert client.flush()
+    names = ("run_id", "conversation_id", "source", "dimension", "value", "reason", "rater")
+    assert [tuple(map(score.get, names)) for score in stand_in.stored["scores"]] == [
+        ("r-1", None, "customer", "rating", 0, "太慢了", "u-9"),
+        (None, "c-4", "customer", "rating", 1, None, ""),
+        (None, "c-4", "customer", "correction", 0, "Offer an exchange.", ""),
+        (None, "c-4", "environment", "success", 0.5, None, ""),
+    ]
+    assert len(client.refused()) == 2

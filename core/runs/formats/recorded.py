@@ -13,6 +13,7 @@ from core.runs.formats.values import Json
 from core.runs.model import Run, Step, check_step_count
 from core.runs.tree import lies_within
 
+_DERIVED = Run.model_fields.keys() - {"id", "origin", "steps"}
 _COST = {"cost_usd", "cost_is_estimate"}
 # A trial's run has been scored by the time that it is stored, so later spans must not change how it ended.
 OPEN_IN_A_TRIAL = {*_COST, "model", "made_from_spans"}
@@ -25,7 +26,7 @@ def with_spans(record: Run, spans: list[Step]) -> Run:
     if not spans:
         return record
     check_step_count(len(record.steps) + len(spans))
-    record = unpriced(record)
+    record = unpriced(record).model_copy(update={"made_from_spans": None})
     by_hand = [_marked(step, number) for number, step in enumerate(record.steps, 1)]
     by_hand, spans = _each_call_once(_placed(by_hand, spans), spans)
     traced = trace_run(str(record.id), by_hand + spans, began=record.started_at)
@@ -39,10 +40,10 @@ def with_spans(record: Run, spans: list[Step]) -> Run:
 
 def record_of(run: Run) -> Run:
     """The run as it was recorded, without what its spans have added."""
-    if run.from_spans is None:
+    if run.from_spans is None or not run.made_from_spans:
         return run
     steps = [step.model_copy(update={"by_hand": None}) for step in sent_spans(run.steps) if step.by_hand]
-    emptied = {name: "" if name == "task" else None for name in run.from_spans if name in Run.model_fields}
+    emptied = {name: "" if name == "task" else None for name in run.from_spans if name in _DERIVED}
     return run.model_copy(update=emptied | {"steps": steps, "from_spans": None})
 
 
