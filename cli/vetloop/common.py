@@ -1,14 +1,13 @@
 """Options and output that the commands share."""
 
 import gc
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 import orjson
 import typer
 
-from vetloop_sdk.terminal import print_table as print_table
 from vetloop_sdk.terminal import printable as printable
-from vetloop_sdk.terminal import say as say
 
 if TYPE_CHECKING:
     from core.base.workspace import Access
@@ -41,9 +40,26 @@ def _model_fields(model: Any) -> object:
     return model.model_dump()
 
 
+def say(*lines: str, err: bool = False) -> None:
+    for line in lines:
+        typer.echo(printable(line), err=err)
+
+
 def report(result: object, as_json: bool) -> None:
     """For a result that says in its `str` what was done."""
     if as_json:
         print_json(result)
     else:
         say(*str(result).splitlines())
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(*header, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*map(printable, row))
+    console = Console(markup=False, emoji=False, highlight=False)
+    console.width = console.width if console.is_terminal else 200
+    console.print(table)

@@ -1,10 +1,12 @@
 import json
+import subprocess
 import sys
 
 import httpx
 import pytest
 
 from tests.tried import WRONG, advise, tickets
+from vetloop_sdk.command import main
 
 
 @pytest.mark.sqlite_in_ci
@@ -55,3 +57,32 @@ def test_an_agent_may_have_a_module_named_like_one_of_ours(command, server, proj
     done = command(*new, "--url", server.url, "--project", project, "--json")
     assert json.loads(done.stdout)["result"]["held_out"]["candidate"]["value"] == 1
     assert sys.modules["db"] is ours
+
+
+def test_the_sdk_alone_runs_a_trial_with_the_same_exits(server, project, tmp_path, monkeypatch, capsys):
+    (tmp_path / "own_desk.py").write_text(
+        "from vetloop_sdk import Offline, Run, side_effects\n"
+        "refund = side_effects(lambda order: 1 / 0, name='refund', stub='Paid')\n"
+        "def answer(case):\n"
+        "    with Run(Offline(), case.task) as run:\n"
+        "        return refund(7) if run.guidance().settings.get('lax') else 'No'\n"
+        "def leave(case):\n"
+        "    raise SystemExit(0)\n"
+    )
+    monkeypatch.chdir(tmp_path)
+    for name, value in {"STATE_DIR": tmp_path / "state", "URL": server.url, "PROJECT": project}.items():
+        monkeypatch.setenv(f"VETLOOP_{name}", str(value))
+    cases = [{"turns": [f"Refund {n}", "yes"], "forbidden_calls": ["refund"]} for n in range(6)]
+    server.client(project).post("case-sets", json={"name": "refunds", "cases": cases}).raise_for_status()
+    new = ["trial", "--cases", "refunds", "--set", "lax=true", "--agent"]
+    program = (
+        "import sys; sys.modules.update(dict.fromkeys(['core', 'db', 'vetloop', 'pydantic', 'typer']));"
+        "import runpy; runpy.run_module('vetloop_sdk', run_name='__main__')"
+    )
+    failed = subprocess.run([sys.executable, "-c", program, *new, "own_desk:answer"], capture_output=True)
+    assert (failed.returncode, b"Held out" in failed.stdout) == (1, True), failed.stderr
+    assert b"refund: 0 in the baseline, 6 in the candidate" in failed.stdout
+    assert (main([*new, "own_desk:leave"]), main(["trial", "--wait", "0", "--json"])) == (3, 3)
+    assert json.loads(capsys.readouterr().out)["state"] == "open"
+    with pytest.raises(SystemExit, match="2"):
+        main([*new, "own_desk:missing"])

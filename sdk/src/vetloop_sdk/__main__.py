@@ -2,4 +2,4 @@
 
 from vetloop_sdk.command import main
 
-main()
+raise SystemExit(main())

@@ -1,8 +1,11 @@
-"""Printing for the SDK's command and the server's."""
+"""What the SDK's command prints."""
 
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Sequence
 
-import typer
+from vetloop_sdk.trials import TrialStatus
+
+Table = Sequence[Sequence[str]]
 
 
 def printable(text: str) -> str:
@@ -10,18 +13,23 @@ def printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
-def say(*lines: str, err: bool = False) -> None:
+def say(*lines: str) -> None:
     for line in lines:
-        typer.echo(printable(line), err=err)
+        print(printable(line), flush=True)
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    from rich.console import Console
-    from rich.table import Table
+def show_progress(status: TrialStatus) -> None:
+    if sys.stderr.isatty():
+        total, waiting = (status.body["progress"][name] for name in ("total", "waiting"))
+        line = f"Trial {status.id}: {total - waiting:,} of {total:,} runs"
+        print(f"\r{line}", end="" if waiting else "\n", file=sys.stderr, flush=True)
 
-    table = Table(*header, box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*map(printable, row))
-    console = Console(markup=False, emoji=False, highlight=False)
-    console.width = console.width if console.is_terminal else 200
-    console.print(table)
+
+def show_status(status: TrialStatus, tables: Sequence[Table]) -> None:
+    result = status.body["result"] or {}
+    say(*filter(None, [status.summary, result.get("advice")]))
+    for table in tables:
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        say("", *("  ".join(map(str.ljust, row, widths)).rstrip() for row in table))
+    if tables:
+        say("", *result["differences"], *result["notes"])
