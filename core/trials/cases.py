@@ -172,14 +172,22 @@ class Case(BaseModel):
         return self.model_validate(fields | {name: redactor.value(fields[name]) for name in typed})
 
 
-def answers_text(expected: Any, also_accepted: Sequence[Any]) -> str:
-    """What is right, for people: `60 or 60%`."""
-    return " or ".join(map(as_text, [expected, *also_accepted]))
-
-
 def calls_text(expected: Sequence[CallCheck], forbidden: Sequence[CallCheck]) -> list[str]:
     """A case's checks of calls, for people."""
     return [f"Must call {check}" for check in expected] + [f"Must not call {check}" for check in forbidden]
+
+
+def expectations(
+    answers: Sequence[Any], expected: Sequence[CallCheck], forbidden: Sequence[CallCheck]
+) -> list[str]:
+    """All that a case says is right, for people: `60 or 60%`, then its calls."""
+    return [*filter(None, [" or ".join(map(as_text, answers))]), *calls_text(expected, forbidden)]
+
+
+def said_in_short(said: Sequence[str], length: int) -> str:
+    """The user's turns on one line. Of many, the first and the last two tell most."""
+    shown = [said[0], "…", *said[-2:]] if len(said) > 4 else said
+    return " → ".join(opening(text, length // min(len(shown), 3)) for text in shown)
 
 
 def said_in(messages: Sequence[Json]) -> list[str]:

@@ -62,11 +62,11 @@ def earlier_turns(case: Case) -> list[str]:
     )
 
 
-def transcript(case: Case) -> list[tuple[str, str]]:
-    """Who says what in a case, for people."""
+def conversation_of(case: Case) -> list[tuple[str, str]]:
+    """Each message of a case under a title, for people."""
     history = [(item, read_message(item)[-1]) for item in case.history]
-    before = [(message.role, message.text or as_text(item)) for item, message in history]
-    return before + [("user", turn) for turn in case.turns or [case.task]]
+    before = [(f"History: {one.role}", one.text or as_text(item)) for item, one in history]
+    return before + [(f"Turn {number}", turn) for number, turn in enumerate(case.turns or [case.task], 1)]
 
 
 def input_notes(cases: Sequence[Case]) -> Iterator[str]:

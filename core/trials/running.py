@@ -1,9 +1,9 @@
 """A runner's side of a trial: the work that is left, and the runs that come back."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from sqlmodel import col, select
 
 from core.base.errors import InvalidError, NotFoundError
@@ -32,7 +32,7 @@ _BLOCKED = "It was blocked."
 @dataclass(frozen=True)
 class Assignment:
     attempt: int
-    arm: str
+    arm: ArmName
     case: Case
     repetition: int = 0
     # What the user said before the first turn that is run. Guidance is asked for each, so that advice lasts.
@@ -51,7 +51,8 @@ class Submission(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     attempt: Annotated[int, Field(ge=0, lt=2**31)]
-    run: dict[str, Any]
+    # It is read later, by the readers of any run, so its shape is named only for the schema.
+    run: Annotated[dict[str, Any], BeforeValidator(lambda sent: sent, json_schema_input_type=Run)]
     inconclusive: str | None = None
     setup: Annotated[dict[str, Any], Field(max_length=20)] = {}
     blocked: bool = False
@@ -85,7 +86,13 @@ def assignments(ctx: Context, trial_id: int, arm: ArmName | None = None, after: 
     }
     shown = {key: case.model_copy(update={} if scoring == "check" else hidden) for key, case in cases.items()}
     return [
-        Assignment(row.key, row.arm, shown[row.case_key], row.repetition, earlier_turns(cases[row.case_key]))
+        Assignment(
+            row.key,
+            cast(ArmName, row.arm),
+            shown[row.case_key],
+            row.repetition,
+            earlier_turns(cases[row.case_key]),
+        )
         for row in rows
     ]
 

@@ -85,6 +85,14 @@ def case_of(turns: Sequence[Turn], /, *, every_turn: bool = False, **fields: Any
     return validated(Case, scope | made | fields)
 
 
+def reviewed_case(turns: Sequence[Turn], stated: Json, *, every_turn: bool = False) -> Case:
+    """The case in which a reviewer has `stated` what should have happened in the last of these turns."""
+    case = case_of(turns, every_turn=every_turn, **stated)
+    if not case.has_expectation:
+        raise InvalidError("Say what should have happened: an answer, or a call to make or not to make.")
+    return case
+
+
 def calls_of(run: Run) -> list[ToolCall]:
     return [
         ToolCall(tool=step.name, input=unpacked(step.input), output=step.output, error=step.error)

@@ -18,6 +18,7 @@ from pages.trajectories import badges
 from pages.trajectories.comparison import show_comparison
 from pages.trajectories.conversation import show_turns
 from pages.trajectories.graph import show_graph
+from pages.trajectories.new_case import show_new_case
 from pages.trajectories.run_list import way_back
 from pages.trajectories.scores import show_scores
 from pages.trajectories.step_view import show_steps
@@ -46,7 +47,9 @@ def show_run(run_id: str) -> None:
         anchor(label, "tj-current" if name == view else "", run=run_id, view=name)
         for name, (label, _) in views.items()
     )
-    top = way_back(run_id) + _heading(opened) + task_and_answer(opened.run)
+    top = way_back(run_id) + _heading(opened)
+    if view != "conversation" or not opened.listed.row.turns:  # There they would only repeat its ends.
+        top += task_and_answer(opened.run)
     surface(
         Markup('<div class="tj-top">{}<nav class="tj-tabs">{}</nav></div>').format(top, joined(tabs)), "run"
     )
@@ -72,7 +75,7 @@ def _views(opened: OpenRun) -> dict[str, tuple[str, Callable[[OpenRun], None]]]:
         views = turns | views if opened.listed.row.turns else views | turns
     if opened.same_task or "other" in st.query_params:
         views["compare"] = "Side by side", show_comparison
-    return views | {"record": ("Record", _show_record)}
+    return views | {"record": ("Record", _show_record), "case": ("Make a case", show_new_case)}
 
 
 def _show_conversation(opened: OpenRun) -> None:

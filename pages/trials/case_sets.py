@@ -8,13 +8,15 @@ import streamlit as st
 from core.base.errors import VetloopError
 from core.base.figures import moment
 from core.base.text import as_text, counted, opening
+from core.base.validation import validated
 from core.base.workspace import Context
 from core.runs.search import facet_values
+from core.runs.units import unit_name
 from core.trials import casesets, files
-from core.trials.cases import PARTS, Case, answers_text
+from core.trials.cases import PARTS, Case, calls_text, expectations, said_in_short
 from core.trials.casesets import CaseSet
 from core.trials.from_runs import MOST_RUNS, RunChoice, cases_from_runs
-from core.trials.inputs import INPUT
+from core.trials.inputs import INPUT, conversation_of
 from pages.widgets import links, text
 from pages.widgets.session import access, attempt, decide, locked, reading
 
@@ -104,8 +106,10 @@ def _show_set(one: CaseSet) -> None:
 
 
 def _show_case(case: Case) -> None:
-    parts: list[tuple[str, Any]] = [("Task", case.task)]
+    parts: list[tuple[str, Any]] = [*conversation_of(case)] if case.is_conversation else [("Task", case.task)]
     parts += [("Or" if place else "Expected", answer) for place, answer in enumerate(case.answers)]
+    parts += [("Calls", "\n".join(calls_text(case.expected_calls, case.forbidden_calls)) or None)]
+    parts += [(f"In a trial, {tool} returns", as_text(stub)) for tool, stub in case.stubs.items()]
     parts += [("Input, as it was given", case.data.get(INPUT))]
     parts += [("Other data", {name: value for name, value in case.data.items() if name != INPUT} or None)]
     with st.container(border=True):
@@ -118,10 +122,11 @@ def _show_case(case: Case) -> None:
 
 
 def _case_row(case: Case) -> dict[str, str]:
-    answers = answers_text(case.expected, case.also_accepted)
+    right = expectations(case.answers, case.expected_calls, case.forbidden_calls)
+    contains = "Contains " * (case.expected_match == "contains" and bool(case.answers))
     return {
-        "Task": opening(case.task, 300),
-        "Expected": opening("Contains " * (case.expected_match == "contains") + answers, 200),
+        "Task": said_in_short(case.said, 300),
+        "Expected": opening(contains + " · ".join(right), 200),
         "Part": PARTS[case.part],
         "Type": case.task_type or "",
         "Tenant": case.tenant or "",
@@ -151,7 +156,8 @@ def _add_cases(chosen: CaseSet | None) -> None:
 def _from_file() -> Callable[[Context], list[Case]] | None:
     text.note(
         "CSV, xlsx, JSON or JSON Lines, with the columns task and expected. "
-        "A task may be text, an object or messages. "
+        "A task may be text, an object or messages. For an agent that acts, add expected_calls, "
+        "forbidden_calls or stubs; for a conversation, history, or turns in place of the task. "
         f"A column part may say {', '.join(PARTS)}. Expected results come from your data or from people."
     )
     upload = st.file_uploader("File", label_visibility="collapsed")
@@ -181,15 +187,18 @@ def _from_file() -> Callable[[Context], list[Case]] | None:
 def _from_runs() -> Callable[[Context], list[Case]]:
     text.note(
         "A run that the environment or people passed gives its output as the expected result. "
-        "A failed run has none, so your own check, a judge or people score it. "
-        "Tool calls are kept, to replay side effects."
+        "A failed one gives its customer's correction, if any, and the calls that you name here. "
+        "A conversation gives the user's turns in order, and a later turn comes with its history."
     )
     with reading() as ctx:
-        types = facet_values(ctx, "task_type")
+        types, unit = facet_values(ctx, "task_type"), unit_name(ctx)
     count, which, kind = st.columns(3)
-    choice = RunChoice(
-        latest=count.number_input("The latest runs", 1, MOST_RUNS, 200),
-        only=_WHICH_RUNS[which.selectbox("That", _WHICH_RUNS)],
-        task_type=kind.selectbox("Task type", types, None, placeholder="Any"),
-    )
-    return lambda ctx: cases_from_runs(ctx, choice)
+    must, must_not = st.columns(2)
+    choice = {
+        "latest": count.number_input(f"The latest {unit}s", 1, MOST_RUNS, 200),
+        "only": _WHICH_RUNS[which.selectbox("That", _WHICH_RUNS)],
+        "task_type": kind.selectbox("Task type", types, None, placeholder="Any"),
+        "expected_calls": must.text_input("Those that failed should have called", placeholder="escalate"),
+        "forbidden_calls": must_not.text_input("They should not have called", placeholder="refund"),
+    }
+    return lambda ctx: cases_from_runs(ctx, validated(RunChoice, choice))

@@ -10,8 +10,8 @@ from core.base.text import as_text, opening
 from core.proposals.experiences import Experience
 from core.proposals.store import load_revisions
 from core.trials import details, wording
-from core.trials.cases import PARTS, Part, answers_text
-from core.trials.details import Fate, Side
+from core.trials.cases import PARTS, Part, expectations, said_in_short
+from core.trials.details import CaseResult, Fate, Side
 from core.trials.model import ArmFigures, Result, Trial
 from core.trials.wording import cases_in_words, gain_in_words, points, points_range
 from pages.widgets import charts, links, text
@@ -134,24 +134,30 @@ def _show_cases(trial: Trial, result: Result) -> None:
         ["Task", "Part", "Expected", "Baseline", "Candidate"],
         (
             [
-                opening(one.task, 200),
+                said_in_short(one.said or [one.task], 200),
                 PARTS[cast(Part, one.part)],
-                opening(answers_text(one.expected, one.also_accepted), 120),
+                _expected(one),
                 _side(one.baseline),
                 _side(one.candidate),
             ]
             for one in found
         ),
-        widths=["34%", "11%", "15%", "20%", "20%"],
+        widths=["26%", "10%", "16%", "24%", "24%"],
     )
     if len(found) == details.SHOWN:
         text.note(f"These are the first {details.SHOWN}.")
 
 
+def _expected(one: CaseResult) -> Markup:
+    right = expectations([one.expected, *one.also_accepted], one.expected_calls, one.forbidden_calls)
+    return text.joined((opening(line, 120) for line in right), Markup("<br>"))
+
+
 def _side(side: Side) -> Markup:
-    said = opening(side.trouble or as_text(side.output), 160) or "No output"
+    said = opening(side.trouble or as_text(side.output), 240 if side.value is None else 160) or "No output"
     shown = links.anchor(said, "trajectories", run=side.run_id) if side.run_id else said
     if side.value is None:
         return text.joined([shown])
     marks = {0.0: text.badge("Fail", "bad"), 1.0: text.badge("Pass", "good")}
-    return text.joined([marks.get(side.value, text.badge(percent(side.value))), shown])
+    failed = [Markup('<div class="vl-note">{}</div>').format(why) for why in side.failed_checks]
+    return text.joined([marks.get(side.value, text.badge(percent(side.value))), shown, *failed])

@@ -26,7 +26,7 @@ def show_blind_scoring(trial: Trial) -> None:
     task, output = st.columns(2, border=True)
     with task:
         text.note("Task")
-        text.paragraph(answer.case.task)
+        text.paragraph(answer.asked if answer.case.is_conversation else answer.case.task)
         for place, right in enumerate(answer.case.answers):
             text.note("Or" if place else "A right answer")
             text.paragraph(as_text(right, indent=True))

@@ -84,12 +84,12 @@ def _show_how_to_run(trial: Trial) -> None:
     with command:
         st.code(wording.run_commands(trial, url, project), "bash")
         text.note(
-            "It needs Vetloop itself, not only the SDK. Your function is given a case, "
-            "whose task is case.text, and returns the output."
+            "It needs only the SDK. Your function is given a case, whose task is case.text, and returns the "
+            "output. Of a conversation it is given each turn, with case.messages and case.conversation_id."
         )
     text.note(
-        "Vetloop runs none of your code. Tools marked as having side effects are replayed or blocked. "
-        "If the runner stops, start it again: it does only what is left."
+        "Vetloop runs none of your code. Tools marked as having side effects are replayed, stubbed or "
+        "blocked. If the runner stops, start it again: it does only what is left."
     )
 
 

@@ -8,7 +8,7 @@ from pages.widgets.text import Tone, badge
 
 TONES: dict[Verdict, Tone] = {"passed": "good", "failed": "bad", "unclear": "warn"}
 SCORINGS: dict[Scoring, str] = {
-    "expected": "The expected results",
+    "expected": "The expected results and calls",
     "check": "Your agent's own check",
     "judge": "A trusted judge",
     "people": "People, blind",
