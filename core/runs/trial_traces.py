@@ -23,4 +23,5 @@ def attempt_of(run_id: str | None) -> int | None:
 def traced_in_trial(attempt: int | None = None) -> ColumnElement[bool]:
     """The condition on `RunRow` that it holds the spans of a try at this attempt, or at any."""
     start = PREFIX if attempt is None else f"{PREFIX}{attempt:08x}"
-    return col(RunRow.id).between(start.ljust(32, "0"), start.ljust(32, "f"))
+    # PostgreSQL takes no BETWEEN of values with a collation.
+    return (col(RunRow.id) >= start.ljust(32, "0")) & (col(RunRow.id) <= start.ljust(32, "f"))
