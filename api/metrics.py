@@ -27,12 +27,12 @@ _GAUGES = {
     "recent_tool_errors": "Failed tool calls in the recent runs.",
     "recent_run_cost_usd": "The mean cost of the recent runs that gave one.",
     "recent_run_duration_seconds": "The mean duration of the recent runs that gave one.",
-    "pass_rate": "The pass rate of the last day's latest scored runs, and the bounds of its 95% interval.",
-    "pass_rate_runs": "How many runs the pass rate rests on.",
+    "pass_rate": "The pass rate of the last day's latest scored {units}, and the bounds of its 95% interval.",
+    "pass_rate_runs": "How many {units} the pass rate rests on.",
     "judge_trust": "1, labelled with the newest judge version and whether it is trusted.",
     "live_version": "1, labelled with the live policy version.",
     "proposals": "Proposals by kind and status.",
-    "audit_runs_waiting": "Runs of open audits that still need a label.",
+    "audit_runs_waiting": "{Units} of open audits that still need a label.",
     "jobs": "Jobs that are active, or failed and waiting for a person.",
     "model_calls_today": "Vetloop's own model calls since midnight UTC.",
     "model_cost_today_usd": "What those calls cost, as estimated from their tokens.",
@@ -114,7 +114,12 @@ def _gauges(projects: Mapping[str, Vitals]) -> list[Metric]:
 
     A figure that is unknown is left out, and is never a zero.
     """
-    families = {name: Metric(f"vetloop_{name}", meaning, "gauge") for name, meaning in _GAUGES.items()}
+    # Traffic is always in runs. A help text is shared by all the projects of a scrape.
+    units = " or ".join(sorted({f"{found.unit}s" for found in projects.values()}, reverse=True)) or "runs"
+    families = {
+        name: Metric(f"vetloop_{name}", meaning.format(units=units, Units=units.capitalize()), "gauge")
+        for name, meaning in _GAUGES.items()
+    }
     for project, found in projects.items():
         for name, value, labels in _readings(found):
             if value is not None:

@@ -41,6 +41,7 @@ def draw(
     from core.audits import drawing, store
     from core.audits.plans import make_plan
     from core.audits.readouts import DrawnAudit
+    from core.base.text import counted
 
     plan = make_plan(
         size=size,
@@ -60,11 +61,10 @@ def draw(
     if as_json:
         print_json(found)
         return
-    typer.echo(
-        f"{store.title_of(drawn)}: drew {found.items:,} of {drawn.population:,} with seed {drawn.seed}."
-    )
-    for run_id, reviewers in zip(found.run_ids, found.reviewers, strict=True):
-        typer.echo("\t".join(map(printable, [run_id, *reviewers])))
+    pool = f"{drawn.population:,}" if drawn.unit == "run" else counted(drawn.population, drawn.unit)
+    typer.echo(f"{store.title_of(drawn)}: drew {found.items:,} of {pool} with seed {drawn.seed}.")
+    for run_id, own, reviewers in zip(found.run_ids, found.conversation_ids, found.reviewers, strict=True):
+        typer.echo("\t".join(map(printable, [own or run_id, *reviewers])))
 
 
 @audit.command("list")

@@ -25,23 +25,26 @@ def agreement(
     from core.audits.calibration import among_people, calibrations, judges_by_dimension
     from core.audits.readouts import AgreementReadout
     from core.base.figures import number
+    from core.runs.units import unit_name
 
     with open_project(project).read() as ctx:
+        unit = unit_name(ctx)
         found = calibrations(ctx, all_time=all_time)
         people = {name: among_people(ctx, name, all_time=all_time) for name in judges_by_dimension(ctx)}
     if as_json:
         print_json([*map(AgreementReadout.of, found)])
         return
     if found:
-        _print_agreement(found)
+        _print_agreement(found, unit)
     else:
-        typer.echo("No judge has scored a run of this project.")
+        typer.echo(f"No judge has scored a {unit} of this project.")
     for name, among in people.items():
         if among.runs:
             say(f"Among people on {name}: alpha {number(among.alpha)}, from {among.scores:,} scores.")
 
 
-def _print_agreement(found: list["Calibration"]) -> None:
+def _print_agreement(found: list["Calibration"], unit: str) -> None:
+    from core.audits.eligibility import list_left_out
     from core.base.figures import number, with_interval
 
     rows = []
@@ -52,16 +55,16 @@ def _print_agreement(found: list["Calibration"]) -> None:
         rows.append(
             [shown.judge, shown.dimension, f"{measured.n:,}", exact, kappa, *others, one.standing.trust]
         )
-    header = ["Judge", "Dimension", "Runs", "Agreement", "Kappa", "Pearson", "Spearman", "Kendall", "Bias"]
-    print_table([*header, "Trust"], rows)
+    measures = ["Agreement", "Kappa", "Pearson", "Spearman", "Kendall", "Bias"]
+    print_table(["Judge", "Dimension", f"{unit.title()}s", *measures, "Trust"], rows)
     for one in found:
         name = f"{one.shown.judge} on {one.shown.dimension}"
         if one.standing.trust == "unknown":
             say(f"{name}: {one.standing.reason} {one.standing.next_step}")
         if one.shown.left_out:
-            say(f"{name}, left out: {'; '.join(map(str, one.shown.left_out))}.")
+            say(f"{name}, left out: {list_left_out(one.shown.left_out, unit)}.")
     if any(one.shown.imported for one in found):
-        typer.echo("Imported labels count here, though how their runs were chosen is unknown.")
+        typer.echo(f"Imported labels count here, though how their {unit}s were chosen is unknown.")
 
 
 @commands.command()
@@ -89,6 +92,7 @@ def estimate(
 
 
 def _print_estimate(rate: "TrueRate", margin: float) -> None:
+    from core.audits.eligibility import list_left_out
     from core.base.figures import UNKNOWN, number, percent, with_interval
     from core.base.text import counted
 
@@ -108,4 +112,4 @@ def _print_estimate(rate: "TrueRate", margin: float) -> None:
     if rate.about_skips:
         say(rate.about_skips)
     if rate.left_out:
-        say(f"Left out: {'; '.join(map(str, rate.left_out))}.")
+        say(f"Left out: {list_left_out(rate.left_out, rate.unit)}.")

@@ -14,7 +14,7 @@ def effects(project: Project = "default", as_json: AsJson = False) -> None:
     """Measure the live effect of everything that the live version serves, the most worrying first."""
     from core.base.figures import number
     from core.monitoring.effects.measuring import assessments, measure_all
-    from core.monitoring.effects.wording import CONCERNS, assumption_behind, effect_in_words, outlook
+    from core.monitoring.effects.wording import assumption_behind, concern_in_words, effect_in_words, outlook
 
     access = open_project(project)
     measure_all(access)
@@ -23,6 +23,7 @@ def effects(project: Project = "default", as_json: AsJson = False) -> None:
     if as_json:
         print_json([one.as_json() for one in found])
     elif found:
+        unit = found[0].effect.unit
         rows = (
             [
                 one.revision.id + " (untested)" * one.revision.untested,
@@ -30,11 +31,15 @@ def effects(project: Project = "default", as_json: AsJson = False) -> None:
                 effect_in_words(one.effect),
                 f"{one.effect.given.runs:,} / {one.effect.withheld.runs:,}",
                 number(one.confidence),
-                f"{CONCERNS[one.concern]} Consider retiring it." if one.concern else outlook(one.effect),
+                f"{concern_in_words(one.concern, unit)} Consider retiring it."
+                if one.concern
+                else outlook(one.effect),
             ]
             for one in found
         )
-        print_table(["Served", "Effect", "Gain", "Runs with / without", "Confidence", "Note"], rows)
+        print_table(
+            ["Served", "Effect", "Gain", f"{unit.title()}s with / without", "Confidence", "Note"], rows
+        )
         if assumption := assumption_behind(one.effect for one in found):
             typer.echo(assumption)
     else:
@@ -43,18 +48,23 @@ def effects(project: Project = "default", as_json: AsJson = False) -> None:
 
 @commands.command()
 def misses(
-    run: Annotated[str, typer.Argument(help="The id of a run that failed.")],
+    run: Annotated[str, typer.Argument(help="The id of a run or conversation that failed.")],
     experience: Annotated[str | None, typer.Option(help="The id of the one that you expected.")] = None,
     project: Project = "default",
     as_json: AsJson = False,
 ) -> None:
     """Say why no experience prevented a failure: out of scope, ranked too low, or delivered in vain."""
     from core.guidance.misses import explain_misses
+    from core.runs.bodies import stored_id
+    from core.runs.units import unit_of
 
-    found = explain_misses(open_project(project), run, experience)
+    access = open_project(project)
+    with access.read() as ctx:
+        run = stored_id(ctx, run)
+    found = explain_misses(access, run, experience)
     if as_json:
         print_json(found)
     elif found:
         print_table(["Experience", "What happened", "Why"], ([one.id, one.cause, one.why] for one in found))
     else:
-        typer.echo("No approved experience is near this run's task.")
+        typer.echo(f"No approved experience is near this {unit_of(run)}'s task.")

@@ -43,6 +43,7 @@ def improve(
     from core.patches.proposing import Round, propose_patches
     from core.patches.repository import Repository
     from core.patches.settings import ImproveSettings
+    from core.runs.units import unit_name
 
     repository = Repository(repo)
     settings = ImproveSettings.read(repository.folder, allow=allow, test=test, sandbox=sandbox)
@@ -59,7 +60,8 @@ def improve(
     if as_json:
         print_json(vars(landing) | vars(asked) | {"error": failure})
     elif propose and not failure:
-        _tell_round(asked)
+        with access.read() as ctx:
+            _tell_round(asked, unit_name(ctx))
     raise typer.Exit(1 if failure or landing.stuck else 0)
 
 
@@ -92,11 +94,11 @@ def _tell_landing(landing: "Landing", *, quiet: bool) -> None:
     say(*lines or ([] if quiet else ["No patch waits for a commit or a revert."]))
 
 
-def _tell_round(asked: "Round") -> None:
+def _tell_round(asked: "Round", unit: str) -> None:
     if not asked.errors:
-        say(f"No recent run of {asked.version or 'this project'} failed, so no patch was asked for.")
+        say(f"No recent {unit} of {asked.version or 'this project'} failed, so no patch was asked for.")
     elif not asked.proposed and not asked.refused:
-        say("The model read the failed runs and offered no patch.")
+        say(f"The model read the failed {unit}s and offered no patch.")
     for refused in asked.refused:
         say(f"Refused “{refused.summary}” ({refused.reason}). {refused.why}")
         say(*(f"    {line}" for line in refused.test_output.splitlines()[-_OUTPUT_LINES:]))

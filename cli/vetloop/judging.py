@@ -53,7 +53,8 @@ def judge(
 def _show_estimate(batch: "Batch", *, err: bool) -> None:
     from core.base.text import counted
 
-    work = f"{counted(len(batch.run_keys), 'run')} to score with {', '.join(batch.judges)}. {batch.cost}"
+    waiting, cost = counted(len(batch.run_keys), batch.unit), batch.cost.worded(batch.unit)
+    work = f"{waiting} to score with {', '.join(batch.judges)}. {cost}"
     lines = [work if batch.run_keys else "Nothing to score.", batch.skipped]
     say(*filter(None, lines), *(f"Warning: {warning}" for warning in batch.warnings), err=err)
 
@@ -66,6 +67,7 @@ def _see_through(access: "Access", key: int, *, err: bool) -> "JobReadout":
 
     from core import jobs
     from core.base.errors import ConflictError
+    from core.runs.bodies import shown_ids
     from core.service.worker import follow
 
     console = Console(stderr=True)
@@ -85,11 +87,12 @@ def _see_through(access: "Access", key: int, *, err: bool) -> "JobReadout":
                 jobs.cancel(ctx, key)
     with access.read() as ctx:
         job = jobs.read_job(ctx, key)
+        shown = shown_ids(ctx, (failure.run_id for failure in job.failures))
     lines = [
         f"Job {key} {job.status}: {job.done:,} of {job.total:,} scored, {job.failed:,} failed.",
         job.error or "",
     ]
-    lines += [f"  {failure.run_id}: {failure.message}" for failure in job.failures]
+    lines += [f"  {shown[failure.run_id]}: {failure.message}" for failure in job.failures]
     lines += ["Run the command again to retry the rest."] if job.done < job.total else []
     say(*filter(None, lines), err=err)
     return job

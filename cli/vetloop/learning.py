@@ -16,18 +16,19 @@ def learn(project: Project = "default", as_json: AsJson = False) -> None:
     from core.mining import learning, words
     from core.mining.readouts import AdviceReadout, group_readouts
     from core.mining.screening import REASONS
+    from core.runs.units import unit_name
 
     access = open_project(project)
     report = learning.learn(access)
     with access.read() as ctx:
-        groups = group_readouts(ctx)
+        groups, unit = group_readouts(ctx), unit_name(ctx)
     errors = list(dict.fromkeys(map(str, report.errors)))
     if as_json:
         dropped = [*map(AdviceReadout.of, report.dropped)]
         made = {"proposed": report.proposed, "merged": report.merged, "skills": report.skills}
         print_json({"counts": report.counts, "groups": groups, **made, "dropped": dropped, "errors": errors})
     else:
-        typer.echo(words.coverage(report.counts))
+        typer.echo(words.coverage(report.counts, unit))
         if groups:
             rows = [
                 [
@@ -39,7 +40,7 @@ def learn(project: Project = "default", as_json: AsJson = False) -> None:
                 ]
                 for one in groups[:_GROUPS_SHOWN]
             ]
-            print_table(["Group", "Runs", "Fault", "Failure", "Cause"], rows)
+            print_table(["Group", f"{unit.title()}s", "Fault", "Failure", "Cause"], rows)
         if len(groups) > _GROUPS_SHOWN:
             typer.echo(f"The Failures page lists all {len(groups):,}.")
         for one in report.dropped:

@@ -149,7 +149,7 @@ def add(
             print_json(exclusions.as_json(ctx, made))
         else:
             found = exclusions.count_runs(ctx, marking)
-            say(f"Exclusion {made.id} leaves out {marking.describe()}: {found} so far.")
+            say(f"Exclusion {made.id} leaves out {marking.describe(unit=found.unit)}: {found} so far.")
 
 
 @exclusion.command("list")
@@ -162,10 +162,10 @@ def list_exclusions(project: Project = "default", as_json: AsJson = False) -> No
         if as_json:
             print_json([exclusions.as_json(ctx, one) for one in active])
         elif active:
-            counts = (str(exclusions.count_runs(ctx, one.marking)) for one in active)
+            counts = (exclusions.count_runs(ctx, one.marking) for one in active)
             rows = (
-                [str(one.id), one.marking.kind, one.marking.describe(), next(counts), one.reason]
-                for one in active
+                [str(one.id), one.marking.kind, one.marking.describe(unit=found.unit), str(found), one.reason]
+                for one, found in zip(active, counts, strict=True)
             )
             print_table(["Id", "Kind", "Leaves out", "So far", "Reason"], rows)
         else:

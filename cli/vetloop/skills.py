@@ -55,10 +55,12 @@ def export_fine_tuning(
 ) -> None:
     """Runs that passed, as JSON Lines in OpenAI's chat format, for supervised fine-tuning."""
     from core.exports.training import Wanted, fine_tuning_lines
+    from core.runs.units import unit_name
 
     with open_project(project).read() as ctx:
         lines = fine_tuning_lines(ctx, Wanted(tenant, task_type, latest))
-        _write(lines, as_json, "No run has passed by the environment, a trusted judge or a person.")
+        why_none = f"No {unit_name(ctx)} has passed by the environment, a trusted judge or a person."
+        _write(lines, as_json, why_none)
 
 
 @export.command("preferences")
@@ -71,10 +73,12 @@ def export_preferences(
 ) -> None:
     """Passed against failed runs of one task, as JSON Lines in OpenAI's format for preference pairs."""
     from core.exports.training import Wanted, preference_lines
+    from core.runs.units import unit_name
 
     with open_project(project).read() as ctx:
         lines = preference_lines(ctx, Wanted(tenant, task_type, latest))
-        _write(lines, as_json, "No task has a run that passed and one that failed after another choice.")
+        why_none = f"No task has a {unit_name(ctx)} that passed and one that failed after another choice."
+        _write(lines, as_json, why_none)
 
 
 def _write(lines: Iterator[bytes], as_json: bool, why_none: str) -> None:

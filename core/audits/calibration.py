@@ -27,6 +27,7 @@ class AmongPeople:
     alpha: float | None
     runs: int  # That several people scored.
     scores: int  # Of those runs.
+    unit: str = "run"
 
 
 @dataclass(frozen=True)
@@ -142,6 +143,6 @@ def _among_people(ctx: Context, dimension: str, since: datetime | None) -> Among
         rated = ([s.value for s in run.scores if not s.adjudication] for run in eligible.settle().values())
         units = [values for values in rated if len(values) > 1]
         metric: Literal["ordinal", "interval"] = "ordinal" if scale.whole else "interval"
-        return AmongPeople(krippendorff_alpha(units, metric), len(units), sum(map(len, units)))
+        return AmongPeople(krippendorff_alpha(units, metric), len(units), sum(map(len, units)), ledger.unit)
 
     return remembered(ctx, ("people", dimension, since is None), (ledger.stamp, scale, since), measure)

@@ -81,5 +81,5 @@ def _not_trusted(judge: TrustStatus, instead: str | None) -> Concern:
     if instead:
         detail = f"Its scores decide nothing, and learning goes on from those of {instead}. {why}"
         return Concern("untrusted", f"The {state}", detail, name, dimension, needed)
-    detail = f"Only runs that people score can teach the agent. {why}"
+    detail = f"Only {judge.evidence.unit}s that people score can teach the agent. {why}"
     return Concern("paused", f"Learning is paused: the {state}", detail, name, dimension, needed)

@@ -48,7 +48,7 @@ def as_html(access: Access, report: Report) -> bytes:
         style=_STYLE,
         report=report,
         rates=_table(Table("The true rate", header, [row for rate in rates for row in _rate_rows(rate)])),
-        notes=report.why_no_rate or " ".join(_rate_notes(rates)),
+        notes=report.why_no_rate or " ".join(_rate_notes(rates, report.unit)),
         tables=Markup().join(map(_table, report.tables)),
     )
     return page.encode()
@@ -56,7 +56,8 @@ def as_html(access: Access, report: Report) -> bytes:
 
 def as_csv(report: Report) -> bytes:
     """The labels as CSV: a row for each reviewer's answer and each adjudication, on each dimension."""
-    return to_csv(_COLUMNS, (row for found in report.summary.findings for row in _label_rows(report, *found)))
+    columns = _COLUMNS + ["conversation_id"] * (report.unit == "conversation")
+    return to_csv(columns, (row for found in report.summary.findings for row in _label_rows(report, *found)))
 
 
 def _table(table: Table) -> Markup:
@@ -74,7 +75,7 @@ def _rate_rows(rate: TrueRate) -> Iterator[list[str]]:
         units = [(measure.corrected, "label"), (measure.humans_alone, "label"), (measure.judge_only, "score")]
         return [f"{rate.dimension}: {name}", *(_figure(found, unit, show) for found, unit in units)]
 
-    yield row("runs that pass", rate.passing, percent)
+    yield row(f"{rate.unit}s that pass", rate.passing, percent)
     if not rate.scale.binary:
         yield row(f"mean, {rate.scale}", rate.mean, number)
 
@@ -85,9 +86,10 @@ def _figure(found: Estimate, unit: str, show: Callable[[float | None], str]) -> 
     return f"{with_interval(found, show)}\n{counted(found.n, unit)}"
 
 
-def _rate_notes(rates: list[TrueRate]) -> list[str]:
+def _rate_notes(rates: list[TrueRate], unit: str) -> list[str]:
     notes = [
-        "Ranges are 95% intervals. Only blind labels count, each weighted by its run's chance of being drawn."
+        "Ranges are 95% intervals. "
+        f"Only blind labels count, each weighted by its {unit}'s chance of being drawn."
     ]
     for rate in rates:
         notes += [
@@ -96,7 +98,7 @@ def _rate_notes(rates: list[TrueRate]) -> list[str]:
             or f"The judge on {rate.dimension} is {rate.judge or 'unnamed'}."
         ]
         notes += [f"On {rate.dimension}: {rate.about_skips}"] * bool(rate.about_skips)
-        notes += [f"Left out on {rate.dimension}: {left_out}." for left_out in rate.left_out]
+        notes += [f"Left out on {rate.dimension}: {one.worded(unit)}." for one in rate.left_out]
     return list(dict.fromkeys(notes))
 
 
@@ -110,6 +112,8 @@ def _label_rows(report: Report, result: Result, finding: ItemScores) -> Iterator
         finding.environment and finding.environment.value,
     ]
     context += [None, None] if result.sealed else [item.stratum, chance]
+    if report.unit == "conversation":
+        context.append(result.shown_id if result.shown_id != item.run_id else None)
     labels = {label.rater: label for label in finding.labels}
     for answer in result.answers:
         if label := labels.get(answer.reviewer):

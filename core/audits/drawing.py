@@ -31,7 +31,8 @@ def draw(ctx: Context, plan: Plan, *, weekly: bool = False) -> AuditRow:
     seed = new_seed() if plan.seed is None else plan.seed
     selection = (suspect_runs if plan.faults else random_sample)(ctx, plan, seed)
     if not selection.picks:
-        lacking = "suspect runs that people have yet to score" if plan.faults else "runs to draw from"
+        units = f"{unit_name(ctx)}s"
+        lacking = f"suspect {units} that people have yet to score" if plan.faults else f"{units} to draw from"
         raise InvalidError(f"This {'period' if plan.since or plan.until else 'project'} has no {lacking}.")
     return store_audit(ctx, plan, selection, seed, weekly=weekly)
 
@@ -94,7 +95,7 @@ def store_audit(
         )
         for position, pick in enumerate(selection.picks)
     )
-    pool = counted(selection.population, "suspect run" if plan.faults else "run")
+    pool = counted(selection.population, f"suspect {audit.unit}" if plan.faults else audit.unit)
     summary = f"Drew {len(runs):,} of {pool} for audit {audit.key}, with seed {seed}"
     history.record(ctx, "audit", str(audit.key), "drew", summary, detail=audit.plan)
     return audit

@@ -35,6 +35,17 @@ class Why(StrEnum):
     JUDGED_OFF_SCALE = "of runs that this judge scored off the scale"
     IMPORTED = "imported without an audit"
 
+    def worded(self, unit: str) -> str:
+        return _OF_CONVERSATIONS.get(self, self.value) if unit == "conversation" else self.value
+
+
+_OF_CONVERSATIONS = {
+    Why.STEP: "about one step, not a whole conversation",
+    Why.PICKED: "of hand-picked conversations",
+    Why.NOT_JUDGED: "of conversations that this judge has not scored",
+    Why.JUDGED_OFF_SCALE: "of conversations that this judge scored off the scale",
+}
+
 
 @dataclass(frozen=True)
 class LeftOut:
@@ -42,7 +53,14 @@ class LeftOut:
     why: Why
 
     def __str__(self) -> str:
-        return f"{counted(self.count, 'score')} {self.why}"
+        return self.worded("run")
+
+    def worded(self, unit: str) -> str:
+        return f"{counted(self.count, 'score')} {self.why.worded(unit)}"
+
+
+def list_left_out(left_out: Iterable[LeftOut], unit: str) -> str:
+    return "; ".join(one.worded(unit) for one in left_out)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from core.audits.ledger import Ledger, load_ledger
 from core.audits.pooling import Frame, pooled_weights
 from core.audits.predictor import choose_predictor
 from core.audits.skips import Skips, skips_in
-from core.audits.store import get_audit
+from core.audits.store import get_audit, other_unit_note
 from core.audits.training_runs import training_of
 from core.audits.trust import TrustSettings
 from core.base.errors import InvalidError
@@ -69,6 +69,7 @@ class TrueRate:
     why_unknown: str  # Empty when there is an estimate.
     why_judge_unused: str  # Empty when its scores could help.
     skips: Skips = field(default_factory=Skips)
+    unit: str = "run"
 
     @property
     def about_skips(self) -> str:
@@ -76,9 +77,9 @@ class TrueRate:
         if (ends := self.skips.reach(self.passing.humans_alone.value, PASS_FAIL)) is None:
             return ""
         return (
-            f"Reviewers skipped {counted(self.skips.runs, 'run')}, and the figures suppose that skipped runs "
-            f"are like the rest. The pass rate is {percent(ends[0])} if they all failed, "
-            f"and {percent(ends[1])} if they all passed."
+            f"Reviewers skipped {counted(self.skips.runs, self.unit)}, and the figures suppose that "
+            f"skipped {self.unit}s are like the rest. The pass rate is {percent(ends[0])} if they all "
+            f"failed, and {percent(ends[1])} if they all passed."
         )
 
     @property
@@ -90,14 +91,14 @@ class TrueRate:
         """The runs that the figures describe."""
         runs = self.coverage
         rounded = round(runs.runs, 2 - len(str(runs.runs)))
-        words = f"about {rounded:,} runs" if runs.sampled else counted(runs.runs, "run")
+        words = f"about {rounded:,} {self.unit}s" if runs.sampled else counted(runs.runs, self.unit)
         if self.version is not None:
             words += f" of version {self.version}"
         if runs.first and runs.last:
             days = dict.fromkeys(f"{at:%Y-%m-%d}" for at in (runs.first, runs.last))
             words += f" ({' to '.join(days)})"
         if not self.audits:
-            return f"the latest {words}" if runs.runs else "no runs"
+            return f"the latest {words}" if runs.runs else f"no {self.unit}s"
         named = f"audit {self.audits[0]}" if len(self.audits) == 1 else counted(len(self.audits), "audit")
         return f"{'' if runs.sampled else 'the '}{words} that {named} drew from"
 
@@ -131,7 +132,9 @@ def true_rate(
             eligible.drop(Why.OLD, lambda score: score.audit_key in old)
     by_run = eligible.settle()
     labelled = eligible.by_audit()
-    frames = [Frame.of(audit)] if audit else [ledger.draws[key].frame for key in labelled]
+    # An audit of the other unit drew from none of what the project now counts.
+    in_unit = audit if audit and audit.unit == ledger.unit else None
+    frames = [Frame.of(in_unit)] if in_unit else [ledger.draws[key].frame for key in labelled]
     coverage = covered_runs(ctx, frames, version, most_runs)
     predictor = choose_predictor(ctx, about.name, judge, coverage)
     passed_over = predictor.share_passed_over(ctx, labelled)
@@ -141,7 +144,7 @@ def true_rate(
         for run, weight in sorted(pooled_weights(ledger.draws, labelled, ledger.runs).items())
         if version in (None, ledger.runs[run].version)
     ]
-    unused = predictor.why_unfit(sample, passed_over)
+    unused = predictor.why_unfit(sample, passed_over, ledger.unit)
     figures = _Figures(sample, predictor.values, coverage, use_judge=not unused)
     scale = about.scale
     mean = figures.measure(float, (scale.low, scale.high))
@@ -150,16 +153,17 @@ def true_rate(
         scale=scale,
         version=version,
         judge=predictor.judge,
-        audits=[audit.key] if audit else sorted(labelled),
+        audits=[in_unit.key] if in_unit else sorted(labelled),
         coverage=coverage,
         labels=len(sample),
         mean=mean,
         passing=mean if scale.binary else figures.measure(lambda v: float(scale.passes(v)), PASS_FAIL),
         left_out=eligible.left_out(),
         unanswered=_unanswered(ledger, labelled),
-        why_unknown="" if sample else _why_unknown(about.name, audit, version, bool(labelled)),
+        why_unknown="" if sample else _why_unknown(ledger, about.name, audit, version, bool(labelled)),
         why_judge_unused=unused,
         skips=skips_in(ctx, labelled, version),
+        unit=ledger.unit,
     )
 
 
@@ -214,11 +218,20 @@ def _unanswered(ledger: Ledger, labelled: Mapping[int, set[str]]) -> int:
     return len(drawn.difference(*labelled.values()))
 
 
-def _why_unknown(dimension: str, audit: AuditRow | None, version: str | None, any_labelled: bool) -> str:
+def _why_unknown(
+    ledger: Ledger, dimension: str, audit: AuditRow | None, version: str | None, any_labelled: bool
+) -> str:
     if audit and audit.rollout_key:
         return "This audit checks the two sides of a rollout, and is no sample of a period."
     if audit and not audit.random:
-        return "This queue holds suspect runs, not a random sample, so it says nothing about the rest."
+        return (
+            f"This queue holds suspect {audit.unit}s, not a random sample, so it says nothing about the rest."
+        )
+    if audit and (note := other_unit_note(audit, ledger.unit)):
+        return note
     if any_labelled:
-        return f"No audit has a blind label for a run of version {version}."
+        return f"No audit has a blind label for a {ledger.unit} of version {version}."
+    if not audit and any(key in ledger.of_other_unit for key in ledger.draws):
+        drawn = "runs" if ledger.unit == "conversation" else "conversations"
+        return f"The labelled audits drew {drawn}, and the project now counts {ledger.unit}s. Draw a new one."
     return f"{'This audit has no' if audit else 'No audit has a'} blind label on {dimension} yet."

@@ -1,7 +1,7 @@
 """Labels that were made blind elsewhere, stored with the audit that drew their runs."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from uuid import uuid4
 
@@ -12,8 +12,9 @@ from core.audits.store import get_audit, items_of, require_unclosed
 from core.base.workspace import Context
 from core.runs.model import Score
 from core.runs.records import Record, Rejected
+from core.runs.units import joined_id
 from core.scoring.scores import Provenance
-from db.tables.audits import AuditAnswerRow
+from db.tables.audits import AuditAnswerRow, AuditRow
 
 
 @dataclass
@@ -21,11 +22,13 @@ class Sorted:
     labels: defaultdict[Provenance, list[Record]] = field(default_factory=lambda: defaultdict(list))
     rejected: list[Rejected] = field(default_factory=list)
     unasked: set[str] = field(default_factory=set)  # Dimensions that the audit does not ask about.
+    unit: str = "run"
 
     @property
     def warnings(self) -> list[str]:
         return [
-            f"This audit does not ask about {name}. Those labels are kept, but complete none of its runs."
+            f"This audit does not ask about {name}. Those labels are kept, but complete none of its "
+            f"{self.unit}s."
             for name in sorted(self.unasked)
         ]
 
@@ -39,13 +42,13 @@ def sort_labels(ctx: Context, audit_id: int, records: Iterable[Record | Rejected
     audit = get_audit(ctx, audit_id)
     require_unclosed(audit)
     items = {item.run_id: item for item in items_of(ctx, audit)}
-    result = Sorted()
+    result = Sorted(unit=audit.unit)
     for record in records:
         if isinstance(record, Rejected):
             result.rejected.append(record)
-        elif not isinstance(score := record.item, Score):
+        elif not isinstance(record.item, Score):
             result.rejected.append(Rejected(record.where, "an audit takes scores; import runs without it"))
-        elif why := _objection(score, drawn=score.run_id in items, audit_id=audit.key):
+        elif why := _objection(score := _as_drawn(record.item, items), audit, drawn=score.run_id in items):
             result.rejected.append(Rejected(record.where, why))
         else:
             item = items[score.run_id]
@@ -81,13 +84,22 @@ def count_as_progress(ctx: Context, audit_id: int) -> None:
             add_answer(ctx, item, filed)
 
 
-def _objection(score: Score, *, drawn: bool, audit_id: int) -> str | None:
+def _as_drawn(score: Score, drawn: Container[str]) -> Score:
+    """The score, made one of a drawn conversation if it gives that one's own id as a run's."""
+    if score.run_id in drawn or joined_id(score.run_id) not in drawn:
+        return score
+    return score.model_copy(update={"run_id": joined_id(score.run_id), "conversation_id": score.run_id})
+
+
+def _objection(score: Score, audit: AuditRow, *, drawn: bool) -> str | None:
+    unit = "conversation" if score.conversation_id else "run"
+    named = f"{unit} {score.conversation_id or score.run_id}"
     if not drawn:
-        return f"run {score.run_id} was not drawn for audit {audit_id}"
-    if score.source != "human":
-        return (
-            f"an audit takes human scores only, and this score of run {score.run_id} is the {score.source}'s"
+        return f"{named} was not drawn for audit {audit.key}" + f", which drew {audit.unit}s" * (
+            unit != audit.unit
         )
+    if score.source != "human":
+        return f"an audit takes human scores only, and this score of {named} is the {score.source}'s"
     if score.step is not None:
-        return f"an audit scores whole runs, and this score is for step {score.step} of run {score.run_id}"
+        return f"an audit scores whole {audit.unit}s, and this score is for step {score.step} of {named}"
     return None

@@ -94,7 +94,9 @@ def adjudicate(ctx: Context, item_key: int, dimension: str, value: float, *, rea
     """
     audit, item = get_item(ctx, item_key)
     if hidden_runs(ctx, [item.run_id]):
-        raise ConflictError("This run still waits for a blind label. Adjudicate it once that is in.")
+        raise ConflictError(
+            f"This {audit.unit} still waits for a blind label. Adjudicate it once that is in."
+        )
     form = form_of(audit, item)
     form.check(dimension, value)
     ruling = _label(ctx, item, uuid4().hex, dimension, value, reason, now())

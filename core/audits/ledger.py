@@ -15,7 +15,7 @@ from sqlmodel import col, select
 from core.audits.memo import remembered
 from core.audits.pooling import Draw, LabelledRun, load_draws
 from core.base.workspace import Context
-from core.runs.units import unit_name
+from core.runs.units import has_joined, unit_name
 from core.scoring.counting import latest
 from core.scoring.lookup import of_run
 from db.bulk import chunks, table_of
@@ -48,6 +48,10 @@ class Ledger:
     unit: str = "run"
     of_other_unit: Collection[int] = ()  # The keys of the audits that drew the other unit.
 
+    def uncounted_runs(self) -> set[str]:
+        """The ids of the labelled rows that are not of the project's unit."""
+        return {run_id for run_id, run in self.runs.items() if run.other_unit}
+
 
 def load_ledger(ctx: Context, dimension: str) -> Ledger:
     # Judges' scores and runs arrive all day, and few concern a labelled run. So an arrival costs one
@@ -71,7 +75,11 @@ def count_unlabelled(ctx: Context, dimension: str, judge: str, *, among: int) ->
     labels = _newest_scores(ctx, dimension, "human").limit(MOST_LABELS).subquery()
     judged = select(newest.c.run_id).where(newest.c.rater == judge)
     runs = judged.except_(select(labels.c.run_id).where(labels.c.step.is_(None))).subquery()
-    return ctx.session.exec(select(func.count()).select_from(runs)).one()
+    query = select(func.count()).select_from(runs)
+    if has_joined(ctx):
+        its_row = select(RunRow.key).where(RunRow.project_key == ctx.project_key, RunRow.id == runs.c.run_id)
+        query = query.where(~its_row.where(~RunRow.in_unit()).exists())
+    return ctx.session.exec(query).one()
 
 
 def latest_judges(ctx: Context, dimension: str) -> list[str]:

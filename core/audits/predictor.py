@@ -42,22 +42,23 @@ class Predictor:
         judged = {done[key] for key in values_in(ctx, self.series, done)}
         return len(judged.difference(*labelled.values())) / max(len(judged), 1)
 
-    def why_unfit(self, labels: Sequence[Label], passed_over: float) -> str:
+    def why_unfit(self, labels: Sequence[Label], passed_over: float, unit: str = "run") -> str:
         """Why the judge's scores cannot be used in the estimate, or empty if they can.
 
         The correction supposes that the labelled runs are a random draw from the judged ones.
         """
         if not self.values:
-            return f"No judge has scored these runs, {_ALONE}."
+            return f"No judge has scored these {unit}s, {_ALONE}."
         judged = [float(label.judge is not None) for label in labels]
         among_labelled = mean_estimate(judged, bounds=PASS_FAIL, weights=[1 / one.chance for one in labels])
         if self.share_judged < (among_labelled.low or 0):
             return (
-                f"The judge has scored the labelled runs, but only {self.share_judged:.0%} of all, {_ALONE}."
+                f"The judge has scored the labelled {unit}s, but only {self.share_judged:.0%} of all, "
+                f"{_ALONE}."
             )
         if passed_over > _MOST_PASSED_OVER:
-            skipped = f"{passed_over:.0%} of the answered runs were skipped, not applicable or not blind"
-            return f"The judge's scores include runs unlike the labelled ones ({skipped}), {_ALONE}."
+            skipped = f"{passed_over:.0%} of the answered {unit}s were skipped, not applicable or not blind"
+            return f"The judge's scores include {unit}s unlike the labelled ones ({skipped}), {_ALONE}."
         return ""
 
 

@@ -14,6 +14,7 @@ from core.audits.skips import Skips
 from core.audits.store import Progress
 from core.base.paging import DEFAULT_PAGE, Page, page_of_rows
 from core.base.workspace import Context
+from core.runs.bodies import shown_ids
 from core.stats.trust import Trust
 from db.tables.audits import AuditRow
 
@@ -126,6 +127,7 @@ class EstimateReadout(MeasureReadout, frozen=True):
     margin: float
     note: str | None
     skipped: int = 0
+    unit: str = "run"
 
 
 def estimate_readout(rate: TrueRate, margin: float) -> EstimateReadout:
@@ -145,6 +147,7 @@ def estimate_readout(rate: TrueRate, margin: float) -> EstimateReadout:
         unanswered=rate.unanswered,
         margin=margin,
         skipped=rate.skips.runs,
+        unit=rate.unit,
         note=rate.why_unknown or rate.why_judge_unused or None,
     )
 
@@ -164,6 +167,7 @@ class AuditReadout(BaseModel):
     until: datetime | None
     drawn_at: datetime
     drawn_by: str
+    unit: str = "run"
 
     @classmethod
     def of(cls, progress: Progress, **more: Any) -> Self:
@@ -179,13 +183,17 @@ class DrawnAudit(AuditReadout):
 
     run_ids: list[str]
     reviewers: list[list[str]]
+    # For each of `run_ids` that is a whole conversation, its own id.
+    conversation_ids: list[str | None] = []
 
     @classmethod
     def read(cls, ctx: Context, audit_id: int) -> Self:
         audit = store.get_audit(ctx, audit_id)
         items = store.items_of(ctx, audit)
         run_ids, reviewers = [item.run_id for item in items], [item.reviewers for item in items]
-        return cls.of(store.progress_of(ctx, audit), run_ids=run_ids, reviewers=reviewers)
+        own = [None if shown == run_id else shown for run_id, shown in shown_ids(ctx, run_ids).items()]
+        progress = store.progress_of(ctx, audit)
+        return cls.of(progress, run_ids=run_ids, reviewers=reviewers, conversation_ids=own)
 
 
 def page_of_audits(ctx: Context, cursor: int | None = None, limit: int = DEFAULT_PAGE) -> Page[AuditReadout]:

@@ -1,16 +1,17 @@
 """An audit's findings in words and tables, the same on the page and in the file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from core.audits.blindness import note_labels_shown, note_shown
 from core.audits.estimate import TrueRate, true_rate
 from core.audits.forms import forms_of
 from core.audits.plans import STRATIFIERS, Plan
-from core.audits.store import get_audit, period_of
-from core.audits.summary import Summary, rater_name, summarise
+from core.audits.store import get_audit, other_unit_note, period_of
+from core.audits.summary import Result, Summary, rater_name, summarise
 from core.base.figures import moment
 from core.base.text import counted, opening
 from core.base.workspace import Access
+from core.runs.units import unit_name
 from core.scoring.scales import primary_dimension
 
 _TASK = 90
@@ -19,11 +20,12 @@ _REASON = 300
 
 @dataclass(frozen=True)
 class Table:
-    """One table of a report. A column named Run holds run ids."""
+    """One table of a report. With `run_ids`, each row is of that run, and begins with its name."""
 
     title: str
     header: list[str]
     rows: list[list[str]]
+    run_ids: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,12 @@ class Report:
     summary: Summary
     # Those that the audit asks about, the primary one first.
     dimensions: list[str]
+    project_unit: str = "run"
+
+    @property
+    def unit(self) -> str:
+        """What the audit drew, which the project may no longer count."""
+        return self.summary.progress.audit.unit
 
     @property
     def why_no_rate(self) -> str:
@@ -39,9 +47,15 @@ class Report:
         if self.summary.progress.audit.rollout_key:
             return "These labels correct the judge's scores in one rollout. Its page has the result."
         if not self.summary.progress.audit.random:
-            return "These runs are suspects, so their labels stay out of trust and the corrected rate."
+            return (
+                f"These {self.unit}s are suspects, so their labels stay out of trust and the corrected rate."
+            )
+        if note := other_unit_note(self.summary.progress.audit, self.project_unit):
+            return note
         if self.summary.hidden_with_answers:
-            return "The corrected rate is held back: it would give away labels of runs hidden from you."
+            return (
+                f"The corrected rate is held back: it would give away labels of {self.unit}s hidden from you."
+            )
         return "" if self.summary.progress.done else "The corrected rate shows once there are labels."
 
     @property
@@ -49,7 +63,7 @@ class Report:
         progress = self.summary.progress
         early = progress.audit.closed_at and progress.done < progress.items
         ending = ", then closed" if early else ""
-        return f"{progress.done:,} of {counted(progress.items, 'run')} reviewed{ending}"
+        return f"{progress.done:,} of {counted(progress.items, self.unit)} reviewed{ending}"
 
     @property
     def detail(self) -> str:
@@ -57,11 +71,11 @@ class Report:
         unsettled = sum(finding.unsettled for _, finding in summary.disputes)
         facts = [
             ("Reviewers skipped {}.", len(summary.skips), "item"),
-            ("Scores were seen before labelling on {}.", summary.not_blind, "run"),
+            ("Scores were seen before labelling on {}.", summary.not_blind, self.unit),
             ("Reviewers disagree on {}.", len(summary.disputes), "score"),
             ("That leaves {} to adjudicate.", unsettled, "disagreement"),
             ("The judge and people disagree on pass or fail for {}.", len(summary.judge_disputes), "score"),
-            ("Hidden from you until labelled: {}.", summary.hidden, "run"),
+            ("Hidden from you until labelled: {}.", summary.hidden, self.unit),
         ]
         told = [fact.format(counted(count, noun)) for fact, count, noun in facts if count]
         return " ".join(told) or "No skips and no disagreements."
@@ -79,8 +93,9 @@ class Report:
         if audit.rollout_key:
             how = "at random from both sides of a rollout"
         rubrics = ", ".join(form.rubric for form in forms_of(audit) if form.rubric)
+        pool = counted(audit.population, self.unit)
         return (
-            f"{self.summary.progress.items:,} of {counted(audit.population, 'run')} ({period_of(audit)}), "
+            f"{self.summary.progress.items:,} of {pool} ({period_of(audit)}), "
             f"drawn {how}, by {audit.drawn_by} on {moment(audit.drawn_at)} UTC with seed {audit.seed}."
         ) + (f" Scored on {rubrics}." if rubrics else "")
 
@@ -90,38 +105,31 @@ class Report:
         tables = [self._disputes(), self._judge_disputes(), self._skips(), self._shares(), self._results()]
         return [table for table in tables if table.rows]
 
-    def _disputes(self) -> Table:
-        rows = [
-            [
-                result.item.run_id,
-                one.question.dimension,
-                one.said,
-                f"{one.show(one.ruling)}, by {one.ruling.rater}" if one.ruling else "not yet",
-                one.ruling.reason or "" if one.ruling else "",
-            ]
-            for result, one in self.summary.disputes
-        ]
-        return Table("Where reviewers disagree", ["Run", "Dimension", "Labels", "Adjudicated", "Why"], rows)
+    def _of_results(self, title: str, header: list[str], rows: list[tuple[Result, list[str]]]) -> Table:
+        cells = [[result.shown_id, *row] for result, row in rows]
+        return Table(title, [self.unit.title(), *header], cells, [result.item.run_id for result, _ in rows])
 
-    def _judge_disputes(self) -> Table:
-        rows = [
-            [
-                result.item.run_id,
-                one.question.dimension,
-                one.verdict,
-                one.show(one.judge),
-                opening(one.judge.reason or "", _REASON),
-            ]
-            for result, one in self.summary.judge_disputes
-            if one.judge
-        ]
-        return Table(
-            "Where the judge disagrees", ["Run", "Dimension", "People", "Judge", "The judge's reason"], rows
+    def _disputes(self) -> Table:
+        rows = []
+        for result, one in self.summary.disputes:
+            ruled = f"{one.show(one.ruling)}, by {one.ruling.rater}" if one.ruling else "not yet"
+            why = one.ruling.reason or "" if one.ruling else ""
+            rows.append((result, [one.question.dimension, one.said, ruled, why]))
+        return self._of_results(
+            "Where reviewers disagree", ["Dimension", "Labels", "Adjudicated", "Why"], rows
         )
 
+    def _judge_disputes(self) -> Table:
+        rows = []
+        for result, one in self.summary.judge_disputes:
+            why = opening(one.judge.reason or "", _REASON) if one.judge else ""
+            rows.append((result, [one.question.dimension, one.verdict, one.show(one.judge), why]))
+        header = ["Dimension", "People", "Judge", "The judge's reason"]
+        return self._of_results("Where the judge disagrees", header, rows)
+
     def _skips(self) -> Table:
-        rows = [[result.item.run_id, one.reviewer, one.note] for result, one in self.summary.skips]
-        return Table("Skips", ["Run", "Reviewer", "Note"], rows)
+        rows = [(result, [one.reviewer, one.note]) for result, one in self.summary.skips]
+        return self._of_results("Skips", ["Reviewer", "Note"], rows)
 
     def _shares(self) -> Table:
         rows = [
@@ -151,10 +159,9 @@ class Report:
                 else [result.item.stratum, f"{result.item.chance * 100:.3g}%" * random]
             )
             blind = "" if result.blind else " (not blind)"
-            rows.append(
-                [result.item.run_id, opening(result.task, _TASK), verdict + blind, result.notes, *drawn]
-            )
-        return Table("Runs", ["Run", "Task", "People", "Notes", "Drawn as", "Chance"], rows)
+            rows.append((result, [opening(result.task, _TASK), verdict + blind, result.notes, *drawn]))
+        header = ["Task", "People", "Notes", "Drawn as", "Chance"]
+        return self._of_results(f"{self.unit.title()}s", header, rows)
 
 
 def open_report(access: Access, audit_id: int) -> Report:
@@ -162,14 +169,14 @@ def open_report(access: Access, audit_id: int) -> Report:
     with access.read() as ctx:
         audit = get_audit(ctx, audit_id)
         summary = summarise(ctx, audit)
-        primary = primary_dimension(ctx).name
+        primary, unit = primary_dimension(ctx).name, unit_name(ctx)
     note_shown(access, [result.item.run_id for result in summary.results if not result.sealed])
     shared = (
         one for one in summary.results if any(answer.reviewer != access.actor for answer in one.answers)
     )
     note_labels_shown(access, [result.item.run_id for result in shared if result.sealed])
     asked = dict.fromkeys(question.dimension for form in forms_of(audit) for question in form.questions)
-    return Report(access.project, summary, sorted(asked, key=lambda name: name != primary))
+    return Report(access.project, summary, sorted(asked, key=lambda name: name != primary), unit)
 
 
 def rate_in(access: Access, report: Report, dimension: str) -> TrueRate | None:

@@ -55,12 +55,12 @@ def caveat_on(ctx: Context, series: Series) -> str:
     if series.source == "judge" and (rubrics := _rubrics_sharing(ctx, dimension)):
         return (
             f"The rubrics {' and '.join(rubrics)} each have a judge of their own on {dimension}. "
-            f"This covers only the runs that {series} scored."
+            f"This covers only the {series.unit}s that {series} scored."
         )
     if series.source == "human" and _sought_failures(load_ledger(ctx, dimension)):
         return (
-            "People scored some runs because they looked wrong, so their plain average may be too low. "
-            "The rate corrected by audits allows for that."
+            f"People scored some {series.unit}s because they looked wrong, so their plain average may be "
+            "too low. The rate corrected by audits allows for that."
         )
     return ""
 
@@ -77,7 +77,8 @@ def _rubrics_sharing(ctx: Context, dimension: str) -> list[str]:
 def _sought_failures(ledger: Ledger) -> bool:
     """Whether a run has a label only because it was hand-picked, suspect or oversampled."""
     even = {key for key, draw in ledger.draws.items() if len(set(draw.chances.values())) == 1}
-    labels = [label for label in ledger.labels if label.step is None]
+    uncounted = ledger.uncounted_runs()
+    labels = [label for label in ledger.labels if label.step is None and label.run_id not in uncounted]
     fair = {label.run_id for label in labels if label.channel == "sent" or label.audit_key in even}
     return any(label.run_id not in fair for label in labels)
 

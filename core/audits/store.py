@@ -47,6 +47,16 @@ def title_of(audit: AuditRow) -> str:
     return f"{kind} {audit.key}"
 
 
+def other_unit_note(audit: AuditRow, unit: str) -> str:
+    """What it means that the audit was drawn in another unit than the project's. Empty if it was not."""
+    if audit.unit == unit:
+        return ""
+    return (
+        f"This audit drew {audit.unit}s, and the project now counts {unit}s. "
+        f"Its labels are kept, but count in no figure about {unit}s."
+    )
+
+
 def period_of(audit: AuditRow) -> str:
     first = audit.since and f"{audit.since:%Y-%m-%d}"
     last = audit.until and f"{audit.until - timedelta(microseconds=1):%Y-%m-%d}"

@@ -86,6 +86,7 @@ class Result:
     findings: list[ItemScores]
     # Until people are through with it, other scores and the stratum are left out: a ruling can then be blind.
     sealed: bool
+    shown_id: str = ""
 
     @property
     def blind(self) -> bool:
@@ -165,7 +166,8 @@ def summarise(ctx: Context, audit: AuditRow) -> Summary:
             sealed = not (item.done or audit.closed_at) or any(one.unsettled for one in findings)
             if sealed:
                 findings = [replace(one, judge=None, environment=None) for one in findings]
-            results.append(Result(item, runs[item.run_id].task, form.rubric, given, findings, sealed))
+            run = runs[item.run_id]
+            results.append(Result(item, run.task, form.rubric, given, findings, sealed, run.shown_id))
     half_done = [item for item in items if item.key in answers and not item.done and not audit.closed_at]
     with_answers = sum(item.run_id in hidden for item in half_done)
     return Summary(progress_of(ctx, audit), results, len(hidden), with_answers, dict(shares))

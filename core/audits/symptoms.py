@@ -36,25 +36,28 @@ class Symptom:
 
 
 def symptoms(ctx: Context, evidence: Evidence) -> list[Symptom]:
-    pairs, scale = evidence.pairs, evidence.scale
+    pairs, scale, unit = evidence.pairs, evidence.scale, evidence.unit
     name = "symptoms", evidence.judge, evidence.dimension, evidence.since is None
-    of_labels = remembered(ctx, name, evidence, lambda: [_length(pairs, scale), _drift(pairs, scale)])
-    return [*of_labels, _mix(pairs, _recent_runs(ctx, evidence.judge, evidence.dimension))]
+    of_labels = remembered(
+        ctx, name, evidence, lambda: [_length(pairs, scale, unit), _drift(pairs, scale, unit)]
+    )
+    return [*of_labels, _mix(pairs, _recent_runs(ctx, evidence.judge, evidence.dimension), unit)]
 
 
-def _length(pairs: Sequence[ScorePair], scale: Scale) -> Symptom:
+def _length(pairs: Sequence[ScorePair], scale: Scale, unit: str) -> Symptom:
     lengths = {pair.run_id: pair.run.answer_length for pair in pairs if pair.run and not pair.run.erased}
     judge, people, weights = columns_of([pair for pair in pairs if pair.run_id in lengths])
     shift = length_bias(judge, people, [*lengths.values()], bounds=(scale.low, scale.high), weights=weights)
     if shift.size.value is None:
         return Symptom(
-            "length", None, f"This takes {MIN_LABELS} labelled runs whose answers differ in length."
+            "length", None, f"This takes {MIN_LABELS} labelled {unit}s whose answers differ in length."
         )
-    detail = f"Among runs that people scored alike, it gives longer answers {_change(shift.size, scale)}."
+    change = _change(shift.size, scale)
+    detail = f"Among {unit}s that people scored alike, it gives longer answers {change}."
     return Symptom("length", shift.flagged, detail)
 
 
-def _drift(pairs: Sequence[ScorePair], scale: Scale) -> Symptom:
+def _drift(pairs: Sequence[ScorePair], scale: Scale, unit: str) -> Symptom:
     too_few = f"This takes {MIN_LABELS} labels within {_RECENT.days} days of the newest, and as many before."
     if not pairs:
         return Symptom("drift", None, too_few)
@@ -68,7 +71,7 @@ def _drift(pairs: Sequence[ScorePair], scale: Scale) -> Symptom:
     if drift.error.flagged:
         change = f"it misses people's scores by {_change(drift.error.size, scale)}"
     else:
-        change = f"it gives runs that people scored alike {_change(drift.leniency.size, scale)}"
+        change = f"it gives {unit}s that people scored alike {_change(drift.leniency.size, scale)}"
     return Symptom("drift", drift.flagged, f"Since {turn:%Y-%m-%d}, {change}.")
 
 
@@ -81,28 +84,28 @@ def _change(size: Estimate, scale: Scale) -> str:
     return f"{amount}{unit} {'less' if value < 0 else 'more'}" + (f" ({ends})" if ends else "")
 
 
-def _mix(pairs: Sequence[ScorePair], recent: Sequence[tuple[datetime, str]]) -> Symptom:
+def _mix(pairs: Sequence[ScorePair], recent: Sequence[tuple[datetime, str]], unit: str) -> Symptom:
     labelled = [(p.run.started_at, p.run.task_type or _NO_TYPE, p.weight) for p in pairs if p.run]
     types = [task_type for _, task_type in recent]
     if min(len(labelled), len(recent)) < MIN_LABELS or {*types, *(one[1] for one in labelled)} == {_NO_TYPE}:
         return Symptom(
-            "mix", None, f"This takes task types on {MIN_LABELS} labelled and as many recent runs."
+            "mix", None, f"This takes task types on {MIN_LABELS} labelled and as many recent {unit}s."
         )
 
     def change_from(runs: Sequence[tuple[datetime, str, float]]) -> MixChange:
         return mix_change([run[1] for run in runs], types, weights=[run[2] for run in runs])
 
-    latest = f"the latest {len(recent):,} runs that it scored"
+    latest = f"the latest {len(recent):,} {unit}s that it scored"
     if not (change := change_from(labelled)).flagged:
-        return Symptom("mix", False, f"The labelled runs resemble {latest}.")
+        return Symptom("mix", False, f"The labelled {unit}s resemble {latest}.")
     # Else the warning would outlast the audit that it asked for, until the old labels expired.
     fresh = [run for run in labelled if recent[0][0] - run[0] < _RECENT]
     if len(fresh) >= _LABELS_FOR_NEW_MIX and not change_from(fresh).flagged:
         return Symptom("mix", False, f"The mix has moved, and {len(fresh):,} labels cover the new one.")
     grown = change.shares[0]
     detail = f"The type {grown.task_type} makes up {percent(grown.recent)} of {latest}"
-    detail += f", but {percent(grown.labelled)} of the {len(labelled):,} labelled ones. Audit recent runs."
-    return Symptom("mix", True, detail)
+    detail += f", but {percent(grown.labelled)} of the {len(labelled):,} labelled ones."
+    return Symptom("mix", True, f"{detail} Audit recent {unit}s.")
 
 
 def _recent_runs(ctx: Context, judge: str, dimension: str) -> list[tuple[datetime, str]]:

@@ -8,7 +8,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from core.audits.eligibility import LeftOut, Why
+from core.audits.eligibility import LeftOut, Why, list_left_out
 from core.audits.ledger import load_ledger
 from core.audits.memo import remembered
 from core.audits.pairs import ScorePair, agreement_of, clusters_of, pair_up
@@ -63,6 +63,7 @@ class Evidence:
     pairs: Sequence[ScorePair]
     left_out: Sequence[LeftOut]
     agreement: Agreement
+    unit: str = "run"
 
     @property
     def audited(self) -> int:
@@ -117,7 +118,7 @@ def evidence(ctx: Context, judge: str, dimension: str, *, since: datetime | None
     def measure() -> Evidence:
         paired = pair_up(ledger, judge, scale, since=since, trained_on=trained_on)
         agreement = agreement_of(paired.pairs, scale)
-        return Evidence(judge, dimension, scale, since, paired.pairs, paired.left_out, agreement)
+        return Evidence(judge, dimension, scale, since, paired.pairs, paired.left_out, agreement, ledger.unit)
 
     name = "evidence", judge, dimension, since is None
     return remembered(ctx, name, (ledger.stamp, scale, trained_on, since), measure)
@@ -125,11 +126,14 @@ def evidence(ctx: Context, judge: str, dimension: str, *, since: datetime | None
 
 def _reason(trust: Trust, found: Evidence, settings: TrustSettings) -> str:
     agreement, kappa = found.agreement, found.agreement.kappa
-    runs = counted(agreement.n, "labelled run")
+    runs = counted(agreement.n, f"labelled {found.unit}")
     if not agreement.n:
         return _why_no_pairs(found, settings.days)
     if found.tasks < agreement.n:
-        runs += f" of {counted(found.tasks, 'task or conversation', 'tasks or conversations')}"
+        nouns = (
+            ("task or conversation", "tasks or conversations") if found.unit == "run" else ("task", "tasks")
+        )
+        runs += f" of {counted(found.tasks, *nouns)}"
     if found.imported:
         runs += f" ({f'{found.imported:,}' if found.audited else 'all'} imported, of unknown sampling)"
     if kappa.value is None:
@@ -141,7 +145,7 @@ def _reason(trust: Trust, found: Evidence, settings: TrustSettings) -> str:
     if trust == "distrusted":
         return f"{measured}, clearly under the bar of {settings.min_kappa:g}."
     if agreement.n < settings.min_pairs:
-        return f"{measured}. Trust takes at least {settings.min_pairs:,} runs."
+        return f"{measured}. Trust takes at least {settings.min_pairs:,} {found.unit}s."
     if agreement.outside_commonest < settings.min_outside_commonest:
         return (
             f"{measured}, but people gave nearly all of them the same score. "
@@ -157,8 +161,10 @@ def _why_no_pairs(found: Evidence, days: int) -> str:
     if any(left.why is Why.OLD for left in found.left_out):
         return f"Its labels are all older than {days} days, and only newer ones earn trust."
     if found.left_out:
-        return f"None of people's scores can be used to check it: {'; '.join(map(str, found.left_out))}."
-    return "People have not labelled any run on this dimension."
+        return (
+            f"None of people's scores can be used to check it: {list_left_out(found.left_out, found.unit)}."
+        )
+    return f"People have not labelled any {found.unit} on this dimension."
 
 
 def _next_step(trust: Trust, found: Evidence, needed: int | None) -> str:
@@ -174,5 +180,5 @@ def _next_step(trust: Trust, found: Evidence, needed: int | None) -> str:
     if 2 * found.tasks <= found.agreement.n:
         step += " They must be of other tasks, since repeats of these add little."
     if any(left.why is Why.NOT_JUDGED and left.count >= needed for left in found.left_out):
-        step += " Having it score the runs that people have already labelled may be enough."
+        step += f" Having it score the {found.unit}s that people have already labelled may be enough."
     return step

@@ -11,6 +11,7 @@ from core.audits.population import latest_run_time
 from core.audits.store import open_audits
 from core.base.sections import Section
 from core.base.workspace import Context
+from core.runs.units import unit_name
 from db.tables.audits import AuditRow
 
 
@@ -30,11 +31,12 @@ def draw_weekly(ctx: Context, at: datetime) -> AuditRow | None:
     until = datetime.combine(today - timedelta(days=today.weekday()), time(), UTC)
     since = until - timedelta(weeks=1)
     drawn = select(AuditRow.key).where(AuditRow.project_key == ctx.project_key, AuditRow.weekly)
+    asking = [one.audit for one in open_audits(ctx) if one.audit.random and one.audit.unit == unit_name(ctx)]
     if (
         not settings.enabled
         or ctx.session.exec(drawn.where(col(AuditRow.since) < until, col(AuditRow.until) > since)).first()
         or latest_run_time(ctx, since, until) is None
-        or any(one.audit.random and not standing_answers(ctx, one.audit) for one in open_audits(ctx))
+        or any(not standing_answers(ctx, audit) for audit in asking)
     ):
         return None
     plan = Plan(

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from sqlalchemy import ColumnElement, bindparam, case, literal
-from sqlmodel import col, func, select, update
+from sqlmodel import col, delete, func, select, update
 
 from core.base.text import counted
 from core.base.workspace import Access, Context, Workspace
@@ -20,6 +20,7 @@ from core.scoring.series import observe_lone_runs
 from db.bulk import chunks, table_of
 from db.columns import Moment, now
 from db.tables.base import ProjectRow
+from db.tables.mining import FailureGroupRow, MiningRow
 from db.tables.runs import RunRow
 
 UNCOUNTED = (
@@ -60,6 +61,7 @@ def set_unit(ctx: Context, unit: str | None, quiet_minutes: int | None = None) -
     if Counting.change(ctx, unit=unit or before.unit, quiet_minutes=minutes).unit == before.unit:
         return
     refuse_change_of_unit(ctx)
+    _empty_failure_groups(ctx)
     in_one = update(RunRow).where(_in_project(ctx), col(RunRow.conversation_id).is_not(None))
     ctx.session.exec(in_one.where(~RunRow.sent()).values(other_unit=unit == "run"))
     turns = in_one.where(RunRow.sent(), col(RunRow.origin) != "trial")
@@ -70,6 +72,13 @@ def set_unit(ctx: Context, unit: str | None, quiet_minutes: int | None = None) -
     since = case((col(RunRow.origin) == "import", literal(_LONG_AGO, Moment)), (began < at, began), else_=at)
     ctx.session.exec(turns.values(other_unit=True, unjoined_since=since))
     observe_lone_runs(ctx)
+
+
+def _empty_failure_groups(ctx: Context) -> None:
+    """Their sizes count the other unit. They keep their causes, and the next pass of mining fills them."""
+    own = col(FailureGroupRow.project_key) == ctx.project_key
+    ctx.session.exec(update(FailureGroupRow).where(own).values(runs=0))
+    ctx.session.exec(delete(MiningRow).where(col(MiningRow.project_key) == ctx.project_key))
 
 
 def note_turns(ctx: Context, changed: Iterable[Stored]) -> None:

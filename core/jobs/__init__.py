@@ -17,6 +17,7 @@ from core.jobs.records import (
     requeue,
     retry,
     submit,
+    unit_of_job,
     waiting_for,
 )
 
@@ -37,5 +38,6 @@ __all__ = [
     "requeue",
     "retry",
     "submit",
+    "unit_of_job",
     "waiting_for",
 ]

@@ -14,6 +14,7 @@ from core.base.rows import own_row
 from core.base.text import counted
 from core.base.workspace import Access, Context
 from core.llm.patience import WAITS
+from core.runs.units import unit_name
 from db.bulk import chunks, insert_rows
 from db.columns import now
 from db.tables.judging import JobItemRow, JobRow
@@ -80,11 +81,12 @@ def submit(
 
     It starts once the transaction has committed. `arguments` are JSON, and hold no text of runs.
     """
+    unit = unit_name(ctx)
     job = JobRow(
         project_key=ctx.project_key,
         kind=kind.name,
         title=title,
-        arguments=dict(arguments or {}),
+        arguments=dict(arguments or {}) | ({} if unit == "run" else {"unit": unit}),
         automatic=automatic,
         workflow_id=uuid4().hex,
         total=len(run_keys),
@@ -133,6 +135,11 @@ def failed_jobs(ctx: Context) -> list[JobRow]:
     query = select(JobRow).where(JobRow.project_key == ctx.project_key)
     query = query.where(or_(JobRow.status == "stopped", left_failures & recent))
     return list(ctx.session.exec(query.order_by(col(JobRow.key).desc()).limit(100)))
+
+
+def unit_of_job(job: JobRow) -> str:
+    """What the project counted when the job began, which is what its total counts."""
+    return str(job.arguments.get("unit", "run"))
 
 
 def failures(ctx: Context, key: int, limit: int = 50) -> list[Failure]:
@@ -184,5 +191,5 @@ def forget_runs(ctx: Context, run_ids: Iterable[str]) -> None:
 
 
 def _record(ctx: Context, job: JobRow, action: str) -> None:
-    summary = f"{action.title()} job {job.key}: {job.title} ({counted(job.total, 'run')})"
+    summary = f"{action.title()} job {job.key}: {job.title} ({counted(job.total, unit_of_job(job))})"
     history.record(ctx, "job", str(job.key), action, summary)

@@ -20,6 +20,7 @@ from core.judging.verdicts import SCREENING, SECOND_LOOK, prepare, scored_by
 from core.llm.budget import spent_today
 from core.llm.estimates import CallEstimate, estimate_call
 from core.llm.models import likely_tokens
+from core.runs.units import unit_name
 from core.scoring.rubrics import OVERALL
 from db.bulk import chunks
 from db.tables.runs import RunRow
@@ -42,7 +43,10 @@ class Selection:
     version: str | None = None
 
     def __str__(self) -> str:
-        runs = "labelled runs" if self.labelled else "the latest runs"
+        return self.worded("run")
+
+    def worded(self, unit: str) -> str:
+        runs = f"labelled {unit}s" if self.labelled else f"the latest {unit}s"
         return f"{runs} of version {self.version}" if self.version else runs
 
 
@@ -83,10 +87,13 @@ class Cost:
         )
 
     def __str__(self) -> str:
+        return self.worded("run")
+
+    def worded(self, unit: str) -> str:
         price = f" and {dollars(self.usd)}" if self.priced else ", with no price set"
         likely = f"About {counted(self.calls, 'call')}{price}{', using list prices' * self.list_prices}"
         most = f"{self.most_calls:,} calls" + (f" and {dollars(self.most_usd)}" if self.most_usd else "")
-        likely += f"; {most} if every run is doubtful." if self.most_calls > self.calls else "."
+        likely += f"; {most} if every {unit} is doubtful." if self.most_calls > self.calls else "."
         likely += " One model has no price, and is left out." * (self.priced and self.unpriced)
         if self.thinking_usd:
             guessed = "" if self.thinking_measured else ", a guess until each model has scored"
@@ -105,18 +112,20 @@ class Batch:
     judges: list[str]
     cost: Cost
     warnings: list[str]
+    unit: str = "run"
 
     @property
     def skipped(self) -> str:
         reasons = {"already scored": self.already_scored, "that no rubric covers": self.without_rubric}
-        parts = [f"{counted(count, 'run')} {why}" for why, count in reasons.items() if count]
+        parts = [f"{counted(count, self.unit)} {why}" for why, count in reasons.items() if count]
         return f"Skips {' and '.join(parts)}." if parts else ""
 
 
 def plan_batch(ctx: Context, selection: Selection) -> Batch:
     """Work out which runs a batch would score, and its cost. It calls no model and writes nothing."""
+    unit = unit_name(ctx)
     if not 1 <= selection.last <= MOST_RUNS:
-        raise InvalidError(f"A batch takes 1 to {MOST_RUNS:,} runs.")
+        raise InvalidError(f"A batch takes 1 to {MOST_RUNS:,} {unit}s.")
     panel = current_panel(ctx)
     rows = _labelled(ctx, panel, selection) if selection.labelled else _latest(ctx, selection)
     covering = {task_type: panel.for_task_type(task_type) for task_type in {row.task_type for row in rows}}
@@ -135,7 +144,9 @@ def plan_batch(ctx: Context, selection: Selection) -> Batch:
     covered = sum(map(len, by_rubric.values()))
     warnings = [*_own_model(panel, {row.model for row in rows if row.model}), *over_budget(ctx, cost)]
     in_order = [row.key for row in rows if row.key in waiting]
-    return Batch(selection, in_order, covered - len(waiting), len(rows) - covered, judges, cost, warnings)
+    return Batch(
+        selection, in_order, covered - len(waiting), len(rows) - covered, judges, cost, warnings, unit
+    )
 
 
 def estimate(ctx: Context, judge: Judge, run_keys: Sequence[int]) -> Cost:

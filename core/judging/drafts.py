@@ -17,6 +17,7 @@ from core.judging.verdicts import decide, prepare, readable_runs
 from core.runs.bodies import find_rows
 from core.runs.reasons import checked_reason
 from core.runs.redaction import Redactor
+from core.runs.units import unit_name
 from core.scoring.rubrics import RubricDimension, get_rubric, save_rubric
 from core.stats.intervals import Estimate
 from core.stats.kappa import cohen_kappa, kappa_difference
@@ -155,7 +156,8 @@ def adopt(ctx: Context, key: int, reason: str = "") -> Judge:
     """Adopt a draft, and return the new judge. The new version starts without trust."""
     (row, judge), draft = _open(ctx, key), get_draft(ctx, key)
     if draft.revision is None or draft.comparison.difference.n < FEWEST_HELD_OUT:
-        raise ConflictError(f"A draft must first be checked on at least {FEWEST_HELD_OUT} held-out runs.")
+        fewest = f"{FEWEST_HELD_OUT} held-out {unit_name(ctx)}s"
+        raise ConflictError(f"A draft must first be checked on at least {fewest}.")
     if row.kind == "wording":
         reworded = draft.revision.reworded(judge.rubric.rubric, row.dimension)
         save_rubric(ctx, reworded, reason=f"Adopted draft {key} of the judge")

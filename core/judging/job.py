@@ -17,6 +17,7 @@ from core.judging.revising import Kind
 from core.judging.share import note_arrivals, take_settled
 from core.judging.verdicts import score_run
 from core.llm import cache
+from core.runs.units import unit_name
 from db.tables.judging import JobRow
 
 
@@ -64,7 +65,7 @@ DRAFTING = jobs.JobKind("judge draft", _check_draft, before=_write_draft)
 def start_scoring(ctx: Context, batch: Batch) -> JobRow:
     if not batch.run_keys:
         raise InvalidError(f"There is nothing to score. {batch.skipped}".strip())
-    return jobs.submit(ctx, SCORING, f"Score {batch.selection}", batch.run_keys)
+    return jobs.submit(ctx, SCORING, f"Score {batch.selection.worded(batch.unit)}", batch.run_keys)
 
 
 def start_draft(ctx: Context, rubric: str, dimension: str, kind: Kind) -> int:
@@ -99,9 +100,8 @@ def score_share(ctx: Context, at: datetime) -> JobRow | None:
     ).first():
         return None
     settled = take_settled(ctx, at)
-    return (
-        jobs.submit(ctx, SCORING, "Score a share of new runs", settled, automatic=True) if settled else None
-    )
+    title = f"Score a share of new {unit_name(ctx)}s"
+    return jobs.submit(ctx, SCORING, title, settled, automatic=True) if settled else None
 
 
 def forget_runs(ctx: Context, run_ids: Collection[str]) -> None:

@@ -40,14 +40,16 @@ class Split:
     learning: dict[str, Lesson]  # By run id, agreements included.
     cases: list[str]  # The widest disagreements among those.
     held_out: dict[int, ScorePair]  # By run key.
+    unit: str = "run"
 
     @property
     def obstacle(self) -> str:
         """Why no draft can be made yet, if none can."""
         if len(self.held_out) < FEWEST_HELD_OUT:
             return (
-                f"A draft is checked on at least {FEWEST_HELD_OUT} held-out runs that both people and this "
-                f"judge have scored, and there are {len(self.held_out)}. Half of all labels are held out."
+                f"A draft is checked on at least {FEWEST_HELD_OUT} held-out {self.unit}s that both people "
+                f"and this judge have scored, and there are {len(self.held_out)}. "
+                "Half of all labels are held out."
             )
         if len(self.cases) < _FEWEST_CASES:
             return f"With {counted(len(self.cases), 'disagreement')}, there is too little to learn from."
@@ -69,6 +71,9 @@ def lessons(ctx: Context, judge: Judge, dimension: str) -> dict[str, Lesson]:
     """
     ledger = load_ledger(ctx, dimension)
     judged = ledger.judged.get(judge.name, {})
+    # A turn's label would give away part of its conversation, which may be held out.
+    uncounted = ledger.uncounted_runs()
+    judged = {run: one for run, one in judged.items() if run not in uncounted}
     by_run = defaultdict(list)
     for label in latest(ledger.labels):
         if label.step is None and label.run_id in judged and not is_held_out(label.run_id):
@@ -93,7 +98,8 @@ def split_labels(ctx: Context, judge: Judge, dimension: str) -> Split:
     keys = {run_id: row.key for run_id, row in rows.items() if row.is_whole}
     hidden = hidden_runs(ctx, differing)
     cases = [run for run in differing if run in keys and run not in hidden][:_MOST_CASES]
-    return Split(judge, dimension, learning, cases, {keys[p.run_id]: p for p in checks if p.run_id in keys})
+    held_out = {keys[pair.run_id]: pair for pair in checks if pair.run_id in keys}
+    return Split(judge, dimension, learning, cases, held_out, found.unit)
 
 
 def draft_cost(ctx: Context, split: Split) -> Cost:

@@ -12,7 +12,7 @@ from core.mining.library.language import is_cjk
 from core.mining.selection import MinedRun
 
 UNLIKE = "Its task is unlike the others that were given this answer."
-CONTRADICTED = "Runs with similar tasks have another right answer."
+CONTRADICTED = "{}s with similar tasks have another right answer."
 UNCHANGED = "Its correction is the answer that the agent gave."
 
 _MOST_WORDS, _MOST_CHARACTERS, _MOST_CJK = 4, 60, 8
@@ -50,7 +50,7 @@ def corrected_label(case: MinedRun, given_before: Collection[str]) -> str:
     return named if label(case.output) and not _COMPLAINT.search(named) else ""
 
 
-def doubts(labels: Sequence[str], vectors: Vectors) -> list[str]:
+def doubts(labels: Sequence[str], vectors: Vectors, unit: str = "run") -> list[str]:
     """For each task and its supposed answer, why the other tasks speak against it. Empty if they do not.
 
     An answer's support is the mean closeness of its two nearest tasks, so that one mistake cannot outvote.
@@ -72,6 +72,6 @@ def doubts(labels: Sequence[str], vectors: Vectors) -> list[str]:
             rival = np.maximum(rival, support)
     contradicted = (rival >= _LEAST_ALIKE) & (rival > own + _MARGIN)
     return [
-        CONTRADICTED if against else UNLIKE if near < _LEAST_ALIKE else ""
+        CONTRADICTED.format(unit.title()) if against else UNLIKE if near < _LEAST_ALIKE else ""
         for against, near in zip(contradicted, nearest, strict=True)
     ]

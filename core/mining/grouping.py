@@ -73,7 +73,7 @@ def _outside_faults(cases: list[MinedRun], seen: list[MinedRun]) -> Iterator[Clu
         signature = digest([symptom.fault, symptom.sign])
         never_works = symptom.tool and symptom.tool not in worked and len(alike) >= _FAILURES_OF_A_BROKEN_TOOL
         if symptom.fault == "transient" and never_works:
-            cause = "The error looks passing, but the tool worked in none of the runs looked at."
+            cause = f"The error looks passing, but the tool worked in none of the {alike[0].unit}s looked at."
             yield Cluster(signature, symptom.title, alike, "tool", cause=cause)
         else:
             yield Cluster(signature, symptom.title, alike, symptom.fault)
@@ -114,7 +114,7 @@ def _by_answer(
 ) -> Iterator[Cluster]:
     labels = corrected | {case.row.key: answers.label(case.output) for case in passed}
     known = [case for case in failed + passed if labels[case.row.key]]
-    reasons = answers.doubts([labels[case.row.key] for case in known], stacked(known))
+    reasons = answers.doubts([labels[case.row.key] for case in known], stacked(known), failed[0].unit)
     doubt = {case.row.key: reason for case, reason in zip(known, reasons, strict=True)}
     for name, cases in _by(known, lambda case: labels[case.row.key]).items():
         wrong = [case for case in cases if case.row.key in corrected]
@@ -143,7 +143,7 @@ def _spelling(name: str, right: list[MinedRun], corrected: list[MinedRun], faile
 
 def _confusion(cases: list[MinedRun]) -> str:
     given = Counter(opening(case.output, 60) or "nothing" for case in cases).most_common(3)
-    listed = ", ".join(f"{output} ({counted(count, 'run')})" for output, count in given)
+    listed = ", ".join(f"{output} ({counted(count, cases[0].unit)})" for output, count in given)
     return f"The agent answered {listed} instead."
 
 

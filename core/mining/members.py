@@ -55,6 +55,7 @@ class Member:
     started_at: datetime
     left_out: str
     comment: str = ""
+    shown_id: str = ""
 
 
 def trends(ctx: Context) -> defaultdict[int, Trend]:
@@ -94,7 +95,13 @@ def members_of(ctx: Context, key: int) -> list[Member]:
     (corrections, comments), hidden = customers_words(ctx, run_ids), hidden_runs(ctx, run_ids)
     return [
         Member(
-            row.id, row.task, corrections.get(row.id, ""), row.started_at, left_out, comments.get(row.id, "")
+            row.id,
+            row.task,
+            corrections.get(row.id, ""),
+            row.started_at,
+            left_out,
+            comments.get(row.id, ""),
+            row.shown_id,
         )
         for row, left_out in rows
         if row.id not in hidden

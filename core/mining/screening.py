@@ -73,7 +73,8 @@ def _without_trigger(candidate: Candidate, records: Records, similarity: Similar
 def _off_topic(advice: str, records: Records, similarity: Similarity, cause: str) -> Drop | None:
     if _is_about(advice, records, similarity, cause):
         return None
-    return Drop("off_topic", "It has little to do with the tasks, steps or corrections of these runs.")
+    unit = records.cluster.cases[0].unit
+    return Drop("off_topic", f"It has little to do with the tasks, steps or corrections of these {unit}s.")
 
 
 def _is_about(text: str, records: Records, similarity: Similarity, cause: str) -> bool:

@@ -14,6 +14,7 @@ from core.mining.settings import Mining
 from core.mining.triage import Symptom, symptom_of
 from core.runs.bodies import load_runs
 from core.runs.exclusions import excluded_among
+from core.runs.units import unit_name
 from core.scoring.feedback import (
     COMPLAINTS,
     RatingScales,
@@ -58,6 +59,7 @@ class MinedRun:
     correction: str
     symptom: Symptom
     comment: str = ""
+    unit: str = "run"
 
     @property
     def scope(self) -> tuple[str | None, str | None]:
@@ -105,7 +107,7 @@ def cases_of(
     comments: Mapping[str, str] | None = None,
 ) -> list[MinedRun]:
     """Load runs as grouping needs them. With `corrections`, they are failures, and get a symptom."""
-    cases = []
+    cases, unit = [], unit_name(ctx)
     for some in chunks(rows, _LOADED_AT_ONCE):
         runs = load_runs(ctx, [row.key for row in some])
         for row in some:
@@ -113,7 +115,7 @@ def cases_of(
             task, output = opening(run.task, _KEPT_OF_TEXT), opening(as_text(run.output), _KEPT_OF_TEXT)
             comment = (comments or {}).get(row.id, "")
             symptom = Symptom() if corrections is None else symptom_of(run, correction or comment)
-            cases.append(MinedRun(row, task, output, correction, symptom, comment))
+            cases.append(MinedRun(row, task, output, correction, symptom, comment, unit))
     return cases
 
 

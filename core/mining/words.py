@@ -14,7 +14,7 @@ TO_FIX = ("tool", "source")
 
 _LEFT_OUT = {
     "alone": "with no other like it",
-    "doubtful": "with a correction that other runs speak against",
+    "doubtful": "with a correction that other {}s speak against",
     "untrusted": "failed only by a judge that is not trusted",
     "scored_well": "corrected or rated bad although a trusted score passed",
     "excluded": "marked as an incident or test traffic",
@@ -22,6 +22,7 @@ _LEFT_OUT = {
 
 
 def coverage(counts: Mapping[str, int], unit: str = "run") -> str:
-    left_out = ", ".join(f"{counts[name]:,} {why}" for name, why in _LEFT_OUT.items() if counts[name])
+    reasons = {name: why.format(unit) for name, why in _LEFT_OUT.items() if counts[name]}
+    left_out = ", ".join(f"{counts[name]:,} {why}" for name, why in reasons.items())
     grouped = f"Grouped {counts['grouped']:,} of the latest {counted(counts['failed'], f'failed {unit}')}."
     return f"{grouped} Left out: {left_out}." if left_out else grouped

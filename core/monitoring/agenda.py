@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Literal
 
 from core.audits.concerns import judge_concerns
-from core.audits.store import list_audits, open_audits, period_of
+from core.audits.store import list_audits, open_audits, other_unit_note, period_of
 from core.base.text import counted, opening
 from core.base.workspace import Context
 from core.jobs import failed_jobs
@@ -29,6 +29,7 @@ from core.proposals.lineage import suspended
 from core.proposals.skill_library import all_skills
 from core.proposals.store import load_revisions
 from core.runs.arrivals import newest_run
+from core.runs.units import unit_name
 from core.scoring.scales import CORRECTION, dimensions, primary_dimension
 from core.trials.casesets import list_sets
 from core.trials.store import list_trials
@@ -90,7 +91,8 @@ def _scales(ctx: Context) -> Iterator[AgendaItem]:
     if primary_dimension(ctx).name not in known and (
         scored := [name for name in known if name != CORRECTION]
     ):
-        detail = f"Runs are scored on {opening(', '.join(scored), 100)}, but none of that is chosen."
+        names = opening(", ".join(scored), 100)
+        detail = f"{unit_name(ctx).title()}s are scored on {names}, but none of that is chosen."
         yield AgendaItem(
             "warn", "No dimension measures success yet", detail, "Choose one", "rubrics", {**view}
         )
@@ -104,17 +106,20 @@ def _judges(ctx: Context) -> Iterator[AgendaItem]:
 
 
 def audit_items(ctx: Context) -> Iterator[AgendaItem]:
-    waiting = open_audits(ctx)
+    waiting, unit = open_audits(ctx), unit_name(ctx)
     for audit in waiting[:_MOST_NAMED]:
-        headline = f"{audit.title} has {counted(audit.items - audit.done, 'run')} to score"
+        headline = f"{audit.title} has {counted(audit.items - audit.done, audit.audit.unit)} to score"
         detail = f"{audit.done} of {audit.items} done. Drawn from {period_of(audit.audit)}."
+        detail = f"{detail} {other_unit_note(audit.audit, unit)}".strip()
         yield AgendaItem("info", headline, detail, "Score them", "audit", {"audit": audit.id})
-    if waiting or (newest := newest_run(ctx)) is None:
+    if any(one.audit.unit == unit for one in waiting) or (newest := newest_run(ctx)) is None:
         return
-    drawn = next((one.audit.drawn_at for one in list_audits(ctx) if one.audit.random), None)
+    audits = [one.audit for one in list_audits(ctx) if one.audit.random]
+    drawn = next((audit.drawn_at for audit in audits if audit.unit == unit), None)
     if drawn is None or drawn < min(now() - _WEEK, newest.started_at):
         detail = "Blind labels on a random sample give the true rate, and show whether the judge is right."
-        yield AgendaItem("info", "No audit has been drawn this week", detail, "Draw one", "audit")
+        kind = f"audit of {unit}s" if audits and audits[0].unit != unit else "audit"
+        yield AgendaItem("info", f"No {kind} has been drawn this week", detail, "Draw one", "audit")
 
 
 def _effects(ctx: Context) -> Iterator[AgendaItem]:
@@ -122,9 +127,8 @@ def _effects(ctx: Context) -> Iterator[AgendaItem]:
     view: dict[str, object] = {"view": "Effects"}
     if harmful := counts.get("harmful"):
         headline = f"The agent does worse with {counted(harmful, 'experience')}"
-        yield AgendaItem(
-            "bad", headline, "Runs that went without passed more often.", "Retire", "experiences", view
-        )
+        detail = f"{unit_name(ctx).title()}s that went without passed more often."
+        yield AgendaItem("bad", headline, detail, "Retire", "experiences", view)
     if stale := counts.get("unused", 0) + counts.get("expired", 0):
         headline = f"{counted(stale, 'experience')} to consider retiring"
         yield AgendaItem("info", headline, "Unused for a month, or expired.", "See them", "experiences", view)
@@ -162,11 +166,11 @@ def _unmined(ctx: Context) -> Iterator[AgendaItem]:
 
 
 def _failures(ctx: Context) -> Iterator[AgendaItem]:
-    groups = list_groups(ctx)
+    groups, unit = list_groups(ctx), unit_name(ctx)
     if broken := [group for group in groups if group.fault in TO_FIX]:
         headline = f"{counted(len(broken), 'tool or source', 'tools or sources')} to fix"
         detail = (
-            f"{counted(sum(group.runs for group in broken), 'run')} failed in ways that no advice can mend."
+            f"{counted(sum(group.runs for group in broken), unit)} failed in ways that no advice can mend."
         )
         yield AgendaItem("warn", headline, detail, "See which", "failures", {"view": "To fix"})
     if pairs := open_pairs(ctx):
@@ -174,7 +178,7 @@ def _failures(ctx: Context) -> Iterator[AgendaItem]:
         yield AgendaItem("warn", headline, pairs[0].why, "Settle", "failures", {"view": "Pairs"})
     if causes := [one for one in groups if one.fault == "agent" and one.cause and not one.cause_by]:
         headline = f"{counted(len(causes), 'cause')} of failure to confirm"
-        detail = f"The commonest, in {counted(causes[0].runs, 'run')}: {causes[0].cause}"
+        detail = f"The commonest, in {counted(causes[0].runs, unit)}: {causes[0].cause}"
         yield AgendaItem("info", headline, detail, "Check them", "failures")
 
 

@@ -21,6 +21,7 @@ from core.monitoring.diagnosis.model import Finding
 from core.monitoring.diagnosis.window import MOST_RUNS, Window
 from core.policies import versions
 from core.runs.exclusions import left_out_note
+from core.runs.units import unit_name
 from db.columns import now
 from db.tables.diagnosis import DiagnosisRow
 from db.tables.runs import RunRow
@@ -45,6 +46,7 @@ class Diagnosis(BaseModel, frozen=True):
     live: str | None
     findings: list[Finding]
     suggested: list[Adjustment]
+    unit: str = "run"
 
 
 class DiagnosisReadout(TypedDict):
@@ -73,7 +75,7 @@ def readout(access: Access, *, fresh: bool) -> DiagnosisReadout:
     found = diagnosis(access, fresh=fresh)
     with access.read() as ctx:
         adjustments = [one.adjustment.model_dump(mode="json") for one in open_adjustments(ctx, found)]
-    fields = found.model_dump(mode="json", exclude={"suggested", "live"})
+    fields = found.model_dump(mode="json", exclude={"suggested", "live", "unit"})
     return cast(DiagnosisReadout, fields | {"adjustments": adjustments})
 
 
@@ -115,6 +117,7 @@ def _renew(access: Access) -> Diagnosis:
             live=seen.window.live,
             findings=seen.findings(),
             suggested=suggest(seen),
+            unit=seen.window.unit,
         )
     # Without runs there is nothing to keep, and a write would create the project.
     if seen.window.stored:
@@ -127,22 +130,25 @@ def _renew(access: Access) -> Diagnosis:
 
 
 def _basis(window: Window) -> str:
+    left_out = left_out_note(window.left_out, unit=window.unit)
     if not window.runs:
-        return f"There are no runs to look at. {left_out_note(window.left_out)}".strip()
-    runs = counted(len(window.runs), "run")
+        return f"There are no {window.unit}s to look at. {left_out}".strip()
+    runs = counted(len(window.runs), window.unit)
     drawn = f"an even sample of {runs} out of {window.stored:,}" if window.stored > MOST_RUNS else runs
     days = dict.fromkeys(f"{run.at:%Y-%m-%d}" for run in (window.runs[0], window.runs[-1]))
     period = f"From {drawn}, {' to '.join(days)}."
     series = window.metric.series
     scores = f"{len(window.scored):,} were scored by {series}." if series else ""
-    return " ".join(filter(None, [period, scores, window.metric.caveat, left_out_note(window.left_out)]))
+    return " ".join(filter(None, [period, scores, window.metric.caveat, left_out]))
 
 
 def _stored(ctx: Context) -> tuple[Diagnosis | None, str | None]:
     if row := ctx.session.get(DiagnosisRow, ctx.project_key):
         # One that an earlier Vetloop stored in another shape is simply worked out again.
         with suppress(ValidationError):
-            return Diagnosis.model_validate(row.content), row.stamp
+            found = Diagnosis.model_validate(row.content)
+            if found.unit == unit_name(ctx):
+                return found, row.stamp
     return None, None
 
 

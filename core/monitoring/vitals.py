@@ -14,6 +14,7 @@ from core.llm.budget import Spent, spent_today
 from core.monitoring.trend import Latest, latest_pass_rate
 from core.policies import versions
 from core.runs.arrivals import newest_live_run
+from core.runs.units import unit_name
 from core.scoring.scales import primary_dimension
 from core.scoring.series import all_series
 from core.stats.trust import Trust
@@ -52,6 +53,7 @@ class Vitals:
     jobs_active: int
     jobs_failed: int
     spent: Spent
+    unit: str = "run"
 
 
 def vitals(ctx: Context) -> Vitals:
@@ -68,6 +70,7 @@ def vitals(ctx: Context) -> Vitals:
         jobs_active=ctx.session.exec(active).one(),
         jobs_failed=len(failed_jobs(ctx)),
         spent=spent_today(ctx),
+        unit=unit_name(ctx),
     )
 
 

@@ -23,6 +23,7 @@ from core.runs.exclusions import excluded
 from core.runs.model import Run
 from core.runs.redaction import Redactor
 from core.runs.tree import all_steps
+from core.runs.units import unit_name
 from db.tables.runs import RunRow
 from db.tables.scoring import ObservationRow
 
@@ -62,7 +63,8 @@ class Briefing:
         version = version or _newest_version(ctx)
         figures = performance(ctx, [version])
         card, redactor = figures.versions[0].overall, Redactor.of(ctx)
-        analysis = [f"Version {version or 'without a label'}, latest {counted(card.runs, 'run')}"]
+        unit = unit_name(ctx)
+        analysis = [f"Version {version or 'without a label'}, latest {counted(card.runs, unit)}"]
         rates = {"success": "Passed", "tool_accuracy": "Tool calls that worked"}
         shown = [(name, title, percent) for name, title in rates.items()]
         for name, title, show in shown + [(one.name, one.title, one.show) for one in measures.EFFORTS]:

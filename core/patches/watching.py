@@ -12,6 +12,7 @@ from core.policies import report, versions
 from core.policies.comparison import compare
 from core.policies.rollouts.plan import LEAST_RUNS
 from core.policies.samples import RECENT_RUNS
+from core.runs.units import unit_name
 
 PatchOutcome = Literal["waiting", "unclear", "better", "slightly worse", "worse"]
 
@@ -33,7 +34,7 @@ class Watch:
 
 
 def watch(ctx: Context, tracked: Tracked) -> Watch:
-    baseline, label = tracked.patch.baseline, tracked.label
+    baseline, label, unit = tracked.patch.baseline, tracked.label, unit_name(ctx)
     if baseline is None:
         why = "The runs that it was made from have no version label. Retire it if it does harm."
         return Watch("waiting", "There is nothing to compare it with", why)
@@ -41,11 +42,11 @@ def watch(ctx: Context, tracked: Tracked) -> Watch:
         return Watch("waiting", "No run carries its label yet", f"Deploy it, and label its runs {label}.")
     found = compare(ctx, baseline, label, latest=RECENT_RUNS)
     if found.metric.series is None:
-        return Watch("waiting", "Its runs have no score that counts", found.metric.caveat)
+        return Watch("waiting", f"Its {unit}s have no score that counts", found.metric.caveat)
     before, after, gap = found.a.mean, found.b.mean, found.sequence()
     if after.n < LEAST_RUNS or gap.interval is None or gap.difference is None or before.value is None:
         counts = (
-            f"It has {after.n:,} of the {LEAST_RUNS} scored runs needed, and {baseline} has {before.n:,}."
+            f"It has {after.n:,} of the {LEAST_RUNS} scored {unit}s needed, and {baseline} has {before.n:,}."
         )
         return Watch(
             "waiting", "It is too early to judge it", f"{counts} Each side needs many users or tasks."
@@ -53,7 +54,7 @@ def watch(ctx: Context, tracked: Tracked) -> Watch:
     show, limit = report.shown_as(found.metric.scale), Patching.load(ctx).revert_fall
     low, high = (report.change(end, show) for end in gap.interval)
     detail = (
-        f"It scores {show(after.value)} on {after.n:,} runs, and {baseline} {show(before.value)} on "
+        f"It scores {show(after.value)} on {after.n:,} {unit}s, and {baseline} {show(before.value)} on "
         f"{before.n:,}, as scored by {found.metric.series}. The difference lies between "
         f"{low} and {high}, however often you look. {report.warning(found)}"
     ).strip()

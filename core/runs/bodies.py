@@ -12,6 +12,7 @@ from core.base.errors import NotFoundError
 from core.base.workspace import Context
 from core.runs.concealment import concealed
 from core.runs.model import Run
+from core.runs.units import is_joined_id, joined_id
 from db.bulk import chunks
 from db.tables.runs import RunBodyRow, RunRow
 
@@ -45,6 +46,18 @@ def find_rows(ctx: Context, run_ids: Iterable[str]) -> dict[str, RunRow]:
         for ids in chunks(set(run_ids))
         for row in ctx.session.exec(query.where(col(RunRow.id).in_(ids)))
     }
+
+
+def shown_ids(ctx: Context, run_ids: Iterable[str]) -> dict[str, str]:
+    """For each of these ids, the one to show to a person. Only a conversation's differs."""
+    shown = {run_id: run_id for run_id in run_ids}
+    return shown | {row.id: row.shown_id for row in find_rows(ctx, filter(is_joined_id, shown)).values()}
+
+
+def stored_id(ctx: Context, shown_id: str) -> str:
+    """The id of the row that a person means: a run's, or else that of the conversation so named."""
+    whole = joined_id(shown_id)
+    return whole if find_rows(ctx, [shown_id, whole]).keys() == {whole} else shown_id
 
 
 def get_row(ctx: Context, run_id: str) -> RunRow:

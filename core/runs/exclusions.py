@@ -62,7 +62,7 @@ class Marking(BaseModel):
     def filters(self) -> dict[str, str]:
         return {name: value for name in FILTERS if (value := getattr(self, name))}
 
-    def describe(self, *, name_user: bool = True) -> str:
+    def describe(self, *, name_user: bool = True, unit: str = "run") -> str:
         """The marking in words, such as "runs from 2026-12-01 09:00 UTC with tenant acme"."""
         ends = (("from", self.since), ("until", self.until))
         period = " ".join(f"{word} {moment(at)}" for word, at in ends if at)
@@ -70,7 +70,7 @@ class Marking(BaseModel):
             f"{name.replace('_', ' ')} {value}" if name_user or name != "user" else "one user"
             for name, value in self.filters.items()
         )
-        return "runs" + f" {period} UTC" * bool(period) + f" with {filters}" * bool(filters)
+        return f"{unit}s" + f" {period} UTC" * bool(period) + f" with {filters}" * bool(filters)
 
 
 @dataclass(frozen=True)
@@ -180,7 +180,7 @@ def mark(ctx: Context, marking: Marking, reason: str) -> Exclusion:
     ctx.session.add(row)
     ctx.session.flush()
     # The history outlives a request to forget a customer, so it names none.
-    summary = f"Left out {marking.describe(name_user=False)} ({marking.kind})"
+    summary = f"Left out {marking.describe(name_user=False, unit=unit_name(ctx))} ({marking.kind})"
     history.record(ctx, "exclusion", str(row.key), "marked", summary, reason=reason)
     return _read(row)
 
@@ -192,7 +192,7 @@ def lift(ctx: Context, exclusion_id: int, reason: str) -> None:
     if row.lifted_at:
         raise ConflictError(f"Exclusion {exclusion_id} is already lifted.")
     row.lifted_at = now()
-    summary = f"Counted {_read(row).marking.describe(name_user=False)} again"
+    summary = f"Counted {_read(row).marking.describe(name_user=False, unit=unit_name(ctx))} again"
     history.record(ctx, "exclusion", str(row.key), "lifted", summary, reason=reason)
 
 

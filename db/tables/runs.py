@@ -130,6 +130,11 @@ class RunRow(SQLModel, table=True):
     def is_whole(self) -> bool:
         return not (self.erased or self.trimmed)
 
+    @property
+    def shown_id(self) -> str:
+        """The id that a person knows: a joined conversation's own, unless it was forgotten."""
+        return (self.turns is not None and self.conversation_id) or self.id
+
 
 class RunBodyRow(SQLModel, table=True):
     __tablename__ = "run_bodies"

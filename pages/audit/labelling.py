@@ -10,13 +10,14 @@ from core.audits.blindness import hidden_runs, reveal
 from core.audits.forms import references
 from core.audits.labels import Submission, submit
 from core.audits.queue import Entry, Sheet, next_waiting, queue_of, sheet_of
-from core.audits.store import Audit, get_audit
+from core.audits.store import Audit, get_audit, other_unit_note
 from core.base.errors import ConflictError
 from core.base.workspace import Context
 from core.runs.blinding import blinded
-from core.runs.bodies import get_run, load_runs
+from core.runs.bodies import get_row, get_run, load_runs
 from core.runs.conversation import conversation_rows, new_steps
 from core.runs.model import Run
+from core.runs.units import is_joined_id, unit_name, unit_of
 from core.scoring.counting import latest, scores_of
 from core.scoring.scales import scale_of
 from pages.audit.keyboard import Message, show_form
@@ -33,6 +34,8 @@ def show_labelling(audit: Audit) -> None:
         if not queue:
             _nothing_to_label(audit, ctx.actor)
             return
+        if note := other_unit_note(audit, unit_name(ctx)):
+            text.answer("", note, "warn")
         asked = st.query_params.get("item")
         entry = next((one for one in queue if str(one.item.position + 1) == asked), None) or next_waiting(
             queue
@@ -89,15 +92,20 @@ def _receive(audit: Audit, message: Message) -> None:
 
 def _show_run(ctx: Context, entry: Entry, sheet: Sheet) -> None:
     run_id = entry.item.run_id
-    run = get_run(ctx, run_id)
+    run, shown_id = get_run(ctx, run_id), get_row(ctx, run_id).shown_id
     blind = sheet.blind or bool(hidden_runs(ctx, [run_id]))
     with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
         badges = [text.badge("Blind", "info") if sheet.blind else text.badge("Not blind", "warn")]
         badges += [
             text.badge(name) for name in (sheet.form.rubric, entry.answer and entry.state.title()) if name
         ]
-        text.html('<div class="au-run">{}<span class="vl-note">{}</span></div>', text.joined(badges), run_id)
-        warning = "Your label for this run will be marked as not blind, and left out of trust and estimates."
+        text.html(
+            '<div class="au-run">{}<span class="vl-note">{}</span></div>', text.joined(badges), shown_id
+        )
+        warning = (
+            f"Your label for this {unit_of(run_id)} will be marked as not blind, "
+            "and left out of trust and estimates."
+        )
         if blind and st.button(
             "Reveal scores", type="tertiary", help=warning, key=f"reveal_{entry.item.key}", disabled=locked()
         ):
@@ -108,7 +116,8 @@ def _show_run(ctx: Context, entry: Entry, sheet: Sheet) -> None:
             _show_scores(ctx, entry)
         if documents := references(ctx, sheet.form):
             _show_folds([(f"Reference: {document.title}", document.text) for document in documents])
-        _show_earlier_turns(ctx, run)
+        if not is_joined_id(run_id):
+            _show_earlier_turns(ctx, run)
     show_trajectory(run, key="audit_run", blind=blind)
 
 
@@ -140,7 +149,7 @@ def _show_scores(ctx: Context, entry: Entry) -> None:
     if rows:
         text.table(["Dimension", "Scored by", "Score", "Reason"], rows)
     else:
-        text.note("This run has no scores.")
+        text.note(f"This {unit_of(entry.item.run_id)} has no scores.")
     if entry.item.stratum:
         text.note(f"Drawn as: {entry.item.stratum}")
 

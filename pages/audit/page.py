@@ -1,5 +1,7 @@
 """Audit: draw a sample, score it blind, and read what it found."""
 
+from collections import Counter
+
 import streamlit as st
 from markupsafe import Markup
 
@@ -13,7 +15,7 @@ from pages.audit.drawing import show_draw, show_weekly
 from pages.audit.labelling import LABEL, SUMMARY, show_labelling
 from pages.audit.summary import show_summary
 from pages.widgets import links, text
-from pages.widgets.session import locked, reading
+from pages.widgets.session import locked, project_unit, reading
 from pages.widgets.views import choose_view
 
 _TONES: dict[str, text.Tone] = {"open": "warn", "complete": "good", "closed": "muted"}
@@ -28,16 +30,17 @@ def show() -> None:
     st.title("Audit")
     with reading() as ctx:
         audits, has_runs = store.list_audits(ctx), latest_run_time(ctx) is not None
+    unit = project_unit()
     if not audits and not has_runs:
         text.empty(
-            "No runs to audit yet",
-            "An audit is a random sample of your agent's runs, scored blind by people.",
+            f"No {unit}s to audit yet",
+            f"An audit is a random sample of your agent's {unit}s, scored blind by people.",
         )
         links.link("Import runs", "import")
         return
     view = choose_view([_AUDITS] * bool(audits) + [_DRAW, _FAULTS, _WEEKLY], "tab")
     if view == _AUDITS:
-        _show_audits(audits)
+        _show_audits(audits, unit)
     elif view == _WEEKLY:
         show_weekly()
     else:
@@ -64,22 +67,25 @@ def _status_badge(progress: Progress) -> Markup:
     return text.badge(progress.status.title(), _TONES[progress.status])
 
 
-def _show_audits(audits: list[Progress]) -> None:
+def _show_audits(audits: list[Progress], unit: str) -> None:
     if waiting := [one for one in audits if one.status == "open"]:
-        left = counted(sum(one.items - one.done for one in waiting), "run")
+        counts = sum((Counter({one.audit.unit: one.items - one.done}) for one in waiting), Counter[str]())
+        left = " and ".join(counted(count, noun) for noun, count in counts.items())
         text.answer(f"{left} to label", f"In {counted(len(waiting), 'open audit')}.", "warn")
         links.link(f"Continue {waiting[0].title.lower()}", "audit", audit=waiting[0].id)
     else:
-        text.answer("No audit waits for labels", "Draw one when there are new runs to check.", "good")
-    text.table(["Audit", "Status", "Done", "Period", "Reviewers", "Drawn (UTC)"], map(_row, audits))
+        text.answer("No audit waits for labels", f"Draw one when there are new {unit}s to check.", "good")
+    rows = (_row(audit, unit) for audit in audits)
+    text.table(["Audit", "Status", "Done", "Period", "Reviewers", "Drawn (UTC)"], rows)
 
 
-def _row(progress: Progress) -> list[object]:
+def _row(progress: Progress, unit: str) -> list[object]:
     bar = Markup('<span class="au-bar"><i style="width: {:.0%}"></i></span> {:,} of {:,}')
+    other_unit = [text.badge(f"Of {progress.audit.unit}s")] * (progress.audit.unit != unit)
     view = None if progress.status == "open" else SUMMARY
     return [
         links.anchor(progress.title, "audit", audit=progress.id, view=view),
-        _status_badge(progress),
+        text.joined([_status_badge(progress), *other_unit], " "),
         bar.format(progress.done / progress.items, progress.done, progress.items),
         period_of(progress.audit),
         ", ".join(progress.audit.plan["reviewers"]) or "anyone",

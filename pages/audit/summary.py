@@ -37,7 +37,7 @@ def show_summary(audit: Audit) -> None:
         _show_adjudication(report.summary.disputes)
     for table in report.tables:
         _show_table(table)
-    _offer_striking([result.item.run_id for result in report.summary.results])
+    _offer_striking([result.item.run_id for result in report.summary.results], audit.unit)
     text.note(report.method)
 
 
@@ -62,7 +62,8 @@ def _show_actions(audit: Audit, report: Report) -> None:
             _import_labels(audit)
         with st.popover("Close"):
             text.note(
-                "It will take no more labels, and its runs' scores will show again. Its labels keep counting."
+                f"It will take no more labels, and its {audit.unit}s' scores will show again. "
+                "Its labels keep counting."
             )
             if st.button("Close for good", type="primary", disabled=locked()):
                 decide(lambda ctx: close_audit(ctx, audit.key), "Closed the audit")
@@ -96,7 +97,7 @@ def _show_rate(report: Report) -> None:
 
 def _show_adjudication(disputes: list[tuple[Result, ItemScores]]) -> None:
     steps, ruling = st.columns([3, 2], gap="medium")
-    named = {f"{one.item.run_id}: {found.question.dimension}": (one, found) for one, found in disputes}
+    named = {f"{one.shown_id}: {found.question.dimension}": (one, found) for one, found in disputes}
     result, finding = named[ruling.selectbox("Disagreement", list(named), label_visibility="collapsed")]
     item, question = result.item, finding.question
     scale, key = question.scale, f"ruling_{item.key}_{question.dimension}"
@@ -135,25 +136,24 @@ def _show_table(table: Table) -> None:
     first = (st.pagination(pages, key=f"page of {table.title}") - 1) * _PAGE_SIZE if pages > 1 else 0
     filled = [place for place in range(len(table.header)) if any(row[place] for row in table.rows)]
 
-    def cell(row: list[str], place: int) -> str:
-        return (
-            links.anchor(row[place], "trajectories", run=row[place])
-            if table.header[place] == "Run"
-            else row[place]
-        )
+    def cell(row: int, place: int) -> str:
+        shown = table.rows[row][place]
+        linked = table.run_ids and place == 0
+        return links.anchor(shown, "trajectories", run=table.run_ids[row]) if linked else shown
 
     with body:
-        rows = ([cell(row, place) for place in filled] for row in table.rows[first : first + _PAGE_SIZE])
+        on_page = range(len(table.rows))[first : first + _PAGE_SIZE]
+        rows = ([cell(row, place) for place in filled] for row in on_page)
         text.table([table.header[place] for place in filled], rows)
 
 
-def _offer_striking(run_ids: Sequence[str]) -> None:
+def _offer_striking(run_ids: Sequence[str], unit: str) -> None:
     """Offer to strike an audit's runs off as past cases, if the live version gives any."""
     with reading() as ctx:
         live = versions.live(ctx)
     if live and live.policy.settings.past_cases:
-        with st.expander("Strike runs off as past cases"):
+        with st.expander(f"Strike {unit}s off as past cases"):
             text.note(
-                "A run that passed by luck, or failed through no fault of its steps, misleads the agent."
+                f"A {unit} that passed by luck, or failed through no fault of its steps, misleads the agent."
             )
             show_striking_form(run_ids, undo=False)

@@ -42,7 +42,7 @@ def show_confusion(found: Evidence) -> None:
         '<div class="vl-confusion"><table><thead><tr><th></th>{}</tr></thead><tbody>{}</tbody></table></div>'
     )
     text.html(table, head, text.joined(rows))
-    counts = "Counts of runs, not weighted." if found.audited else "Counts of runs."
+    counts = f"Counts of {found.unit}s{', not weighted' * bool(found.audited)}."
     text.note(f"{counts} Above the diagonal, the judge gave the higher score. {_correlations(measured)}")
 
 
@@ -53,7 +53,7 @@ def _correlations(measured: Agreement) -> str:
     return f"Correlations: {', '.join(f'{name} {number(value)}' for name, value in three.items())}."
 
 
-def show_trend(weeks: Sequence[Week], bar: float) -> None:
+def show_trend(weeks: Sequence[Week], bar: float, unit: str = "run") -> None:
     text.heading("Week by week")
     known = [(week, week.agreement.kappa) for week in weeks if week.agreement.kappa.value is not None]
     days = [week.monday for week in weeks]
@@ -72,7 +72,7 @@ def show_trend(weeks: Sequence[Week], bar: float) -> None:
         mode="lines+markers",
         line={"color": charts.TEAL, "width": 2.5},
         marker_size=9,
-        hovertext=[_hover(week) for week, _ in known],
+        hovertext=[_hover(week, unit) for week, _ in known],
         hoverinfo="text",
     )
     figure.add_scatter(
@@ -81,7 +81,7 @@ def show_trend(weeks: Sequence[Week], bar: float) -> None:
         name="Same score",
         mode="markers",
         marker={"color": charts.GREY, "symbol": "diamond-open", "size": 8},
-        hovertext=[*map(_hover, weeks)],
+        hovertext=[_hover(week, unit) for week in weeks],
         hoverinfo="text",
     )
     figure.add_hline(
@@ -95,10 +95,10 @@ def show_trend(weeks: Sequence[Week], bar: float) -> None:
         text.note("All these labels are dated in one week. Each weekly audit adds a point.")
 
 
-def _hover(week: Week) -> str:
+def _hover(week: Week, unit: str) -> str:
     kappa, exact = week.agreement.kappa, week.agreement.exact
     return (
-        f"Week of {week.monday}, {counted(week.agreement.n, 'run')}<br>"
+        f"Week of {week.monday}, {counted(week.agreement.n, unit)}<br>"
         f"Kappa {number(kappa.value)} ({interval(kappa, number)})<br>"
         f"Same score {percent(exact.value)} ({interval(exact)})"
     )

@@ -12,6 +12,7 @@ from core.audits.trust import Evidence
 from core.base.sheets import to_csv
 from core.base.text import counted, opening
 from core.base.workspace import Access
+from core.runs.units import is_joined_id
 from core.scoring.scales import Scale
 from pages.widgets import links, text
 from pages.widgets.session import access, reading
@@ -24,17 +25,17 @@ def show_disagreements(found: Evidence) -> None:
     with reading() as ctx:
         listed = disagreements(ctx, found)
     if listed.hidden:
-        text.note(
-            f"Held back until you have scored them in an audit: {counted(listed.hidden, 'labelled run')}."
-        )
+        hidden = counted(listed.hidden, f"labelled {found.unit}")
+        text.note(f"Held back until you have scored them in an audit: {hidden}.")
     if not listed.pairs:
-        text.empty("No disagreement to show", "Runs that the judge and people score differently appear here.")
+        about = f"{found.unit.title()}s that the judge and people score differently appear here."
+        text.empty("No disagreement to show", about)
         return
     higher = [pair for pair in listed.pairs if pair.judge.value > pair.people.value]
     lower = [pair for pair in listed.pairs if pair.judge.value < pair.people.value]
     sides = {"All": listed.pairs, "Judge higher": higher, "Judge lower": lower}
     with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
-        counts = f"The judge is higher on {counted(len(higher), 'run')} and lower on {len(lower):,}."
+        counts = f"The judge is higher on {counted(len(higher), found.unit)} and lower on {len(lower):,}."
         text.note(f"{counts} The widest gaps come first.")
         side = st.pills(
             "Side",
@@ -51,20 +52,25 @@ def show_disagreements(found: Evidence) -> None:
     with st.container(horizontal=True, horizontal_alignment="distribute"):
         first = (st.pagination(pages, key="page", bind="query-params") - 1) * _PAGE_SIZE if pages > 1 else 0
         st.download_button(
-            "Download CSV", lambda: _as_csv(actor, pairs), "disagreements.csv", icon=":material/download:"
+            "Download CSV",
+            lambda: _as_csv(actor, pairs, found.unit),
+            "disagreements.csv",
+            icon=":material/download:",
         )
     shown = pairs[first : first + _PAGE_SIZE]
     note_shown(actor, [pair.run_id for pair in shown])
     with table:
-        rows = (_row(pair, found.scale) for pair in shown)
-        text.table(["Run", "Judge", "People", "Label"], rows, widths=["38%", "26%", "26%"])
+        rows = (_row(pair, found.scale, found.unit) for pair in shown)
+        text.table([found.unit.title(), "Judge", "People", "Label"], rows, widths=["38%", "26%", "26%"])
 
 
-def _row(pair: ScorePair, scale: Scale) -> list[object]:
+def _row(pair: ScorePair, scale: Scale, unit: str) -> list[object]:
     if pair.run:
-        run = links.anchor(opening(pair.run.task, 140) or pair.run_id, "trajectories", run=pair.run_id)
+        run = links.anchor(
+            opening(pair.run.task, 140) or _own_id(pair) or pair.run_id, "trajectories", run=pair.run_id
+        )
     else:
-        run = text.joined([pair.run_id, " ", text.badge("run not stored")])
+        run = text.joined([_own_id(pair) or pair.run_id, " ", text.badge(f"{unit} not stored")])
     audit = max(score.audit_key or 0 for score in pair.people.scores)
     return [
         run,
@@ -72,6 +78,12 @@ def _row(pair: ScorePair, scale: Scale) -> list[object]:
         _said(pair.people.value, _reasons(pair), scale),
         links.anchor(f"Audit {audit}", "audit", audit=audit) if audit else "Imported",
     ]
+
+
+def _own_id(pair: ScorePair) -> str | None:
+    """The id of the conversation, if the pair is of a whole one."""
+    named = pair.run or pair.people.scores[0]
+    return named.conversation_id if is_joined_id(pair.run_id) else None
 
 
 def _said(value: float, reason: str, scale: Scale) -> Markup:
@@ -83,7 +95,9 @@ def _reasons(pair: ScorePair) -> str:
     return " / ".join(score.reason for score in pair.people.scores if score.reason)
 
 
-def _as_csv(actor: Access, pairs: Sequence[ScorePair]) -> bytes:
+def _as_csv(actor: Access, pairs: Sequence[ScorePair], unit: str) -> bytes:
     note_shown(actor, [pair.run_id for pair in pairs])
-    rows = ([p.run_id, p.judge.value, p.people.value, p.judge.reason, _reasons(p)] for p in pairs)
-    return to_csv(["run_id", "judge", "people", "judge_reason", "people_reasons"], rows)
+    columns = ["run_id", "judge", "people", "judge_reason", "people_reasons"]
+    columns += ["conversation_id"] * (unit == "conversation")
+    rows = ([p.run_id, p.judge.value, p.people.value, p.judge.reason, _reasons(p), _own_id(p)] for p in pairs)
+    return to_csv(columns, (row[: len(columns)] for row in rows))

@@ -15,7 +15,7 @@ from pages.calibration import agreement, verdict
 from pages.calibration.disagreements import show_disagreements
 from pages.calibration.verdict import judge_name
 from pages.widgets import links, text
-from pages.widgets.session import decide, locked, reading
+from pages.widgets.session import decide, locked, project_unit, reading
 from pages.widgets.true_rate import show_true_rate
 from pages.widgets.trust import trust_badge
 from pages.widgets.views import choose_view
@@ -27,9 +27,11 @@ def show() -> None:
     st.title("Calibration")
     with reading() as ctx:
         judges, rule, known = calibration.judges_by_dimension(ctx), TrustSettings.load(ctx), dimensions(ctx)
+    unit = project_unit()
     if not judges:
         text.empty(
-            "Nothing to compare yet", "Calibration compares a judge's scores with people's, run by run."
+            "Nothing to compare yet",
+            f"Calibration compares a judge's scores with people's, {unit} by {unit}.",
         )
         _show_ways_to_start()
         return
@@ -56,9 +58,9 @@ def show() -> None:
             show_true_rate(true_rate(ctx, dimension=name, judge=judge))
     elif view == "All judges":
         with reading() as ctx:
-            _show_all_judges(calibration.calibrations(ctx, all_time=all_time))
+            _show_all_judges(calibration.calibrations(ctx, all_time=all_time), unit)
     else:
-        _edit_rule(rule)
+        _edit_rule(rule, unit)
 
 
 def _choose(judges: dict[str, list[str]], rule: TrustSettings) -> tuple[str, str | None, bool] | None:
@@ -106,7 +108,7 @@ def _show_agreement(found: Calibration, dimension: Dimension, rule: TrustSetting
     with left:
         agreement.show_confusion(shown)
     with right:
-        agreement.show_trend(weeks, rule.min_kappa)
+        agreement.show_trend(weeks, rule.min_kappa, shown.unit)
     left, right = st.columns(2, gap="large")
     with left:
         agreement.show_checks(checks)
@@ -131,8 +133,17 @@ def _show_ways_to_start() -> None:
         links.link("Draw an audit", "audit")
 
 
-def _show_all_judges(found: Sequence[Calibration]) -> None:
-    header = ["Dimension", "Judge", "Verdict", "Runs", "Kappa", "Same score", "Bias", "Among people"]
+def _show_all_judges(found: Sequence[Calibration], unit: str) -> None:
+    header = [
+        "Dimension",
+        "Judge",
+        "Verdict",
+        f"{unit.title()}s",
+        "Kappa",
+        "Same score",
+        "Bias",
+        "Among people",
+    ]
     text.table(header, map(_row, found))
 
 
@@ -151,16 +162,17 @@ def _row(found: Calibration) -> list[object]:
     ]
 
 
-def _edit_rule(rule: TrustSettings) -> None:
+def _edit_rule(rule: TrustSettings, unit: str) -> None:
+    alike = "Runs of one task or conversation" if unit == "run" else "Conversations of one task"
     text.paragraph(
         f"A judge is trusted on a dimension once the last {rule.days:,} days hold labels of "
-        f"{rule.min_pairs:,} runs, {rule.min_outside_commonest:,} of them outside people's commonest score, "
-        f"and its kappa is {rule.min_kappa:g} or more, with a range that stays above "
+        f"{rule.min_pairs:,} {unit}s, {rule.min_outside_commonest:,} of them outside people's commonest "
+        f"score, and its kappa is {rule.min_kappa:g} or more, with a range that stays above "
         f"{rule.min_lower_bound:g}. It is distrusted when the whole range is under {rule.min_kappa:g}. "
         "The rule holds for every judge of this project."
     )
     text.note(
-        "Runs of one task or conversation count as one. Each audit is a new chance for luck, so the range "
+        f"{alike} count as one. Each audit is a new chance for luck, so the range "
         f"must clear {rule.min_lower_bound:g} by more each time. A judge whose true kappa lies between "
         f"{rule.min_lower_bound:g} and {rule.min_kappa:g} can still be trusted for some weeks, until more "
         "labels take that back. Raise the lower bound to make that rarer."
@@ -169,7 +181,7 @@ def _edit_rule(rule: TrustSettings) -> None:
         days, pairs, variety, kappa, bound = st.columns(5, vertical_alignment="bottom")
         changes = {
             "days": days.number_input("Days that a label counts", value=rule.days),
-            "min_pairs": pairs.number_input("Labelled runs", value=rule.min_pairs),
+            "min_pairs": pairs.number_input(f"Labelled {unit}s", value=rule.min_pairs),
             "min_outside_commonest": variety.number_input(
                 "Outside the commonest", value=rule.min_outside_commonest
             ),

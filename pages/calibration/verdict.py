@@ -36,15 +36,15 @@ def show_verdict(standing: TrustStatus) -> None:
 
 
 def show_figures(found: Calibration) -> None:
-    measured, scale = found.shown.agreement, found.shown.scale
+    measured, scale, unit = found.shown.agreement, found.shown.scale, found.shown.unit
     same = "Gives the same score" if scale.whole else "Gives about the same score"
     positive, negative = measured.true_positive_rate, measured.true_negative_rate
     text.figures(
         [
-            _figure("Beyond luck (kappa)", measured.kappa, number, "every score is the same"),
-            _figure(same, measured.exact, percent),
-            _figure("Passes good runs (TPR)", positive, percent, "people passed no run"),
-            _figure("Fails bad runs (TNR)", negative, percent, "people failed no run"),
+            _figure("Beyond luck (kappa)", measured.kappa, number, unit, "every score is the same"),
+            _figure(same, measured.exact, percent, unit),
+            _figure(f"Passes good {unit}s (TPR)", positive, percent, unit, f"people passed no {unit}"),
+            _figure(f"Fails bad {unit}s (TNR)", negative, percent, unit, f"people failed no {unit}"),
             _bias(measured.bias, scale),
             alpha_figure(found.people),
         ]
@@ -54,10 +54,12 @@ def show_figures(found: Calibration) -> None:
         text.note("People disagree with each other too. Clarify the rubric before you work on the judge.")
 
 
-def _figure(label: str, found: Estimate, show: Callable[[float | None], str], lacking: str = "") -> Figure:
+def _figure(
+    label: str, found: Estimate, show: Callable[[float | None], str], unit: str, lacking: str = ""
+) -> Figure:
     if found.value is None:
         return Figure(label, UNKNOWN, lacking, "muted")
-    return Figure(label, show(found.value), f"{interval(found, show)}, {counted(found.n, 'run')}")
+    return Figure(label, show(found.value), f"{interval(found, show)}, {counted(found.n, unit)}")
 
 
 def _bias(bias: Estimate, scale: Scale) -> Figure:
@@ -74,21 +76,27 @@ def _bias(bias: Estimate, scale: Scale) -> Figure:
 def alpha_figure(people: AmongPeople) -> Figure:
     label = "Among people (alpha)"
     if people.alpha is None:
-        why = "every score is the same" if people.runs else "no run has two reviewers"
+        why = "every score is the same" if people.runs else f"no {people.unit} has two reviewers"
         return Figure(label, UNKNOWN, why, "muted")
-    return Figure(label, number(people.alpha), f"{people.scores:,} scores of {counted(people.runs, 'run')}")
+    basis = f"{people.scores:,} scores of {counted(people.runs, people.unit)}"
+    return Figure(label, number(people.alpha), basis)
 
 
 def show_basis(found: Evidence, dimension: Dimension, *, unlabelled: int) -> None:
     rows: list[list[object]] = []
     if found.audited:
-        rows.append([f"{found.audited:,}", "runs labelled blind in audits, weighted by their chance"])
+        rows.append(
+            [f"{found.audited:,}", f"{found.unit}s labelled blind in audits, weighted by their chance"]
+        )
     if found.imported:
         mark = text.badge("unknown sampling", "warn")
-        rows.append([f"{found.imported:,}", text.joined(["runs with imported labels ", mark])])
-    rows += [[f"{left.count:,}", f"left out: people's scores {left.why}"] for left in found.left_out]
+        rows.append([f"{found.imported:,}", text.joined([f"{found.unit}s with imported labels ", mark])])
+    rows += [
+        [f"{left.count:,}", f"left out: people's scores {left.why.worded(found.unit)}"]
+        for left in found.left_out
+    ]
     if unlabelled:
-        why = f"left out: judged runs with no label, among the latest {JUDGE_SCORES_COUNTED:,}"
+        why = f"left out: judged {found.unit}s with no label, among the latest {JUDGE_SCORES_COUNTED:,}"
         rows.append([f"{unlabelled:,}", why])
     text.heading("What this rests on")
     if rows:

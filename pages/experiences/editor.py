@@ -12,6 +12,7 @@ from core.proposals.experiences import Experience, read_features
 from core.proposals.model import Evidence, Revision
 from core.proposals.store import evidence_of
 from core.runs.bodies import get_row
+from core.runs.units import unit_of
 from pages.widgets import links, text
 from pages.widgets.review import labels
 from pages.widgets.review.fields import (
@@ -38,8 +39,9 @@ def write_new(run_id: str | None, step: str | None) -> None:
         with reading() as ctx:
             row = get_row(ctx, run_id)
         text.html(
-            '<div class="vl-note">From the run {}</div>',
-            links.anchor(opening(row.task, 200) or run_id, "trajectories", run=run_id, step=step),
+            '<div class="vl-note">From the {} {}</div>',
+            unit_of(run_id),
+            links.anchor(opening(row.task, 200) or row.shown_id, "trajectories", run=run_id, step=step),
         )
         start, evidence = (
             {"task_type": row.task_type, "tenant": row.tenant},

@@ -9,8 +9,8 @@ from core.monitoring.effects.confidence import Assessment
 from core.monitoring.effects.live import Rate
 from core.monitoring.effects.measuring import assessments, count_by_concern, measure_all
 from core.monitoring.effects.wording import (
-    CONCERNS,
     assumption_behind,
+    concern_in_words,
     effect_in_words,
     outlook,
     rate_in_words,
@@ -22,7 +22,7 @@ from pages.widgets import links, text
 from pages.widgets.review.deciding import RETIRE, ask_reason, show_choices
 from pages.widgets.review.effect import TONES
 from pages.widgets.review.evidence import proposal_link
-from pages.widgets.session import access, locked, reading
+from pages.widgets.session import access, locked, project_unit, reading
 
 _PAGE_SIZE = 20
 
@@ -34,7 +34,7 @@ def show_effects() -> None:
         text.empty("The agent is served no experience", "Effects are measured once one has been released.")
         links.link("Open the draft", "versions", view="Draft")
         return
-    share = live.policy.settings.withheld_share
+    share, unit = live.policy.settings.withheld_share, project_unit()
     with st.container(horizontal=True, vertical_alignment="center"):
         if st.button("Measure now", icon=":material/refresh:", disabled=locked()):
             with st.spinner("Measuring"):
@@ -42,10 +42,10 @@ def show_effects() -> None:
             st.rerun()
         if share:
             text.note(
-                f"{live.label} withholds each from a random {share * 100:g}% of the runs that retrieve it."
+                f"{live.label} withholds each from a random {share * 100:g}% of the {unit}s that retrieve it."
             )
         else:
-            text.note(f"An effect shows only if some runs go without, and {live.label} withholds nothing.")
+            text.note(f"An effect shows only if some {unit}s go without, and {live.label} withholds nothing.")
             links.link("Set a share to withhold", "versions", view="Draft")
     listing, pages = st.container(), -(-sum(counts.values()) // _PAGE_SIZE)
     page = st.pagination(pages, key="_effects page") if pages > 1 else 1
@@ -69,7 +69,7 @@ def _offer_retiring(offered: list[Assessment]) -> None:
         targets = {tick: get_proposal(ctx, one.id).current.target for tick, one in ticks.items()}
     with st.form(key, enter_to_submit=False):
         for (tick, revision), found in zip(ticks.items(), offered, strict=True):
-            why = [CONCERNS[found.concern] if found.concern else ""]
+            why = [concern_in_words(found.concern, found.effect.unit) if found.concern else ""]
             if on_it := built[revision.id]:
                 why += ["Retiring it sends for recheck:", text.joined(map(proposal_link, on_it), ", ")]
             with st.container(horizontal=True, wrap=False):
@@ -108,15 +108,17 @@ def _row(found: Assessment) -> list[object]:
     detail += [outlook(effect)] if effect.verdict == "unclear" else []
     return [
         proposal_link(revision),
-        _rate(effect.overall if effect.verdict == "unmeasured" else effect.given),
-        _rate(effect.withheld),
+        _rate(effect.overall if effect.verdict == "unmeasured" else effect.given, effect.unit),
+        _rate(effect.withheld, effect.unit),
         _over(text.badge(effect.verdict.capitalize(), TONES[effect.verdict]), " ".join(detail)),
         _over(number(found.confidence), "Weight halved" if found.concern else ""),
     ]
 
 
-def _rate(rate: Rate) -> Markup:
-    return _over(percent(rate.rate), rate_in_words(rate)) if rate.runs else _over("", "No scored runs")
+def _rate(rate: Rate, unit: str) -> Markup:
+    return (
+        _over(percent(rate.rate), rate_in_words(rate, unit)) if rate.runs else _over("", f"No scored {unit}s")
+    )
 
 
 def _over(main: str, detail: str) -> Markup:

@@ -17,7 +17,7 @@ from pages.widgets import links, text
 from pages.widgets.review import labels
 from pages.widgets.review.badges import state_badges
 from pages.widgets.review.deciding import ask_reason, show_choices
-from pages.widgets.session import reading
+from pages.widgets.session import project_unit, reading
 
 _PAGE_SIZE = 20
 # Of those that have waited longest.
@@ -32,7 +32,7 @@ def show_queue() -> None:
     if not waiting:
         text.empty(
             "Nothing waits for review",
-            "Candidates are mined from failures, or written by you from a run that went wrong.",
+            f"Candidates are mined from failures, or written by you from a {project_unit()} that went wrong.",
         )
         links.link("Learn from failures", "failures")
         return
@@ -48,7 +48,8 @@ def show_queue() -> None:
                 shortcut=shortcut,
                 disabled=not 0 <= to < len(waiting),
             )
-        text.note(f"{place + 1} of {len(waiting)}. Concrete advice with many runs behind it comes first.")
+        order = f"Concrete advice with many {project_unit()}s behind it comes first."
+        text.note(f"{place + 1} of {len(waiting)}. {order}")
         if len(waiting) > 1:
             links.link("Decide on several at once", "experiences", view="Library", status="candidate")
     show_card(proposal)

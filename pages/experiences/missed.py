@@ -5,10 +5,11 @@ import streamlit as st
 from core.base.errors import VetloopError
 from core.base.figures import number
 from core.guidance.misses import Cause, Miss, explain_misses
-from core.runs.bodies import get_row
+from core.runs.bodies import get_row, stored_id
+from core.runs.units import unit_of
 from pages.widgets import links, text
 from pages.widgets.review.evidence import proposal_link, run_link
-from pages.widgets.session import access, reading
+from pages.widgets.session import access, project_unit, reading
 
 _CAUSES: dict[Cause, tuple[str, text.Tone]] = {
     "delivered": ("Delivered", "bad"),
@@ -27,8 +28,9 @@ _REMEDIES: dict[Cause, str] = {
 
 def show_misses() -> None:
     first, second = st.columns(2)
+    unit = project_unit()
     run_id = first.text_input(
-        "Run", key="run", bind="query-params", placeholder="The id of a failed run"
+        unit.title(), key="run", bind="query-params", placeholder=f"The id of a failed {unit}"
     ).strip()
     meant = second.text_input(
         "Experience",
@@ -39,10 +41,12 @@ def show_misses() -> None:
     if not run_id:
         text.empty(
             "Why did no experience prevent a failure?",
-            "Name a run to see whether the advice was out of scope, ranked too low, or given in vain.",
+            f"Name a {unit} to see whether the advice was out of scope, ranked too low, or given in vain.",
         )
-        links.link("Find a failed run", "trajectories", outcome="failed")
+        links.link(f"Find a failed {unit}", "trajectories", outcome="failed")
         return
+    with reading() as ctx:
+        run_id = stored_id(ctx, run_id)
     try:
         with st.spinner("Retrieving"):
             misses = explain_misses(access(), run_id, meant or None)
@@ -56,7 +60,7 @@ def show_misses() -> None:
         text.table(header, map(_row, misses), widths=["35%", "10rem", "auto", "6rem"])
     else:
         text.empty("No approved experience is near this task", "Nothing could have prevented it yet.")
-        links.link("Write an experience from this run", "experiences", new=1, run=run_id)
+        links.link(f"Write an experience from this {unit_of(run_id)}", "experiences", new=1, run=run_id)
 
 
 def _row(miss: Miss) -> list[object]:

@@ -19,7 +19,7 @@ from core.mining.screening import REASONS
 from core.proposals.store import get_proposal
 from pages.failures import listing, running
 from pages.widgets import charts, links, text
-from pages.widgets.session import access, decide, locked, reading
+from pages.widgets.session import access, decide, locked, project_unit, reading
 
 
 def show_group(asked: str) -> None:
@@ -32,22 +32,24 @@ def show_group(asked: str) -> None:
         return
     note_shown(access(), [member.run_id for member in members])
     tone: text.Tone = "bad" if group.fault in words.TO_FIX else "info"
-    text.answer(group.title, f"{counted(group.runs, 'failed run')}: {listing.trend_in_words(trend)}.", tone)
+    unit = project_unit()
+    size = counted(group.runs, f"failed {unit}")
+    text.answer(group.title, f"{size}: {listing.trend_in_words(trend)}.", tone)
     cause, chart = st.columns([3, 2], gap="large")
     with cause:
-        _show_cause(group)
+        _show_cause(group, unit)
     with chart:
-        _show_trend(trend)
+        _show_trend(trend, unit)
     if groups.awaits_reflection(group):
         with st.container(horizontal=True, vertical_alignment="center"):
             running.show_button()
             text.note(group.error or "The next pass reflects on this group.")
         running.show_progress()
     _show_findings(group)
-    _show_members(group, members)
+    _show_members(group, members, unit)
 
 
-def _show_cause(group: Group) -> None:
+def _show_cause(group: Group, unit: str) -> None:
     status = listing.status_badge(group) if group.cause else ""
     by = Markup('<span class="vl-note">by {}</span>').format(group.cause_by) if group.cause_by else ""
     text.html("{}{}{}", listing.scope_badges(group), status, by)
@@ -57,7 +59,7 @@ def _show_cause(group: Group) -> None:
             "Cause",
             group.cause,
             max_chars=groups.LONGEST_CAUSE,
-            placeholder="Why do these runs fail?",
+            placeholder=f"Why do these {unit}s fail?",
             help="Leave it to confirm it. If you change it, the next pass reflects from your words.",
         )
         faults = list(words.FAULTS)
@@ -74,13 +76,14 @@ def _show_cause(group: Group) -> None:
             decide(settle, "The cause is corrected." if changed else "The cause is confirmed.")
 
 
-def _show_trend(trend: Trend) -> None:
+def _show_trend(trend: Trend, unit: str) -> None:
     days = [f"{end:%b} {end.day}" for end in trend.ends]
-    bars = go.Bar(x=days, y=trend.weeks, marker_color=charts.TEAL, hovertemplate="%{y} runs<extra></extra>")
+    hover = f"%{{y}} {unit}s<extra></extra>"
+    bars = go.Bar(x=days, y=trend.weeks, marker_color=charts.TEAL, hovertemplate=hover)
     figure = go.Figure(bars)
     figure.update_xaxes(title="Week ending", type="category")
-    figure.update_yaxes(title="Failed runs", tickformat="d", dtick=max(max(trend.weeks) // 4, 1))
-    charts.show(figure, "Failed runs of this group in each week", height=260)
+    figure.update_yaxes(title=f"Failed {unit}s", tickformat="d", dtick=max(max(trend.weeks) // 4, 1))
+    charts.show(figure, f"Failed {unit}s of this group in each week", height=260)
 
 
 def _show_findings(group: Group) -> None:
@@ -105,18 +108,19 @@ def _show_findings(group: Group) -> None:
         text.table(["Advice", "Layer", "Now"], rows, widths=["50%", "10%"])
 
 
-def _show_members(group: Group, members: Sequence[Member]) -> None:
-    text.heading("Runs")
+def _show_members(group: Group, members: Sequence[Member], unit: str) -> None:
+    text.heading(f"{unit.title()}s")
     rows = [
         [
-            links.anchor(opening(one.run_id, 16), "trajectories", run=one.run_id),
+            links.anchor(opening(one.shown_id, 16), "trajectories", run=one.run_id),
             one.task,
             text.joined([opening(one.correction or one.comment, 200), _left_out(one)]),
             moment(one.started_at),
         ]
         for one in members
     ]
-    text.table(["Run", "Task", "What the customer said", "Started (UTC)"], rows, widths=["14%", "44%", "28%"])
+    header = [unit.title(), "Task", "What the customer said", "Started (UTC)"]
+    text.table(header, rows, widths=["14%", "44%", "28%"])
     if (shown := sum(not one.left_out for one in members)) < group.runs:
         text.note(
             f"{shown:,} of {group.runs:,} are shown: the newest, without any that an audit hides from you."

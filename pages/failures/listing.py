@@ -16,7 +16,7 @@ from core.mining.members import WEEKS, Trend, trends
 from core.proposals.library import count_candidates
 from core.proposals.skill_library import all_skills
 from pages.widgets import links, text
-from pages.widgets.session import reading
+from pages.widgets.session import project_unit, reading
 
 _SHOWN = 100
 _BAR = Markup('<i style="height: {:.0%}"></i>')
@@ -34,7 +34,8 @@ def show_answer(groups: Sequence[Group], counts: Mapping[str, int], at: datetime
     parts += [f"{counted(to_fix, 'thing')} to fix"] if to_fix else []
     parts += [f"{counted(pairs, 'pair')} to settle"] if pairs else []
     tone: text.Tone = "warn" if to_fix or pairs else "info" if own else "good"
-    text.answer(", ".join(parts), f"{words.coverage(counts)} Last looked at {moment(at)} UTC.", tone)
+    covered = words.coverage(counts, project_unit())
+    text.answer(", ".join(parts), f"{covered} Last looked at {moment(at)} UTC.", tone)
 
 
 def show_groups() -> None:
@@ -53,10 +54,10 @@ def show_groups() -> None:
     elif mined:
         text.empty(
             "No group to learn from",
-            "A group takes two like runs that failed by the environment, a person, a trusted judge or a "
-            "user's correction.",
+            f"A group takes two like {project_unit()}s that failed by the environment, a person, a trusted "
+            "judge or a user's correction.",
         )
-        links.link("Score some runs in an audit", "audit")
+        links.link(f"Score some {project_unit()}s in an audit", "audit")
     else:
         text.empty(
             "Nothing has been mined yet",
@@ -73,7 +74,8 @@ def show_to_fix() -> None:
         text.note("No advice can mend these. They are for whoever runs the tool.")
         _show_table(broken, weekly)
     else:
-        text.empty("Nothing to fix", "Runs that failed on a broken tool or a stale source are listed here.")
+        about = f"{project_unit().title()}s that failed on a broken tool or a stale source are listed here."
+        text.empty("Nothing to fix", about)
     if passing := [group for group in groups if group.fault == "transient"]:
         text.heading("Passing faults")
         text.note("Timeouts, rate limits and the like. They are only logged.")
@@ -115,7 +117,8 @@ def _show_table(groups: Sequence[Group], weekly: Mapping[int, Trend]) -> None:
         ]
         for group in groups[:_SHOWN]
     ]
-    text.table(["Failure", "Runs", f"Last {WEEKS} weeks", "Cause"], rows, widths=["36%", "6%", "16%"])
+    header = ["Failure", f"{project_unit().title()}s", f"Last {WEEKS} weeks", "Cause"]
+    text.table(header, rows, widths=["36%", "6%", "16%"])
     if len(groups) > _SHOWN:
         text.note(f"The {_SHOWN} largest of {len(groups):,} are shown.")
 

@@ -11,7 +11,7 @@ from core.mining.library.pairs import ExperiencePair, find_pairs, has_unchecked,
 from core.mining.library.rank import ranks_of
 from core.proposals.model import Revision
 from pages.widgets import links, text
-from pages.widgets.session import access, decide, last_shown, locked, reading
+from pages.widgets.session import access, decide, last_shown, locked, project_unit, reading
 
 _SHOWN = 20
 _KINDS = {"contradiction": "Contradiction", "duplicate": "Possible duplicate"}
@@ -68,7 +68,7 @@ def _show_side(revision: Revision, runs: int) -> None:
         revision.content["trigger_condition"],
         text.badge(revision.status.capitalize(), "good" if revision.status == "approved" else "muted"),
         text.badge("Mandatory", "warn") if revision.content["mandatory"] else "",
-        text.badge(f"{counted(runs, 'run')} as evidence"),
+        text.badge(f"{counted(runs, project_unit())} as evidence"),
         links.anchor("Open", "experiences", experience=revision.id),
     )
 

@@ -13,9 +13,10 @@ from core.llm.models import Models
 from core.mining.groups import awaits_reflection, list_groups
 from core.mining.job import last_mining_job, mining_under_way, start_mining
 from core.mining.settings import Mining
+from core.runs.units import unit_name
 from core.scoring.scales import primary_dimension
 from pages.widgets import links, text
-from pages.widgets.session import decide, locked, reading
+from pages.widgets.session import decide, locked, project_unit, reading
 
 _REFRESH_S = 1.5
 _SCHEDULES = {0: "Off", 1: "Every hour", 24: "Every day", 168: "Every week"}
@@ -36,7 +37,8 @@ def show_progress() -> None:
     if job and job.status in jobs.ACTIVE:
         st.fragment(_follow, run_every=_REFRESH_S)()
     elif waiting and not ready:
-        why = "A model finds the cause and drafts advice. Without one, read the runs and write your own."
+        unit = project_unit()
+        why = f"A model finds the cause and drafts advice. Without one, read the {unit}s and write your own."
         detail = text.joined([why, links.anchor("Set up a model", "judge", view="Models")], " ")
         text.answer(f"{counted(len(waiting), 'group waits', 'groups wait')} for a model", detail, "warn")
     elif errors := [group.error for group in waiting if group.error] + [one.message for one in failed]:
@@ -45,7 +47,7 @@ def show_progress() -> None:
 
 def show_settings() -> None:
     with reading() as ctx:
-        now, dimension = Mining.load(ctx), primary_dimension(ctx)
+        now, dimension, unit = Mining.load(ctx), primary_dimension(ctx), unit_name(ctx)
     worse = "below" if dimension.scale.higher_is_better else "above"
     schedules = {now.every_hours: f"Every {now.every_hours} hours"} | _SCHEDULES
     hours = sorted(schedules)
@@ -59,16 +61,16 @@ def show_settings() -> None:
                 help="A pass calls the model once for each group that is new, corrected or twice as large.",
             ),
             "below": st.number_input(
-                text.plain(f"A run has failed when {dimension.name} is {worse}"),
+                text.plain(f"A {unit} has failed when {dimension.name} is {worse}"),
                 value=now.below,
                 placeholder=f"The pass mark, {dimension.scale.pass_mark:g}",
             ),
-            "latest": st.number_input("Failed runs to look at, newest first", 2, 5000, now.latest),
+            "latest": st.number_input(f"Failed {unit}s to look at, newest first", 2, 5000, now.latest),
             "tier": st.radio(
                 "Model", ["strong", "cheap"], int(now.tier == "cheap"), str.capitalize, horizontal=True
             ),
             "record_tokens": st.number_input(
-                "Most tokens of runs in one reflection",
+                f"Most tokens of {unit}s in one reflection",
                 200,
                 100_000,
                 now.record_tokens,
@@ -83,7 +85,8 @@ def show_settings() -> None:
 def _start(ctx: Context) -> None:
     if start_mining(ctx) is None:
         raise InvalidError(
-            "No run has a trusted score or a user's correction yet, so none is known to have failed."
+            f"No {unit_name(ctx)} has a trusted score or a user's correction yet, "
+            "so none is known to have failed."
         )
 
 

@@ -15,6 +15,8 @@ from core.judging.job import adopt_draft, draft_job, reject_draft, start_draft
 from core.judging.judges import Panel
 from core.judging.revising import Kind, Revision
 from core.judging.split import FEWEST_HELD_OUT, draft_cost, split_labels
+from core.runs.bodies import shown_ids
+from core.runs.units import unit_name
 from pages.judge.jobs import follow_job
 from pages.judge.setup import panel_or_steps
 from pages.widgets import links, text
@@ -70,13 +72,13 @@ def _offer_draft(ctx: Context, panel: Panel) -> None:
     split = split_labels(ctx, judge, dimension)
     if split.obstacle:
         text.empty("Not enough to go on yet", split.obstacle)
-        rescore = links.anchor("Score the labelled runs", "judge", view="Scoring")
+        rescore = links.anchor(f"Score the labelled {split.unit}s", "judge", view="Scoring")
         text.html("{}, or {}.", rescore, links.anchor("label more in an audit", "audit"))
         return
     cost = draft_cost(ctx, split)
     basis = f"It learns from {counted(len(split.cases), 'disagreement')}"
-    checked = f"and is checked on {counted(len(split.held_out), 'other run')}."
-    text.paragraph(" ".join([basis, checked, str(cost), *over_budget(ctx, cost)]))
+    checked = f"and is checked on {counted(len(split.held_out), f'other {split.unit}')}."
+    text.paragraph(" ".join([basis, checked, cost.worded(split.unit), *over_budget(ctx, cost)]))
     start = partial(start_draft, rubric=name, dimension=dimension, kind=kind)
     if st.button("Draft and check", disabled=locked()) and (key := attempt(start)):
         st.query_params["draft"] = str(key)
@@ -88,7 +90,7 @@ def _show_draft(ctx: Context, draft: Draft) -> None:
     busy = bool(job and job.status in ACTIVE)
     checked = not busy and draft.comparison.difference.n >= FEWEST_HELD_OUT
     if checked:
-        _show_comparison(row.key, row.status, draft.comparison)
+        _show_comparison(row.key, row.status, draft.comparison, unit_name(ctx))
     else:
         state = "is being written and checked" if busy else "has not been checked"
         text.answer(f"Draft {row.key} {state if row.status == 'open' else f'was {row.status}'}")
@@ -105,7 +107,7 @@ def _show_draft(ctx: Context, draft: Draft) -> None:
                 text.note(
                     "Adopting makes a new judge version, which has to earn trust on the held-out labels."
                 )
-            done = "Adopted. Score the labelled runs to earn trust."
+            done = f"Adopted. Score the labelled {unit_name(ctx)}s to earn trust."
             if adopt and attempt(partial(adopt_draft, key=row.key, reason=reason), done) is not None:
                 st.query_params.pop("draft", None)
                 links.go("judge", view="Scoring")
@@ -117,16 +119,16 @@ def _show_draft(ctx: Context, draft: Draft) -> None:
         decide(partial(withdraw, key=row.key), "Withdrawn.")
 
 
-def _show_comparison(key: int, status: str, found: Comparison) -> None:
+def _show_comparison(key: int, status: str, found: Comparison, unit: str) -> None:
     verdict, tone = _VERDICTS[found.verdict]
     detail = (
-        f"On {counted(found.difference.n, 'labelled run')} that it never saw, it came closer to people on "
-        f"{found.closer:,} and moved away on {found.further:,}."
+        f"On {counted(found.difference.n, f'labelled {unit}')} that it never saw, it came closer to "
+        f"people on {found.closer:,} and moved away on {found.further:,}."
     )
     if found.unscored:
         detail += f" It has no score for {found.unscored:,} more, which are left out on both sides."
     if found.difference.value is None:
-        verdict = "cannot be compared: people and a judge gave every run the same score"
+        verdict = f"cannot be compared: people and a judge gave every {unit} the same score"
     text.answer(f"Draft {key} {verdict}", detail + ("" if status == "open" else f" It was {status}."), tone)
     shown = {
         "Agreement before (kappa)": found.old,
@@ -151,11 +153,12 @@ def _show_revision(ctx: Context, draft: Draft, revision: Revision) -> None:
         text.table([before.name, "Before", "Draft"], rows, widths=["10%", "45%", "45%"])
     elif revision.examples:
         hidden = hidden_runs(ctx, [example.run_id for example in revision.examples])
+        names = shown_ids(ctx, (example.run_id for example in revision.examples))
         rows = [
             [
-                links.anchor(example.run_id, "trajectories", run=example.run_id),
+                links.anchor(names[example.run_id], "trajectories", run=example.run_id),
                 "hidden during its audit" if example.run_id in hidden else before.scale.show(example.value),
             ]
             for example in revision.examples
         ]
-        text.table(["Example run", f"People's score on {before.name}"], rows)
+        text.table([f"Example {unit_name(ctx)}", f"People's score on {before.name}"], rows)

@@ -11,12 +11,14 @@ from core.base.figures import moment
 from core.base.text import counted
 from core.base.workspace import Context
 from core.jobs import Job
+from core.runs.bodies import shown_ids
+from core.runs.units import unit_name
 from pages.widgets import links, text
 from pages.widgets.session import decide, locked, reading
 
 _TONES: dict[str, text.Tone] = {"queued": "muted", "running": "info", "done": "good", "stopped": "bad"}
 _BAR = Markup(
-    '<div class="vl-job-bar" role="progressbar" aria-valuenow="{0}" aria-valuemax="{1}" aria-label="Runs">'
+    '<div class="vl-job-bar" role="progressbar" aria-valuenow="{0}" aria-valuemax="{1}" aria-label="{4}">'
     '<i class="vl-info" style="width: {2:.1%}"></i><i class="vl-bad" style="width: {3:.1%}"></i></div>'
 )
 _REFRESH_S = 1.5
@@ -49,19 +51,20 @@ def _show_list(was_busy: bool) -> None:
         busy = sum(job.status in jobs.ACTIVE for job in listed)
         if was_busy != bool(busy):
             st.rerun()
+        unit = unit_name(ctx)
         if not listed:
             text.empty(
-                "No jobs yet", "Scoring a batch of runs starts one. It goes on if you close this page."
+                "No jobs yet", f"Scoring a batch of {unit}s starts one. It goes on if you close this page."
             )
-            text.html("{}", links.anchor("Score runs", "judge", view="Scoring"))
+            text.html("{}", links.anchor(f"Score {unit}s", "judge", view="Scoring"))
             return
         if busy:
             text.answer(
                 f"{counted(busy, 'job')} under way", "You can leave this page. Jobs survive a restart too."
             )
         elif failed:
-            detail = "A failed run has no score. A retry pays only for what is missing."
-            text.answer(f"{counted(len(failed), 'job')} left runs undone", detail, "warn")
+            detail = f"A failed {unit} has no score. A retry pays only for what is missing."
+            text.answer(f"{counted(len(failed), 'job')} left {unit}s undone", detail, "warn")
         else:
             text.answer("No job is waiting", tone="good")
         for job in {job.key: job for job in [*listed, *failed]}.values():
@@ -84,8 +87,9 @@ def _show_job(ctx: Context, job: Job) -> None:
 
 def _show_progress(job: Job) -> None:
     tone = "warn" if job.status == "done" and job.failed else _TONES.get(job.status, "muted")
-    counts = f"{job.done:,} of {counted(job.total, 'run')} done" + (
-        f", {job.failed:,} failed" * bool(job.failed)
+    unit = jobs.unit_of_job(job)
+    counts = f"{job.done:,} of {counted(job.total, unit)} done" + f", {job.failed:,} failed" * bool(
+        job.failed
     )
     total = job.total or 1
     text.html(
@@ -93,7 +97,7 @@ def _show_progress(job: Job) -> None:
         '<div class="vl-job-error">{}</div></div>',
         job.title,
         text.badge(job.status, tone),
-        _BAR.format(job.done, job.total, job.done / total, job.failed / total),
+        _BAR.format(job.done, job.total, job.done / total, job.failed / total, f"{unit.title()}s"),
         f"{counts} · job {job.key}, started {moment(job.created_at)} UTC by {job.created_by}",
         job.error or jobs.waiting_for(job) or job.error_kind,
     )
@@ -114,21 +118,22 @@ def _show_failures(ctx: Context, job: Job) -> None:
     failures = jobs.failures(ctx, job.key)
     # A malformed answer may still give away what the judge thought.
     hidden = hidden_runs(ctx, [failure.run_id for failure in failures])
+    unit, names = jobs.unit_of_job(job), shown_ids(ctx, (failure.run_id for failure in failures))
     rows = [
         [
             text.joined(
                 [
-                    links.anchor(failure.run_id, "trajectories", run=failure.run_id),
+                    links.anchor(names[failure.run_id], "trajectories", run=failure.run_id),
                     f" and {failure.more_runs:,} more" * bool(failure.more_runs),
                 ]
             ),
             text.badge(failure.kind, "bad"),
-            "Hidden until you have scored this run in its audit."
+            f"Hidden until you have scored this {unit} in its audit."
             if failure.run_id in hidden
             else failure.message,
         ]
         for failure in failures
     ]
-    text.table(["Run", "Failure", "Detail"], rows)
+    text.table([unit.title(), "Failure", "Detail"], rows)
     if (shown := sum(1 + failure.more_runs for failure in failures)) < job.failed:
         text.note(f"{shown:,} of {job.failed:,} are shown.")

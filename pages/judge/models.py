@@ -13,7 +13,7 @@ from core.llm.learnt import forget_learnt
 from core.llm.models import DEFAULT_TIMEOUT_S, THINKING_TIMEOUT_S, Effort, Model, Models, price_fields
 from core.llm.profiles import profiles
 from pages.widgets import text
-from pages.widgets.session import access, decide, locked, reading
+from pages.widgets.session import access, decide, locked, project_unit, reading
 
 _NEW_VERSION = "makes a new judge version, which has to earn trust again."
 _DEFAULT_EFFORT = "the model's own"
@@ -56,10 +56,12 @@ def _edit_models(models: Models) -> None:
         parallel_calls = parallel.number_input("Calls at once", 1, 32, models.parallel_calls)
         left, right = st.columns(2, border=True)
         with left:
-            cheap = _edit_model("Cheap model", "Reads every run.", models.cheap)
+            cheap = _edit_model("Cheap model", f"Reads every {project_unit()}.", models.cheap)
         with right:
             strong = _edit_model(
-                "Strong model", "Optional. Sees only doubtful runs, and writes drafts.", models.strong
+                "Strong model",
+                f"Optional. Sees only doubtful {project_unit()}s, and writes drafts.",
+                models.strong,
             )
         enforces_schema = st.checkbox(
             "The endpoint enforces a JSON schema",
@@ -152,13 +154,14 @@ def _edit_judge(settings: JudgeSettings) -> None:
         )
         with st.container(horizontal=True):
             run_tokens = st.number_input(
-                "Most tokens of a run",
+                f"Most tokens of a {project_unit()}",
                 300,
                 500_000,
                 settings.run_tokens,
                 step=1000,
                 width=240,
-                help="A longer run is shortened. Its task, its answer and its failing steps are kept.",
+                help=f"A longer {project_unit()} is shortened. "
+                "Its task, its answer and its failing steps are kept.",
             )
             reason_words = st.number_input(
                 "Most words of a reason", 5, 300, settings.reason_words, 5, width=240

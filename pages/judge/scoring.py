@@ -15,6 +15,7 @@ from core.judging.judges import Judge, Panel, used_judges
 from core.judging.share import JudgeShare, set_share
 from core.llm.models import Model
 from core.runs.search import facet_values
+from core.runs.units import unit_name
 from core.scoring.scales import primary_dimension
 from core.scoring.series import all_series
 from pages.judge.setup import panel_or_steps
@@ -39,23 +40,23 @@ def _show_actions(ctx: Context, panel: Panel) -> None:
         _show_standing(ctx, judge)
     if any(job.status in ACTIVE and job.kind == SCORING.name for job in list_jobs(ctx)):
         text.html("The judge is scoring now. {}", links.anchor("Follow its job.", "judge", view="Jobs"))
-    warnings = st.container()
+    warnings, unit = st.container(), labelled.unit
     first, second, third = st.columns(3, border=True)
     with first:
         text.heading("Earn trust")
-        text.note("Score the runs that people have labelled, to see how well the judge agrees with them.")
-        _offer(labelled, "labelled run", primary=True)
+        text.note(f"Score the {unit}s that people have labelled, to see how well the judge agrees with them.")
+        _offer(labelled, f"labelled {unit}", primary=True)
         if not (labelled.run_keys or labelled.already_scored):
-            links.link("Label runs in an audit", "audit")
+            links.link(f"Label {unit}s in an audit", "audit")
     with second:
-        text.heading("Score the latest runs")
+        text.heading(f"Score the latest {unit}s")
         left, right = st.columns(2)
         last = left.number_input("How many", 1, MOST_RUNS, 200, step=100)
         version = right.selectbox("Version", facet_values(ctx, "version"), None, placeholder="Any")
         latest = plan_batch(ctx, Selection(last=last, version=version))
-        _offer(latest, "run", primary=not labelled.run_keys)
+        _offer(latest, unit, primary=not labelled.run_keys)
     with third:
-        _show_share(JudgeShare.load(ctx).share)
+        _show_share(JudgeShare.load(ctx).share, unit)
     with warnings:
         for warning in dict.fromkeys(labelled.warnings + latest.warnings):
             text.html('<div class="vl-judge-warning">{}{}</div>', text.badge("Warning", "warn"), warning)
@@ -82,7 +83,7 @@ def _show_standing(ctx: Context, judge: Judge) -> None:
 
 
 def _offer(batch: Batch, noun: str, *, primary: bool) -> None:
-    text.paragraph(str(batch.cost) if batch.run_keys else "Nothing to score.")
+    text.paragraph(batch.cost.worded(batch.unit) if batch.run_keys else "Nothing to score.")
     if batch.skipped:
         text.note(batch.skipped)
     label = f"Score {counted(len(batch.run_keys), noun)}"
@@ -93,12 +94,13 @@ def _offer(batch: Batch, noun: str, *, primary: bool) -> None:
         links.go("judge", view="Jobs")
 
 
-def _show_share(share: float) -> None:
-    text.heading("Score new runs as they arrive")
-    text.note("While the server is up, the judge scores this share, some minutes after a run's last step.")
+def _show_share(share: float, unit: str) -> None:
+    text.heading(f"Score new {unit}s as they arrive")
+    end = "a run's last step" if unit == "run" else "a conversation has ended"
+    text.note(f"While the server is up, the judge scores this share, some minutes after {end}.")
     with st.form("share", border=False):
         percent = st.number_input(
-            "Share of new runs (%), or 0 for none", 0.0, 100.0, share * 100, step=5.0, format="%g"
+            f"Share of new {unit}s (%), or 0 for none", 0.0, 100.0, share * 100, step=5.0, format="%g"
         )
         if st.form_submit_button("Save", disabled=locked("admin")):
             decide(lambda ctx: set_share(ctx, percent / 100), "Saved.")
@@ -129,7 +131,7 @@ def _show_versions(ctx: Context, panel: Panel | None) -> None:
             ]
         )
     if rows:
-        text.heading("Judges that have scored runs")
+        text.heading(f"Judges that have scored {unit_name(ctx)}s")
         text.table(
             ["Judge", "Made from", "Models", "Dimension", "Agreement (kappa)", "Labels", "Trust"], rows
         )

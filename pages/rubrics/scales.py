@@ -12,7 +12,7 @@ from core.scoring.rescaling import accept_off_scale, edit_scale, off_scale_score
 from core.scoring.scales import Dimension, Scale, dimensions, primary_dimension
 from pages.rubrics.confirming import confirmed
 from pages.widgets import links, text
-from pages.widgets.session import decide, locked, reading
+from pages.widgets.session import decide, locked, project_unit, reading
 
 _DIRECTIONS = {True: "Higher is better", False: "Lower is better"}
 
@@ -25,7 +25,9 @@ def show_scales() -> None:
         links.link("Import scores", "import")
         return
     scale = primary.scale
-    rule = "" if scale.binary else f"A run passes with {scale.pass_rule}, on a scale of {scale}. "
+    rule = (
+        "" if scale.binary else f"A {project_unit()} passes with {scale.pass_rule}, on a scale of {scale}. "
+    )
     if primary.name in known:
         detail = f"{rule}Charts and verdicts use it by default. {primary.assumption}"
         text.answer(f"Success is measured on {primary.name}", detail)

@@ -16,7 +16,7 @@ from pages.widgets import links, text
 from pages.widgets.review import frame, labels
 from pages.widgets.review.content import details, scope_in_words, show_changes, show_preview
 from pages.widgets.review.evidence import run_link
-from pages.widgets.session import access, reading
+from pages.widgets.session import access, project_unit, reading
 
 _FIELDS = {"name": "Name", "steps": "Steps", "checks": "Checks"} | labels.FIELDS
 _ANSWER_SHOWN = 100
@@ -80,9 +80,9 @@ def _show_examples(revision: Revision) -> None:
         found = examples_in(
             ctx, [one for one in evidence if one.run_id not in hidden], revision.content["tenant"]
         )
-    text.heading("Examples from verified runs")
+    text.heading(f"Examples from verified {project_unit()}s")
     if not found:
-        text.note("None to show. Link runs that passed as its evidence.")
+        text.note(f"None to show. Link {project_unit()}s that passed as its evidence.")
         return
     note_shown(access(), [one.outcome.row.id for one in found])
     rows = (

@@ -10,12 +10,12 @@ from core.exports.folders import skills_as_zip
 from core.exports.training import Wanted, fine_tuning_lines, preference_lines
 from core.proposals.skill_library import approved_skills
 from pages.widgets import text
-from pages.widgets.session import access, reading
+from pages.widgets.session import access, project_unit, reading
 
 
 def show_exports() -> None:
     typed = st.text_input("Tenant", key="tenant", bind="query-params", placeholder="All tenants", width=280)
-    wanted = Wanted(typed.strip() or None)
+    wanted, unit = Wanted(typed.strip() or None), project_unit()
     with reading() as ctx:
         approved = len(approved_skills(ctx, wanted.tenant))
     skills, chats, pairs = st.columns(3, border=True)
@@ -30,21 +30,22 @@ def show_exports() -> None:
         )
     with chats:
         text.heading("Fine-tuning")
-        text.note("Each verified run as a chat with its tool calls, in OpenAI's chat format.")
+        text.note(f"Each verified {unit} as a chat with its tool calls, in OpenAI's chat format.")
         _download(
             "Download the chats", "fine-tuning.jsonl", lambda ctx: b"".join(fine_tuning_lines(ctx, wanted))
         )
     with pairs:
         text.heading("Preferences")
         text.note(
-            "The turn at which a verified run and a failed run of the same task part, in OpenAI's format."
+            f"The turn at which a verified {unit} and a failed {unit} of the same task part, "
+            "in OpenAI's format."
         )
         _download(
             "Download the pairs", "preferences.jsonl", lambda ctx: b"".join(preference_lines(ctx, wanted))
         )
     text.note(
-        f"Training data comes from the latest {wanted.latest:,} runs. A run is verified if it passed by the "
-        "environment, a trusted judge or a person. A file is empty if no run qualifies."
+        f"Training data comes from the latest {wanted.latest:,} {unit}s. A {unit} is verified if it passed "
+        f"by the environment, a trusted judge or a person. A file is empty if no {unit} qualifies."
     )
 
 

@@ -21,7 +21,7 @@ from pages.widgets.review.badges import state_badges
 from pages.widgets.review.deciding import carry_out_click
 from pages.widgets.review.labels import scope_badges
 from pages.widgets.review.rechecks import show_rechecks
-from pages.widgets.session import locked, reading
+from pages.widgets.session import locked, project_unit, reading
 from pages.widgets.views import choose_view
 
 _ORDER = ("suspended", "candidate", "approved", "retired", "rejected")
@@ -77,7 +77,7 @@ def _show_all() -> None:
             "A skill is a procedure for one kind of task. Learning proposes them, from tool calls that keep "
             "succeeding and from approved experiences with one cause. You can also write one.",
         )
-        links.link("Learn from your runs", "failures")
+        links.link(f"Learn from your {project_unit()}s", "failures")
 
 
 def _show_summary(skills: list[Proposal]) -> None:

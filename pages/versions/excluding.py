@@ -11,7 +11,7 @@ from core.base.validation import validated
 from core.runs import exclusions
 from core.runs.exclusions import FILTERS, Exclusion, Kind, Marking
 from pages.widgets import text
-from pages.widgets.session import decide, locked, reading
+from pages.widgets.session import decide, locked, project_unit, reading
 
 _PAGE_SIZE = 10
 _EFFECT = "Their runs stay stored, but mining, comparisons, rollouts and alerts leave them out."
@@ -24,19 +24,21 @@ def show_exclusions() -> None:
         text.answer(f"{counted(len(active), 'exclusion')} in force", _EFFECT)
         _list(active)
     else:
-        text.answer("Every run counts", f"Mark an outage or your own tests below. {_EFFECT}", "muted")
+        text.answer(
+            f"Every {project_unit()} counts", f"Mark an outage or your own tests below. {_EFFECT}", "muted"
+        )
     _mark()
 
 
 def _list(active: list[Exclusion]) -> None:
     table, pages = st.container(), -(-len(active) // _PAGE_SIZE)
     first = (st.pagination(pages, key="page", bind="query-params") - 1) * _PAGE_SIZE if pages > 1 else 0
-    shown = active[first : first + _PAGE_SIZE]
+    shown, unit = active[first : first + _PAGE_SIZE], project_unit()
     with reading() as ctx:
         rows = [
             [
                 text.badge(one.marking.kind, "warn" if one.marking.kind == "incident" else "info"),
-                one.marking.describe(),
+                one.marking.describe(unit=unit),
                 str(exclusions.count_runs(ctx, one.marking)),
                 one.reason,
                 f"{one.marked_by}, {moment(one.marked_at)}",
@@ -45,7 +47,7 @@ def _list(active: list[Exclusion]) -> None:
         ]
     with table:
         text.table(["Kind", "Leaves out", "So far", "Why", "Marked by"], rows)
-    names = {one.id: one.marking.describe() for one in shown}
+    names = {one.id: one.marking.describe(unit=unit) for one in shown}
     with st.expander("Count one again"), st.form("lift", border=False):
         left, right = st.columns(2)
         chosen = left.selectbox("Exclusion", names, format_func=names.__getitem__)

@@ -9,13 +9,13 @@ from core.base.text import counted
 from core.monitoring import diagnosing
 from core.monitoring.diagnosis.model import Figure, Finding
 from pages.widgets import links, text
-from pages.widgets.session import access, reading
+from pages.widgets.session import access, project_unit, reading
 
 _ENOUGH_SCORED = 100
 
 
 def load_diagnosis() -> diagnosing.Diagnosis:
-    with st.spinner("Looking through recent runs"):
+    with st.spinner(f"Looking through recent {project_unit()}s"):
         return diagnosing.diagnosis(access(), fresh=bool(st.session_state.get("diagnose again")))
 
 
@@ -26,7 +26,8 @@ def show_diagnosis(found: diagnosing.Diagnosis) -> None:
     for finding in found.findings:
         _show_finding(finding)
     if not found.findings and found.scored < _ENOUGH_SCORED:
-        text.answer("Too few scored runs to say much", "Tools, cost and releases show no trouble.", "muted")
+        headline = f"Too few scored {found.unit}s to say much"
+        text.answer(headline, "Tools, cost and releases show no trouble.", "muted")
     elif not found.findings:
         checked = "No swings, fall, weak spot, rising cost, failing tool, flip-flop or plateau."
         text.answer("Nothing stands out from chance", checked, "good")

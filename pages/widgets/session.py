@@ -9,6 +9,7 @@ import streamlit as st
 from core.base.errors import VetloopError
 from core.base.rights import Need
 from core.base.workspace import Access, Context
+from core.runs.units import Unit, unit_name
 from core.team.people import access_as
 from pages.widgets.text import answer, plain
 from pages.widgets.visitor import signed_in, workspace
@@ -29,6 +30,12 @@ def locked(need: Need = "review") -> bool:
 
 def reading() -> AbstractContextManager[Context]:
     return access().read()
+
+
+def project_unit() -> Unit:
+    """The noun for what the project counts, for text that has no figure at hand to take it from."""
+    with reading() as ctx:
+        return unit_name(ctx)
 
 
 def attempt(action: Callable[[Context], Result], done: str | Callable[[Result], str] = "") -> Result | None:

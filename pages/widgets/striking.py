@@ -5,12 +5,16 @@ from collections.abc import Sequence
 import streamlit as st
 
 from core.guidance.case_standing import put_back, strike_off
-from pages.widgets.session import decide, locked
+from core.runs.bodies import shown_ids
+from core.runs.units import unit_name
+from pages.widgets.session import decide, locked, reading
 
 
 def show_striking_form(run_ids: Sequence[str], *, undo: bool) -> None:
+    with reading() as ctx:
+        unit, shown = unit_name(ctx), shown_ids(ctx, run_ids)
     with st.form("_striking", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
-        chosen = st.multiselect("Runs", run_ids)
+        chosen = st.multiselect(f"{unit.title()}s", run_ids, format_func=shown.__getitem__)
         reason = st.text_input("Why", placeholder="Kept in the history")
         striking = st.form_submit_button("Strike off", disabled=locked())
         undoing = undo and st.form_submit_button("Put back", disabled=locked())

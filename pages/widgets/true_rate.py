@@ -5,6 +5,7 @@ from collections.abc import Callable
 import streamlit as st
 from markupsafe import Markup
 
+from core.audits.eligibility import list_left_out
 from core.audits.estimate import Measure, TrueRate
 from core.base.figures import UNKNOWN, interval, number, percent
 from core.base.text import counted
@@ -24,8 +25,8 @@ def show_true_rate(rate: TrueRate) -> None:
             text.answer("", rate.about_skips, "warn")
         if rate.known or rate.mean.judge_only.n:
             measures = [] if rate.scale.binary else [_ranges(f"Mean score, {rate.scale}", rate.mean, number)]
-            passing = "Runs that pass" if rate.scale.binary else f"Runs scored {rate.scale.pass_rule}"
-            measures.append(_ranges(passing, rate.passing, percent))
+            passing = "that pass" if rate.scale.binary else f"scored {rate.scale.pass_rule}"
+            measures.append(_ranges(f"{rate.unit.title()}s {passing}", rate.passing, percent))
             text.html('<div class="vl-rates">{}</div>', text.joined(measures))
         text.note(" ".join(filter(None, [_precision(rate), _left_out(rate)])))
 
@@ -34,7 +35,8 @@ def _in_words(rate: TrueRate) -> tuple[str, str]:
     if not rate.known:
         return f"The true rate on {rate.dimension} is unknown", rate.why_unknown
     passing, mean = rate.passing.corrected, rate.mean.corrected
-    headline = f"People would pass {percent(passing.value)} of runs ({interval(passing)}) on {rate.dimension}"
+    share = f"{percent(passing.value)} of {rate.unit}s ({interval(passing)})"
+    headline = f"People would pass {share} on {rate.dimension}"
     if not rate.scale.binary:
         headline += f", with a mean score of {number(mean.value)} ({interval(mean, number)})"
     basis = f"From {counted(rate.labels, 'blind label')} among {rate.about}."
@@ -102,11 +104,10 @@ def _precision(rate: TrueRate) -> str:
 def _left_out(rate: TrueRate) -> str:
     notes = []
     if rate.left_out:
-        notes.append(
-            f"Only blind labels of random draws count. Left out: {'; '.join(map(str, rate.left_out))}."
-        )
+        left_out = list_left_out(rate.left_out, rate.unit)
+        notes.append(f"Only blind labels of random draws count. Left out: {left_out}.")
     if rate.unanswered:
         notes.append(
-            f"Drawn but not counted, and taken to be like the rest: {counted(rate.unanswered, 'run')}."
+            f"Drawn but not counted, and taken to be like the rest: {counted(rate.unanswered, rate.unit)}."
         )
     return " ".join(notes)

@@ -14,6 +14,7 @@ from core.base.workspace import Context
 from core.exports.training.chat import chat_of, tools_of
 from core.policies import versions
 from core.runs.bodies import load_runs
+from core.runs.conversation import MOST_TURNS
 from core.runs.formats.values import Json
 from core.runs.redaction import Redactor
 from db.bulk import chunks
@@ -55,9 +56,12 @@ def preference_lines(ctx: Context, wanted: Wanted) -> Iterator[bytes]:
 
 
 def _ended(ctx: Context, wanted: Wanted) -> list[Outcome]:
-    """The scored runs that did not crash. A crash says nothing of what the model should have written."""
+    """The scored runs that did not crash. A crash says nothing of what the model should have written.
+
+    A conversation too long for its record is left out, since its chat would jump over the missing turns.
+    """
     found = outcomes(ctx, wanted.latest, tenant=wanted.tenant, task_type=wanted.task_type)
-    return [one for one in found if not one.row.crashed]
+    return [one for one in found if not one.row.crashed and (one.row.turns or 0) <= MOST_TURNS]
 
 
 def _reader(ctx: Context) -> Chats:

@@ -9,6 +9,8 @@ from core.mining.sequences import Tools, working_calls
 from core.proposals.skills import INPUT_NAME
 from core.runs.formats.values import unpacked
 from core.runs.model import Run, Step
+from core.runs.tree import nodes
+from core.runs.units import is_joined_id
 
 _FIELD = re.compile(r"[\w-]{1,64}")
 _DEEPEST = 4
@@ -22,6 +24,8 @@ def fixed_arguments(runs: Sequence[Run], tools: Tools) -> list[dict[str, str]] |
     """
     calls = [working_calls(run) for run in runs]
     if any(len(made) != len(tools) for made in calls):
+        return None
+    if any(map(_waits_for_the_user, runs, calls)):
         return None
     by_step = list(zip(*calls, strict=True))
     inputs: dict[str, list[Any]] = {}
@@ -42,6 +46,15 @@ def fixed_arguments(runs: Sequence[Run], tools: Tools) -> list[dict[str, str]] |
                 inputs[slot] = values
             slots[-1][name] = "{{" + slot + "}}"
     return slots
+
+
+def _waits_for_the_user(run: Run, calls: Sequence[Step]) -> bool:
+    """Whether a conversation's calls lie in different turns. As one tool, they would skip a reply."""
+    if not (calls and is_joined_id(run.id)):
+        return False
+    steps = [node.step for node in nodes(run)]
+    ids = [step.id for step in steps]
+    return any(step.role == "user" for step in steps[ids.index(calls[0].id) : ids.index(calls[-1].id)])
 
 
 def _columns(calls: Sequence[Step]) -> dict[str, list[Any]] | None:

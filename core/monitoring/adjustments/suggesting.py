@@ -31,7 +31,7 @@ _LEAST_GAIN = 0.15
 _LOWER_WEIGHT = 0.5
 _CALLS_READ, _FEWEST_CALLS, _TOP_K_STEP, _HIGHEST_TOP_K = 1000, 100, 2, 10
 _MOST_SCOPES, _LONGEST_PLAN, _LONGEST_KEY, _RUNS_CITED = 3, 8, 200, 10
-_ONLY_A_PATTERN = "Those runs may also have had easier tasks, so try it first."
+_ONLY_A_PATTERN = "Those {}s may also have had easier tasks, so try it first."
 
 
 def suggest(seen: Examination) -> list[Adjustment]:
@@ -68,7 +68,7 @@ def _undo_fall(seen: Examination) -> Iterator[Adjustment]:
 
 def _size_guidance(seen: Examination, live: Version) -> Iterator[Adjustment]:
     """Suggest a higher or lower `top_k`, which matters only where calls fill all its places."""
-    ctx, top_k, recent = seen.ctx, live.policy.settings.top_k, seen.window.recent
+    ctx, top_k, recent, unit = seen.ctx, live.policy.settings.top_k, seen.window.recent, seen.window.unit
     latest = select(GuidanceRow.version_key, GuidanceRow.given, GuidanceRow.kept).where(
         GuidanceRow.project_key == ctx.project_key
     )
@@ -92,7 +92,7 @@ def _size_guidance(seen: Examination, live: Version) -> Iterator[Adjustment]:
             tier="context",
             title=f"Give more experiences at once: top_k from {top_k} to {top_k + _TOP_K_STEP}",
             why="Most calls reach the limit, so advice that matches may be left out.",
-            figures=[filled, Figure.of("Runs that pass", PASSING.estimate(recent))],
+            figures=[filled, Figure.of(f"{unit.title()}s that pass", PASSING.estimate(recent), of=unit)],
             change=SetPart(part=TOP_K, value=top_k + _TOP_K_STEP),
         )
 
@@ -129,7 +129,7 @@ def _advise_on_a_step(seen: Examination) -> Iterator[Adjustment]:
 
     It works within a tenant, since an experience inherits the tenant of its evidence.
     """
-    window, failing = seen.window, {tool.name for tool in seen.tools}
+    window, unit, failing = seen.window, seen.window.unit, {tool.name for tool in seen.tools}
     scopes = _weak_scopes(window, [*grouped(window.recent, lambda run: (run.tenant, run.task_type)).values()])
     for runs in scopes:
         called = {run.key: {name for name, ends in run.tool_use.items() if WORKED in ends} for run in runs}
@@ -141,8 +141,8 @@ def _advise_on_a_step(seen: Examination) -> Iterator[Adjustment]:
             yield Adjustment(
                 tier="context",
                 title=f"Advise calling {tool} for tasks of the type {opening(task_type, 60)}",
-                why=f"Runs that call it pass more often. {_ONLY_A_PATTERN}",
-                figures=_sides("With it", with_it, without),
+                why=f"{unit.title()}s that call it pass more often. {_ONLY_A_PATTERN.format(unit)}",
+                figures=_sides("With it", with_it, without, unit),
                 change=Advise(
                     advice=f"Call {tool} before you answer.", task_type=task_type, tenant=runs[0].tenant
                 ),
@@ -151,6 +151,7 @@ def _advise_on_a_step(seen: Examination) -> Iterator[Adjustment]:
 
 
 def _plan(seen: Examination) -> Iterator[Adjustment]:
+    unit = seen.window.unit
     for runs in _weak_scopes(seen.window, [*grouped(seen.window.recent, lambda run: run.task_type).values()]):
         if sum(len(run.tool_use) > 1 for run in runs) < FEWEST_RUNS:
             continue
@@ -164,8 +165,9 @@ def _plan(seen: Examination) -> Iterator[Adjustment]:
             yield Adjustment(
                 tier="plan templates",
                 title=f"Plan tasks of the type {opening(task_type, 60)} as {name}",
-                why=f"Runs that take these steps in this order pass more often. {_ONLY_A_PATTERN}",
-                figures=_sides("In this order", following, others),
+                why=f"{unit.title()}s that take these steps in this order pass more often. "
+                + _ONLY_A_PATTERN.format(unit),
+                figures=_sides("In this order", following, others, unit),
                 change=SetPart(part=TEMPLATES, entry=task_type, value=list(plans[name])),
             )
 
@@ -192,8 +194,8 @@ def _best(ways: list[tuple[str, set[int]]], runs: list[Seen]) -> tuple[str, list
     return min(found)[1:] if found else None
 
 
-def _sides(label: str, own: list[Seen], others: list[Seen]) -> list[Figure]:
+def _sides(label: str, own: list[Seen], others: list[Seen], unit: str) -> list[Figure]:
     return [
-        Figure.of(f"{label}, passed", PASSING.estimate(own)),
-        Figure.of("Otherwise", PASSING.estimate(others)),
+        Figure.of(f"{label}, passed", PASSING.estimate(own), of=unit),
+        Figure.of("Otherwise", PASSING.estimate(others), of=unit),
     ]

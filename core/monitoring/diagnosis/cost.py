@@ -21,19 +21,19 @@ def rising_cost(window: Window) -> Iterator[Finding]:
     before = _COST.mean(early)
     if not _COST.rose(early, late, least=_LEAST_RISE * before):
         return
-    steps = _STEPS.mean(early), _STEPS.mean(late)
+    steps, unit = (_STEPS.mean(early), _STEPS.mean(late)), window.unit
     longer = steps[1] > steps[0] * (1 + _LEAST_RISE / 2)
     yield Finding(
         kind="rising cost",
-        headline=f"A run costs {_COST.mean(late) / before - 1:.0%} more than it did",
-        detail=f"Runs went from {steps[0]:,.1f} to {steps[1]:,.1f} steps on average."
+        headline=f"A {unit} costs {_COST.mean(late) / before - 1:.0%} more than it did",
+        detail=f"{unit.title()}s went from {steps[0]:,.1f} to {steps[1]:,.1f} steps on average."
         if longer
-        else "Runs log no more steps than they did.",
+        else f"{unit.title()}s log no more steps than they did.",
         figures=[
-            Figure.of(f"Until {early[-1].at:%b %d}", _COST.estimate(early), dollars),
-            Figure.of(f"Since {late[0].at:%b %d}", _COST.estimate(late), dollars),
+            Figure.of(f"Until {early[-1].at:%b %d}", _COST.estimate(early), dollars, unit),
+            Figure.of(f"Since {late[0].at:%b %d}", _COST.estimate(late), dollars, unit),
         ],
-        next_step="Look for retries and loops in long runs."
+        next_step=f"Look for retries and loops in long {unit}s."
         if longer
         else "Check whether the model, its price, the prompt or the amount of guidance grew.",
         link=Link(label="Compare versions", page="versions"),

@@ -9,6 +9,7 @@ from core.monitoring.diagnosis.model import Figure, Finding, Link
 from core.policies import report, versions
 from core.policies.changes import Changes
 from core.policies.comparison import compare
+from core.runs.units import unit_name
 
 _RUNS_COMPARED = 2000
 _LEAST_FALL = 0.03  # Of the scale.
@@ -43,7 +44,8 @@ def find_fall(ctx: Context) -> Fall | None:
     paired = found.pairing.pairs and result.p_value is not None and result.p_value < FALSE_ALARMS
     if not (large and (paired or found.sequence().verdict == "worse")):
         return None
-    figures = [Figure.of(side.label, side.mean, report.shown_as(scale)) for side in (found.a, found.b)]
+    show, unit = report.shown_as(scale), unit_name(ctx)
+    figures = [Figure.of(side.label, side.mean, show, unit) for side in (found.a, found.b)]
     learned = versions.diff(ctx, *labels) if all(versions.find(ctx, label) for label in labels) else None
     return Fall(*labels, figures, f"{report.warning(found)} {found.metric.assumption}".strip(), learned)
 

@@ -26,7 +26,7 @@ def plateau(window: Window, paths: Paths) -> Iterator[Finding]:
     stretch = [runs for runs in by_version.values() if len(runs) >= _FEWEST_EACH][-_VERSIONS:]
     if len(stretch) < _VERSIONS or not all(_flat(earlier, stretch[-1]) for earlier in stretch[:-1]):
         return
-    first, last = stretch[0], stretch[-1]
+    first, last, unit = stretch[0], stretch[-1], window.unit
     rate = PASSING.estimate(last)
     if (rate.high or 1) >= window.goal() or window.live not in (None, last[0].version):
         return
@@ -34,15 +34,15 @@ def plateau(window: Window, paths: Paths) -> Iterator[Finding]:
         kind="plateau",
         tone="info",
         headline=f"No progress from {first[0].version} to {last[0].version}",
-        detail="Too few of the best runs log tool calls to tell why.",
+        detail=f"Too few of the best {unit}s log tool calls to tell why.",
         figures=[
-            Figure.of(f"{first[0].version} passes", PASSING.estimate(first)),
-            Figure.of(f"{last[0].version} passes", rate),
+            Figure.of(f"{first[0].version} passes", PASSING.estimate(first), of=unit),
+            Figure.of(f"{last[0].version} passes", rate, of=unit),
         ],
-        next_step="Record the agent's tool calls as steps, and read the runs that fail.",
+        next_step=f"Record the agent's tool calls as steps, and read the {unit}s that fail.",
         link=Link(label="See the failures", page="failures"),
     )
-    yield _explained(flat, _sharing(last, paths), last)
+    yield _explained(flat, _sharing(last, paths), last, unit)
 
 
 def _flat(before: list[Seen], after: list[Seen]) -> bool:
@@ -63,29 +63,31 @@ def _sharing(runs: list[Seen], paths: Paths) -> Estimate:
     return wilson(sum(max(own.values()) for own in counts), sum(own.total() for own in counts))
 
 
-def _explained(flat: Finding, sharing: Estimate, runs: list[Seen]) -> Finding:
+def _explained(flat: Finding, sharing: Estimate, runs: list[Seen], unit: str) -> Finding:
     if sharing.value is None or sharing.n < FEWEST_RUNS:
         return flat
-    figures = [*flat.figures, Figure.of("Best runs on one sequence", sharing)]
+    figures = [*flat.figures, Figure.of(f"Best {unit}s on one sequence", sharing, of=unit)]
     if sharing.value >= _SHARED:
         told: dict[str, object] = {
             "cause": "converged",
             "headline": f"{flat.headline}: learning has converged",
-            "detail": "For each task type, the best runs share one sequence of actions.",
+            "detail": f"For each task type, the best {unit}s share one sequence of actions.",
             "next_step": "Fix that sequence as a skill or a plan template. More advice will add little.",
             "link": Link(label="See the skills", page="skills"),
         }
     else:
         passed, failed = ([run for run in runs if run.passed is wanted] for wanted in (True, False))
         tools = _TOOL_ERRORS.rose(passed, failed, least=0.1)
-        lead = "Failed runs meet more tool errors." if tools else "Tool errors do not explain the failures."
+        lead = (
+            f"Failed {unit}s meet more tool errors." if tools else "Tool errors do not explain the failures."
+        )
         told = {
             "cause": "capped",
             "headline": f"{flat.headline}: tools or the rubric cap it",
-            "detail": f"The best runs take many different ways, and none of them wins. {lead}",
+            "detail": f"The best {unit}s take many different ways, and none of them wins. {lead}",
             "next_step": "Mend the tools first."
             if tools
-            else "Check whether a tool is missing, and whether the rubric tells good runs from bad.",
+            else f"Check whether a tool is missing, and whether the rubric tells good {unit}s from bad.",
             "link": flat.link if tools else Link(label="See the rubrics", page="rubrics"),
         }
     return flat.model_copy(update=told | {"figures": figures})

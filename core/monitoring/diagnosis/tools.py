@@ -49,7 +49,7 @@ def find_failing_tools(window: Window) -> list[FailingTool]:
     for run in window.runs:
         for name in run.tool_use:
             users[name].append(run)
-    found = [_failing(name, runs, window.runs[-1], len(users)) for name, runs in users.items()]
+    found = [_failing(name, runs, window, len(users)) for name, runs in users.items()]
     return sorted(filter(None, found), key=lambda tool: -(tool.figures[0].estimate.low or 0))[:_MOST_FINDINGS]
 
 
@@ -70,8 +70,8 @@ def failing_tools(tools: list[FailingTool]) -> Iterator[Finding]:
         )
 
 
-def _failing(name: str, runs: list[Seen], newest: Seen, comparisons: int) -> FailingTool | None:
-    late = [run for run in runs[-_LATEST_RUNS:] if newest.at - run.at < _LATELY]
+def _failing(name: str, runs: list[Seen], window: Window, comparisons: int) -> FailingTool | None:
+    late = [run for run in runs[-_LATEST_RUNS:] if window.runs[-1].at - run.at < _LATELY]
     early = runs[: len(runs) - len(late)]
     # Each run counts once, so that one loop of retries is not a trend.
     failures = Measure(lambda run: 1 - run.tool_use[name].get(WORKED, 0) / sum(run.tool_use[name].values()))
@@ -85,7 +85,7 @@ def _failing(name: str, runs: list[Seen], newest: Seen, comparisons: int) -> Fai
         return None
     errors = sum((Counter(run.tool_use[name]) for run in late), Counter[str]())
     del errors[WORKED]
-    figures = [Figure.of("Calls that failed lately", rate)]
+    figures = [Figure.of("Calls that failed lately", rate, of=window.unit)]
     if len(early) >= FEWEST_RUNS:
-        figures.append(Figure.of("Before that", failures.estimate(early)))
+        figures.append(Figure.of("Before that", failures.estimate(early), of=window.unit))
     return FailingTool(name, errors.most_common(1)[0][0], figures, worsened)

@@ -24,7 +24,7 @@ def uneven_tasks(window: Window) -> Iterator[Finding]:
     traits = {run.key: _traits(run) for run in window.recent}
     tried = {name: _telling(runs, traits) for name, runs in types.items()}
     comparisons = sum(map(len, tried.values()))
-    found = [_worst(types[name], own, traits, comparisons) for name, own in tried.items()]
+    found = [_worst(types[name], own, traits, comparisons, window.unit) for name, own in tried.items()]
     for _, finding in sorted(filter(None, found), key=lambda pair: pair[0])[:_MOST_FINDINGS]:
         yield finding
 
@@ -52,17 +52,17 @@ def _telling(runs: list[Seen], traits: dict[int, set[Trait]]) -> list[Trait]:
 
 
 def _worst(
-    runs: list[Seen], tried: list[Trait], traits: dict[int, set[Trait]], comparisons: int
+    runs: list[Seen], tried: list[Trait], traits: dict[int, set[Trait]], comparisons: int, unit: str
 ) -> tuple[float, Finding] | None:
     for trait in tried[:_MOST_TESTED]:
         weak = [run for run in runs if trait in traits[run.key]]
         others = [run for run in runs if trait not in traits[run.key]]
         if (p_value := PASSING.rise(weak, others, least=_LEAST_GAP, comparisons=comparisons)) is not None:
-            return p_value, _finding(trait, weak, others)
+            return p_value, _finding(trait, weak, others, unit)
     return None
 
 
-def _finding(trait: Trait, weak: list[Seen], others: list[Seen]) -> Finding:
+def _finding(trait: Trait, weak: list[Seen], others: list[Seen], unit: str) -> Finding:
     how, what, task_type = trait[0], opening(trait[1], 60), weak[0].task_type
     which = f"{how} “{what}”" if how == _MENTION else f"{how} {what}"
     similar = f"other tasks of the type {task_type}" if task_type else "other tasks that have no type"
@@ -72,10 +72,10 @@ def _finding(trait: Trait, weak: list[Seen], others: list[Seen]) -> Finding:
         headline=f"Tasks {which} fail far more often than similar ones",
         detail=f"They are compared with {similar}. The latest: “{opening(weak[-1].task, 140)}”",
         figures=[
-            Figure.of("These pass", PASSING.estimate(weak)),
-            Figure.of("The others pass", PASSING.estimate(others)),
+            Figure.of("These pass", PASSING.estimate(weak), of=unit),
+            Figure.of("The others pass", PASSING.estimate(others), of=unit),
         ],
         next_step="Read a few that failed beside one that passed. "
         "They may need an experience, or a task type, of their own.",
-        link=Link(label="Read the runs", page="trajectories", view={k: v for k, v in view.items() if v}),
+        link=Link(label=f"Read the {unit}s", page="trajectories", view={k: v for k, v in view.items() if v}),
     )

@@ -21,19 +21,19 @@ def unstable_scores(window: Window) -> Iterator[Finding]:
     if swings < _FEWEST_SWINGS:
         return
     involved = sorted((period for move in moves for period in move), key=PASSING.mean)
-    unit = "day" if daily else "stretch"
+    span, unit = "day" if daily else "stretch", window.unit
     yield Finding(
         kind="unstable",
         headline="Scores swing more than chance explains",
-        detail=f"With no change of version, the pass rate jumped up and down from one {unit} to the next.",
+        detail=f"With no change of version, the pass rate jumped up and down from one {span} to the next.",
         figures=[
-            Figure.of(f"Best {unit}, {involved[-1][0].at:%b %d}", PASSING.estimate(involved[-1])),
-            Figure.of(f"Worst {unit}, {involved[0][0].at:%b %d}", PASSING.estimate(involved[0])),
-            Figure.count("Swings", swings, f"in the latest {len(periods)} {unit}{'s' if daily else 'es'}"),
+            Figure.of(f"Best {span}, {involved[-1][0].at:%b %d}", PASSING.estimate(involved[-1]), of=unit),
+            Figure.of(f"Worst {span}, {involved[0][0].at:%b %d}", PASSING.estimate(involved[0]), of=unit),
+            Figure.count("Swings", swings, f"in the latest {len(periods)} {span}{'s' if daily else 'es'}"),
         ],
         next_step="Look for what differs when it is low: a tool, the model, the mix of tasks or the scorer. "
         "Mark outages as incidents, and trust only comparisons that ran side by side.",
-        link=Link(label="Read the runs", page="trajectories"),
+        link=Link(label=f"Read the {unit}s", page="trajectories"),
     )
 
 

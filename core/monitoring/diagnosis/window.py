@@ -15,6 +15,7 @@ from core.policies.columns import AMOUNTS, IDENTITY, Runs
 from core.policies.samples import Metric, choose_metric
 from core.policies.targets import Targets
 from core.runs.exclusions import excluded
+from core.runs.units import has_joined, unit_name
 from core.scoring.series import value_of_run
 from db.bulk import table_of
 from db.columns import now
@@ -65,6 +66,7 @@ class Window:
     metric: Metric
     targets: Targets
     live: str | None
+    unit: str = "run"
 
     @cached_property
     def scored(self) -> list[Seen]:
@@ -100,7 +102,9 @@ def load_window(ctx: Context) -> Window:
     newest = select(runs.started_at).where(mine, RunRow.counted(), runs.started_at < now() + timedelta(1))
     last = connection.scalar(newest.order_by(runs.started_at.desc()).limit(1)) or now()
     within = mine & runs.started_at.between(last - SPAN, last)
-    stored = connection.scalar(select(func.count()).where(within)) or 0
+    # Without the condition on the unit, the count reads only an index.
+    in_unit = within & RunRow.in_unit() if has_joined(ctx) else within
+    stored = connection.scalar(select(func.count()).where(in_unit)) or 0
     query = select(
         *(runs[name] for name in (*IDENTITY, *AMOUNTS)), value_of_run(metric.series).label("score")
     )
@@ -110,7 +114,7 @@ def load_window(ctx: Context) -> Window:
     rows = connection.execute(query).all()
     kept = [row for row in rows if not row.excluded]
     seen = _seen(kept, metric)
-    return Window(seen, stored, len(rows) - len(kept), metric, Targets.load(ctx), live)
+    return Window(seen, stored, len(rows) - len(kept), metric, Targets.load(ctx), live, unit_name(ctx))
 
 
 def _drawn(stored: int) -> ColumnElement[bool]:

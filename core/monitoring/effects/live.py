@@ -13,6 +13,7 @@ from core.audits.source import choose_series
 from core.base.workspace import Context
 from core.proposals.model import Revision
 from core.runs.exclusions import excluded
+from core.runs.units import unit_name
 from core.scoring.scales import Scale, primary_dimension
 from core.scoring.series import Series
 from core.stats.arrays import PASS_FAIL
@@ -87,16 +88,17 @@ class Effect(BaseModel, frozen=True):
     more_runs: int | None = None
     recent: bool = False
     assumption: str = ""  # Which way is better, if nobody has stated it.
+    unit: str = "run"
 
 
 def live_effect(ctx: Context, revision: Revision, yardstick: Yardstick | None) -> Effect:
     if yardstick is None:
-        return Effect()
+        return Effect(unit=unit_name(ctx))
     runs = _scored_runs(revision.key, yardstick)
     latest = runs.order_by(col(ExposureRow.run_key).desc()).limit(WINDOW)
     given = _stages(ctx, latest.where(~col(ExposureRow.withheld)))
     about = {"overall": Rate.of(sides[1] for sides in given.values()), "scored_by": str(yardstick.series)}
-    about["assumption"] = yardstick.assumption
+    about |= {"assumption": yardstick.assumption, "unit": yardstick.series.unit}
     if revision.content["mandatory"]:  # It is never withheld, whatever the version's share.
         return Effect().model_copy(update=about)
     drawn = col(ExposureRow.share) > 0

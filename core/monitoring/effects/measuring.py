@@ -25,6 +25,7 @@ from core.monitoring.effects.live import Effect, Yardstick, live_effect
 from core.policies import versions
 from core.proposals.model import Proposal, Revision
 from core.proposals.store import fetch, select_revisions
+from core.runs.units import unit_name
 from db.columns import now
 from db.tables.guidance import ExposureRow, GuidanceRow
 from db.tables.policies import VersionMemberRow, VersionRow
@@ -93,7 +94,9 @@ def assess_now(ctx: Context, proposal: Proposal) -> Assessment | None:
     if not known:
         return None
     revision, row = known[-1], rows[known[-1].key]
-    return last_measured(ctx, [revision])[0] if _is_large(row) else Gauge(ctx, now()).assess(revision, row)
+    return (
+        last_measured(ctx, [revision])[0] if _is_large(ctx, row) else Gauge(ctx, now()).assess(revision, row)
+    )
 
 
 def measure_due(access: Access, before: datetime | None = None) -> int:
@@ -107,7 +110,9 @@ def measure_due(access: Access, before: datetime | None = None) -> int:
         revisions = fetch(ctx, due.order_by(measured_at.nulls_first(), col(RevisionRow.key)).limit(_AT_ONCE))
         gauge, rows = Gauge(ctx, at), rows_of(ctx, revisions)
         found = [
-            gauge.assess(one, rows[one.key]) for one in revisions if before or not _can_wait(rows[one.key])
+            gauge.assess(one, rows[one.key])
+            for one in revisions
+            if before or not _can_wait(ctx, rows[one.key])
         ]
     if found:
         with access.write() as ctx:
@@ -153,13 +158,14 @@ def count_by_concern(ctx: Context) -> dict[Concern | None, int]:
     return {cast(Concern | None, row[0]): row[1] for row in ctx.session.connection().execute(query)}
 
 
-def _is_large(row: ConfidenceRow) -> bool:
-    """Whether its effect rests on so many runs that it is slow to measure."""
-    return Effect.model_validate(row.effect).given.runs > _LARGE
+def _is_large(ctx: Context, row: ConfidenceRow) -> bool:
+    """Whether its effect rests on so many runs that it is slow to measure, and is in the project's unit."""
+    effect = Effect.model_validate(row.effect)
+    return effect.given.runs > _LARGE and effect.unit == unit_name(ctx)
 
 
-def _can_wait(row: ConfidenceRow) -> bool:
-    return row.measured_at is not None and now() - row.measured_at < _LARGE_EVERY and _is_large(row)
+def _can_wait(ctx: Context, row: ConfidenceRow) -> bool:
+    return row.measured_at is not None and now() - row.measured_at < _LARGE_EVERY and _is_large(ctx, row)
 
 
 def _served(ctx: Context) -> Select[Any]:
@@ -174,7 +180,8 @@ def _served(ctx: Context) -> Select[Any]:
 def _keep(ctx: Context, row: ConfidenceRow, found: Assessment) -> None:
     revision = found.revision
     if found.concern == "harmful" and row.concern != "harmful":
-        summary = f"Runs do worse with the {revision.kind} “{revision.title}” than without it."
+        units = f"{found.effect.unit.title()}s"
+        summary = f"{units} do worse with the {revision.kind} “{revision.title}” than without it."
         announce(ctx, "proposal.harmful", summary, {"id": revision.id}, key=str(revision.key))
     row.confidence, row.weight, row.concern = found.confidence, found.weight, found.concern
     row.retrieved_at, row.measured_at = found.retrieved_at, found.measured_at

@@ -35,6 +35,7 @@ class PastCase:
     passed: int
     confidence: float
     struck: bool
+    shown_id: str = ""
 
 
 def list_past_cases(ctx: Context) -> list[PastCase]:
@@ -48,7 +49,9 @@ def list_past_cases(ctx: Context) -> list[PastCase]:
         row = known.get(run.key) or PastCaseRow(project_key=ctx.project_key, run_key=run.key)
         confidence = case_confidence(row, now() - run.started_at, days)
         counts = given.get(run.key, 0), row.followers, row.passed
-        cases.append(PastCase(run.id, run.task, run.started_at, *counts, confidence, row.struck))
+        cases.append(
+            PastCase(run.id, run.task, run.started_at, *counts, confidence, row.struck, run.shown_id)
+        )
     return sorted(cases, key=lambda case: (case.struck, -case.given))
 
 

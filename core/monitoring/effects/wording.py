@@ -21,6 +21,12 @@ HEADLINES = {
 }
 
 
+def concern_in_words(concern: Concern, unit: str) -> str:
+    if (concern, unit) == ("harmful", "conversation"):
+        return "Conversations do worse with it than without it."
+    return CONCERNS[concern]
+
+
 def effect_in_words(effect: Effect) -> str:
     """The gain as text, or unknown if it has no range, since a bare difference would be read as a finding."""
     return gain_in_words(effect.gain if effect.interval else None, effect.interval)
@@ -31,21 +37,22 @@ def assumption_behind(effects: Iterable[Effect]) -> str:
     return next((effect.assumption for effect in effects if effect.interval and effect.assumption), "")
 
 
-def rate_in_words(rate: Rate) -> str:
+def rate_in_words(rate: Rate, unit: str = "run") -> str:
     span = f", likely {percent(rate.interval[0])} to {percent(rate.interval[1])}" if rate.interval else ""
-    return counted(rate.runs, "run") + span
+    return counted(rate.runs, unit) + span
 
 
 def outlook(effect: Effect) -> str:
     """What it would take to know. Empty once there is a verdict."""
+    unit = effect.unit
     if effect.verdict == "unmeasured":
         if effect.scored_by is None:
-            return "No run has a score from the environment, a trusted judge or people."
-        return "No scored run could have gone without it, so there is nothing to compare with."
+            return f"No {unit} has a score from the environment, a trusted judge or people."
+        return f"No scored {unit} could have gone without it, so there is nothing to compare with."
     if effect.verdict != "unclear":
         return ""
     if effect.interval is None:
-        return f"A first figure needs about {counted(effect.more_runs or 1, 'more run')}."
+        return f"A first figure needs about {counted(effect.more_runs or 1, f'more {unit}')}."
     if effect.more_runs is None:
-        return "The two sides are too close to say how many more runs it needs."
-    return f"If the difference holds, it needs about {counted(effect.more_runs, 'more run')}."
+        return f"The two sides are too close to say how many more {unit}s it needs."
+    return f"If the difference holds, it needs about {counted(effect.more_runs, f'more {unit}')}."

@@ -39,7 +39,7 @@ def show_effect(ctx: Context, proposal: Proposal) -> None:
             "Consider retiring it", f"{CONCERNS[found.concern]} A new release ranks it lower.", "warn"
         )
     detail = [f"It changes the pass rate by {effect_in_words(effect)}."] if effect.interval else []
-    detail += ["That is in its latest runs. Earlier ones did not show it."] * effect.recent
+    detail += [f"That is in its latest {effect.unit}s. Earlier ones did not show it."] * effect.recent
     detail += filter(None, [assumption_behind([effect])])
     if standing:
         detail.append(
@@ -50,7 +50,7 @@ def show_effect(ctx: Context, proposal: Proposal) -> None:
     if effect.verdict == "unmeasured":
         sides = {"Passed with it": effect.overall}
     rates = [
-        text.Figure(name, percent(side.rate), rate_in_words(side))
+        text.Figure(name, percent(side.rate), rate_in_words(side, effect.unit))
         for name, side in sides.items()
         if side.runs
     ]
@@ -73,4 +73,4 @@ def _next_step(ctx: Context, found: Assessment) -> str:
     if live and live.policy.settings.withheld_share:
         return outlook(found.effect)
     draft = links.anchor("set a share to withhold in the draft", "versions", view="Draft")
-    return text.joined(["To compare runs with and without it, ", draft, "."])
+    return text.joined([f"To compare {found.effect.unit}s with and without it, ", draft, "."])

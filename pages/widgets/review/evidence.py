@@ -12,12 +12,13 @@ from core.guidance.misses import Miss
 from core.mining.library.pairs import open_pairs
 from core.proposals.model import Evidence, Revision
 from core.runs.bodies import find_rows
+from core.runs.units import unit_name, unit_of
 from pages.widgets import links, text
 from pages.widgets.review.badges import untested_badge
 
 _TASK_SHOWN = 140
 _RUNS_SHOWN = 5
-_COLUMNS, _WIDTHS = ["Run", "Step", "When (UTC)"], ["auto", "7rem", "9rem"]
+_WIDTHS = ["auto", "7rem", "9rem"]
 
 
 def show_flags(ctx: Context, revision: Revision, evidence: list[Evidence]) -> None:
@@ -45,21 +46,24 @@ def show_flags(ctx: Context, revision: Revision, evidence: list[Evidence]) -> No
 def show_evidence(ctx: Context, evidence: list[Evidence]) -> None:
     text.heading("Evidence")
     if not evidence:
-        text.note("No run is linked to it, so it rests on its author's word.")
+        text.note(f"No {unit_name(ctx)} is linked to it, so it rests on its author's word.")
         return
     runs = find_rows(ctx, (one.run_id for one in evidence))
+    # Evidence keeps the unit that it was linked in, whatever the project counts now.
+    unit = "conversation" if any(row.turns for row in runs.values()) else "run"
+    header = [unit.title(), "Step", "When (UTC)"]
     rows = [
         [
-            run_link(runs[one.run_id].task, one.run_id, one.step),
-            one.step or "Whole run",
+            run_link(runs[one.run_id].task or runs[one.run_id].shown_id, one.run_id, one.step),
+            one.step or f"Whole {unit_of(one.run_id)}",
             moment(runs[one.run_id].started_at),
         ]
         for one in evidence
     ]
-    text.table(_COLUMNS, rows[:_RUNS_SHOWN], widths=_WIDTHS)
+    text.table(header, rows[:_RUNS_SHOWN], widths=_WIDTHS)
     if rest := rows[_RUNS_SHOWN:]:
-        with st.expander(counted(len(rest), "more run")):
-            text.table(_COLUMNS, rest, widths=_WIDTHS)
+        with st.expander(counted(len(rest), f"more {unit}")):
+            text.table(header, rest, widths=_WIDTHS)
 
 
 def proposal_link(named: Revision | Miss | Match) -> Markup:

@@ -7,7 +7,9 @@ import streamlit as st
 
 from core.proposals.experiences import MOST_EXAMPLES, Scoped
 from core.proposals.model import Evidence, Revision, Target
+from core.runs.bodies import shown_ids, stored_id
 from core.runs.search import facet_values
+from core.runs.units import unit_name
 from pages.widgets import text
 from pages.widgets.review import labels
 from pages.widgets.session import reading
@@ -104,9 +106,14 @@ def ask_scope(key: str, start: Scoped) -> dict[str, Any]:
 
 
 def ask_evidence(key: str, linked: list[Evidence]) -> list[Evidence]:
-    named = {f"{one.run_id}, step {one.step}" if one.step else one.run_id: one for one in linked}
+    with reading() as ctx:
+        unit, shown = unit_name(ctx), shown_ids(ctx, (one.run_id for one in linked))
+    named = {shown[one.run_id] + f", step {one.step}" * bool(one.step): one for one in linked}
     kept = st.multiselect("Evidence", list(named), list(named), key=f"{key} kept") if named else []
-    added = st.text_area("Add evidence", height=68, key=f"{key} added", placeholder="Run ids, one to a line")
+    hint = f"{unit.title()} ids, one to a line"
+    added = st.text_area("Add evidence", height=68, key=f"{key} added", placeholder=hint)
     # Unchecked here, since saving looks each one up and names any that is not a run.
-    new = [Evidence.model_construct(run_id=line.strip()) for line in added.splitlines() if line.strip()]
+    with reading() as ctx:
+        typed = filter(None, map(str.strip, added.splitlines()))
+        new = [Evidence.model_construct(run_id=stored_id(ctx, line)) for line in typed]
     return [named[name] for name in kept if name in named] + new

@@ -10,6 +10,8 @@ from core.gate.provenance import Provenance, provenance_of
 from core.proposals import facts, lineage
 from core.proposals.model import Proposal, Revision
 from core.proposals.skills import SERVED_KINDS
+from core.runs.bodies import shown_ids
+from core.runs.units import is_joined_id
 from pages.widgets import links, text
 from pages.widgets.review.badges import status_badge
 from pages.widgets.review.evidence import proposal_link
@@ -53,10 +55,10 @@ def show_lineage(proposal: Proposal) -> None:
     current = proposal.current
     with reading() as ctx:
         found = provenance_of(ctx, proposal)
+        shown = shown_ids(ctx, found.runs)
     text.heading("Lineage")
-    stages = {
-        "Runs": [links.anchor(opening(run_id, 18), "trajectories", run=run_id) for run_id in found.runs]
-    }
+    runs = [links.anchor(opening(name, 18), "trajectories", run=run_id) for run_id, name in shown.items()]
+    stages = {"Conversations" if any(map(is_joined_id, shown)) else "Runs": runs}
     for kind, title in _COLUMNS.items():
         kin = [one for one in (*found.built_on, current, *found.built_into) if one.kind == kind]
         if kin or kind in SERVED_KINDS:

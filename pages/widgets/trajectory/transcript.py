@@ -12,6 +12,7 @@ from core.runs.folding import told_and_folded
 from core.runs.model import Run, Step
 from core.runs.signals import reading_gaps
 from core.runs.tree import Node
+from core.runs.units import is_joined_id
 from pages.widgets.text import joined
 from pages.widgets.trajectory import steps
 from pages.widgets.trajectory.values import Values, fold, glance, left_out
@@ -26,12 +27,19 @@ _MOST_FOLDED = 200
 
 
 def show_trajectory(run: Run, *, key: str, blind: bool = False) -> None:
-    """Show a run's task, answer and steps. `blind` leaves out whatever could give the verdict away."""
+    """Show a run's task, answer and steps, or a whole conversation as a chat.
+
+    `blind` leaves out whatever could give the verdict away.
+    """
     run = blinded(run) if blind else run
     told, folded = told_and_folded(run)
-    listed = steps.section(counted(len(told), "step"), story(told, folded)) if run.steps else ""
+    if is_joined_id(run.id) and run.steps:
+        cards, listed = _cards(_troubles(run)), story(told, folded)
+    else:
+        cards = task_and_answer(run)
+        listed = steps.section(counted(len(told), "step"), story(told, folded)) if run.steps else Markup()
     with st.container(key=key):
-        st.html(Markup('<div class="tj">{}{}</div>').format(task_and_answer(run), listed))
+        st.html(Markup('<div class="tj">{}{}</div>').format(cards, listed))
 
 
 def task_and_answer(run: Run) -> Markup:
@@ -39,10 +47,21 @@ def task_and_answer(run: Run) -> Markup:
     cards = [("Task", Values(_STEP_ROOM).show(run.task) if run.task else unknown)]
     if run.output is not None:
         cards.append(("Answer", Values(_STEP_ROOM).show(run.output)))
+    return _cards(cards + _troubles(run))
+
+
+def _troubles(run: Run) -> list[tuple[str, Markup]]:
+    cards = []
     if run.error:
         cards.append(("Ended in an error", Values(_STEP_ROOM).text(run.error, "tj-error")))
     if gaps := reading_gaps(run):
         cards.append(("Incomplete record", Values(_STEP_ROOM).text(" ".join(gaps))))
+    return cards
+
+
+def _cards(cards: list[tuple[str, Markup]]) -> Markup:
+    if not cards:
+        return Markup()
     card = Markup('<div class="tj-card"><small>{}</small><div>{}</div></div>')
     return Markup('<div class="tj-cards">{}</div>').format(joined(card.format(*one) for one in cards))
 
