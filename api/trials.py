@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from fastapi import Depends, Query
-from pydantic import BaseModel, StrictBool
+from pydantic import BaseModel, RootModel, StrictBool
 
 from api.paging import Limit
 from api.routing import Needs, Reader, Reviewer, Router
@@ -37,6 +37,10 @@ class NewCases(BaseModel, extra="forbid"):
     from_runs: RunChoice | None = None
     sealed: bool = False
     add: bool = False
+
+
+class TextTable(RootModel[list[list[str]]]):
+    """Rows of cells in words. The first row is the header."""
 
 
 class AnswerLabel(BaseModel, extra="forbid"):
@@ -94,10 +98,10 @@ def get_trial(caller: RunnerOrReader, trial: int) -> Trial:
 
 
 @router.get("/trials/{trial}/tables")
-def get_trial_tables(caller: RunnerOrReader, trial: int) -> list[list[list[str]]]:
+def get_trial_tables(caller: RunnerOrReader, trial: int) -> list[TextTable]:
     """Read a verdict's figures in words, as tables whose first row is the header."""
     with caller.read() as ctx:
-        return wording.tables(store.get_trial(ctx, trial))
+        return [*map(TextTable, wording.tables(store.get_trial(ctx, trial)))]
 
 
 @router.get("/trials/{trial}/cases")

@@ -139,3 +139,9 @@ def test_no_generated_request_breaks_the_server_or_its_schema(client, known, pyt
 
         fuzz()
     assert {200, 400, 404, 409, 422} <= statuses
+
+
+def test_a_generated_runner_can_pass_on_the_arm_and_knows_the_shape_of_a_run():
+    models = {name: model.get("properties") for name, model in SCHEMA["components"]["schemas"].items()}
+    assert models["Assignment"]["arm"]["enum"] == models["Task"]["arm"]["anyOf"][0]["enum"]
+    assert "guidance_ids" in models[models["Submission"]["run"]["$ref"].rpartition("/")[2]]
