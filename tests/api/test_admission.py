@@ -70,7 +70,7 @@ def test_every_route_declares_its_need():
 
 def test_narrow_scopes_open_only_these_routes():
     assert {need: {route for route, needs in DECLARED.items() if need in needs} for need in NARROW_NEEDS} == {
-        "send": {"POST /logs", "POST /runs", "POST /scores", "POST /traces"},
+        "send": {"GET /caller", "POST /logs", "POST /runs", "POST /scores", "POST /traces"},
         "guidance": {"POST /guidance"},
         "trials": {
             *("GET /trials", "GET /trials/{trial}", "GET /trials/{trial}/assignments"),
@@ -104,7 +104,9 @@ def test_a_key_opens_just_the_routes_of_its_scope(signed, access):
 
 @pytest.mark.parametrize("tenant", [None, "acme"])
 def test_an_agents_key_reads_nothing(signed, access, tenant):
-    found = statuses(signed, bearer(new_key(access, tenant=tenant)))
+    found = statuses(signed, headers := bearer(new_key(access, tenant=tenant)))
+    del found["GET /caller"]  # It tells a key only whose it is.
+    assert signed.get("/caller", headers=headers).json() == {"project": "default", "tenant": tenant}
     assert {status for route, status in found.items() if route.startswith("GET")} == {403}
 
 

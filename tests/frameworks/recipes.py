@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+from contextlib import contextmanager
 from urllib.parse import quote
 
 from tests.endpoint import Raw
@@ -45,7 +46,7 @@ class Recipe:
     """A recipe's `agent.py`, connected to a project and to an endpoint that plays `support_model`."""
 
     def __init__(self, name, folder, server, project, endpoint):
-        self.folder = folder
+        self.folder, self.log = folder, folder / "log.txt"
         (folder / "agent.py").write_text(f"{SETUP}\n{RECIPES[name]}", "utf-8")
         (folder / "payments.py").write_text(_PAYMENTS)
         (folder / "refunds.txt").touch()
@@ -66,6 +67,18 @@ class Recipe:
         """Run Python beside the agent, as in `python("-m", "vetloop_sdk", "trial")`."""
         command = [sys.executable, *arguments]
         return subprocess.run(command, cwd=self.folder, env=self._environment, capture_output=True, text=True)
+
+    @contextmanager
+    def started(self, *arguments):
+        """Python beside the agent, to talk to through its standard input and output. Errors go to `log`."""
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with (
+            self.log.open("w") as log,
+            subprocess.Popen(
+                [sys.executable, *arguments], cwd=self.folder, env=self._environment, stderr=log, **pipes
+            ) as process,
+        ):
+            yield process
 
     def refunds(self):
         """The refunds that were really paid, each as "ORDER USER"."""

@@ -56,7 +56,7 @@ def test_a_recipe_goes_round_the_loop(name, server, project, endpoint, tmp_path)
         command = [advice if word.startswith("exp-") else word for word in command]
         done = recipe.python("-c", LIVE_THEN_TRIAL, *command, "--workers", "2", "--json")
         assert done.returncode == 0, done.stderr
-        assert "Traceback" not in done.stderr
+        assert not re.search("Traceback|Warning", done.stderr), done.stderr
         runs = [Run.model_validate(one) for one in api.get("/runs?steps=true").json()["items"]]
         [rating] = api.get("/scores?source=customer").json()["items"]
 
