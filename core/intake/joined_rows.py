@@ -12,7 +12,7 @@ from core.guidance.exposures import record_exposures
 from core.runs.bodies import find_rows, load_runs
 from core.runs.conversation import MOST_TURNS
 from core.runs.features import TaskFeatures
-from core.runs.joining import joined_run
+from core.runs.joined_record import joined_run
 from core.runs.model import Run
 from core.runs.store import Stored, cohort_of, last_key, write_runs
 from core.runs.summary import summarise
