@@ -92,8 +92,10 @@ def _telling_pair(case: TriedCase, fate: Fate) -> AttemptPair:
 def _side(attempt: Attempt, run: Run | None, case: Case, design: Design) -> Side:
     if run is None:
         return Side(None, None, None, attempt.trouble or "It was not run.")
-    failed = list((run.model_extra or {}).get(FAILED_CHECKS, ()))
+    failed = list((run.model_extra or {}).get(FAILED_CHECKS, ())) if attempt.facts.failed else []
+    # The error that a block ends a run with says less than the check that its call failed.
+    error = None if failed and attempt.facts.cut_short else run.error
     answered = design.scoring == "expected" and case.answers and attempt.value == 0 and not run.error
     if answered and case.checks_calls and not case.accepts(run.output, design.match):
         failed.append("Its answer is not the expected one.")
-    return Side(run.id, attempt.value, run.output, attempt.trouble or run.error, failed)
+    return Side(run.id, attempt.value, run.output, attempt.trouble or error, failed)

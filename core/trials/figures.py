@@ -25,7 +25,8 @@ def cost_of(cases: Iterable[TriedCase], fact: str) -> list[Measured]:
     def known(case: TriedCase) -> Iterable[Values]:
         for pair in case.pairs:
             before, after = getattr(pair.baseline.facts, fact), getattr(pair.candidate.facts, fact)
-            if None not in (pair.baseline.value, pair.candidate.value, before, after):
+            cut_short = pair.baseline.facts.cut_short or pair.candidate.facts.cut_short
+            if not cut_short and None not in (pair.baseline.value, pair.candidate.value, before, after):
                 yield before, after
 
     return [(case.task, means(known(case))) for case in cases if case.values]

@@ -17,7 +17,7 @@ from core.scoring import feedback
 from core.scoring.scales import primary_dimension
 from core.trials.calls import CallChecks
 from core.trials.cases import Case
-from core.trials.turns import Turn, calls_of, case_of, place_of, turns_around
+from core.trials.turns import Turn, calls_of, case_of, place_of, read_turns, rows_around
 from db.tables.runs import RunRow
 from db.tables.scoring import ObservationRow
 
@@ -56,13 +56,9 @@ def cases_from_runs(ctx: Context, choice: RunChoice) -> list[Case]:
     passed = {one.row.key for one in scored if one.passed}
     series = choose_series(ctx, primary_dimension(ctx).name)
     verified = bool(series and series.source != "judge")
-    read: dict[object, list[Turn]] = {}
     cases: dict[str, Case] = {}
-    for row in rows:
-        whole = (row.conversation_id, row.tenant, row.turns) if row.conversation_id else row.key
-        if whole not in read:
-            read[whole] = _turns(ctx, row, named=bool(choice.run_ids))
-        if turns := read[whole]:
+    for row, turns in _with_turns(ctx, rows, named=bool(choice.run_ids)):
+        if any(turn.is_in(row) for turn in turns):
             case = _case(row, turns, passed=row.key in passed, verified=verified, checks=checks)
             cases.setdefault(case.question, case)
     if not cases:
@@ -102,14 +98,21 @@ def _complained_of(ctx: Context, choice: RunChoice) -> list[RunRow]:
     return [row for row in rows if row.is_whole]
 
 
-def _turns(ctx: Context, row: RunRow, *, named: bool) -> list[Turn]:
-    """A row's turns. One that makes no case is passed over, unless it was asked for by name."""
-    try:
-        return turns_around(ctx, row)
-    except (InvalidError, TooLargeError) as error:
-        if named:
-            raise InvalidError(f"{opening(row.id, 100)}: {error}") from error
-        return []
+def _with_turns(ctx: Context, rows: list[RunRow], *, named: bool) -> list[tuple[RunRow, list[Turn]]]:
+    """Each row with its turns. One that makes no case has none, unless it was asked for by name."""
+
+    def whole(row: RunRow) -> object:
+        return (row.conversation_id, row.tenant, row.turns) if row.conversation_id else row.key
+
+    around = {}
+    for key, row in {whole(row): row for row in rows}.items():
+        try:
+            around[key] = row, rows_around(ctx, row)
+        except (InvalidError, TooLargeError) as error:
+            if named:
+                raise InvalidError(f"{opening(row.id, 100)}: {error}") from error
+    turns = dict(zip(around, read_turns(ctx, [*around.values()]), strict=True))
+    return [(row, turns.get(whole(row), [])) for row in rows]
 
 
 def _case(row: RunRow, turns: list[Turn], *, passed: bool, verified: bool, checks: dict[str, Any]) -> Case:
@@ -124,6 +127,7 @@ def _case(row: RunRow, turns: list[Turn], *, passed: bool, verified: bool, check
     fields: dict[str, Any] = {"run_id": row.id} | ({"part": "success"} if passed else checks)
     if len(own) > 1 and not row.turns:
         fields |= {"task": run.task, "turns": [], "record": calls_of(run)}
+    output = run.output if len(own) > 1 else own[0].answer
     if (expected := (run.model_extra or {}).get("expected")) is None:
-        expected = (run.output if verified else None) if passed else own[-1].correction or None
+        expected = (output if verified else None) if passed else own[-1].correction or None
     return case_of(tried, every_turn=bool(row.turns), expected=expected, **fields)

@@ -64,6 +64,7 @@ class Facts(BaseModel, frozen=True):
     calls: int = 0  # For guidance.
     reached: bool = False  # It was given something that the other arm lacks.
     blocked: bool = False  # It tried a call with side effects that the case's record does not hold.
+    cut_short: bool = False  # It met a block, even one whose call the case expects or forbids.
     failed: list[str] = []  # The checks of calls that it failed, without their arguments.
     setup: dict[str, str] = {}  # Such as the model, the tools and the budget.
 

@@ -15,7 +15,7 @@ def differences(pairs: Sequence[AttemptPair]) -> Iterator[str]:
     A run that crashed or was blocked may not have got as far as naming its model.
     """
     facts = [(pair.baseline.facts, pair.candidate.facts) for pair in pairs if pair.values]
-    whole = [arms for arms in facts if not any(arm.crashed or arm.blocked for arm in arms)]
+    whole = [arms for arms in facts if not any(arm.crashed or arm.blocked or arm.cut_short for arm in arms)]
     setups = [(one.setup, other.setup) for one, other in whole]
     for name in sorted({name for pair in setups for setup in pair for name in setup}):
         values = [(one.get(name, "not given"), other.get(name, "not given")) for one, other in setups]
@@ -54,7 +54,9 @@ def about_runs(
     for label, _ in (failed[0] + failed[1]).most_common(_CHECKS_NAMED):
         before, after = (arm[label] for arm in failed)
         yield f"Runs that {label}: {before:,} in the baseline, {after:,} in the candidate."
-    if any(crashes := [sum(one.crashed and not one.blocked for one in arm) for arm in arms]):
+    if any(
+        crashes := [sum(one.crashed and not (one.blocked or one.cut_short) for one in arm) for arm in arms]
+    ):
         yield f"Runs that ended in an error: {crashes[0]:,} in the baseline, {crashes[1]:,} in the candidate."
     unsteady = any(len({pair.values for pair in case.pairs}) > 1 for case in cases)
     if unsteady:

@@ -122,7 +122,7 @@ def take(ctx: Context, design: Design, attempt: AttemptRow, run: Run, sent: Subm
     blocked = sent.was_blocked and not (found.failures or found.expected_block)
     facts = _facts(ctx, design, attempt, run, sent, redactor)
     failed = [*dict.fromkeys(failure.label for failure in found.failures)]
-    facts = facts.model_copy(update={"blocked": blocked, "failed": failed})
+    facts = facts.model_copy(update={"blocked": blocked, "cut_short": sent.was_blocked, "failed": failed})
     attempt.facts, attempt.value = facts.model_dump(exclude_defaults=True), value
     attempt.state = "inconclusive" if why_not else "unscored" if value is None else "scored"
     attempt.why_inconclusive = why_not and opening(redactor.text(why_not), _LONGEST_NOTE)

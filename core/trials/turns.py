@@ -31,10 +31,20 @@ class Turn:
     answer: Any
     calls: list[ToolCall]
     correction: str = ""
+    # The runs that went on with it, as after an approval.
+    resumed_by: tuple[str | None, ...] = ()
+
+    def is_in(self, row: RunRow) -> bool:
+        return bool(row.turns) or row.id in (self.run.id, *self.resumed_by)
 
 
 def turns_around(ctx: Context, row: RunRow) -> list[Turn]:
     """The turns of the conversation that this row is or belongs to, or else of the run alone."""
+    return read_turns(ctx, [(row, rows_around(ctx, row))])[0]
+
+
+def rows_around(ctx: Context, row: RunRow) -> list[RunRow]:
+    """The rows that hold those turns, oldest first."""
     refuse_concealed(ctx, row)
     rows = conversation_rows(ctx, row.conversation_id) if row.conversation_id else [row]
     if len(rows) >= MOST_TURNS:
@@ -43,13 +53,21 @@ def turns_around(ctx: Context, row: RunRow) -> list[Turn]:
     rows = [one for one in rows if one.tenant in (None, row.tenant)]
     if not all(one.is_whole for one in [row, *rows]):
         raise InvalidError("Some of what was said there is erased or trimmed, so it makes no case.")
-    loaded = load_runs(ctx, [one.key for one in rows])
-    runs = [loaded[one.key] for one in rows]
-    corrections = _corrections(ctx, [row.id, *(one.id for one in rows)])
+    return rows
+
+
+def read_turns(ctx: Context, wanted: Sequence[tuple[RunRow, list[RunRow]]]) -> list[list[Turn]]:
+    """The turns of each row, given with the rows around it."""
+    loaded = load_runs(ctx, [one.key for _, rows in wanted for one in rows])
+    corrections = _corrections(ctx, [one.id for row, rows in wanted for one in (row, *rows)])
+    return [_turns(row, [loaded[one.key] for one in rows], corrections) for row, rows in wanted]
+
+
+def _turns(row: RunRow, runs: list[Run], corrections: dict[str, str]) -> list[Turn]:
     turns: list[Turn] = []
-    for one, run, added in zip(rows, runs, new_steps(runs), strict=True):
+    for run, added in zip(runs, new_steps(runs), strict=True):
         own = _split(run, [node.step for node in added])
-        own[-1] = replace(own[-1], correction=corrections.get(one.id, ""))
+        own[-1] = replace(own[-1], correction=corrections.get(run.id or "", ""))
         for turn in own:
             # A run that resumes after an approval has no message of its own.
             turns += [turn if turn.said or not turns else _continued(turns.pop(), turn)]
@@ -61,7 +79,7 @@ def turns_around(ctx: Context, row: RunRow) -> list[Turn]:
 
 def place_of(turns: Sequence[Turn], row: RunRow) -> int:
     """The turn that a row stands for. Of a whole conversation, that is the corrected one or else the last."""
-    own = [place for place, turn in enumerate(turns) if turn.run.id == row.id]
+    own = [place for place, turn in enumerate(turns) if not row.turns and turn.is_in(row)]
     asked = [place for place in own if turns[place].said == turns[place].run.task.strip()]
     corrected = [place for place, turn in enumerate(turns) if turn.correction]
     return [*asked, *own, *corrected, len(turns) - 1][0]
@@ -132,7 +150,8 @@ def _of_steps(run: Run, steps: list[Step]) -> Run:
 
 def _continued(turn: Turn, rest: Turn) -> Turn:
     answer = turn.answer if rest.answer is None else rest.answer
-    return Turn(turn.run, turn.said, answer, turn.calls + rest.calls, rest.correction or turn.correction)
+    calls, correction = turn.calls + rest.calls, rest.correction or turn.correction
+    return Turn(turn.run, turn.said, answer, calls, correction, (*turn.resumed_by, rest.run.id))
 
 
 def _messages(turn: Turn) -> list[Json]:

@@ -45,7 +45,7 @@ def cost_rows(result: Result) -> list[list[str]]:
             cost.name,
             COST_UNITS[name](cost.baseline.value),
             COST_UNITS[name](cost.candidate.value),
-            _change(name, cost),
+            _change(name, cost) if result.costs["steps"].pairs else "No case ran to its end in both arms",
         ]
         for name, cost in result.costs.items()
     ]

@@ -154,10 +154,11 @@ def _expected(one: CaseResult) -> Markup:
 
 
 def _side(side: Side) -> Markup:
-    said = opening(side.trouble or as_text(side.output), 240 if side.value is None else 160) or "No output"
+    ending = side.trouble or as_text(side.output)
+    said, *more = [*side.failed_checks, *filter(None, [opening(ending, 240)])] or ["No output"]
     shown = links.anchor(said, "trajectories", run=side.run_id) if side.run_id else said
     if side.value is None:
         return text.joined([shown])
     marks = {0.0: text.badge("Fail", "bad"), 1.0: text.badge("Pass", "good")}
-    failed = [Markup('<div class="vl-note">{}</div>').format(why) for why in side.failed_checks]
-    return text.joined([marks.get(side.value, text.badge(percent(side.value))), shown, *failed])
+    rest = [Markup('<div class="vl-note">{}</div>').format(line) for line in more]
+    return text.joined([marks.get(side.value, text.badge(percent(side.value))), shown, *rest])

@@ -74,7 +74,7 @@ def test_narrow_scopes_open_only_these_routes():
         "guidance": {"POST /guidance"},
         "trials": {
             *("GET /trials", "GET /trials/{trial}", "GET /trials/{trial}/assignments"),
-            *("POST /trials", "POST /trials/{trial}/runs"),
+            *("GET /trials/{trial}/tables", "POST /trials", "POST /trials/{trial}/runs"),
         },
         "facts": {"POST /facts"},
         "metrics": {"GET /metrics"},

@@ -2,6 +2,7 @@ from playwright.sync_api import expect
 
 from benchmarks.browser import settle
 from core.gate.local_trials import LocalServer
+from core.trials import casesets
 from core.trials.store import list_trials
 from tests.browser.acting import MARKUP, press
 from tests.tried import WRONG, advise, route, start
@@ -43,3 +44,31 @@ def test_cases_are_uploaded_tried_and_scored_blind(visit, access):
     page.get_by_role("button", name="Pass").click()
     expect(page.get_by_text("11 answers to score")).to_be_visible()
     expect(visit("trials", trial="x").get_by_text("No such trial")).to_be_visible()
+
+
+def test_a_case_is_made_from_the_turn_that_went_wrong(visit, access, send):
+    refund = {"kind": "tool", "name": "refund", "input": {"order": 7, "why": MARKUP}}
+    said = {"a": f"I want a refund {MARKUP}", "b": "yes go ahead", "c": "ok thanks"}
+    send(
+        *(
+            {"id": name, "conversation_id": "c-1", "task": task, "output": "Sure"}
+            | {"steps": [refund] * (name == "b")}
+            for name, task in said.items()
+        ),
+        {"run_id": "b", "source": "customer", "dimension": "correction", "value": 0, "reason": "Too late"},
+    )
+    page = visit("trajectories", run="c", view="case")
+    page.get_by_text("2. yes go ahead").click()
+    expect(page.get_by_role("textbox", name="The right answer")).to_have_value("Too late")
+    page.get_by_role("combobox", name="It called refund").click()
+    page.get_by_role("option", name="Must not be called", exact=True).click()
+    settle(page)
+    page.get_by_role("combobox", name="Case set").fill("refunds")
+    page.keyboard.press("Enter")
+    settle(page)
+    press(page, "Add the case")
+    expect(page.get_by_text("refunds v1 has 1 case")).to_be_visible()
+    with access.read() as ctx:
+        [case] = casesets.read_cases(ctx, casesets.get_set(ctx, "refunds"))
+    assert (case.said, case.expected) == ([said["a"], said["b"]], "Too late")
+    assert [str(call) for call in case.forbidden_calls] == ["refund"]

@@ -21,7 +21,7 @@ def read_import(example, _folder):
 
 def read_cases(example, _folder):
     cases = read_case_file(io.BytesIO(example.encode()), "example")
-    assert all(case.also_accepted or "input" in case.data for case in cases)
+    assert all(case.also_accepted or case.checks_calls or "input" in case.data for case in cases)
 
 
 def read_skill(example, _folder):

@@ -19,7 +19,11 @@ _CONTEXT_TYPE = re.compile(
 
 @dataclass(frozen=True)
 class Arguments:
-    """A call's arguments by name: those `given`, and the `whole` with defaults. `context` were left out."""
+    """A call's arguments by name: the `whole`, and those `given` other than as their defaults.
+
+    Frameworks fill in defaults themselves, so only its value tells whether the model gave an argument.
+    `context` names the parameters that were left out.
+    """
 
     given: dict[str, Any]
     whole: dict[str, Any]
@@ -28,7 +32,6 @@ class Arguments:
     @classmethod
     def of(cls, signature: inspect.Signature, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Self:
         bound = signature.bind(*args, **kwargs)
-        passed = set(bound.arguments)
         bound.apply_defaults()
         given, whole, context = {}, {}, set()
         for name, value in bound.arguments.items():
@@ -36,10 +39,10 @@ class Arguments:
             for key, item in value.items() if parameter.kind is parameter.VAR_KEYWORD else [(name, value)]:
                 if _is_context(key, parameter.annotation, item):
                     context.add(key)
-                elif name in passed:
-                    given[key] = whole[key] = plain(item)
-                elif parameter.kind is not parameter.VAR_POSITIONAL:
+                elif parameter.kind is not parameter.VAR_POSITIONAL or item:
                     whole[key] = plain(item)
+                    if parameter.default is parameter.empty or whole[key] != plain(parameter.default):
+                        given[key] = _without_defaults(item)
         return cls(given, whole, frozenset(context))
 
     def are(self, recorded: Any) -> bool:
@@ -51,7 +54,15 @@ class Arguments:
         if not isinstance(recorded, dict):
             return False
         named = {name: value for name, value in recorded.items() if name not in self.context}
-        return bool(named.keys() >= given.keys() and whole | named == whole)
+        if not given.keys() <= named.keys():
+            return False
+        return all(value in (given.get(name), whole.get(name)) for name, value in named.items())
+
+
+def _without_defaults(value: Any) -> Any:
+    with suppress(Exception):  # Only a pydantic model can say.
+        return plain(value.model_dump(exclude_defaults=True))
+    return plain(value)
 
 
 def _is_context(name: str, annotation: Any, value: Any) -> bool:

@@ -1,5 +1,6 @@
 """Cases that expect or forbid tool calls."""
 
+import inspect
 import io
 import json
 from typing import Annotated
@@ -8,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from openpyxl import Workbook
+from pydantic import BaseModel
 
 from core.admin.forgetting import forget
 from core.base.errors import InvalidError
@@ -22,6 +24,7 @@ from core.trials.checks import CaughtCall, check_calls
 from db.tables.trials import CaseSetRow
 from tests.tried import RIGHT, advise, save, start, try_out
 from vetloop_sdk import Offline, Run, side_effects
+from vetloop_sdk.arguments import Arguments
 
 THOUGHT = {"kind": "llm", "output": "Let me see."}
 
@@ -110,6 +113,8 @@ def test_a_baseline_that_refunds_loses_to_a_candidate_that_declines(access, reco
     trial = try_out(access, advise(access), agent=support(refund, records))
     assert (trial.verdict, trial.result.held_out.fixed, paid) == ("passed", 6, [])
     assert "forbidden call of refund: 6 in the baseline, 0 in the candidate" in trial.result.notes[0]
+    # A baseline that a block cut short is no measure of what the candidate may cost.
+    assert trial.result.costs["latency"].pairs == (6 if stub else 0)
     before = results(access, trial, "fixed")[1].baseline
     assert before.failed_checks[0] in [
         f"It called refund(order={n}), which the case forbids." for n in (1, '"1"')
@@ -170,8 +175,29 @@ def test_a_frameworks_context_is_no_argument(access):
 
     record = [{"tool": "refund", "input": '{"order": "7", "note": null, "state": {}}', "output": "Paid"}]
     save(access, [Case(task="7", expected="Paid", expected_calls='refund(order=7, note="")', record=record)])
-    trial = try_out(access, advise(access), agent=lambda _: refund(RunContextWrapper(1), 7, {}, {"a": 1}))
+    trial = try_out(access, advise(access), agent=lambda _: refund(RunContextWrapper(1), 7, {}, {"a": 1}, ""))
     assert trial.result.held_out.candidate.value == 1
+
+
+class Refund(BaseModel):
+    order: int
+    note: str = ""
+
+
+@pytest.mark.parametrize(
+    ("recorded", "same"),
+    [
+        ({"order": 7}, True),
+        ({"asked": {"order": "7"}}, True),
+        ({"asked": {"order": 7, "note": ""}, "full": False}, True),
+        ({"asked": {"order": 7}, "full": True}, False),
+        ({"asked": {"order": 8}}, False),
+        ({}, False),
+    ],
+)
+def test_a_recorded_call_may_lack_the_defaults(recorded, same):
+    signature = inspect.signature(lambda asked, full=False, *rest, **more: None)
+    assert Arguments.of(signature, (Refund(order=7), False), {}).are(recorded) == same
 
 
 def test_checks_are_redacted_and_forgotten(access):

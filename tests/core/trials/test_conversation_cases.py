@@ -129,6 +129,13 @@ def test_a_conversation_gives_its_turns_up_to_the_corrected_one(access, send):
     assert made(access, run_ids=["e2"])[0].said == ["Refund my cap", *TURNS[1:]]
 
 
+def test_a_run_that_resumes_after_an_approval_is_part_of_its_turn(access, send):
+    asked, resumed, thanked = conversation()
+    send(asked, resumed | {"task": ""}, thanked)
+    [case] = made(access, only="failed")
+    assert (case.said, case.record[0].tool) == ([TURNS[0]], "refund")
+
+
 def test_a_chat_log_in_one_run_has_turns_too(access, send):
     steps = [{"kind": "message", "role": one["role"], "output": one["content"]} for one in said(*"ABCD")]
     send({"id": "log", "task": "A", "output": "D", "steps": [*steps[:3], REFUND, steps[3]]})
