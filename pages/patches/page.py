@@ -14,7 +14,7 @@ from core.proposals.store import find_proposal
 from pages.patches.card import show_patch
 from pages.widgets import links, text
 from pages.widgets.review.deciding import carry_out_click
-from pages.widgets.session import access, decide, locked, reading
+from pages.widgets.session import access, decide, locked, project_unit, reading
 from pages.widgets.views import choose_view
 
 _TONES: dict[Stage, text.Tone] = {
@@ -58,7 +58,7 @@ def _show_list() -> None:
     else:
         text.empty(
             "No patches yet",
-            "A model reads your agent's failed runs and offers small changes to its code. "
+            f"A model reads your agent's failed {project_unit()}s and offers small changes to its code. "
             "Those that pass your tests in a sandbox come here for review.",
         )
         links.link("Set up the model", "judge", view="Models")

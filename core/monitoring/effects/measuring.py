@@ -135,7 +135,7 @@ def assessments(ctx: Context, *, limit: int | None = 100, offset: int = 0) -> li
 
 
 def last_measured(ctx: Context, revisions: Sequence[Revision]) -> list[Assessment]:
-    rows = rows_of(ctx, revisions)
+    rows, unit = rows_of(ctx, revisions), unit_name(ctx)
     return [
         Assessment(
             revision,
@@ -143,7 +143,7 @@ def last_measured(ctx: Context, revisions: Sequence[Revision]) -> list[Assessmen
             row.confidence,
             row.weight,
             cast(Concern | None, row.concern),
-            Effect.model_validate(row.effect),
+            Effect.model_validate(row.effect or {"unit": unit}),
             row.retrieved_at,
             row.measured_at,
         )

@@ -18,7 +18,7 @@ from pages.widgets.review.badges import untested_badge
 
 _TASK_SHOWN = 140
 _RUNS_SHOWN = 5
-_WIDTHS = ["auto", "7rem", "9rem"]
+_STEP_WIDTHS = {"run": "7rem", "conversation": "10rem"}
 
 
 def show_flags(ctx: Context, revision: Revision, evidence: list[Evidence]) -> None:
@@ -51,7 +51,7 @@ def show_evidence(ctx: Context, evidence: list[Evidence]) -> None:
     runs = find_rows(ctx, (one.run_id for one in evidence))
     # Evidence keeps the unit that it was linked in, whatever the project counts now.
     unit = "conversation" if any(row.turns for row in runs.values()) else "run"
-    header = [unit.title(), "Step", "When (UTC)"]
+    header, widths = [unit.title(), "Step", "When (UTC)"], ["auto", _STEP_WIDTHS[unit], "9rem"]
     rows = [
         [
             run_link(runs[one.run_id].task or runs[one.run_id].shown_id, one.run_id, one.step),
@@ -60,10 +60,10 @@ def show_evidence(ctx: Context, evidence: list[Evidence]) -> None:
         ]
         for one in evidence
     ]
-    text.table(header, rows[:_RUNS_SHOWN], widths=_WIDTHS)
+    text.table(header, rows[:_RUNS_SHOWN], widths=widths)
     if rest := rows[_RUNS_SHOWN:]:
         with st.expander(counted(len(rest), f"more {unit}")):
-            text.table(header, rest, widths=_WIDTHS)
+            text.table(header, rest, widths=widths)
 
 
 def proposal_link(named: Revision | Miss | Match) -> Markup:
