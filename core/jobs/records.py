@@ -14,7 +14,6 @@ from core.base.rows import own_row
 from core.base.text import counted
 from core.base.workspace import Access, Context
 from core.llm.patience import WAITS
-from core.runs.units import unit_name
 from db.bulk import chunks, insert_rows
 from db.columns import now
 from db.tables.judging import JobItemRow, JobRow
@@ -76,12 +75,12 @@ def submit(
     arguments: Arguments | None = None,
     *,
     automatic: bool = False,
+    unit: str = "run",
 ) -> JobRow:
     """Queue a job on these runs.
 
     It starts once the transaction has committed. `arguments` are JSON, and hold no text of runs.
     """
-    unit = unit_name(ctx)
     job = JobRow(
         project_key=ctx.project_key,
         kind=kind.name,

@@ -65,14 +65,16 @@ DRAFTING = jobs.JobKind("judge draft", _check_draft, before=_write_draft)
 def start_scoring(ctx: Context, batch: Batch) -> JobRow:
     if not batch.run_keys:
         raise InvalidError(f"There is nothing to score. {batch.skipped}".strip())
-    return jobs.submit(ctx, SCORING, f"Score {batch.selection.worded(batch.unit)}", batch.run_keys)
+    return jobs.submit(
+        ctx, SCORING, f"Score {batch.selection.worded(batch.unit)}", batch.run_keys, unit=batch.unit
+    )
 
 
 def start_draft(ctx: Context, rubric: str, dimension: str, kind: Kind) -> int:
     """Begin a draft of the judge, and queue the job that writes and checks it. Returns the draft's key."""
     draft, held_out = drafts.open_draft(ctx, rubric, dimension, kind)
     title = f"Write and check draft {draft.key} of the judge"
-    jobs.submit(ctx, DRAFTING, title, held_out, {"draft": draft.key})
+    jobs.submit(ctx, DRAFTING, title, held_out, {"draft": draft.key}, unit=unit_name(ctx))
     return draft.key
 
 
@@ -100,8 +102,9 @@ def score_share(ctx: Context, at: datetime) -> JobRow | None:
     ).first():
         return None
     settled = take_settled(ctx, at)
-    title = f"Score a share of new {unit_name(ctx)}s"
-    return jobs.submit(ctx, SCORING, title, settled, automatic=True) if settled else None
+    unit = unit_name(ctx)
+    title = f"Score a share of new {unit}s"
+    return jobs.submit(ctx, SCORING, title, settled, automatic=True, unit=unit) if settled else None
 
 
 def forget_runs(ctx: Context, run_ids: Collection[str]) -> None:

@@ -13,6 +13,7 @@ from core.mining.library.pairs import find_pairs, has_unchecked
 from core.mining.selection import select_runs
 from core.mining.settings import Mining
 from core.runs.arrivals import newest_run
+from core.runs.units import unit_name
 
 
 def _work(access: Access, _arguments: Arguments, _run_keys: Sequence[int]) -> None:
@@ -43,7 +44,8 @@ def start_mining(ctx: Context, *, automatic: bool = False) -> Job | None:
     if (earlier := last_mining_job(ctx)) and earlier.done < earlier.total:
         # This job takes its place. Otherwise it would resume by itself, or stay on the agenda.
         earlier.status = "cancelled"
-    return jobs.submit(ctx, MINING, "Learn from failures", [row.key for row in rows], automatic=automatic)
+    keys = [row.key for row in rows]
+    return jobs.submit(ctx, MINING, "Learn from failures", keys, automatic=automatic, unit=unit_name(ctx))
 
 
 def mine_on_schedule(ctx: Context, at: datetime) -> None:
