@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlmodel import col, select, update
+from sqlmodel import col, func, select, update
 
 from core.admin.forgetting_quotes import forget_examples, quoting, said_in
 from core.admin.retention import scrub
@@ -18,8 +18,9 @@ from core.proposals import lifecycle
 from core.proposals.model import Target
 from core.proposals.store import fetch, select_revisions
 from core.runs import exclusions
+from core.runs.bodies import find_rows
 from core.runs.earlier_readings import missed_runs_of
-from core.runs.erasing import ERASED, erase_runs, runs_of_user
+from core.runs.erasing import ERASED, erase_runs, runs_of_user, tenants_by_conversation
 from core.runs.units import joined_id
 from core.scoring import lookup
 from core.trials.erasing import forget_cases
@@ -28,7 +29,7 @@ from db.tables.audits import AuditAnswerRow, AuditItemRow, AuditRow
 from db.tables.guidance import GuidanceRow
 from db.tables.proposals import EvidenceRow, RevisionRow
 from db.tables.runs import RunRow
-from db.tables.scoring import ScoreRow
+from db.tables.scoring import AHEAD_OF_RUN, ScoreRow
 
 _WHY = "Its customer was forgotten"
 _RUNS_CHECKED = 1000
@@ -107,13 +108,20 @@ def _unname_conversations(ctx: Context, rows: list[RunRow]) -> None:
 
     An id may be the customer's own. The scores that name one lose it, and their reasons.
     """
+    tenants = tenants_by_conversation(rows)
+    keys = {row.key for row in rows}
+    others = find_rows(ctx, [*tenants, *map(joined_id, tenants)])
     calls = update(GuidanceRow).where(col(GuidanceRow.project_key) == ctx.project_key)
-    for name in {row.conversation_id for row in rows if row.conversation_id}:
-        ctx.session.exec(
-            calls.where(col(GuidanceRow.conversation_id) == name).values(conversation_id=digest(name))
-        )
-        scores = update(ScoreRow).where(lookup.of_runs(ctx, [joined_id(name)]))
-        ctx.session.exec(scores.values(conversation_id=None, reason=None))
+    for name, own in tenants.items():
+        its = col(GuidanceRow.conversation_id) == name, func.coalesce(GuidanceRow.tenant, "").in_(own)
+        ctx.session.exec(calls.where(*its).values(conversation_id=digest(name)))
+        if (whole := others.get(joined_id(name))) and whole.key not in keys:
+            continue  # It is another tenant's.
+        # A score may have given the conversation's id as a run's.
+        ids = [joined_id(name)] + [name] * (name not in others)
+        place = whole.key if whole else AHEAD_OF_RUN
+        scores = update(ScoreRow).where(lookup.of_runs(ctx, ids))
+        ctx.session.exec(scores.values(run_id=ids[0], filed_under=place, conversation_id=None, reason=None))
 
 
 def _erase_remarks(ctx: Context, user: str, run_ids: list[str]) -> None:

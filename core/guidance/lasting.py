@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, func, select
 from sqlmodel import col
 
 from core.base.workspace import Context
@@ -26,7 +26,7 @@ _LIVE_CALLS = (
     .where(
         _live.project_key == bindparam("project"),
         _live.conversation_id == bindparam("conversation"),
-        (_live.tenant == bindparam("tenant")) | _live.tenant.is_(None),
+        func.coalesce(_live.tenant, "") == bindparam("tenant"),
     )
     .order_by(col(GuidanceRow.key).desc())
     .limit(_CALLS_READ)
@@ -67,17 +67,26 @@ class Earlier:
 
 
 def earlier_of(ctx: Context, task: Task) -> Earlier:
-    """It takes one indexed read. Tenants may use the same ids, and each arm of a trial is on its own."""
+    """A later turn takes one indexed read, and each arm of a trial is on its own.
+
+    Tenants may use the same ids. A tenant's first call follows on from the calls without a tenant, as a
+    customer may sign in on a later turn.
+    """
     if not task.conversation_id:
         return Earlier()
+    own = _of_tenant(ctx, task, task.tenant) if task.tenant else None
+    return own or _of_tenant(ctx, task, "") or Earlier()
+
+
+def _of_tenant(ctx: Context, task: Task, tenant: str) -> Earlier | None:
     connection = ctx.session.connection()
-    own = {"conversation": task.conversation_id, "tenant": task.tenant or ""}
+    own = {"conversation": task.conversation_id, "tenant": tenant}
     if task.trial is not None:
-        tried = connection.scalars(_TRIAL_CALLS, own | {"trial": task.trial, "arm": task.arm})
-        return Earlier(lasting=_once_each(*tried))
+        tried = connection.scalars(_TRIAL_CALLS, own | {"trial": task.trial, "arm": task.arm}).all()
+        return Earlier(lasting=_once_each(*tried)) if tried else None
     calls = connection.execute(_LIVE_CALLS, own | {"project": ctx.project_key}).all()
     if not calls:
-        return Earlier()
+        return None
     last = calls[0]
     return Earlier(
         Assignment(last.version_key, last.rollout_stage_key, last.rollout_unit),

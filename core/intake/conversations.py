@@ -8,11 +8,15 @@ from typing import Any
 from sqlalchemy import ColumnElement, bindparam, case, literal
 from sqlmodel import col, delete, func, select, update
 
+from core.audits.labels import standing_answers
+from core.audits.store import close_audit, open_audits
+from core.base.errors import ConflictError
 from core.base.text import counted
 from core.base.workspace import Access, Context, Workspace
 from core.intake.joined_rows import join_turns
 from core.policies.rollouts.store import refuse_change_of_unit
 from core.runs.bodies import find_rows
+from core.runs.erasing import forgotten_conversations
 from core.runs.model import Score
 from core.runs.store import Stored
 from core.runs.units import Counting, Unit, joined_id, unit_name
@@ -62,16 +66,27 @@ def set_unit(ctx: Context, unit: str | None, quiet_minutes: int | None = None) -
         return
     refuse_change_of_unit(ctx)
     _empty_failure_groups(ctx)
-    in_one = update(RunRow).where(_in_project(ctx), col(RunRow.conversation_id).is_not(None))
-    ctx.session.exec(in_one.where(~RunRow.sent()).values(other_unit=unit == "run"))
-    turns = in_one.where(RunRow.sent(), col(RunRow.origin) != "trial")
+    _close_audits(ctx)
+    in_one = update(RunRow).where(
+        _in_project(ctx), col(RunRow.conversation_id).is_not(None), col(RunRow.origin) != "trial"
+    )
+    ctx.session.exec(in_one.where(col(RunRow.turns) > 0).values(other_unit=unit == "run"))
+    ctx.session.exec(in_one.where(RunRow.sent()).values(other_unit=unit != "run"))
     if unit == "run":
-        ctx.session.exec(turns.values(other_unit=False, unjoined_since=None))
+        ctx.session.exec(in_one.values(unjoined_since=None))
         return
     began, at = col(RunRow.started_at), literal(now(), Moment)
     since = case((col(RunRow.origin) == "import", literal(_LONG_AGO, Moment)), (began < at, began), else_=at)
-    ctx.session.exec(turns.values(other_unit=True, unjoined_since=since))
+    ctx.session.exec(in_one.values(unjoined_since=since))
     observe_lone_runs(ctx)
+
+
+def _close_audits(ctx: Context) -> None:
+    """An open audit would no longer be blind, since the other unit's pages show the same scores."""
+    for one in open_audits(ctx):
+        if standing_answers(ctx, one.audit):
+            raise ConflictError(f"{one.title} is under way. Finish or close it before you change the unit.")
+        close_audit(ctx, one.id)
 
 
 def _empty_failure_groups(ctx: Context) -> None:
@@ -81,10 +96,21 @@ def _empty_failure_groups(ctx: Context) -> None:
     ctx.session.exec(delete(MiningRow).where(col(MiningRow.project_key) == ctx.project_key))
 
 
-def note_turns(ctx: Context, changed: Iterable[Stored]) -> None:
+def note_turns(ctx: Context, changed: Sequence[Stored]) -> None:
     """Mark the runs that are turns, if the project counts conversations."""
     turns = [one for one in changed if one.run.conversation_id and one.run.origin != "trial"]
-    if turns and unit_name(ctx) == "conversation":
+    # A late span may name another conversation, or a trial.
+    left = {
+        name
+        for one in changed
+        if one.before and (name := one.before.conversation_id) and name != one.run.conversation_id
+    }
+    if not (turns or left) or unit_name(ctx) != "conversation":
+        return
+    for names in chunks(left):
+        wholes = update(RunRow).where(_in_project(ctx), col(RunRow.id).in_([*map(joined_id, names)]))
+        ctx.session.exec(wholes.values(unjoined_since=_LONG_AGO))
+    if turns:
         runs = table_of(RunRow)
         marking = runs.update().where(runs.c.key == bindparam("target")).values(other_unit=True)
         ends = [{"target": one.key, "unjoined_since": _quiet_since(one)} for one in turns]
@@ -105,9 +131,10 @@ def with_conversations(ctx: Context, scores: Sequence[Score]) -> list[Score]:
         return list(scores)
     named = {score.run_id for score in scores}
     query = select(RunRow.conversation_id).where(_in_project(ctx)).distinct()
-    meant = {
+    unknown = named - find_rows(ctx, named).keys()
+    meant = forgotten_conversations(ctx, unknown) | {
         name
-        for names in chunks(named - find_rows(ctx, named).keys())
+        for names in chunks(unknown)
         for name in ctx.session.exec(query.where(col(RunRow.conversation_id).in_(names)))
     }
     return [

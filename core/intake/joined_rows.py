@@ -16,11 +16,15 @@ from core.runs.joined_record import joined_run
 from core.runs.model import Run
 from core.runs.store import Stored, cohort_of, last_key, write_runs
 from core.runs.summary import summarise
+from core.runs.turns import tenant_of
 from core.runs.units import joined_id
 from core.scoring.series import refresh_observations
 from db.bulk import chunks
 from db.tables.runs import RunRow
 from db.tables.scoring import AHEAD_OF_RUN, ScoreRow
+
+_MOVED = "[Its turns belong to another conversation, or to a trial.]"
+_NAMING = {"id", "conversation_id", "tenant", "origin", "started_at"}
 
 
 @dataclass(frozen=True)
@@ -51,8 +55,10 @@ def join_turns(ctx: Context, names: Sequence[str]) -> int:
     # A conversation is erased with any of its turns, and must not come back from the others.
     stored = _store(ctx, [one for one in joined if not (one.row and one.row.erased)])
     record_exposures(ctx, stored)
+    left = [one.row for one in found if one.row and not (one.turns or one.row.erased)]
+    _empty(ctx, left)
     _adopt_scores(ctx, joined)
-    keys_of = {one.run_id: one.row.key for one in joined if one.row}
+    keys_of = {one.run_id: one.row.key for one in found if one.row}
     refresh_observations(ctx, alone | keys_of | {str(one.run.id): one.key for one in stored})
     return len(joined)
 
@@ -75,7 +81,7 @@ def _sorted_out(name: str, rows: list[RunRow], id_is_taken: bool) -> _Conversati
     if id_is_taken and whole is None:  # By a forgotten conversation, whose row no longer bears its name.
         return _Conversation(name, None, [], sent)
     # Nothing is grouped across tenants.
-    own = None, next((row.tenant for row in [whole, *sent] if row and row.tenant), None)
+    own = None, tenant_of(rows)
     turns, strangers = ([row for row in sent if (row.tenant in own) == is_own] for is_own in (True, False))
     return _Conversation(name, whole, turns, strangers)
 
@@ -92,6 +98,16 @@ def _store(ctx: Context, conversations: list[_Conversation]) -> list[Stored]:
         rows.append(_summary(run, one.turns, rules) | place)
     write_runs(ctx, rows, {one.key: one.run for one in stored}, earlier)
     return stored
+
+
+def _empty(ctx: Context, rows: list[RunRow]) -> None:
+    """Blank the conversations that have lost all their turns. Their rows stay, as scores may name them."""
+    earlier, rules = load_runs(ctx, [row.key for row in rows]), TaskFeatures.load(ctx)
+    blank = {key: Run(task=_MOVED, **run.model_dump(include=_NAMING)) for key, run in earlier.items()}
+    uncounted = {"turns": 0, "other_unit": True}
+    write_runs(
+        ctx, [summarise(run, rules) | uncounted | {"key": key} for key, run in blank.items()], blank, earlier
+    )
 
 
 def _record(ctx: Context, conversation: _Conversation) -> Run:
@@ -114,6 +130,7 @@ def _summary(run: Run, turns: list[RunRow], rules: TaskFeatures) -> dict[str, An
     row = summarise(run, rules) | {
         "started_at": run.started_at,
         "turns": len(turns),
+        "other_unit": False,
         "erased": turns[0].erased,
     }
     # The record holds neither the attributes that these are counted by, nor a type that a model gave.

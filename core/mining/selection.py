@@ -119,11 +119,6 @@ def cases_of(
     return cases
 
 
-def corrections_of(ctx: Context, run_ids: Iterable[str]) -> dict[str, str]:
-    """The last correction that still stands, for each run that has one."""
-    return customers_words(ctx, run_ids)[0]
-
-
 def customers_words(ctx: Context, run_ids: Iterable[str]) -> tuple[dict[str, str], dict[str, str]]:
     """By run id, the last correction and the last comment on a bad rating.
 

@@ -1,5 +1,6 @@
 """Erasing runs. Their figures stay, so that rates and audits still add up."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,6 +11,7 @@ from core.base.workspace import Context
 from core.runs.bodies import load_runs
 from core.runs.model import Run
 from core.runs.store import in_any_cohort, write_runs
+from core.runs.turns import tenant_of
 from db import fulltext
 from db.bulk import chunks
 from db.tables.runs import RunRow
@@ -35,14 +37,39 @@ def runs_of_user(ctx: Context, user: str, also: Iterable[int] = ()) -> list[RunR
     named = list(ctx.session.exec(in_project.where(in_any_cohort(ctx), RunRow.user == user)))
     for keys in chunks(also):
         named += ctx.session.exec(in_project.where(col(RunRow.key).in_(keys)))
-    conversations = {row.conversation_id for row in named if row.conversation_id}
-    unnamed = in_project.where(col(RunRow.user).is_(None) | ~RunRow.sent())
-    turns = [
-        row
-        for ids in chunks(conversations)
-        for row in ctx.session.exec(unnamed.where(col(RunRow.conversation_id).in_(ids)))
-    ]
-    return list({row.key: row for row in named + turns}.values())
+    by_name: defaultdict[str | None, list[RunRow]] = defaultdict(list)
+    for ids in chunks({row.conversation_id for row in named if row.conversation_id}):
+        for row in ctx.session.exec(in_project.where(col(RunRow.conversation_id).in_(ids))):
+            by_name[row.conversation_id].append(row)
+    found = {row.key: row for row in named}
+    for rows in by_name.values():
+        # Tenants may use the same ids.
+        first = tenant_of(rows)
+        own = {row.tenant or first for row in rows if row.key in found}
+        unnamed = [row for row in rows if row.user is None or row.turns is not None]
+        found |= {row.key: row for row in unnamed if (row.tenant or first) in own}
+    return list(found.values())
+
+
+def tenants_by_conversation(rows: Iterable[RunRow]) -> dict[str, set[str]]:
+    """For each of these runs' conversations, the tenants that its calls and cases may name. "" is none."""
+    tenants: dict[str, set[str]] = {}
+    for row in rows:
+        if row.conversation_id:
+            tenants.setdefault(row.conversation_id, {""}).add(row.tenant or "")
+    return tenants
+
+
+def forgotten_conversations(ctx: Context, names: Iterable[str]) -> set[str]:
+    """Those of these conversations of which `forget` has erased every turn."""
+    query = select(RunRow.conversation_id).where(RunRow.project_key == ctx.project_key).distinct()
+    names = set(names)
+    stored = {
+        name
+        for some in chunks([*names, *map(digest, names)])
+        for name in ctx.session.exec(query.where(col(RunRow.conversation_id).in_(some)))
+    }
+    return {name for name in names - stored if digest(name) in stored}
 
 
 def erased_among(ctx: Context, run_ids: Iterable[str]) -> set[str]:

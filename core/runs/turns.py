@@ -14,6 +14,12 @@ from db.tables.runs import RunRow
 _TURN, _WHOLE = aliased(RunRow), aliased(RunRow)
 
 
+def tenant_of(rows: Iterable[RunRow]) -> str | None:
+    """Whose conversation it is, given the rows with its id. The runs that name no tenant are theirs too."""
+    in_order = sorted(rows, key=lambda row: (row.turns is None, row.started_at, row.key))
+    return next((row.tenant for row in in_order if row.tenant), None)
+
+
 def turn_ids(ctx: Context, run_ids: Iterable[str]) -> dict[str, str]:
     """The turns of those of these rows that are conversations: each turn's id, with its conversation's."""
     return {

@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 from sqlalchemy import ColumnElement
+from sqlmodel import col
 
 from core.base.sections import Section
 from core.base.text import digest
@@ -37,7 +38,7 @@ def unit_name(ctx: Context) -> Unit:
 
 def of_unit(unit: Unit) -> ColumnElement[bool]:
     """The condition on `RunRow` for one unit's rows. Conversations include the runs that count alone."""
-    return RunRow.sent() if unit == "run" else RunRow.in_unit() | ~RunRow.sent()
+    return RunRow.sent() if unit == "run" else RunRow.in_unit() | (col(RunRow.turns) > 0)
 
 
 def has_joined(ctx: Context) -> bool:

@@ -12,10 +12,10 @@ from core.base.errors import ConflictError, ForbiddenError, InvalidError
 from core.base.text import digest
 from core.base.workspace import Context
 from core.runs.bodies import find_rows
-from core.runs.erasing import ERASED, erased_among
+from core.runs.erasing import ERASED, erased_among, forgotten_conversations
 from core.runs.model import Score
 from core.runs.redaction import Redactor
-from core.runs.units import is_joined_id
+from core.runs.units import is_joined_id, joined_id
 from core.scoring.lookup import index_keys, of_indexed_runs
 from core.scoring.rescaling import note_stored, off_scale_warning
 from core.scoring.scales import Dimension, Spellings, dimensions
@@ -153,6 +153,9 @@ class ScoreBatch:
             if row["reason"] or row["conversation_id"] or row["source"] == "customer"
         ]
         erased = erased_among(self._ctx, {row["run_id"] for row in telling})
+        # In a project that counts runs, a forgotten conversation has no row of its own.
+        named = {row["conversation_id"] for row in telling if is_joined_id(row["run_id"])} - {None}
+        erased |= {*map(joined_id, forgotten_conversations(self._ctx, named))}
         for row in telling:
             if row["run_id"] in erased:
                 row |= {"reason": None, "conversation_id": None}

@@ -155,7 +155,7 @@ def _worst_turns(values: _Values, turns: Mapping[str, str], known: Mapping[str, 
 def _units(run: Any, counted: Unit) -> set[Unit]:
     """The units in whose series a row stands. A run in no conversation stands for one of a single turn."""
     if run.turns is not None:
-        return {"conversation"}
+        return {"conversation"} if run.turns else set()
     return {"run"} if run.other_unit else {"run", counted}
 
 

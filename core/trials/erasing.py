@@ -5,6 +5,7 @@ from sqlmodel import col, select
 from core.base.workspace import Context
 from core.intake.attempts import traces_of
 from core.runs.bodies import find_rows
+from core.runs.erasing import tenants_by_conversation
 from db.bulk import chunks
 from db.tables.runs import RunRow
 from db.tables.trials import AttemptRow, CaseRow, CaseSetRow
@@ -21,8 +22,11 @@ def forget_cases(ctx: Context, user: str, runs: list[RunRow]) -> list[RunRow]:
         cases |= {row.key: row for row in ctx.session.exec(in_project.where(col(CaseRow.run_id).in_(ids)))}
     # The history of a later turn quotes the earlier ones.
     conversation = col(CaseRow.content)["conversation_id"].as_string()
-    for ids in chunks({run.conversation_id for run in runs if run.conversation_id}):
-        cases |= {row.key: row for row in ctx.session.exec(in_project.where(conversation.in_(ids)))}
+    tenants = tenants_by_conversation(runs)
+    for ids in chunks(tenants):
+        for row in ctx.session.exec(in_project.where(conversation.in_(ids))):
+            if (row.content.get("tenant") or "") in tenants[row.content["conversation_id"]]:
+                cases[row.key] = row
     for case in cases.values():
         case.content, case.user, case.erased = {}, None, True
     attempts = [

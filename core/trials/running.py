@@ -19,7 +19,7 @@ from core.runs.tree import all_steps
 from core.trials.cases import Case
 from core.trials.casesets import cases_by_key
 from core.trials.checks import FAILED_CHECKS, CaughtCall, Findings, check_calls, with_caught_calls
-from core.trials.inputs import earlier_turns
+from core.trials.inputs import HISTORY, earlier_turns
 from core.trials.model import Design, Facts
 from core.trials.plans import ArmName
 from db.tables.trials import AttemptRow, TrialGuidanceRow
@@ -78,13 +78,7 @@ def assignments(ctx: Context, trial_id: int, arm: ArmName | None = None, after: 
     query = query.where(AttemptRow.key > after, *([AttemptRow.arm == arm] if arm else []))
     rows = ctx.session.exec(query.order_by(col(AttemptRow.key)).limit(PAGE)).all()
     cases = cases_by_key(ctx, (row.case_key for row in rows))
-    hidden: dict[str, Any] = {
-        "expected": None,
-        "also_accepted": [],
-        "expected_calls": [],
-        "forbidden_calls": [],
-    }
-    shown = {key: case.model_copy(update={} if scoring == "check" else hidden) for key, case in cases.items()}
+    shown = {key: _as_shown(case, with_expected=scoring == "check") for key, case in cases.items()}
     return [
         Assignment(
             row.key,
@@ -95,6 +89,16 @@ def assignments(ctx: Context, trial_id: int, arm: ArmName | None = None, after: 
         )
         for row in rows
     ]
+
+
+def _as_shown(case: Case, *, with_expected: bool) -> Case:
+    changes: dict[str, Any] = {}
+    if not with_expected:
+        changes = {"expected": None, "also_accepted": [], "expected_calls": [], "forbidden_calls": []}
+    if case.history:
+        # A file's column of this name was data before it was a field, and older runners read only that.
+        changes["data"] = {HISTORY: case.history} | case.data
+    return case.model_copy(update=changes)
 
 
 def get_attempt(ctx: Context, trial_id: int, key: int) -> AttemptRow:
@@ -109,9 +113,9 @@ def take(ctx: Context, design: Design, attempt: AttemptRow, run: Run, sent: Subm
     """Fill the attempt, and return the run to store. It has no label, since no version served it."""
     redactor = Redactor.of(ctx)
     case = cases_by_key(ctx, [attempt.case_key])[attempt.case_key]
-    if case.is_conversation and sent.turns is None:
+    if case.turns and sent.turns is None:
         raise InvalidError(
-            "This case is a conversation, and the runner does not say how many turns it ran. "
+            "This case has several turns, and the runner does not say how many it ran. "
             "Upgrade vetloop-sdk, or send `turns`."
         )
     caught = [CaughtCall(**redactor.value(storable(call.model_dump()))) for call in sent.calls]

@@ -35,7 +35,12 @@ class RunRow(SQLModel, table=True):
     __table_args__ = (
         Index("runs_by_id", "project_key", "id", unique=True),
         Index("runs_by_time", "project_key", "started_at"),
-        Index("runs_of_trials", "project_key", sqlite_where=_OF_A_TRIAL, postgresql_where=_OF_A_TRIAL),
+        Index(
+            "runs_of_trials",
+            *("project_key", "guidance_id"),
+            sqlite_where=_OF_A_TRIAL,
+            postgresql_where=_OF_A_TRIAL,
+        ),
         Index(
             "runs_in_background",
             *("project_key", "set_aside", "started_at"),
@@ -82,6 +87,7 @@ class RunRow(SQLModel, table=True):
     # For a background trace, such as a health check: whether it is left out. Empty for any other run.
     set_aside: bool | None = None
     # Set if the row is no run, but a whole conversation that was joined from this many runs.
+    # It is 0, and the row counts nowhere, once late spans have moved them all elsewhere.
     turns: int | None = None
     # It is a turn in a project that counts conversations, or a conversation in one that counts runs.
     other_unit: bool = Field(default=False, sa_column_kwargs={"server_default": false()})

@@ -29,6 +29,11 @@ def upgrade() -> None:
         sqlite_where=unjoined,
         postgresql_where=unjoined,
     )
+    trial = sa.text("origin = 'trial'")
+    op.drop_index("runs_of_trials", "runs")
+    op.create_index(
+        "runs_of_trials", "runs", ["project_key", "guidance_id"], sqlite_where=trial, postgresql_where=trial
+    )
     op.add_column("scores", sa.Column("conversation_id", TEXT, nullable=True))
     op.add_column("audits", sa.Column("unit", TEXT, nullable=False, server_default="run"))
     # PostgreSQL named the constraint itself, and SQLite left it without a name.

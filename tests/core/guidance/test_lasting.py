@@ -49,6 +49,14 @@ def test_advice_is_there_on_the_turn_that_acts_and_is_explained_so(access, send)
     assert (miss.cause, "kept from an earlier turn" in miss.why) == ("delivered", True)
 
 
+def test_it_outlasts_a_customer_s_signing_in(access):
+    shared = release(access)
+    talk(access, ORDERS_TASK)
+    release_settings(access, top_k=4)
+    reply = ask(access, YES, conversation_id="c", tenant="acme")
+    assert (reply.version, [one.id for one in reply.experiences]) == ("v1", [shared])
+
+
 def test_another_tenant_with_the_same_id_gets_neither_its_advice_nor_its_version(access):
     shared, own = release(access), release(access, tenant="acme")
     talk(access, ORDERS_TASK, tenant="acme")
@@ -182,7 +190,7 @@ def test_in_a_trial_it_lasts_within_one_arm_and_apart_from_live_calls(access):
     talk(access, POEM["trigger_condition"])
     assert talk(access, YES, ORDERS_TASK, YES, trial=trial, arm="candidate") == [[], [tried.id], [tried.id]]
     assert talk(access, YES, trial=trial, arm="baseline") == [[]]
-    assert talk(access, YES, trial=trial, arm="candidate", tenant="acme") == [[]]
+    assert talk(access, YES, trial=trial, arm="candidate", tenant="acme") == [[tried.id]]
     assert talk(access, YES, trial=trial, arm="candidate", conversation_id="next") == [[]]
     assert talk(access, YES) == [[live]]
     call = logged(access, ask(access, YES, conversation_id="c", trial=trial, arm="candidate"))

@@ -10,6 +10,7 @@ from core.admin.retention import Retention, trim_all
 from core.audits.blindness import hidden_runs, reveal
 from core.audits.eligibility import Why
 from core.audits.estimate import true_rate
+from core.audits.store import open_audits
 from core.base.errors import ConflictError
 from core.base.rights import Rights
 from core.base.workspace import Access
@@ -18,6 +19,7 @@ from core.intake.ingest import import_file, ingest
 from core.judging.transcript import transcript
 from core.monitoring.trend import success_trend
 from core.runs.bodies import export_runs, get_row, get_run
+from core.runs.formats import read_otlp
 from core.runs.model import Run, Score
 from core.runs.records import Record
 from core.runs.tree import nodes
@@ -27,6 +29,7 @@ from core.trajectories.conversation_review import review_conversation
 from db.columns import clock_set_to, now
 from tests import judged
 from tests.auditing import draw, label
+from tests.spans import export, span
 from tests.talks import START, count, listed, rating, talk
 
 FAILED, PASSED = (None, 0, None), (None, None, 1)
@@ -300,6 +303,75 @@ def test_forgetting_a_customer_erases_their_conversation_and_its_id(access, send
         assert b"example.com" not in b"".join(export_scores(ctx))
     count(access, "run"), count(access)
     assert listed(access, text="zebra") == {}
+
+
+@pytest.mark.parametrize(
+    ("user", "left"), [("lee", {"b-1", "b-2", "b-3"}), ("kim", {"a", "a-1", "a-2", "a-3"})]
+)
+def test_forgetting_a_customer_spares_another_tenant_s_conversation_of_the_same_id(access, send, user, left):
+    for name, tenant, customer, day in (("a", "acme", "lee", 0), ("b", "globex", "kim", 1)):
+        first, *later = talk(name, conversation_id="a", tenant=tenant, start=START + timedelta(days=day))
+        send(first | {"user": customer}, *later)
+    count(access)
+    live(access, outcome(0, conversation_id="a", reason="Too old"))
+
+    assert forget(access, user).runs == 3
+    both = listed(access) | listed(access, "run")
+    assert {name for name, one in both.items() if not one.row.erased} == left
+    with access.read() as ctx:
+        assert (b"Too old" in b"".join(export_scores(ctx))) == (user == "kim")
+
+
+@pytest.mark.parametrize(
+    ("unit", "name", "late"),
+    [("run", "conversation_id", True), ("run", "run_id", False), ("conversation", "run_id", True)],
+)
+def test_no_score_keeps_the_id_of_a_forgotten_conversation(access, send, unit, name, late):
+    send(*(turn | {"id": turn["id"][-1]} for turn in talk("lee@example.com", user="lee")))
+    count(access, unit)
+    steps = [
+        lambda: live(access, outcome(0, reason="zebra", **{name: "lee@example.com"})),
+        lambda: forget(access, "lee"),
+    ]
+    for step in reversed(steps) if late else steps:
+        step()
+
+    with access.read() as ctx:
+        [line] = export_scores(ctx)
+    assert b"example.com" not in line
+    assert b"zebra" not in line
+
+
+@pytest.mark.parametrize("meanwhile", ["run", "conversation"])
+def test_a_turn_that_a_late_span_moves_is_counted_once(access, meanwhile):
+    def arrive(one):
+        with access.write("send") as ctx:
+            ingest(ctx, read_otlp(json.dumps(export(one)).encode(), as_json=True), "live")
+        conversations.join_ended(access, at_once=True)
+
+    count(access)
+    arrive(span(2, {"session.id": "thread", "input.value": "zebra"}, parent=1))
+    live(access, outcome(0, conversation_id="thread"))
+    assert verdicts(access) == {"thread": "failed"}
+    count(access, meanwhile)
+    arrive(span(1, {"session.id": "chat", "input.value": "Refund order 7"}))
+    count(access)
+
+    assert verdicts(access) == {"chat": "unscored"}
+    assert (whole(access, "thread")[1].steps, draw(access)[0].population) == ([], 1)
+
+
+def test_the_unit_changes_only_while_no_audit_is_under_way(access, send):
+    send(*talk("a"), *talk("b"))
+    draw(access)
+    count(access)
+    with access.read() as ctx:
+        assert open_audits(ctx) == []
+
+    label(access, draw(access)[1][0], 1)
+    with pytest.raises(ConflictError, match="Finish or close it"):
+        count(access, "run")
+    assert len(listed(access)) == 2
 
 
 def test_retention_trims_a_conversation_with_its_turns_unless_one_is_needed(access, send):
