@@ -147,6 +147,18 @@ def test_the_first_run_in_a_trace_has_its_id_and_each_run_its_own_spans(access, 
     }
 
 
+def test_runs_with_their_own_ids_leave_a_batch_job_its_trace(access, traced, backend):
+    with traced.span("job"):
+        for text in ("First", "Second"):
+            with Run(backend, Task(text), id=text):
+                traced.agent(text, text)
+            traced.call([], {"role": "assistant", "content": "Between tasks."})
+    runs = stored(access, backend, traced)
+    assert [(runs[text].output, calls(runs[text])) for text in ("First", "Second")] == [
+        (text, AGENTS_CALLS) for text in ("First", "Second")
+    ]
+
+
 def test_concurrent_and_nested_runs_keep_apart(access, traced, backend):
     async def turn(text):
         async with Run(backend, Task(text)):

@@ -1,5 +1,6 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from threading import Barrier
 
 import pytest
@@ -95,6 +96,30 @@ def test_a_marked_function_is_blocked_between_cases_too(access):
     with pytest.raises(TrialError, match=r"check raised .*blocked"):
         start(access, advise(access), scoring="check").run(route, check=lambda case, output: refund(7))
     assert paid == []
+
+
+def test_a_partial_or_a_callable_object_can_be_marked(access):
+    paid = []
+
+    def refund(shop, order):
+        """Pay an order back."""
+        paid.append(order)
+
+    class Cancel:
+        async def __call__(self, order):
+            paid.append(order)
+
+    bound, cancel = side_effects(partial(refund, "acme")), side_effects(Cancel(), stub="cancelled")
+    assert (bound.__name__, bound.__doc__, cancel.__name__) == ("refund", refund.__doc__, "Cancel")
+
+    async def agent(case):
+        return f"{bound(7)} {await cancel(7)}"
+
+    save(access, [Case(task="7", expected="paid cancelled", record=RECORD)])
+    result = start(access, advise(access)).run(agent).body["result"]
+    assert (paid, result["all_held_out"]["candidate"]["value"]) == ([], 1)
+    bound(8), asyncio.run(cancel(9))
+    assert paid == [8, 9]
 
 
 def side_by_side(agent):

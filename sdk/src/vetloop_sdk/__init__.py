@@ -2,6 +2,7 @@
 
 from vetloop_sdk.attempts import TrialCase, TrialError, side_effects
 from vetloop_sdk.client import Vetloop
+from vetloop_sdk.generators import streaming
 from vetloop_sdk.guidance import Experience, Guidance, PastCase, Task
 from vetloop_sdk.offline import Offline
 from vetloop_sdk.reading import ReadError
@@ -29,4 +30,5 @@ __all__ = [
     "TrialStatus",
     "Vetloop",
     "side_effects",
+    "streaming",
 ]

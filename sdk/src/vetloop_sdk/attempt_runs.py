@@ -37,7 +37,21 @@ def run_of(attempt: Attempt, ending: Ending) -> dict[str, Any]:
     run |= {"guidance_ids": attempt.guidance_ids, "duration_s": run.get("duration_s", ending.seconds)}
     ended = {"output": plain(ending.output), "error": ending.error, "outcome": attempt.outcome}
     run |= {name: value for name, value in ended.items() if value is not None}
+    if attempt.turn.turn > 1:
+        run = _of_several_turns(run, attempt, ending)
     return run | ending.traced
+
+
+def _of_several_turns(run: dict[str, Any], attempt: Attempt, ending: Ending) -> dict[str, Any]:
+    """The worst turn gives the outcome, and no earlier answer stands in for the last turn's."""
+    last = attempt.outcome_of_turn
+    if last is None and run.get("error") and any(one is not None for one in attempt.earlier_outcomes):
+        last = 0.0
+    if known := [one for one in (*attempt.earlier_outcomes, last) if one is not None]:
+        run = run | {"outcome": min(known)}
+    if ending.output is None and not attempt.run_of_turn:
+        run = {name: value for name, value in run.items() if name != "output"}
+    return run
 
 
 def _joined(runs: list[dict[str, Any]]) -> dict[str, Any]:

@@ -50,7 +50,9 @@ class Attempt:
         self.calls: list[dict[str, Any]] = []
         self.runs: list[dict[str, Any]] = []
         self.guidance_ids: list[str] = []
+        # The score that this turn was given, and the outcome of each turn before it.
         self.outcome: float | None = None
+        self.earlier_outcomes: list[float | None] = []
         self.left_record: str | None = None
         self.fault: Exception | None = None
         self.setup: dict[str, Any] = {}
@@ -66,12 +68,22 @@ class Attempt:
         self._server_takes_calls = "turns" in case
         self._ask = ask
 
+    @property
+    def run_of_turn(self) -> dict[str, Any]:
+        """The last run that was recorded in this turn. It is empty if there is none."""
+        return self.runs[-1] if len(self.runs) > self._runs_before_turn else {}
+
+    @property
+    def outcome_of_turn(self) -> float | None:
+        return self.run_of_turn.get("outcome") if self.outcome is None else self.outcome
+
     def next_turn(self, output: Any) -> bool:
         """Go on to the user's next turn, if there is one. `output` is what the agent returned in this one."""
-        runs = self.runs[self._runs_before_turn :]
-        if not self._later_turns or self.fault or (runs and runs[-1].get("error")):
+        if not self._later_turns or self.fault or self.run_of_turn.get("error"):
             return False
-        answer = runs[-1].get("output") if output is None and runs else output
+        answer = self.run_of_turn.get("output") if output is None else output
+        self.earlier_outcomes.append(self.outcome_of_turn)
+        self.outcome = None
         self.turn = self.turn.followed_by(answer, self._later_turns.pop(0))
         self._runs_before_turn = len(self.runs)
         return True
@@ -240,7 +252,10 @@ def side_effects(function: Any = None, *, stub: Any = _NO_STUB, name: str | None
     """
     if function is None:
         return functools.partial(side_effects, stub=stub, name=name)
-    signature, tool = inspect.signature(function), name or function.__name__
+    signature, inner = inspect.signature(function), function
+    while isinstance(inner, functools.partial) and not hasattr(inner, "__name__"):
+        inner = inner.func
+    tool = name or str(getattr(inner, "__name__", type(inner).__name__))
     marked_tools.add(tool)
 
     def replayed(attempt: Attempt, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -263,4 +278,9 @@ def side_effects(function: Any = None, *, stub: Any = _NO_STUB, name: str | None
         output = replayed(attempt, args, kwargs)
         return await output if inspect.isawaitable(output) else output
 
-    return guarded_async if inspect.iscoroutinefunction(function) else guarded
+    waits = any(map(inspect.iscoroutinefunction, (function, inner, type(inner).__call__)))
+    marked: Any = guarded_async if waits else guarded
+    if not hasattr(function, "__name__"):  # Frameworks name and describe a tool by these.
+        marked.__name__ = marked.__qualname__ = tool
+        marked.__doc__ = inner.__doc__
+    return marked

@@ -40,10 +40,8 @@ class TrialCase:
         scope = {name: case[name] for name in ("task_id", "task_type", "tenant", "user", "features")}
         history, fresh = case.get("history", []), _fresh_id()
         task = Task(case["task"], conversation_id=fresh if history or case.get("turns") else None, **scope)
-        # A file's column of this name reached the agent as data before it was a field.
-        data = ({"history": history} if history else {}) | case["data"]
         others = tuple(case.get("also_accepted", ()))
-        return cls(case["id"], task, case["expected"], data, others, history, fresh)
+        return cls(case["id"], task, case["expected"], case["data"], others, history, fresh)
 
     @property
     def text(self) -> str:

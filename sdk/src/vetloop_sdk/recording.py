@@ -1,6 +1,7 @@
 """Records one run and its steps. Nothing here raises into the agent."""
 
 import asyncio
+import inspect
 import itertools
 import logging
 import time
@@ -12,6 +13,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal, Protocol, Self
 
 from vetloop_sdk import attempts, tracing
+from vetloop_sdk.generators import generator_entering
 from vetloop_sdk.guidance import Guidance, Task
 from vetloop_sdk.values import number, plain
 
@@ -214,7 +216,10 @@ class Run:
 
     def __enter__(self) -> Self:
         if self._joins_trace:
-            self._in_trace = tracing.enter_run(str(self.id), names_trace=not self._own_id)
+            generator = generator_entering(inspect.currentframe())
+            self._in_trace = tracing.enter_run(
+                str(self.id), names_trace=not self._own_id, generator=generator
+            )
         return self
 
     def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:

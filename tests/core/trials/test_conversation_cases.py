@@ -16,6 +16,7 @@ from core.trials.turns import case_of, turns_around
 from tests.experiences import write
 from tests.tried import RIGHT, advise, read, save, start, try_out
 from vetloop_sdk import Offline, Run
+from vetloop_sdk.attempts import current
 
 TURNS = ["I want a refund", "yes go ahead", "ok thanks"]
 REFUND = {"kind": "tool", "name": "refund", "input": {"order": 7}, "output": "paid"}
@@ -96,6 +97,55 @@ def test_a_runner_that_knows_no_turns_is_refused(access):
     [first, _] = trial._server.assignments(trial.id, None, 0)
     with pytest.raises(InvalidError, match="Upgrade vetloop-sdk"):
         trial._server.submit(trial.id, {"attempt": first["attempt"], "run": {"task": TURNS[0]}})
+
+
+def test_a_runner_that_knows_no_turns_gets_a_history_as_data(access):
+    save(access, [Case(task="yes", history=said(TURNS[0], "Shall I?"), expected="No", data={"shop": 1})])
+    trial = start(access, advise(access))
+    for one in trial._server.assignments(trial.id, None, 0):
+        assert one["case"]["data"] == {"history": said(TURNS[0], "Shall I?"), "shop": 1}
+        trial._server.submit(trial.id, {"attempt": one["attempt"], "run": {"task": "yes", "output": "No"}})
+    assert values(access, trial) == [1, 1]
+
+
+def values(access, trial):
+    with access.read() as ctx:
+        return [one.value for one in store.attempts_of(ctx, trial.id)]
+
+
+@pytest.mark.parametrize("by_score", [False, True])
+@pytest.mark.parametrize(
+    ("outcomes", "worst"), [((1, 0.5, 1), 0.5), ((1, 1, "crash"), 0), ((0.5, 1, None), 0.5), ((1, 1, 1), 1)]
+)
+def test_an_attempt_has_the_outcome_of_its_worst_turn(access, outcomes, worst, by_score):
+    save(access, [Case(turns=TURNS), Case(task="Tried twice")])
+
+    def agent(case):
+        for outcome in (0, outcomes[case.turn - 1] if case.text in TURNS else 1):
+            if outcomes[case.turn - 1] == "crash":
+                raise KeyError
+            with Run(Offline(), case.task) as run:
+                run.outcome = None if by_score else outcome
+            if by_score:
+                current().score({"source": "environment", "dimension": "success", "value": outcome})
+
+    trial = start(access, advise(access), scoring="check")
+    trial.run(agent)
+    assert sorted(values(access, trial)) == [worst, worst, 1, 1]
+
+
+def test_an_earlier_answer_does_not_stand_in_for_a_turn_that_crashed(access):
+    save(access, [Case(turns=TURNS[:2], expected="Yes"), Case(task="Other", expected="Yes")])
+
+    def agent(case):
+        answer = ["Yes"][case.turn - 1]
+        with Run(Offline(), case.task) as run:
+            run.output = answer
+
+    trial = try_out(access, advise(access), agent=agent)
+    with access.read() as ctx:
+        runs = [get_run(ctx, one.run_id) for one in store.attempts_of(ctx, trial.id)]
+    assert {(bool(run.error), run.output) for run in runs} == {(True, None), (False, "Yes")}
 
 
 def test_a_later_turn_has_its_history_and_stays_with_its_conversation(access, send):

@@ -4,6 +4,7 @@ import logging
 import secrets
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from types import FrameType
 from typing import Any
 
 from vetloop_sdk.guidance import Guidance, Task
@@ -30,12 +31,12 @@ def claim_trace() -> str | None:
     return None
 
 
-def enter_run(run_id: str, *, names_trace: bool) -> ExitStack:
+def enter_run(run_id: str, *, names_trace: bool, generator: FrameType | None) -> ExitStack:
     """Make the spans that start from now on the run's, until the result is closed."""
     stack = ExitStack()
     if INSTALLED:
         with _harmless():
-            stack.enter_context(runs.joined(run_id, run_id if names_trace else new_id()))
+            stack.enter_context(runs.joined(run_id, run_id if names_trace else new_id(), generator))
     return stack
 
 

@@ -3,10 +3,13 @@
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 from weakref import WeakSet
 
 from opentelemetry import context, trace
+
+_probe: ContextVar[None] = ContextVar("vetloop_place")
 
 
 class Processor:
@@ -32,6 +35,21 @@ class Processor:
         return True
 
 
+class Place:
+    """The context in which this was made. Only a token can tell a context from its copies."""
+
+    def __init__(self) -> None:
+        self._token = _probe.set(None)
+
+    def is_here(self) -> bool:
+        try:
+            _probe.reset(self._token)
+        except (ValueError, RuntimeError):
+            return False
+        self._token = _probe.set(None)
+        return True
+
+
 def new_span_id() -> int:
     return secrets.randbits(64) or 1
 
@@ -44,8 +62,9 @@ def parent_in(trace_id: str) -> trace.Span:
 
 @contextmanager
 def as_current(span: trace.Span, within: context.Context | None = None) -> Iterator[None]:
-    token = context.attach(trace.set_span_in_context(span, within))
+    token, place = context.attach(trace.set_span_in_context(span, within)), Place()
     try:
         yield
     finally:
-        context.detach(token)
+        if place.is_here():  # A framework may leave a block in another thread than it entered it in.
+            context.detach(token)

@@ -11,14 +11,16 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
+from types import FrameType
 from typing import Any, cast
 from urllib.parse import quote
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
-from opentelemetry import context, trace
+from opentelemetry import trace
 
 from vetloop_sdk.guidance import Guidance, Task
-from vetloop_sdk.tracing.providers import Processor, as_current, new_span_id, parent_in
+from vetloop_sdk.tracing.providers import Processor, new_span_id, parent_in
+from vetloop_sdk.tracing.streams import as_the_runs, current_span, in_a_run
 
 log = logging.getLogger("vetloop_sdk")
 
@@ -26,7 +28,6 @@ _STATE_KEY = "vetloop"
 _LONGEST_STATE = 256
 _MOST_STATES = 32
 _SCOPE = ("task_id", "task_type", "tenant", "user", "conversation_id")
-_IN_A_RUN = context.create_key("vetloop-run")
 _next_trace_id: ContextVar[str] = ContextVar("vetloop_trace_id")
 
 
@@ -79,8 +80,8 @@ class _Marked:
 def claim_trace() -> str | None:
     """Only one run gets a trace's id, so a trace that came from another process is never claimed."""
     _roots.watch(trace.get_tracer_provider())
-    span = trace.get_current_span()
-    if not span.is_recording() or context.get_value(_IN_A_RUN):
+    span = current_span()
+    if not span.is_recording() or in_a_run():
         return None
     trace_id = span.get_span_context().trace_id
     root = span if getattr(span, "parent", True) is None else _roots.spans.get(trace_id)
@@ -91,24 +92,24 @@ def claim_trace() -> str | None:
 
 
 @contextmanager
-def joined(run_id: str, trace_id: str) -> Iterator[None]:
+def joined(run_id: str, trace_id: str, generator: FrameType | None) -> Iterator[None]:
     """Make the spans that start in the block the run's. Outside any trace, it starts one with `trace_id`."""
-    span = trace.get_current_span()
+    span = current_span()
     with ExitStack() as stack:
         if started := not span.get_span_context().is_valid:
             span = _start_trace(trace_id)
             stack.callback(span.end)
         own = span.get_span_context()
         if own.is_valid and trace.format_trace_id(own.trace_id) != run_id:
-            if span.is_recording() and (started or (not context.get_value(_IN_A_RUN) and _take(span))):
+            if span.is_recording() and (started or (not in_a_run() and _take(span))):
                 span.set_attribute("vetloop.run_id", run_id)
             span = _marked(span, run_id)
-        stack.enter_context(as_current(span, context.set_value(_IN_A_RUN, True)))
+        stack.enter_context(as_the_runs(span, generator))
         yield
 
 
 def note_guidance(task: Task, guidance: Guidance) -> None:
-    if not (span := trace.get_current_span()).is_recording():
+    if not (span := current_span()).is_recording():
         return
     known, asked = getattr(span, "attributes", None) or {}, task.to_json()
     said: dict[str, Any] = {f"vetloop.{name}": asked[name] for name in _SCOPE if name in asked}
@@ -155,7 +156,7 @@ def _claims(_trace_id: int) -> dict[None, object]:
 
 
 def _leave_open_traces_to_the_parent() -> None:
-    for span in [trace.get_current_span(), *_roots.spans.values()]:
+    for span in [current_span(), *_roots.spans.values()]:
         _take(span)
 
 
