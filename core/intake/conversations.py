@@ -16,7 +16,7 @@ from core.base.workspace import Access, Context, Workspace
 from core.intake.joined_rows import join_turns
 from core.policies.rollouts.store import refuse_change_of_unit
 from core.runs.bodies import find_rows
-from core.runs.erasing import forgotten_conversations
+from core.runs.erasing import known_conversations
 from core.runs.model import Score
 from core.runs.store import Stored
 from core.runs.units import Counting, Unit, joined_id, unit_name
@@ -130,13 +130,7 @@ def with_conversations(ctx: Context, scores: Sequence[Score]) -> list[Score]:
     if not scores or unit_name(ctx) != "conversation":
         return list(scores)
     named = {score.run_id for score in scores}
-    query = select(RunRow.conversation_id).where(_in_project(ctx)).distinct()
-    unknown = named - find_rows(ctx, named).keys()
-    meant = forgotten_conversations(ctx, unknown) | {
-        name
-        for names in chunks(unknown)
-        for name in ctx.session.exec(query.where(col(RunRow.conversation_id).in_(names)))
-    }
+    meant = known_conversations(ctx, named - find_rows(ctx, named).keys())
     return [
         score.model_copy(update={"run_id": joined_id(score.run_id), "conversation_id": score.run_id})
         if score.run_id in meant

@@ -60,16 +60,16 @@ def tenants_by_conversation(rows: Iterable[RunRow]) -> dict[str, set[str]]:
     return tenants
 
 
-def forgotten_conversations(ctx: Context, names: Iterable[str]) -> set[str]:
-    """Those of these conversations of which `forget` has erased every turn."""
+def known_conversations(ctx: Context, names: Iterable[str]) -> dict[str, bool]:
+    """For each of these that is a conversation's id, whether `forget` has erased every turn of it."""
     query = select(RunRow.conversation_id).where(RunRow.project_key == ctx.project_key).distinct()
-    names = set(names)
+    erased_as = {name: digest(name) for name in names}
     stored = {
         name
-        for some in chunks([*names, *map(digest, names)])
+        for some in chunks([*erased_as, *erased_as.values()])
         for name in ctx.session.exec(query.where(col(RunRow.conversation_id).in_(some)))
     }
-    return {name for name in names - stored if digest(name) in stored}
+    return {name: name not in stored for name, erased in erased_as.items() if {name, erased} & stored}
 
 
 def erased_among(ctx: Context, run_ids: Iterable[str]) -> set[str]:

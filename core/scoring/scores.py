@@ -12,7 +12,7 @@ from core.base.errors import ConflictError, ForbiddenError, InvalidError
 from core.base.text import digest
 from core.base.workspace import Context
 from core.runs.bodies import find_rows
-from core.runs.erasing import ERASED, erased_among, forgotten_conversations
+from core.runs.erasing import ERASED, erased_among, known_conversations
 from core.runs.model import Score
 from core.runs.redaction import Redactor
 from core.runs.units import is_joined_id, joined_id
@@ -155,7 +155,7 @@ class ScoreBatch:
         erased = erased_among(self._ctx, {row["run_id"] for row in telling})
         # In a project that counts runs, a forgotten conversation has no row of its own.
         named = {row["conversation_id"] for row in telling if is_joined_id(row["run_id"])} - {None}
-        erased |= {*map(joined_id, forgotten_conversations(self._ctx, named))}
+        erased |= {joined_id(name) for name, gone in known_conversations(self._ctx, named).items() if gone}
         for row in telling:
             if row["run_id"] in erased:
                 row |= {"reason": None, "conversation_id": None}

@@ -192,6 +192,9 @@ def test_in_a_trial_it_lasts_within_one_arm_and_apart_from_live_calls(access):
     assert talk(access, YES, trial=trial, arm="baseline") == [[]]
     assert talk(access, YES, trial=trial, arm="candidate", tenant="acme") == [[tried.id]]
     assert talk(access, YES, trial=trial, arm="candidate", conversation_id="next") == [[]]
+    same_id = {"trial": trial, "arm": "candidate", "conversation_id": "theirs"}
+    assert talk(access, ORDERS_TASK, tenant="acme", **same_id) == [[tried.id]]
+    assert talk(access, YES, tenant="globex", **same_id) == [[]]
     assert talk(access, YES) == [[live]]
     call = logged(access, ask(access, YES, conversation_id="c", trial=trial, arm="candidate"))
     assert call.given == call.kept == [log.Given(tried.id, 1)]
