@@ -1,16 +1,18 @@
-"""Mining, its groups of failures and dropped advice, and pairs of experiences to settle."""
+"""Mining, its post-mortems, causes and dropped advice, and pairs of experiences to settle."""
 
 from pydantic import BaseModel
 
 from api.proposals import RevisionBrief
 from api.routing import Reader, Reviewer, Router
 from core.gate.settling import Keep, settle
-from core.mining import findings, groups
+from core.mining import curating, findings, groups
 from core.mining.job import start_mining
 from core.mining.library.pairs import open_pairs
-from core.mining.members import trends
+from core.mining.post_mortems.estimating import PassEstimate, estimate_pass
 from core.mining.readouts import AdviceReadout, Failures, GroupInFull, GroupReadout, PairReadout
 from core.mining.triage import Fault
+from core.runs.post_mortems import Blame, PostMortem
+from core.trajectories.run_review import review_post_mortem
 
 router = Router(tags=["mining"])
 
@@ -20,6 +22,41 @@ class Cause(BaseModel, extra="forbid"):
 
     cause: str
     fault: Fault | None = None
+
+
+class PostMortemReview(BaseModel, extra="forbid"):
+    """A reviewer's word on a run's post-mortem. What is left out is confirmed as it stands."""
+
+    run_id: str
+    step: str | None = None
+    cause: str | None = None
+    fault: Blame | None = None
+    seen: str | None = None
+
+
+class CauseTitle(BaseModel, extra="forbid"):
+    """`seen` is the title as you last read it."""
+
+    title: str
+    seen: str | None = None
+
+
+class CauseMerge(BaseModel, extra="forbid"):
+    into: int
+
+
+class CauseMove(CauseMerge):
+    run_ids: list[str]
+
+
+class CauseSplit(BaseModel, extra="forbid"):
+    run_ids: list[str]
+    title: str
+
+
+class CauseState(BaseModel, extra="forbid"):
+    state: curating.State
+    reason: str = ""
 
 
 class Settlement(BaseModel, extra="forbid"):
@@ -43,15 +80,29 @@ class MiningStarted(BaseModel):
 
 @router.post("/learn", status_code=202)
 def learn(caller: Reviewer) -> MiningStarted:
-    """Queue a job that groups the latest failures and mines them into candidates."""
+    """Queue a job that reads the new failures, finds their causes and drafts remedies."""
     with caller.write() as ctx:
         job = start_mining(ctx)
         return MiningStarted(job=job.key if job else None)
 
 
+@router.get("/learn/estimate")
+def estimate_learning(caller: Reader) -> PassEstimate | None:
+    """Say what reading the unread failures would cost. It is null if no model is set."""
+    with caller.read() as ctx:
+        return estimate_pass(ctx)
+
+
+@router.post("/post-mortems")
+def review_a_post_mortem(caller: Reviewer, given: PostMortemReview) -> PostMortem:
+    """Confirm a run's post-mortem, move it to another step, or correct its cause or fault."""
+    with caller.write() as ctx:
+        return review_post_mortem(ctx, **dict(given))
+
+
 @router.get("/failures")
 def list_failures(caller: Reader) -> Failures:
-    """List the groups of failures that mining found."""
+    """List the causes of failure that mining found."""
     with caller.read() as ctx:
         return Failures.read(ctx)
 
@@ -67,7 +118,42 @@ def get_failure_group(caller: Reader, group: int) -> GroupInFull:
 def settle_cause(caller: Reviewer, group: int, given: Cause) -> GroupReadout:
     """Confirm or correct a group's cause."""
     with caller.write() as ctx:
-        return GroupReadout.of(groups.settle_cause(ctx, group, given.cause, given.fault), trends(ctx)[group])
+        return GroupReadout.of(ctx, groups.settle_cause(ctx, group, given.cause, given.fault))
+
+
+@router.post("/failures/{group}/rename")
+def rename_cause(caller: Reviewer, group: int, given: CauseTitle) -> GroupReadout:
+    """Give a cause another title, which no model changes."""
+    with caller.write() as ctx:
+        return GroupReadout.of(ctx, curating.rename(ctx, group, given.title, seen=given.seen))
+
+
+@router.post("/failures/{group}/merge")
+def merge_cause(caller: Reviewer, group: int, given: CauseMerge) -> GroupReadout:
+    """Merge a cause into another, and return that one."""
+    with caller.write() as ctx:
+        return GroupReadout.of(ctx, curating.merge(ctx, group, given.into))
+
+
+@router.post("/failures/{group}/split")
+def split_cause(caller: Reviewer, group: int, given: CauseSplit) -> GroupReadout:
+    """Make a new cause of some of this one's runs, and return it."""
+    with caller.write() as ctx:
+        return GroupReadout.of(ctx, curating.split(ctx, group, given.run_ids, given.title))
+
+
+@router.post("/failures/{group}/move")
+def move_to_cause(caller: Reviewer, group: int, given: CauseMove) -> GroupReadout:
+    """Move some of a cause's runs to another, and return that one."""
+    with caller.write() as ctx:
+        return GroupReadout.of(ctx, curating.move(ctx, group, given.run_ids, given.into))
+
+
+@router.post("/failures/{group}/state")
+def set_cause_state(caller: Reviewer, group: int, given: CauseState) -> GroupReadout:
+    """Ignore a cause, mark it as fixed, or open it again."""
+    with caller.write() as ctx:
+        return GroupReadout.of(ctx, curating.set_state(ctx, group, given.state, given.reason))
 
 
 @router.get("/dropped")

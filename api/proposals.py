@@ -1,4 +1,4 @@
-"""What the routes of experiences, skills and patches share: bodies, decisions and replies."""
+"""What the routes of every kind of proposal share: bodies, decisions and replies."""
 
 from collections.abc import Callable, Sequence
 from datetime import datetime
@@ -143,7 +143,7 @@ def add_decisions(router: APIRouter, kind: str) -> None:
             f"/{{proposal_id}}/{verb}",
             decide,
             methods=["POST"],
-            name=f"{verb}_{kind}",
+            name=f"{verb}_{kind.replace(' ', '_')}",
             dependencies=[Depends(of_this_kind)],
         )
 

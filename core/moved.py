@@ -16,6 +16,7 @@ MOVED = {
     "core.learning.effects": "core.monitoring.effects",
     "core.learning.library": "core.mining.library",
     "core.learning.library.flags": "core.gate.flags",
+    "core.learning.mining.reflection": "core.mining.rules",
     "core.learning.patching": "core.patches",
     "core.learning.provenance": "core.gate.provenance",
     "core.learning.sequences": "core.mining.sequences",

@@ -20,7 +20,7 @@ from tests.auditing import draw, label
 from tests.endpoint import Raw
 from tests.frameworks.parcels import MODEL, completion
 from tests.frameworks.recipes import Recipe
-from tests.mining import reflecting
+from tests.mining import mining_model, questions
 
 LESSON = "Decline to refund an order that was bought more than 30 days ago, and offer store credit."
 DECLINED, COMPLAINT = "That order is too old to refund.", "I was told that old orders are not refunded"
@@ -113,7 +113,7 @@ class Team:
 
 @pytest.fixture
 def team(server, project, endpoint, tmp_path):
-    mining = reflecting(when="The customer wants a refund for an order.", process=LESSON, step=6)
+    mining = mining_model(LESSON, when="The customer wants a refund for an order.", step=6)
     endpoint.default = lambda request: (support_model if "tools" in request.body else mining)(request)
     recipe = Recipe("LangGraph", tmp_path, server, project, endpoint)
     with (
@@ -151,12 +151,12 @@ def test_the_refund_story(team, endpoint):
     with team.access.read() as ctx:
         assert true_rate(ctx).passing.corrected.value == pytest.approx(0.5)
 
-    # Mining reads them whole, with the customers' words, and names the group after the request.
+    # Mining reads them whole, with the customers' words, and finds one cause.
     [advice] = learn(team.access).proposed
     [group] = team.get("/failures")["groups"]
-    assert (group["runs"], group["title"].startswith("I want a refund for order")) == (3, True)
-    [reflection] = [one.text for one in endpoint.requests if "FAILED RUN" in json.dumps(one.body)]
-    assert all(said in reflection for said in (GO_AHEAD, "tool refund", COMPLAINT))
+    read = questions(endpoint, "mistake")
+    assert (group["runs"], len(read)) == (3, 3)
+    assert all(said in text for text in read for said in (GO_AHEAD, "tool refund", COMPLAINT, "ITS TOOLS"))
 
     # The cases are the conversations themselves, and new ones that mining never saw.
     forbidden = {"forbidden_calls": ["refund"]}

@@ -27,16 +27,20 @@ def serve(port: Port = 8501, host: Host = _LOOPBACK) -> None:
 
 @commands.command()
 def demo(port: Port = 8501, project: Project = "demo") -> None:
-    """Fill two demo projects, PROJECT and PROJECT-tickets, and open the dashboard on the first."""
+    """Fill the demo projects PROJECT-support, PROJECT and PROJECT-tickets, and open the first."""
     from core.base.errors import UnavailableError
-    from core.demo import fill_orders, fill_tickets
+    from core.demo import fill_orders, fill_support, fill_tickets
 
     fill_orders(open_project(project), typer.echo)
+    opened = project
     try:
+        fill_support(open_project(f"{project}-support"), typer.echo)
+        opened = f"{project}-support"
         fill_tickets(open_project(f"{project}-tickets"), typer.echo)
     except UnavailableError as error:
-        typer.echo(f"The second demo project is left for the next start. {error}", err=True)
-    _run(port, f"/?{urlencode({'project': project})}", open_browser=sys.stdout.isatty())
+        typer.echo(f"The other demo projects are left for the next start. {error}", err=True)
+    page = "" if opened == project else "failures"
+    _run(port, f"/{page}?{urlencode({'project': opened})}", open_browser=sys.stdout.isatty())
 
 
 def _run(port: int, path: str = "", *, host: str = _LOOPBACK, open_browser: bool = False) -> None:

@@ -12,7 +12,7 @@ from core.base.text import counted, digest
 from core.base.workspace import Access, Context
 from core.gate.trials import settle_all
 from core.judging.job import forget_runs
-from core.mining.groups import forget_groups
+from core.mining.erasing import forget_groups
 from core.monitoring.diagnosing import forget_diagnosis
 from core.proposals import lifecycle
 from core.proposals.model import Target

@@ -18,6 +18,7 @@ from core.base.storage import explained
 from core.base.text import counted
 from core.base.workspace import Access, Context, Workspace
 from core.llm import cache
+from core.runs.post_mortems import drop_post_mortems
 from core.runs.store import last_key
 from core.runs.trimming import trim_runs
 from core.scoring.lookup import of_run
@@ -117,6 +118,7 @@ def _trim(access: Access, keys: Sequence[int]) -> int:
         due = _due(ctx, now(), col(RunRow.key).in_(keys))
         trim_runs(ctx, due)
         cache.forget_runs(ctx, due.values())
+        drop_post_mortems(ctx, due)
     return len(due)
 
 

@@ -34,3 +34,9 @@ curl {shlex.quote(f"{url}/v1/runs")}{key} \\
   -H 'X-Vetloop-Project: {quote(project, safe="")}' -H 'Content-Type: application/json' \\
   -d {shlex.quote(run)}
 """
+
+
+def learning_command(url: str, project: str) -> str:
+    return shlex.join(
+        ["vetloop-sdk", "learn", "--agent", "my_agent:run_case", "--url", url, "--project", project]
+    )

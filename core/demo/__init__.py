@@ -1,9 +1,10 @@
-"""Projects to try Vetloop on: an order agent on a scripted model, and a ticket router on a recorded one.
+"""Projects to try Vetloop on: a support agent, an order agent and a ticket router.
 
-Start at `orders`.
+Start at `support`.
 """
 
 from core.demo.orders import fill_orders
+from core.demo.support.story import fill_support
 from core.demo.tickets import fill_tickets
 
-__all__ = ["fill_orders", "fill_tickets"]
+__all__ = ["fill_orders", "fill_support", "fill_tickets"]

@@ -13,6 +13,7 @@ from core.mining.library.rank import texts_in
 from core.proposals.model import Revision
 from core.proposals.store import evidence_of
 from core.runs.bodies import find_rows, load_runs
+from core.runs.post_mortems import shown_beside
 from core.runs.tree import nodes
 
 _INSTRUCTION = re.compile(
@@ -44,7 +45,7 @@ _SENTENCE_END = re.compile(r"[.!?](?:\s|$)|。")
 _COPIED_WORDS, _COPIED_SHARE = 4, 0.75
 _BEFORE, _QUOTED = 30, 160
 # These describe past runs, and are never served.
-_NOT_SERVED = ("examples", "issue")
+_NOT_SERVED = ("examples", "issue", "replaces")
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,8 @@ def flags_of(ctx: Context, revision: Revision) -> list[Flag]:
 
 def _injections(ctx: Context, revision: Revision, said: set[str]) -> Iterator[Flag]:
     rows = find_rows(ctx, (one.run_id for one in evidence_of(ctx, [revision.key])[revision.key]))
-    for run in load_runs(ctx, [row.key for row in rows.values() if row.tool_calls]).values():
+    beside = shown_beside(ctx, (row.key for row in rows.values()))
+    for run in load_runs(ctx, [*{row.key for row in rows.values() if row.tool_calls} | beside]).values():
         for node in nodes(run):
             if node.step.kind == "tool":
                 output = folded(" . ".join(texts_in([node.step.output, node.step.error])))

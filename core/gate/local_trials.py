@@ -11,6 +11,9 @@ from core.base.workspace import Access
 from core.gate import trials
 from core.guidance.matching import Task
 from core.guidance.retrieval import guide
+from core.mining.sets import stages
+from core.mining.sets.model import SetPlan
+from core.mining.sets.readouts import RemedySet
 from core.trials import opening, running, store, wording
 from core.trials.plans import Plan
 
@@ -55,3 +58,17 @@ class LocalServer:
     def submit(self, trial: int, submission: Mapping[str, Any]) -> Any:
         with self.access.write() as ctx:
             return to_jsonable_python(trials.submit(ctx, trial, validated(running.Submission, submission)))
+
+    def start_set(self, plan: Mapping[str, Any]) -> Any:
+        with self.access.write() as ctx:
+            return to_jsonable_python(RemedySet.read(ctx, stages.start(ctx, validated(SetPlan, plan))))
+
+    def advance_set(self, number: int) -> Any:
+        """No worker may be running, so this does the set's next stages itself."""
+        with self.access.read() as ctx:
+            waiting = RemedySet.read(ctx, number).trial
+        if waiting:
+            self.status(waiting)
+        stages.advance(self.access, number)
+        with self.access.read() as ctx:
+            return to_jsonable_python(RemedySet.read(ctx, number))

@@ -99,6 +99,8 @@ def standings(ctx: Context, revision_keys: Iterable[int]) -> dict[int, TrialEvid
     found: defaultdict[int, list[TrialEvidence]] = defaultdict(list)
     for keys in chunks(wanted):
         for tried, row in ctx.session.exec(covering.where(col(RevisionRow.proposal_key).in_(keys))):
+            if row.design.get("screening"):
+                continue
             read[row.key] = read.get(row.key) or _evidence(ctx, row)
             evidence = read[row.key][tried.key]
             for one in wanted[tried.proposal_key]:

@@ -84,6 +84,7 @@ def _near_misses(situation: Situation, selection: Selection, recent: list[Revisi
     for entry in others:
         if (value := entry.similarity(nearest)) is not None:
             status = _NOT_SERVED[unserved[entry.key].status] if entry.key in unserved else None
+            status = status or (situation.served.unserved.get(entry.key) if situation.served else None)
             why = " ".join(
                 filter(None, [status, entry.unfit_for(task, value, settings.similarity_threshold)])
             )

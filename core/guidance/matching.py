@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict
 from core.base.text import as_text, digest, opening
 from core.proposals.experiences import Experience, OptionalName
 from core.proposals.model import Revision
+from core.proposals.prompt_edits import PromptEdit
 from core.proposals.skills import Skill
 
 SCOPE = ("tenant", "task_type", "user", "stage")
@@ -49,7 +50,7 @@ class Task(BaseModel):
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """A revision, ready to be matched. Of a skill, `experience` is its procedure as advice."""
+    """A revision, ready to be matched. Of a skill or a prompt edit, `experience` is that as advice."""
 
     key: int
     id: str
@@ -60,15 +61,26 @@ class Entry:
     texts: dict[str, str]
     skill: Skill | None = None
     untested: bool = False
+    edit: PromptEdit | None = None
 
     @classmethod
     def of(cls, revision: Revision) -> Self:
         skill = Skill.model_validate(revision.content) if revision.kind == Skill.kind else None
-        experience = skill.as_advice() if skill else Experience.model_validate(revision.content)
+        edit = PromptEdit.model_validate(revision.content) if revision.kind == PromptEdit.kind else None
+        other = skill or edit
+        experience = other.as_advice() if other else Experience.model_validate(revision.content)
         texts = {digest(text): text for text in (matched_text(experience), *experience.examples)}
         keywords = tuple(map(folded, experience.keywords))
         return cls(
-            revision.key, revision.id, revision.number, experience, keywords, texts, skill, revision.untested
+            revision.key,
+            revision.id,
+            revision.number,
+            experience,
+            keywords,
+            texts,
+            skill,
+            revision.untested,
+            edit,
         )
 
     def similarity(self, by_text: Mapping[str, float]) -> float | None:

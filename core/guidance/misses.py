@@ -69,6 +69,8 @@ class _Replay:
             return 0, "not served", "No version was live."
         if entry.key not in served.weights:
             return 0, "not served", f"The run's version, {served.version.label}, does not hold it."
+        if why_not := served.unserved.get(entry.key):
+            return 0, "not served", why_not
         if entry.skill and (tools := entry.skill.tools_beyond(served.version.policy.tools)):
             return 0, "not served", f"The run's version does not allow its tool {tools[0]}."
         if entry.out_of_scope(task) or not entry.triggered_by(task):

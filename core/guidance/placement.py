@@ -8,6 +8,7 @@ from sqlalchemy import Exists, Select
 from sqlmodel import col, func, select
 
 from core.base.workspace import Context
+from core.guidance.always import always_given
 from core.policies import versions
 from core.proposals.experiences import Experience
 from core.proposals.library import count_candidates
@@ -27,6 +28,8 @@ class Placement:
     untested: bool = False  # Of the served one.
     # The live version holds it and does not allow these of its tools, so no revision is served.
     forbidden: tuple[str, ...] = ()
+    # Why it is left out all the same: a merged rule replaces it, or the prompt lacks its passage.
+    overridden: str = ""
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,9 @@ def placements(ctx: Context, proposal_ids: Collection[str]) -> dict[str, Placeme
         {revision.id: revision for revision in fetch(ctx, approved.where(place))} for place in _places(ctx)
     )
     allowed = versions.live_policy(ctx).tools
-    return {name: _placement(served.get(name), waiting.get(name), allowed) for name in proposal_ids}
+    tenants = {one.content["tenant"] for one in served.values() if one.content["mandatory"]}
+    unserved = {key: why for tenant in tenants for key, why in always_given(ctx, tenant).unserved.items()}
+    return {name: _placement(served.get(name), waiting.get(name), allowed, unserved) for name in proposal_ids}
 
 
 def totals(ctx: Context) -> Totals:
@@ -52,8 +57,12 @@ def totals(ctx: Context) -> Totals:
     return Totals(count_candidates(ctx), served, waiting, versions.live_label(ctx))
 
 
-def _placement(held: Revision | None, waiting: Revision | None, allowed: list[str] | None) -> Placement:
+def _placement(
+    held: Revision | None, waiting: Revision | None, allowed: list[str] | None, unserved: dict[int, str]
+) -> Placement:
     in_draft = waiting.number if waiting else None
+    if held and held.key in unserved:
+        return Placement(None, in_draft, overridden=unserved[held.key])
     if held and held.kind == Skill.kind and (tools := Skill.parse(held.content).tools_beyond(allowed)):
         return Placement(None, in_draft, forbidden=tuple(tools))
     return Placement(held.number, in_draft, held.untested) if held else Placement(None, in_draft)

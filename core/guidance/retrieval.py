@@ -41,7 +41,8 @@ class Guidance:
     """What the agent is handed for one task.
 
     `text` holds the experiences and skills, ready for a prompt. `warning` says what is missing.
-    `fallback` is there if the call got another version than the live one, such as a canary.
+    `fallback` is there if the call got another version than the live one, such as a canary, or a prompt
+    with edits, since one of those may be retired during an outage.
     """
 
     id: str
@@ -93,7 +94,7 @@ def guide(access: Access, task: Task, wait_s: float | None = None) -> Guidance:
     return Guidance(
         id=call_id,
         version=situation.version,
-        prompt=policy.prompt,
+        prompt=situation.served.prompt if situation.served else policy.prompt,
         settings=policy.settings.model_dump(),
         tools=policy.tools,
         experiences=[
@@ -105,7 +106,7 @@ def guide(access: Access, task: Task, wait_s: float | None = None) -> Guidance:
                 one.experience.mandatory,
             )
             for one in given
-            if not one.skill
+            if not (one.skill or one.edit)
         ],
         skills=skills_among(given),
         cases=[*cases.values()],
@@ -125,7 +126,8 @@ def _turn(situation: Situation, selection: Selection) -> log.Turn:
 
 def _fallback(situation: Situation) -> Fallback | None:
     live = situation.live.version if situation.live else None
-    if situation.task.trial is not None or situation.version == (live.label if live else None):
-        return None
     policy = live.policy if live else Policy()
+    is_edited = situation.served and situation.served.prompt != policy.prompt
+    if situation.task.trial is not None or (situation.version == (live and live.label) and not is_edited):
+        return None
     return Fallback(live.label if live else None, policy.prompt, policy.settings.model_dump(), policy.tools)

@@ -9,6 +9,7 @@ from core.guidance.matching import Entry, too_distant
 from core.guidance.ranking import fit
 from core.guidance.served import Served
 from core.guidance.situation import Situation
+from core.proposals.experiences import Experience
 
 _HEADING = "Approved advice from earlier runs. Follow each where its condition holds."
 # Weights and the size budget can lift an experience from beyond the first k.
@@ -54,7 +55,7 @@ class Selection:
 
     @property
     def text(self) -> str:
-        given = self.given
+        given = [entry for entry in self.given if not entry.edit]
         return _HEADING + "".join(map(_paragraph, given)) if given else ""
 
 
@@ -78,7 +79,7 @@ def select(situation: Situation, deadline: Deadline) -> Selection:
         also = " and those of earlier turns" if situation.lasting else ""
         scored, warning = [], f"Only mandatory experiences{also} are served. {error}"
     scored.sort(key=lambda pair: (-pair[1] * served.weights[pair[0].key] * fit(pair[0], task), pair[0].key))
-    room = settings.size_budget - len(_HEADING) - sum(len(_paragraph(one.entry)) for one in rules.values())
+    room = settings.size_budget - len(_HEADING) - sum(size_of(one.entry) for one in rules.values())
     places = settings.top_k
     for entry, value in scored:
         size, left_out = len(_paragraph(entry)), None
@@ -142,7 +143,8 @@ def why_left_out(situation: Situation, selection: Selection, keys: Collection[in
         for entry in (situation.served.entries if situation.served and keys else ())
         if entry.key in keys
     }
-    return {key: why for key, why in reasons.items() if why}
+    unserved = situation.served.unserved if situation.served else {}
+    return {key: why for key, why in (reasons | unserved).items() if why and key in keys}
 
 
 def beyond_top(top_k: int) -> str:
@@ -153,8 +155,17 @@ def over_budget(size_budget: int) -> str:
     return f"It does not fit in what is left of the size budget of {size_budget:,} characters."
 
 
+def size_of(entry: Entry) -> int:
+    """The characters that it takes of the size budget."""
+    return entry.edit.growth if entry.edit else len(_paragraph(entry))
+
+
 def _paragraph(entry: Entry) -> str:
     experience = entry.experience
     label = "Skill" if entry.skill else "Rule" if experience.mandatory else "Advice"
+    return paragraph(experience, label)
+
+
+def paragraph(experience: Experience, label: str) -> str:
     limits = f"\nLimits: {experience.limits}" if experience.limits else ""
     return f"\n\nCondition: {experience.trigger_condition}\n{label}: {experience.advice}{limits}"

@@ -11,6 +11,7 @@ from sqlmodel import col, select
 from core.base.text import as_text
 from core.base.workspace import Context, Workspace
 from core.guidance.matching import SCOPE, Entry, Task
+from core.guidance.overriding import resolve
 from core.guidance.pools import Pool, Pools
 from core.policies.versions import Version
 from core.proposals.skills import SERVED_KINDS
@@ -29,10 +30,14 @@ class Served:
         self.version = version
         self.weights = weights
         self.approved = approved
-        held = (approved[key] for key in sorted(weights) if key in approved)
+        held = [approved[key] for key in sorted(weights) if key in approved]
+        self.prompt, self.unserved = resolve(version.policy.prompt, held)
         # A skill is of no use to an agent that may not call its tools.
         self.entries = [
-            one for one in held if not (one.skill and one.skill.tools_beyond(version.policy.tools))
+            one
+            for one in held
+            if one.key not in self.unserved
+            and not (one.skill and one.skill.tools_beyond(version.policy.tools))
         ]
         self._by_id = {entry.id: entry for entry in self.entries}
         self._groups: defaultdict[tuple[str | None, ...], _Group] = defaultdict(_Group)
@@ -96,7 +101,7 @@ class _Cache:
 
 
 def approved_entries(ctx: Context) -> Mapping[int, Entry]:
-    """The approved experiences and skills by revision key: the same object until one of them changes.
+    """The approved proposals of the served kinds by revision key: the same object until one changes.
 
     `ctx` must be a read: what a write has not committed must never get into the cache.
     """

@@ -24,7 +24,7 @@ from core.scoring.series import observe_lone_runs
 from db.bulk import chunks, table_of
 from db.columns import Moment, now
 from db.tables.base import ProjectRow
-from db.tables.mining import FailureGroupRow, MiningRow
+from db.tables.mining import FailureGroupRow, GroupRunRow, MiningRow
 from db.tables.runs import RunRow
 
 UNCOUNTED = (
@@ -93,6 +93,8 @@ def _empty_failure_groups(ctx: Context) -> None:
     """Their sizes count the other unit. They keep their causes, and the next pass of mining fills them."""
     own = col(FailureGroupRow.project_key) == ctx.project_key
     ctx.session.exec(update(FailureGroupRow).where(own).values(runs=0))
+    theirs = col(GroupRunRow.group_key).in_(select(FailureGroupRow.key).where(own))
+    ctx.session.exec(update(GroupRunRow).where(theirs).values(current=False))
     ctx.session.exec(delete(MiningRow).where(col(MiningRow.project_key) == ctx.project_key))
 
 

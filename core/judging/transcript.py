@@ -1,8 +1,8 @@
-"""A run as the judge reads it: what was asked and done, within a length, with the failing steps kept."""
+"""A run as a model reads it: what was asked and done, within a length, with the failing steps kept."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Any
 
@@ -15,9 +15,10 @@ from core.runs.formats.spans import GUARDRAIL
 from core.runs.formats.values import as_list, as_object
 from core.runs.model import Run, Step
 from core.runs.signals import reading_gaps
-from core.runs.tree import Node
+from core.runs.tree import Node, all_steps
 from core.runs.units import is_joined_id
 
+INSTRUCTING = ("system", "developer")
 # A step that is cut shorter than this says nothing, so other steps are left out instead.
 _LEAST_TOKENS = 50
 _GAP_TOKENS = 8
@@ -29,6 +30,8 @@ class _Entry:
     text: str
     failing: bool
     ref: str
+    instructs: bool = False
+    speaker: str = ""
 
     @property
     def weight(self) -> int:
@@ -42,9 +45,40 @@ def transcript(run: Run, tokens: int, earlier: Sequence[Run] = ()) -> str:
     """
     turns = "\n".join(f"User: {turn.task}\nAgent: {as_text(turn.output)}" for turn in earlier)
     entries = _entries(blinded(run))
+    numbered = [replace(one, text=f"{number}. {one.text}") for number, one in enumerate(entries, 1)]
+    return _within(run, numbered, _answer(run, entries), tokens, turns)
+
+
+def account(run: Run, tokens: int, *, keep: str | None = None, instructions: bool = True) -> str:
+    """The run as text for a model that is to name one of its steps, within about `tokens`.
+
+    No list inside a step looks like a step's number, and each speaker of a team is named. The step `keep`
+    outlasts a cut as a failing one does. Without `instructions`, system messages are left out.
+    """
+    entries = _entries(blinded(run if instructions else _uninstructed(run)))
+    numbered = [
+        replace(one, text=f"[Step {number}] {one.speaker}{one.text}", failing=one.failing or one.ref == keep)
+        for number, one in enumerate(entries, 1)
+        if instructions or not one.instructs
+    ]
+    return _within(run, numbered, _answer(run, entries), tokens)
+
+
+def _uninstructed(run: Run) -> Run:
+    run = run.model_copy(deep=True)
+    for step in (step for step in all_steps(run.steps) if step.kind == "llm"):
+        messages = as_list(as_object(step.input).get("messages", step.input))
+        if any(as_object(one).get("role") in INSTRUCTING for one in messages):
+            step.input = [one for one in messages if as_object(one).get("role") not in INSTRUCTING] or None
+    return run
+
+
+def _answer(run: Run, entries: list[_Entry]) -> str:
     answer = as_text(run.output)
-    if entries and entries[-1].text == f"{len(entries)}. assistant: {answer}":
-        answer = ""
+    return "" if entries and entries[-1].text == f"assistant: {answer}" else answer
+
+
+def _within(run: Run, entries: list[_Entry], answer: str, tokens: int, turns: str = "") -> str:
     parts = {
         "Earlier in the conversation": turns,
         "Task": run.task,
@@ -97,9 +131,14 @@ def _entries(run: Run) -> list[_Entry]:
         shown = [node for node, after in zip_longest(shown, shown[1:]) if not _is_repeated(node, after)]
     said = zip(shown, map(_describe, (node.step for node in shown), _inputs(run, shown)), strict=True)
     return [
-        _Entry(f"{number}. {text}", bool(node.step.error), node.ref)
-        for number, (node, text) in enumerate((pair for pair in said if pair[1]), 1)
+        _Entry(text, bool(node.step.error), node.ref, node.step.role in INSTRUCTING, _speaker(node.step))
+        for node, text in said
+        if text
     ]
+
+
+def _speaker(step: Step) -> str:
+    return f"{step.name}, " if step.kind == "message" and step.name not in ("", step.role) else ""
 
 
 def _is_repeated(node: Node, after: Node | None) -> bool:

@@ -1,7 +1,8 @@
-"""What becomes of a reflection's advice: proposed, merged into what is there, or dropped with a reason."""
+"""What becomes of a drafted remedy: proposed, merged into what is there, or dropped with a reason."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from sqlmodel import col, select
 
@@ -9,86 +10,132 @@ from core.base.errors import ConflictError
 from core.base.rows import own_row
 from core.base.text import digest
 from core.base.workspace import Access, Context
+from core.guidance.always import always_given, content_of, size_of
 from core.guidance.similarity import Similarity
-from core.mining.groups import Group
+from core.mining.groups import Group, all_groups, surviving
 from core.mining.library import merging
-from core.mining.library.likeness import Known, known_experiences, matches, same_scope, says_the_same
-from core.mining.library.relations import relation_of
-from core.mining.records import Records
-from core.mining.reflection import Candidate
-from core.mining.screening import Drop, screen
+from core.mining.library.likeness import Known, known_experiences, matches, same_scope
+from core.mining.remedies.sources import Remedy
+from core.mining.screening import Drop
 from core.policies.taken_back import taken_back
 from core.proposals import lifecycle
 from core.proposals.experiences import Experience
-from core.proposals.model import IN_PLAY, Evidence, Revision
-from core.proposals.store import evidence_of, get_proposal
+from core.proposals.model import IN_PLAY, Content, Evidence, Proposal, Revision
+from core.proposals.prompt_edits import PromptEdit
+from core.proposals.skills import Skill
+from core.proposals.store import evidence_of, fetch, get_proposal, select_revisions
 from core.runs.redaction import Redactor
 from db.tables.mining import FindingRow
+from db.tables.proposals import ProposalRow, RevisionRow
 
 MinedAdvice = FindingRow  # For pages, which may not import the tables.
 Finding = MinedAdvice  # Its released name.
 
-# Layers of one reflection speak of one failure, so less likeness makes them the same.
-_SAME_LAYER = 0.7
-
 
 @dataclass(frozen=True)
 class Disposition:
-    candidate: Candidate
+    remedy: Remedy
     drop: Drop | None = None
     merge_into: str | None = None
 
 
 def weigh(
-    access: Access, group: Group, records: Records, candidates: Sequence[Candidate]
+    access: Access, remedies: Sequence[Remedy], screen: Callable[[Remedy, Similarity], Drop | None]
 ) -> list[Disposition]:
-    """Decide whether each candidate is to be proposed, merged or dropped.
+    """Decide whether each remedy is to be proposed, merged or dropped.
 
     It embeds and may ask a model, so it comes before the write in which `carry_out` stores the verdicts.
     """
     with access.read() as ctx:
         similarity, library, undone = Similarity.of(ctx), known_experiences(ctx), taken_back(ctx)
     rolled_back = {one.revision.id for one in library if undone.content(one.revision.content)}
-    cause = "" if group.cause_status == "suggested" else group.cause
-    screened = [Disposition(one, screen(one, records, similarity, cause)) for one in candidates]
-    kept = _without_repeats([one.candidate for one in screened if not one.drop], similarity)
-    placed = [_against_library(one, library, rolled_back, similarity) for one in kept]
-    return placed + [one for one in screened if one.drop]
+    return [
+        Disposition(one, drop)
+        if (drop := screen(one, similarity))
+        else _against_library(one, library, rolled_back, similarity)
+        for one in remedies
+    ]
 
 
 def carry_out(ctx: Context, group: Group, verdicts: Iterable[Disposition]) -> list[MinedAdvice]:
-    """Propose, merge or drop each piece of advice, and record what became of it.
+    """Propose, merge or drop each remedy, and record what became of it.
 
-    Advice that this group has yielded before is not stored again.
+    What this group has yielded before is not stored again.
     """
     seen = set(ctx.session.exec(select(MinedAdvice.digest).where(MinedAdvice.group_key == group.key)))
-    findings = []
+    findings, rewritten = [], False
     for verdict in verdicts:
-        experience, evidence = (
-            verdict.candidate.experience.redacted(Redactor.of(ctx)),
-            verdict.candidate.evidence,
-        )
-        content = experience.model_dump(mode="json")
-        told = content | {"issue": ""}
-        if (fingerprint := digest(told | {"examples": []} if verdict.drop else told)) in seen:
+        remedy = verdict.remedy
+        content = remedy.content.redacted(Redactor.of(ctx))
+        evidence = list(remedy.evidence) or [one.evidence for one in remedy.cause.failures]
+        earlier = remedy.cause.remedy if not rewritten else None
+        drop = verdict.drop or _without_room(ctx, group.tenant, content, earlier)
+        fields = content.model_dump(mode="json")
+        told = fields | {"issue": ""}
+        if (fingerprint := digest(told | {"examples": []} if drop else told)) in seen:
             continue
         seen.add(fingerprint)
         finding = MinedAdvice(
             project_key=ctx.project_key, group_key=group.key, digest=fingerprint, fate="proposed"
         )
-        finding.content, finding.evidence = content, [link.model_dump() for link in evidence]
-        if drop := verdict.drop:
+        finding.content, finding.evidence = fields, [link.model_dump() for link in evidence]
+        reason = f"Mined from failure group {group.key}"
+        if drop:
             finding.fate, finding.reason, finding.detail = "dropped", drop.reason, drop.detail
             finding.proposal_id = drop.proposal_id
-        elif verdict.merge_into:
-            reason = f"Merged with advice mined from failure group {group.key}"
+        elif verdict.merge_into and isinstance(content, Experience):
             finding.fate = "merged"
-            finding.proposal_id = merging.merge_into(ctx, verdict.merge_into, experience, evidence, reason).id
+            finding.proposal_id = merging.merge_into(ctx, verdict.merge_into, content, evidence, reason).id
+        elif earlier and earlier.kind == content.kind:
+            finding.fate, rewritten = "merged", True
+            links = merging.joined_evidence(ctx, earlier, evidence)
+            finding.proposal_id = lifecycle.edit(ctx, earlier.target, content, links, reason).id
         else:
-            finding.proposal_id = lifecycle.propose(ctx, experience, evidence).id
+            finding.proposal_id = (made := lifecycle.propose(ctx, content, evidence)).id
+            if made.status not in IN_PLAY:
+                finding.fate, finding.reason = "dropped", "rejected"
+                finding.detail = f"It repeats what was {made.status}."
         ctx.session.add(finding)
         findings.append(finding)
     return findings
+
+
+def remedies_of(ctx: Context, group_key: int) -> list[Proposal]:
+    """What was proposed for a cause and for those that were merged into it, the newest first."""
+    keys = [one.key for one in all_groups(ctx) if surviving(ctx, one).key == group_key]
+    query = select(MinedAdvice.proposal_id).where(col(MinedAdvice.group_key).in_(keys))
+    query = query.where(MinedAdvice.fate != "dropped").order_by(col(MinedAdvice.key).desc())
+    return [get_proposal(ctx, str(name)) for name in dict.fromkeys(ctx.session.exec(query))]
+
+
+def mined_candidates(ctx: Context) -> list[Revision]:
+    """The remedies that wait for a decision, the oldest first."""
+    mined = select(MinedAdvice.proposal_id)
+    mined = mined.where(MinedAdvice.project_key == ctx.project_key, MinedAdvice.fate != "dropped")
+    waiting = col(ProposalRow.id).in_(mined), col(RevisionRow.status) == "candidate"
+    return fetch(ctx, select_revisions(ctx).where(*waiting).order_by(col(ProposalRow.key)))
+
+
+def pending_remedies(ctx: Context, tenant: str | None) -> list[Revision]:
+    return [one for one in mined_candidates(ctx) if one.content.get("tenant") in (None, tenant)]
+
+
+def drafted(fields: dict[str, Any]) -> Content:
+    """The content that a finding holds."""
+    return (PromptEdit if "new" in fields else Skill if "steps" in fields else Experience).parse(fields)
+
+
+def _without_room(
+    ctx: Context, tenant: str | None, content: Content, earlier: Revision | None
+) -> Drop | None:
+    if not (size := size_of(content)):
+        return None
+    given = always_given(ctx, tenant)
+    others = {one.id: one for one in (*given.revisions, *pending_remedies(ctx, tenant))}
+    used = sum(size_of(content_of(one)) for one in others.values() if not earlier or one.id != earlier.id)
+    if used + size <= given.budget:
+        return None
+    return Drop("no_room", f"It takes {size:,} characters, and {used:,} of {given.budget:,} are taken.")
 
 
 def cite_more(ctx: Context, group: Group, evidence: Sequence[Evidence]) -> None:
@@ -122,47 +169,32 @@ def propose_anyway(ctx: Context, key: int) -> Revision:
     if finding.reason == "rejected":
         raise ConflictError(f"It repeats {finding.proposal_id}. Restore or edit that one instead.")
     evidence = [Evidence.model_validate(link) for link in finding.evidence]
-    revision = lifecycle.propose(ctx, Experience.parse(finding.content), evidence)
+    revision = lifecycle.propose(ctx, drafted(finding.content), evidence)
     finding.fate, finding.proposal_id = "proposed", revision.id
     return revision
 
 
-def _without_repeats(candidates: Sequence[Candidate], similarity: Similarity) -> list[Candidate]:
-    """The candidates without repeats.
-
-    Layers that say the same become one, with the more specific text and the steps of both.
-    """
-    kept: list[Candidate] = []
-    for candidate in candidates:
-        advice = candidate.experience.advice
-        closeness = similarity.between(advice, [one.experience.advice for one in kept])
-        for place, one in enumerate(kept):
-            alike = says_the_same(advice, one.experience.advice, closeness[place], _SAME_LAYER)
-            if alike and relation_of(similarity.access, one.experience, candidate.experience) == "duplicate":
-                text = one.experience if one.rule else merging.combined(one.experience, candidate.experience)
-                evidence = list(dict.fromkeys(one.evidence + candidate.evidence))
-                kept[place] = replace(one, experience=text, evidence=evidence)
-                break
-        else:
-            kept.append(candidate)
-    return kept
-
-
 def _against_library(
-    candidate: Candidate, library: Sequence[Known], rolled_back: set[str], similarity: Similarity
+    remedy: Remedy, library: Sequence[Known], rolled_back: set[str], similarity: Similarity
 ) -> Disposition:
-    found = matches(similarity, candidate.experience, library)
+    if not isinstance(experience := remedy.content, Experience):
+        return Disposition(remedy)
+    # A new wording of the cause's own remedy is an edit of it, however alike they read.
+    earlier = remedy.cause.remedy
+    others = [one for one in library if not earlier or one.revision.key != earlier.key]
+    found = matches(similarity, experience, others)
     alike = [match.known for match in found if match.relation == "duplicate" and match.certain]
     ended = [
         one.revision for one in alike if one.revision.status not in IN_PLAY or one.revision.id in rolled_back
     ]
     standing = (one for one in alike if one.revision not in ended)
-    twin = next((one for one in standing if same_scope(one.experience, candidate.experience)), None)
-    if twin:
+    # Advice that is only retrieved cannot stand in for what must always be given.
+    covering = (one for one in standing if one.experience.mandatory >= experience.mandatory)
+    if twin := next((one for one in covering if same_scope(one.experience, experience)), None):
         # Wording that was turned down does not come back as an edit, but its evidence still counts.
-        kept = replace(candidate, experience=twin.experience) if ended else candidate
+        kept = replace(remedy, content=twin.experience) if ended else remedy
         return Disposition(kept, merge_into=twin.revision.id)
     if ended:
         how = "rolled back" if ended[0].status in IN_PLAY else ended[0].status
-        return Disposition(candidate, Drop("rejected", f"It repeats advice that was {how}.", ended[0].id))
-    return Disposition(candidate)
+        return Disposition(remedy, Drop("rejected", f"It repeats advice that was {how}.", ended[0].id))
+    return Disposition(remedy)

@@ -1,4 +1,4 @@
-"""Putting like failures together. Nothing is grouped across tenants or task types."""
+"""Grouping failures by their looks, where no model reads them. Tenants and task types stay apart."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -25,7 +25,6 @@ _TELLING_WORDS = 3
 _TOOLS_WEIGHT = 0.25
 _FAILURES_OF_A_BROKEN_TOOL = 5
 _TASK_READ, _TITLE = 500, 120
-_CONTRASTS = 3
 
 
 @dataclass(frozen=True)
@@ -73,7 +72,9 @@ def _outside_faults(cases: list[MinedRun], seen: list[MinedRun]) -> Iterator[Clu
         signature = digest([symptom.fault, symptom.sign])
         never_works = symptom.tool and symptom.tool not in worked and len(alike) >= _FAILURES_OF_A_BROKEN_TOOL
         if symptom.fault == "transient" and never_works:
-            cause = f"The error looks passing, but the tool worked in none of the {alike[0].unit}s looked at."
+            cause = (
+                f"The error looks transient, but the tool worked in none of the {alike[0].unit}s looked at."
+            )
             yield Cluster(signature, symptom.title, alike, "tool", cause=cause)
         else:
             yield Cluster(signature, symptom.title, alike, symptom.fault)
@@ -96,14 +97,13 @@ def _in_scope(failed: list[MinedRun], passed: list[MinedRun], embed: Embed) -> I
         # One tool refusing in one way is likeness enough, whatever the task.
         for alike in [cases] if cases[0].symptom.tool else _alike(cases, stacked(cases), embed):
             if len(alike) >= FEWEST_RUNS:
-                centre = stacked(alike).mean(axis=0)
-                alike, contrasts = (_nearest(some, stacked(some), centre) for some in (alike, passed))
+                alike = _nearest(alike, stacked(alike), stacked(alike).mean(axis=0))
                 title = (
                     alike[0].symptom.title
                     if cases[0].symptom.tool
                     else opening(alike[0].task, _TITLE) or sign
                 )
-                yield Cluster(digest(sign), title, alike, successes=contrasts[:_CONTRASTS])
+                yield Cluster(digest(sign), title, alike)
 
 
 def _by_answer(

@@ -1,26 +1,28 @@
-"""Stored groups of failures, and a reviewer's word on their cause."""
+"""Stored causes of failure, which runs each holds, and a reviewer's word on why they fail."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from typing import get_args
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+from typing import Any, get_args
 
-from sqlmodel import col, delete, select
+from sqlmodel import col, delete, select, update
 
 from core.base import history
 from core.base.errors import ConflictError, InvalidError
 from core.base.rows import own_row
 from core.base.workspace import Context
-from core.mining.grouping import FEWEST_RUNS, Cluster
+from core.mining.grouping import FEWEST_RUNS
 from core.mining.triage import Fault
-from core.runs.bodies import find_rows
-from core.runs.erasing import ERASED
+from core.runs.post_mortems import LONGEST_CAUSE, post_mortems_of
 from core.runs.redaction import Redactor
-from db.bulk import chunks, insert_rows
-from db.tables.mining import FailureGroupRow, FindingRow, GroupRunRow, MiningRow
+from db.bulk import chunks
+from db.columns import now
+from db.tables.mining import FailureGroupRow, GroupRunRow
 
 Group = FailureGroupRow  # For pages, which may not import the tables.
 
-LONGEST_CAUSE = 1000
+# The signature of a group that was formed from post-mortems, or by a person.
+CAUSE = "cause"
+NEEDING_WORK = ("open", "reopened")
 
 
 def list_groups(ctx: Context) -> list[Group]:
@@ -29,16 +31,51 @@ def list_groups(ctx: Context) -> list[Group]:
     return list(ctx.session.exec(query.order_by(col(Group.runs).desc(), col(Group.key))))
 
 
+def all_groups(ctx: Context) -> list[Group]:
+    query = select(Group).where(Group.project_key == ctx.project_key)
+    return list(ctx.session.exec(query.order_by(col(Group.key))))
+
+
 def get_group(ctx: Context, key: int) -> Group:
     return own_row(ctx, Group, key, "group of failures numbered")
 
 
-def awaits_reflection(group: Group) -> bool:
-    """Whether a group is due a reflection.
+def surviving(ctx: Context, group: Group) -> Group:
+    """The group itself, or the one that it was merged into."""
+    while group.merged_into:
+        group = get_group(ctx, group.merged_into)
+    return group
 
-    It is at first, after its cause was corrected, and each time that it doubles.
+
+def of_project(ctx: Context) -> Any:
+    """The condition that a `GroupRunRow` is this project's."""
+    return col(GroupRunRow.group_key).in_(select(Group.key).where(Group.project_key == ctx.project_key))
+
+
+def memberships(ctx: Context, *conditions: Any) -> list[GroupRunRow]:
+    query = select(GroupRunRow).where(of_project(ctx), *conditions)
+    return list(ctx.session.exec(query.execution_options(populate_existing=True)))
+
+
+def counting(ctx: Context, *conditions: Any) -> list[GroupRunRow]:
+    """The memberships that a group's size counts."""
+    return memberships(ctx, GroupRunRow.current, GroupRunRow.left_out == "", *conditions)
+
+
+def take_out(ctx: Context, run_keys: Iterable[int]) -> None:
+    for keys in chunks(run_keys):
+        ctx.session.exec(delete(GroupRunRow).where(of_project(ctx), col(GroupRunRow.run_key).in_(keys)))
+
+
+def awaits_reflection(group: Group) -> bool:
+    """Whether a remedy is due to be drafted.
+
+    It is at first, after the cause was corrected or came back, and each time that it doubles.
     """
-    return group.fault == "agent" and group.runs >= max(2 * group.reflected_runs, FEWEST_RUNS)
+    due = group.runs >= max(2 * group.reflected_runs, FEWEST_RUNS)
+    # The source that is out of date may be the agent's own prompt, which only a reader of the runs can tell.
+    mendable = group.fault == "agent" or (group.fault, group.signature) == ("source", CAUSE)
+    return due and mendable and group.state in NEEDING_WORK
 
 
 def settle_cause(
@@ -46,7 +83,7 @@ def settle_cause(
 ) -> Group:
     """Record a reviewer's word on a group's cause.
 
-    The same words and fault confirm it. Anything else corrects it, and the next pass reflects again.
+    The same words and fault confirm it. Anything else corrects it, and the next pass drafts its remedy again.
     """
     group = get_group(ctx, key)
     cause, fault = Redactor.of(ctx).text(cause.strip()), fault or group.fault
@@ -69,81 +106,27 @@ def settle_cause(
     return group
 
 
-def store_groups(ctx: Context, clusters: Sequence[Cluster]) -> list[tuple[Group, set[int]]]:
-    """Store the clusters as groups, and empty the other groups.
-
-    Returns each cluster's group, and the keys of the runs that are new to it.
-    """
-    own = select(Group.key).where(Group.project_key == ctx.project_key)
-    members, free = defaultdict(set), defaultdict(list)
-    for member in ctx.session.exec(select(GroupRunRow).where(col(GroupRunRow.group_key).in_(own))):
-        if not member.left_out:
-            members[member.group_key].add(member.run_key)
-    for group in ctx.session.exec(select(Group).where(Group.project_key == ctx.project_key)):
-        group.runs = 0
-        free[group.tenant, group.task_type, group.signature].append(group)
-    ctx.session.exec(delete(GroupRunRow).where(col(GroupRunRow.group_key).in_(own)))
-
-    stored = []
-    for cluster in clusters:
-        keys = {case.row.key for case in cluster.cases}
-        alike = free[*cluster.cases[0].scope, cluster.signature]
-        before = max(alike, key=lambda one: len(members[one.key] & keys), default=None)
-        if before and (cluster.told_by_signature or members[before.key] & keys):
-            alike.remove(before)
-        else:
-            before = None
-        group = _store(ctx, cluster, before)
-        stored.append((group, keys - members[group.key]))
-    return stored
+def set_current(ctx: Context, failed: Collection[int]) -> None:
+    """Have the groups count these runs alone. The others keep their place, in case they count again."""
+    changed = {one.run_key for one in memberships(ctx) if one.current != (one.run_key in failed)}
+    for keys in chunks(changed):
+        theirs = update(GroupRunRow).where(of_project(ctx), col(GroupRunRow.run_key).in_(keys))
+        ctx.session.exec(theirs.values(current=~col(GroupRunRow.current)))
 
 
-def forget_groups(ctx: Context, run_ids: Iterable[str]) -> None:
-    """Erase the titles, causes and dropped advice that may quote these runs.
-
-    The next pass writes them anew.
-    """
-    rows = find_rows(ctx, run_ids)
-    findings = ctx.session.exec(select(FindingRow).where(FindingRow.project_key == ctx.project_key)).all()
-    touched = {one.group_key for one in findings if any(link["run_id"] in rows for link in one.evidence)}
-    # A group that has lost its runs no longer says whose they were.
-    scopes = {(row.tenant, row.task_type) for row in rows.values()}
-    emptied = ctx.session.exec(select(Group).where(Group.project_key == ctx.project_key, Group.runs == 0))
-    touched |= {group.key for group in emptied if (group.tenant, group.task_type) in scopes}
-    for keys in chunks(row.key for row in rows.values()):
-        theirs = col(GroupRunRow.run_key).in_(keys)
-        touched |= set(ctx.session.exec(select(GroupRunRow.group_key).where(theirs)))
-        ctx.session.exec(delete(GroupRunRow).where(theirs))
-    for finding in findings:
-        if finding.group_key in touched and finding.fate == "dropped":
-            ctx.session.delete(finding)
-        elif finding.group_key in touched:
-            finding.content, finding.evidence = {}, []
-    for group in (get_group(ctx, key) for key in touched):
-        group.title, group.answer, group.cause, group.error = ERASED, "", "", ""
-        group.cause_status, group.cause_by, group.reflected_runs = "suggested", None, 0
-    if touched and (last := ctx.session.get(MiningRow, ctx.project_key)):
-        last.digest = ""
-
-
-def _store(ctx: Context, cluster: Cluster, group: Group | None) -> Group:
-    tenant, task_type = cluster.cases[0].scope
-    group = group or Group(
-        project_key=ctx.project_key,
-        tenant=tenant,
-        task_type=task_type,
-        signature=cluster.signature,
-        fault=cluster.fault,
-    )
-    group.title, group.answer, group.runs = cluster.title, cluster.answer, len(cluster.cases)
-    if group.cause_status == "suggested" and (cluster.cause or cluster.fault != "agent"):
-        group.cause = cluster.cause
-        group.fault = group.fault if cluster.fault == "agent" else cluster.fault
-    ctx.session.add(group)
-    ctx.session.flush()
-    rows = [
-        {"group_key": group.key, "run_key": case.row.key, "started_at": case.row.started_at, "left_out": why}
-        for case, why in [*((case, "") for case in cluster.cases), *cluster.left_out]
-    ]
-    insert_rows(ctx.session, GroupRunRow, rows)
-    return group
+def recount(ctx: Context) -> None:
+    """Bring each group's size and fault up to date with its runs, and reopen one that has come back."""
+    members = defaultdict(list)
+    for member in counting(ctx):
+        members[member.group_key].append(member)
+    read = post_mortems_of(ctx, (one.run_key for own in members.values() for one in own))
+    for group in all_groups(ctx):
+        own = members[group.key]
+        group.runs = len(own)
+        faults = Counter(sorted(read[one.run_key].fault for one in own if one.run_key in read))
+        if faults and group.signature == CAUSE and group.cause_status == "suggested":
+            group.fault = faults.most_common(1)[0][0]
+        if group.state == "fixed" and any(one.started_at > (group.state_at or now()) for one in own):
+            group.state, group.state_at, group.reflected_runs = "reopened", now(), 0
+            summary = f"Failure group {group.key} came back after it was marked as fixed"
+            history.record(ctx, "failures", str(group.key), "reopened", summary)

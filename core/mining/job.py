@@ -61,7 +61,7 @@ def check_library(ctx: Context, _at: datetime) -> None:
 
     What people write is compared with the library too, without waiting for the next pass.
     """
-    if has_unchecked(ctx) and not _unfinished(ctx, PAIRING, "stopped") and (run := newest_run(ctx)):
+    if has_unchecked(ctx) and not unfinished(ctx, PAIRING, "stopped") and (run := newest_run(ctx)):
         # A job counts its work in runs, and this one reads none.
         jobs.submit(ctx, PAIRING, "Look for contradictions", [run.key], automatic=True)
 
@@ -72,9 +72,9 @@ def last_mining_job(ctx: Context) -> Job | None:
 
 
 def mining_under_way(ctx: Context) -> Job | None:
-    return _unfinished(ctx, MINING)
+    return unfinished(ctx, MINING)
 
 
-def _unfinished(ctx: Context, kind: JobKind, *also: str) -> Job | None:
+def unfinished(ctx: Context, kind: JobKind, *also: str) -> Job | None:
     query = select(Job).where(Job.project_key == ctx.project_key, Job.kind == kind.name)
     return ctx.session.exec(query.where(col(Job.status).in_([*jobs.ACTIVE, *also]))).first()

@@ -1,36 +1,40 @@
-"""One pass of mining: group the latest failures, and reflect on the groups that are new or have changed."""
+"""One pass of mining: read the new failures, sort them into causes, and draft a remedy for each cause."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from core.base import history
 from core.base.text import digest
 from core.base.workspace import Access, Context
 from core.guidance.similarity import Similarity
 from core.llm.failures import ModelError
-from core.mining import findings
+from core.llm.models import Models
+from core.mining.causes import find_causes
 from core.mining.findings import MinedAdvice
-from core.mining.grouping import Cluster, cluster
-from core.mining.groups import Group, awaits_reflection, get_group, list_groups, store_groups
+from core.mining.groups import awaits_reflection, list_groups, memberships, recount, set_current
 from core.mining.library.pairs import find_pairs
-from core.mining.records import records_of
-from core.mining.reflection import Reflection, reflect
-from core.mining.selection import Selected, cases_of, select_runs
+from core.mining.post_mortems.estimating import estimate_reading
+from core.mining.post_mortems.reading import read_failures, unread
+from core.mining.questions import can_ask
+from core.mining.remedies.drafting import draft_remedies
+from core.mining.remedies.proposing import propose_remedies
+from core.mining.remedies.shortening import shorten
+from core.mining.remedies.sources import ProposalSource, installed_sources
+from core.mining.selection import Selected, select_runs
 from core.mining.settings import Mining
 from core.mining.skills import propose_skills
-from core.proposals.model import Evidence
-from core.proposals.store import last_change
-from core.runs.erasing import erased_among
-from core.runs.redaction import Redactor
+from core.mining.traffic import Traffic
+from core.mining.without_a_model import group_by_looks
+from core.scoring.scales import get_dimension
 from db.columns import now
-from db.tables.mining import MiningRow
+from db.tables.mining import GroupRunRow, MiningRow
 
 
 @dataclass(frozen=True)
 class Report:
     """What one pass of mining did.
 
-    `proposed`, `merged` and `skills` are ids of proposals. `errors` are why groups still wait.
+    `proposed`, `merged` and `skills` are ids of proposals. `errors` are why some of the work still waits.
     """
 
     groups: int
@@ -42,29 +46,111 @@ class Report:
     errors: list[ModelError]
 
 
-def learn(access: Access, go_on: Callable[[], bool] = lambda: True) -> Report:
-    """Run one pass of mining.
+def learn(
+    access: Access,
+    go_on: Callable[[], bool] = lambda: True,
+    *,
+    dimension: str | None = None,
+    sources: Sequence[ProposalSource] = (),
+) -> Report:
+    """Run one pass of mining, on the failures of `dimension` if that is not the usual one.
 
-    Each group commits as it ends, so a pass that is cut short loses one call at most.
+    `sources` draft remedies beside the model and the installed ones. Each answer commits as it comes, so a
+    pass that is cut short loses only the calls under way.
     """
-    found: list[MinedAdvice] = []
-    errors: list[ModelError] = []
-    for group, alike in _regroup(access):
-        if not go_on():
-            break
-        try:
-            found += _reflect_on(access, group, alike)
-        except ModelError as error:
-            errors.append(error)
-            with access.write() as ctx:
-                get_group(ctx, group.key).error = str(error)
-            # Without a model, groups whose corrections agree can still yield their rule.
-            if error.stops_batch and error.kind != "no endpoint":
-                break
+    with access.read() as ctx:
+        settings, has_model = settings_for(ctx, dimension), can_ask(ctx)
+        selected = select_runs(ctx, settings)
+    found, errors = list[MinedAdvice](), list[ModelError]()
+    if has_model:
+        errors += _read_and_sort(access, settings, selected, go_on)
+    elif fingerprint := _if_changed(access, selected):
+        found += group_by_looks(access, selected)
+    _take_stock(access, settings, selected, None if has_model else fingerprint)
+    # A remedy is drafted once, so it waits until the failures that were read have all been sorted.
+    if not any(error.stops_batch for error in errors) and not (has_model and _unsorted(access)):
+        every_source = [draft_remedies, *installed_sources(), *sources]
+        drafted, failures = propose_remedies(access, every_source, go_on, read=has_model)
+        found, errors = found + drafted, errors + failures
+    shorter, failures = shorten(access, go_on) if has_model and not errors else ([], [])
     find_pairs(access)
-    skills = [revision.id for revision in propose_skills(access)]
+    report = _report(access, found, [revision.id for revision in propose_skills(access)], errors + failures)
+    return replace(report, proposed=report.proposed + shorter)
+
+
+def settings_for(ctx: Context, dimension: str | None) -> Mining:
+    """The project's settings, for a pass on this dimension. Another one has its own pass mark."""
+    settings = Mining.load(ctx)
+    if dimension is None or get_dimension(ctx, dimension).name == get_dimension(ctx, settings.dimension).name:
+        return settings
+    return settings.model_copy(update={"dimension": dimension, "below": None})
+
+
+def last_pass(ctx: Context) -> MiningRow | None:
+    return ctx.session.get(MiningRow, ctx.project_key)
+
+
+def _read_and_sort(
+    access: Access, settings: Mining, selected: Selected, go_on: Callable[[], bool]
+) -> list[ModelError]:
+    with access.read() as ctx:
+        waiting = unread(ctx, selected.failed)
+        estimate = estimate_reading(ctx, settings, selected, waiting)
+        affordable = estimate.affordable if Models.load(ctx).ready else len(waiting)
+    if waiting and not affordable:
+        return [ModelError("budget spent", f"{estimate} Raise it on the Judge page.")]
+    errors = read_failures(access, waiting[:affordable], selected.passed, go_on)
+    if any(error.stops_batch for error in errors):
+        return errors
+    return errors + find_causes(access, selected.failed, go_on)
+
+
+def _if_changed(access: Access, selected: Selected) -> str:
+    """A fingerprint of the runs, or nothing if the last pass grouped the same and left no rule to propose."""
+    failed = [
+        (row.key, row.step_count, row.task_type, selected.corrections.get(row.id)) for row in selected.failed
+    ]
+    with access.read() as ctx:
+        space, last = Similarity.of(ctx).embedder.space, last_pass(ctx)
+        due = any(group.answer and awaits_reflection(group) for group in list_groups(ctx))
+    found = digest([space, failed, [row.key for row in selected.passed], selected.comments])
+    return "" if last and last.digest == found and not due else found
+
+
+def _take_stock(access: Access, settings: Mining, selected: Selected, fingerprint: str | None) -> None:
+    """Store what the pass has covered. With a model, there is no `fingerprint`."""
+    failed = {row.key for row in selected.failed}
+    with access.write() as ctx:
+        set_current(ctx, failed)
+        recount(ctx)
+        members = memberships(ctx, GroupRunRow.current)
+    with access.read() as ctx:
+        waiting = set() if fingerprint is not None else {row.key for row in unread(ctx, selected.failed)}
+        waiting -= {one.run_key for one in members}
+        traffic = Traffic.count(ctx, selected.failed, failed - waiting, whole=len(failed) < settings.latest)
+    grouped = sum(not one.left_out for one in members)
+    counts = {"failed": len(failed), "grouped": grouped, "doubtful": len(members) - grouped}
+    left = len(failed) - len(members) - len(waiting)
+    counts |= {"unread": len(waiting), "alone": 0, "unsorted": 0}
+    counts["unsorted" if fingerprint is None else "alone"] = left
+    counts |= {name: selected.left_out.get(name, 0) for name in ("excluded", "untrusted", "scored_well")}
+    with access.write() as ctx:
+        row = last_pass(ctx) or MiningRow(project_key=ctx.project_key)
+        row.at, row.counts, row.traffic = now(), counts, traffic.model_dump(mode="json")
+        row.digest = "" if fingerprint is None else fingerprint or row.digest
+        ctx.session.add(row)
+
+
+def _unsorted(access: Access) -> bool:
+    """Whether over a tenth of the post-mortems have no cause. A model may pass over a few."""
+    with access.read() as ctx:
+        counts = ctx.session.get_one(MiningRow, ctx.project_key).counts
+    return bool(10 * counts["unsorted"] > counts["unsorted"] + counts["grouped"])
+
+
+def _report(access: Access, found: list[MinedAdvice], skills: list[str], errors: list[ModelError]) -> Report:
     proposed, merged = (
-        [str(one.proposal_id) for one in found if one.fate == f] for f in ("proposed", "merged")
+        [str(one.proposal_id) for one in found if one.fate == fate] for fate in ("proposed", "merged")
     )
     dropped = [one for one in found if one.fate == "dropped"]
     with access.write() as ctx:
@@ -74,93 +160,3 @@ def learn(access: Access, go_on: Callable[[], bool] = lambda: True) -> Report:
         groups = sum(group.fault == "agent" for group in list_groups(ctx))
         counts = ctx.session.get_one(MiningRow, ctx.project_key).counts
     return Report(groups, counts, proposed, merged, skills, dropped, errors)
-
-
-def last_pass(ctx: Context) -> MiningRow | None:
-    return ctx.session.get(MiningRow, ctx.project_key)
-
-
-def _regroup(access: Access) -> list[tuple[Group, Cluster]]:
-    """Group the latest failures, and return the groups that await reflection.
-
-    If the runs are as they were, nothing is read or embedded.
-    """
-    with access.read() as ctx:
-        selected, similarity = select_runs(ctx, Mining.load(ctx)), Similarity.of(ctx)
-        fingerprint, last = _fingerprint(selected, similarity.embedder.space), last_pass(ctx)
-        idle = last and last.digest == fingerprint and not any(map(awaits_reflection, list_groups(ctx)))
-        failed = [] if idle else cases_of(ctx, selected.failed, selected.corrections, selected.comments)
-        passed = cases_of(ctx, selected.passed) if failed else []
-    clusters = cluster(
-        failed, passed, lambda texts: similarity.embedder.embed(texts, similarity.redactor.text)
-    )
-    with access.write() as ctx:
-        if idle:
-            ctx.session.get_one(MiningRow, ctx.project_key).at = now()
-            return []
-        clusters = [one for one in clusters if not _meanwhile_erased(ctx, one)]
-        stored = store_groups(ctx, clusters)
-        for alike, (group, joined) in zip(clusters, stored, strict=True):
-            if joined and group.reflected_runs and not awaits_reflection(group):
-                new = [case for case in alike.cases if case.row.key in joined]
-                findings.cite_more(
-                    ctx, group, [Evidence(run_id=one.row.id, step=one.symptom.step) for one in new]
-                )
-        counts = _counts(selected, clusters)
-        ctx.session.merge(MiningRow(project_key=ctx.project_key, at=now(), digest=fingerprint, counts=counts))
-        return [
-            (group, alike)
-            for alike, (group, _) in zip(clusters, stored, strict=True)
-            if awaits_reflection(group)
-        ]
-
-
-def _reflect_on(access: Access, group: Group, alike: Cluster) -> list[MinedAdvice]:
-    with access.read() as ctx:
-        records = records_of(ctx, alike)
-    reflection = reflect(access, group, records)
-    while True:
-        with access.read() as ctx:
-            change = last_change(ctx)
-        verdicts = findings.weigh(access, group, records, reflection.candidates)
-        with access.write() as ctx:
-            current = get_group(ctx, group.key)
-            # Meanwhile another pass reflected on it, a reviewer corrected it, or its customer was forgotten.
-            if (
-                not awaits_reflection(current)
-                or _basis(current) != _basis(group)
-                or _meanwhile_erased(ctx, alike)
-            ):
-                return []
-            if last_change(ctx) == change:
-                _conclude(ctx, current, reflection)
-                return findings.carry_out(ctx, current, verdicts)
-
-
-def _basis(group: Group) -> tuple[str, str]:
-    return group.cause, group.cause_status
-
-
-def _conclude(ctx: Context, group: Group, reflection: Reflection) -> None:
-    group.cause, group.fault = Redactor.of(ctx).text(reflection.cause), reflection.fault
-    group.reflected_runs, group.error = group.runs, ""
-
-
-def _meanwhile_erased(ctx: Context, alike: Cluster) -> bool:
-    return bool(erased_among(ctx, (case.row.id for case in alike.cases + alike.successes)))
-
-
-def _fingerprint(selected: Selected, space: str) -> str:
-    failed = [
-        (row.key, row.step_count, row.task_type, selected.corrections.get(row.id)) for row in selected.failed
-    ]
-    return digest([space, failed, [row.key for row in selected.passed], selected.left_out, selected.comments])
-
-
-def _counts(selected: Selected, clusters: list[Cluster]) -> dict[str, int]:
-    grouped, doubtful = sum(len(one.cases) for one in clusters), sum(len(one.left_out) for one in clusters)
-    counts = {"failed": len(selected.failed), "grouped": grouped, "doubtful": doubtful}
-    counts["alone"] = len(selected.failed) - grouped - doubtful
-    return counts | {
-        name: selected.left_out.get(name, 0) for name in ("excluded", "untrusted", "scored_well")
-    }

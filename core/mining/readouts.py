@@ -1,7 +1,7 @@
 """Groups of failures, mined advice and pairs, as the command and the API give them."""
 
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from pydantic import BaseModel
 
@@ -12,11 +12,18 @@ from core.mining.groups import Group
 from core.mining.job import last_mining_job
 from core.mining.learning import last_pass
 from core.mining.library.pairs import ExperiencePair
-from core.mining.members import Member, Trend, members_of, trends
+from core.mining.members import Member, members_of
+from core.mining.rates import Direction, SinceRelease, Trend, share_of_failures, since_release, trends
+from core.runs.post_mortems import Agreement, agreement
+from core.stats.intervals import Estimate
 
 
 class GroupReadout(BaseModel):
-    """A group of like failures. `weeks` counts its runs in each of the last eight weeks, oldest first."""
+    """A cause of failure, or without a model a group of failures that look alike.
+
+    `share` is of the failures that were looked at. `weeks` counts its runs in each of the last eight weeks,
+    oldest first, and `rates` gives them as shares of all that week's runs, which is what `trend` goes by.
+    """
 
     id: int
     title: str
@@ -29,11 +36,17 @@ class GroupReadout(BaseModel):
     task_type: str | None
     error: str
     weeks: list[int]
-    trend: Literal["rising", "falling", "unclear"]
+    trend: Direction
+    rates: list[Estimate]
+    share: Estimate
+    state: str
+    merged_into: int | None
 
     @classmethod
-    def of(cls, group: Group, trend: Trend, **more: Any) -> Self:
-        return cls(**group.model_dump(), id=group.key, weeks=trend.weeks, trend=trend.direction, **more)
+    def of(cls, ctx: Context, group: Group, trend: Trend | None = None, **more: Any) -> Self:
+        trend = trend or trends(ctx)[group.key]
+        weekly = {"weeks": trend.weeks, "trend": trend.direction, "rates": trend.rates}
+        return cls(**group.model_dump(), id=group.key, share=share_of_failures(ctx, group), **weekly, **more)
 
 
 class AdviceReadout(BaseModel):
@@ -54,7 +67,8 @@ class AdviceReadout(BaseModel):
         return cls(
             id=mined.key,
             group=mined.group_key,
-            **{name: mined.content.get(name) for name in ("advice", "trigger_condition", "layer")},
+            advice=mined.content.get("advice") or mined.content.get("new") or mined.content.get("name"),
+            **{name: mined.content.get(name) for name in ("trigger_condition", "layer")},
             fate=mined.fate,
             reason=mined.reason or None,
             detail=mined.detail or None,
@@ -67,12 +81,14 @@ class GroupInFull(GroupReadout):
 
     members: list[Member]
     findings: list[AdviceReadout]
+    since_release: SinceRelease | None
 
     @classmethod
     def read(cls, ctx: Context, key: int) -> Self:
         group = groups.get_group(ctx, key)
         mined = [*map(AdviceReadout.of, findings.findings_of(ctx, key))]
-        return cls.of(group, trends(ctx)[key], members=members_of(ctx, key), findings=mined)
+        release = since_release(ctx, group)
+        return cls.of(ctx, group, members=members_of(ctx, key), findings=mined, since_release=release)
 
 
 class MiningJob(BaseModel):
@@ -82,12 +98,13 @@ class MiningJob(BaseModel):
 
 
 class Failures(BaseModel):
-    """The last pass of mining, its job, and every group."""
+    """The last pass of mining, its job, every cause, and how often people agreed with the post-mortems."""
 
     mined_at: datetime | None
     counts: dict[str, int] | None
     job: MiningJob | None
     groups: list[GroupReadout]
+    agreement: Agreement
 
     @classmethod
     def read(cls, ctx: Context) -> Self:
@@ -97,6 +114,7 @@ class Failures(BaseModel):
             counts=last.counts if last else None,
             job=MiningJob(id=job.key, status=job.status, error=job.error or None) if job else None,
             groups=group_readouts(ctx),
+            agreement=agreement(ctx),
         )
 
 
@@ -121,4 +139,4 @@ class PairReadout(BaseModel):
 
 def group_readouts(ctx: Context) -> list[GroupReadout]:
     weekly = trends(ctx)
-    return [GroupReadout.of(group, weekly[group.key]) for group in groups.list_groups(ctx)]
+    return [GroupReadout.of(ctx, group, weekly[group.key]) for group in groups.list_groups(ctx)]

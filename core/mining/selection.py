@@ -23,7 +23,7 @@ from core.scoring.feedback import (
     feedback_on,
     given,
 )
-from core.scoring.scales import CORRECTION, primary_dimension
+from core.scoring.scales import CORRECTION, Dimension, dimensions, primary_dimension
 from core.scoring.series import Series, all_series, values_in
 from db.bulk import chunks
 from db.tables.runs import RunRow
@@ -66,8 +66,12 @@ class MinedRun:
         return self.row.tenant, self.row.task_type
 
 
+def mined_dimension(ctx: Context, settings: Mining) -> Dimension:
+    return dimensions(ctx).get(settings.dimension or "") or primary_dimension(ctx)
+
+
 def select_runs(ctx: Context, settings: Mining) -> Selected:
-    dimension = primary_dimension(ctx)
+    dimension = mined_dimension(ctx, settings)
     scale, observed = dimension.scale, col(ObservationRow.value)
     # The setting moves the line under which a run has failed. A success must clear both lines.
     line = scale if settings.below is None else scale.model_copy(update={"pass_mark": settings.below})
@@ -76,7 +80,9 @@ def select_runs(ctx: Context, settings: Mining) -> Selected:
     ]
     trusted = [one for one in offered if one.source != "judge" or is_trusted(ctx, one.judge, dimension.name)]
 
-    complained = _latest(ctx, customers_series(ctx), given(ctx, COMPLAINTS), settings.latest)
+    # A complaint says that a run failed, and not on which other dimension.
+    complaining = customers_series(ctx) if dimension.name == primary_dimension(ctx).name else []
+    complained = _latest(ctx, complaining, given(ctx, COMPLAINTS), settings.latest)
     suspect = complained | _latest(ctx, offered, ~line.passing(observed), settings.latest)
     keys = suspect | _latest(ctx, trusted, line.passing(observed) & scale.passing(observed), settings.latest)
     values = {key: value for one in trusted[::-1] for key, value in values_in(ctx, one, keys).items()}

@@ -9,7 +9,7 @@ from core.runs.model import Run, Step
 from core.runs.signals import error_kind
 from core.runs.tree import Node, is_agent_call, nodes
 
-Fault = Literal["agent", "tool", "source", "transient"]
+Fault = Literal["agent", "tool", "source", "transient", "user", "check"]
 
 _STALE = re.compile(
     r"\bstale\b(?!\W{0,4}(?:false|no\b|null|0))|\b(?:data|index|cache|table|snapshot|source|feed|docs?)\b"

@@ -11,10 +11,11 @@ from core.base.text import counted, opening
 from core.base.workspace import Context
 from core.jobs import failed_jobs
 from core.llm.budget import spent_today
-from core.mining.groups import list_groups
+from core.mining.groups import NEEDING_WORK, list_groups
 from core.mining.learning import last_pass
 from core.mining.library.pairs import open_pairs
 from core.mining.selection import select_runs
+from core.mining.sets.readouts import latest_set
 from core.mining.settings import Mining
 from core.mining.words import TO_FIX
 from core.monitoring.effects.measuring import count_by_concern
@@ -159,26 +160,30 @@ def _unmined(ctx: Context) -> Iterator[AgendaItem]:
     failed = select_runs(ctx, Mining.load(ctx).model_copy(update={"latest": _FAILURES_LOOKED_AT})).failed
     # A group takes two.
     if sum(last is None or row.started_at > last.at for row in failed) > 1:
-        detail = "Mining groups the failures that are alike, and drafts advice for you to review."
+        detail = "Mining finds what causes them, and drafts a remedy for each cause."
         yield AgendaItem(
             "info", "There are new failures to learn from", detail, "Learn from them", "failures"
         )
 
 
 def _failures(ctx: Context) -> Iterator[AgendaItem]:
-    groups, unit = list_groups(ctx), unit_name(ctx)
+    groups, unit = [one for one in list_groups(ctx) if one.state in NEEDING_WORK], unit_name(ctx)
+    if back := [group for group in groups if group.state == "reopened"]:
+        headline = f"{counted(len(back), 'cause')} of failure came back after being fixed"
+        yield AgendaItem("warn", headline, back[0].title, "See which", "failures", {"group": back[0].key})
+    if (latest := latest_set(ctx)) and latest.awaits_decision:
+        view: dict[str, object] = {"view": "Remedies"}
+        yield AgendaItem("info", latest.headline, latest.detail, "Decide", "failures", view)
     if broken := [group for group in groups if group.fault in TO_FIX]:
-        headline = f"{counted(len(broken), 'tool or source', 'tools or sources')} to fix"
-        detail = (
-            f"{counted(sum(group.runs for group in broken), unit)} failed in ways that no advice can mend."
-        )
+        headline = f"{counted(len(broken), 'tool, source or check', 'tools, sources or checks')} to fix"
+        detail = f"{counted(sum(group.runs for group in broken), unit)} failed through no fault of the agent."
         yield AgendaItem("warn", headline, detail, "See which", "failures", {"view": "To fix"})
     if pairs := open_pairs(ctx):
         headline = f"{counted(len(pairs), 'pair')} of experiences to settle"
         yield AgendaItem("warn", headline, pairs[0].why, "Settle", "failures", {"view": "Pairs"})
     if causes := [one for one in groups if one.fault == "agent" and one.cause and not one.cause_by]:
         headline = f"{counted(len(causes), 'cause')} of failure to confirm"
-        detail = f"The commonest, in {counted(causes[0].runs, unit)}: {causes[0].cause}"
+        detail = f"The commonest, in {counted(causes[0].runs, unit)}: {causes[0].title}"
         yield AgendaItem("info", headline, detail, "Check them", "failures")
 
 
@@ -225,7 +230,7 @@ def _failed_trials(ctx: Context) -> Iterator[AgendaItem]:
     """
     seen: set[int] = set()
     for trial in list_trials(ctx, state="concluded", limit=_TRIALS_LOOKED_AT):
-        keys = set(trial.revision_keys) - seen
+        keys = set() if trial.design.screening else set(trial.revision_keys) - seen
         seen |= keys
         failed = load_revisions(ctx, keys).values() if trial.verdict == "failed" else ()
         if trial.result and any(one.status == "approved" for one in failed):

@@ -90,6 +90,14 @@ class Experience(Scoped):
     layer: Layer = "process"
     issue: Note = ""
     recheck_when: Note = ""
+    # The ids of mandatory experiences of the same scope, which a version that serves this one leaves out.
+    replaces: Annotated[tuple[Name, ...], Field(max_length=50, exclude_if=lambda ids: not ids)] = ()
+
+    @model_validator(mode="after")
+    def _only_a_rule_replaces_rules(self) -> Self:
+        if self.replaces and not self.mandatory:
+            raise ValueError("Only a mandatory experience can replace others.")
+        return self
 
     @property
     def title(self) -> str:

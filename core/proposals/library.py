@@ -1,4 +1,4 @@
-"""Finding experiences: the review queue and the library."""
+"""Finding experiences and prompt edits: the review queue and the library."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,10 +10,12 @@ from sqlmodel import col, func, or_, select
 from core.base.workspace import Context
 from core.proposals.experiences import Experience
 from core.proposals.model import Revision, Status
+from core.proposals.prompt_edits import PromptEdit
 from core.proposals.store import fetch, select_revisions
 from db.tables.proposals import ProposalRow, RevisionRow
 
-_SEARCHED = ("advice", "trigger_condition", "issue", "limits", "task_type", "tenant", "user", "stage")
+ADVICE_KINDS = (Experience.kind, PromptEdit.kind)
+_SEARCHED = ("advice", "new", "trigger_condition", "issue", "limits", "task_type", "tenant", "user", "stage")
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class LibraryFilter:
     text: str = ""
     tenant: str | None = None
     task_type: str | None = None
+    kinds: tuple[str, ...] = (Experience.kind,)
 
 
 def find_experiences(
@@ -42,17 +45,20 @@ def count_experiences(ctx: Context, wanted: LibraryFilter) -> int:
 
 
 def count_candidates(ctx: Context) -> int:
-    return count_experiences(ctx, LibraryFilter("candidate"))
+    return count_experiences(ctx, LibraryFilter("candidate", kinds=ADVICE_KINDS))
 
 
-def review_queue(ctx: Context, limit: int = 100) -> list[Revision]:
+def review_queue(
+    ctx: Context, limit: int = 100, kinds: tuple[str, ...] = (Experience.kind,)
+) -> list[Revision]:
     """The candidate experiences. Those that have waited longest come first."""
-    return fetch(ctx, _matching(ctx, LibraryFilter("candidate")).order_by(col(RevisionRow.key)).limit(limit))
+    waiting = _matching(ctx, LibraryFilter("candidate", kinds=kinds))
+    return fetch(ctx, waiting.order_by(col(RevisionRow.key)).limit(limit))
 
 
 def _matching(ctx: Context, wanted: LibraryFilter) -> Select[Any]:
     query = select_revisions(ctx).where(
-        col(ProposalRow.kind) == Experience.kind, col(RevisionRow.number) == ProposalRow.current
+        col(ProposalRow.kind).in_(wanted.kinds), col(RevisionRow.number) == ProposalRow.current
     )
     content = col(RevisionRow.content)
     if wanted.status == "approved":

@@ -10,11 +10,12 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, StringConstraints,
 from core.base.errors import InvalidError
 from core.base.text import as_text, opening
 from core.proposals.experiences import Experience, Note, Scoped, Text
+from core.proposals.prompt_edits import PromptEdit
 from core.runs.redaction import Redactor
 from core.runs.tree import TOOL_NAME
 
 # The kinds of proposal that guidance serves.
-SERVED_KINDS = (Experience.kind, "skill")
+SERVED_KINDS = (Experience.kind, "skill", PromptEdit.kind)
 MOST_STEPS = 20
 MOST_VERIFIED = 3
 # So that a skill fits in a version's default size budget.

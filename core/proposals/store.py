@@ -92,3 +92,10 @@ def last_change(ctx: Context) -> int:
     """A number that rises whenever a proposal of the project is written or decided on."""
     query = select(func.max(ProposalRow.change)).where(col(ProposalRow.project_key) == ctx.project_key)
     return ctx.session.scalar(query) or 0
+
+
+def mandatory_among(ctx: Context, revision_keys: Iterable[int]) -> list[Revision]:
+    """Those of these revisions that are served without being retrieved, the oldest first."""
+    query = select_revisions(ctx).where(col(RevisionRow.content)["mandatory"].as_boolean())
+    found = (fetch(ctx, query.where(col(RevisionRow.key).in_(keys))) for keys in chunks(revision_keys))
+    return sorted((one for some in found for one in some), key=lambda one: one.key)

@@ -4,6 +4,7 @@ from core.base import history
 from core.base.errors import NotFoundError
 from core.base.workspace import Context
 from core.runs.bodies import get_run
+from core.runs.post_mortems import follow_mark
 from core.runs.tree import nodes
 
 _MARKED = "marked"
@@ -13,20 +14,27 @@ _MOST_READ = 1000
 def mark_step(ctx: Context, run_id: str, ref: str | None) -> None:
     """Mark the step where a run went wrong, in place of this reviewer's earlier mark.
 
-    Without a step, it takes the mark back.
+    The run's post-mortem moves there. Without a step, it takes the mark back.
     """
     if ref is not None:
         check_step(ctx, run_id, ref)
     if marks(ctx, run_id).get(ctx.actor) != ref:
         summary = f"Marked step {ref} of run {run_id}" if ref else f"Took back the mark on run {run_id}"
         history.record(ctx, "run", run_id, _MARKED, summary, detail={"step": ref})
+        follow_mark(ctx, run_id, *latest_mark(ctx, run_id))
 
 
 def marks(ctx: Context, run_id: str) -> dict[str, str]:
-    """The step that each reviewer last marked."""
-    rows = history.entries(ctx, history.HistoryFilter("run", run_id, _MARKED), limit=_MOST_READ)
-    latest = {row.actor: row.detail["step"] for row in reversed(rows)}
-    return {reviewer: ref for reviewer, ref in latest.items() if ref}
+    """The step that each reviewer last marked, the newest mark last."""
+    latest: dict[str, str | None] = {}
+    for row in history.entries(ctx, history.HistoryFilter("run", run_id, _MARKED), limit=_MOST_READ):
+        latest.setdefault(row.actor, row.detail["step"])
+    return {reviewer: ref for reviewer, ref in reversed(latest.items()) if ref}
+
+
+def latest_mark(ctx: Context, run_id: str) -> tuple[str | None, str | None]:
+    """The reviewer and the step of the newest mark that stands."""
+    return next(reversed(marks(ctx, run_id).items()), (None, None))
 
 
 def check_step(ctx: Context, run_id: str, ref: str) -> None:

@@ -13,11 +13,12 @@ from core.jobs import JobKind
 from core.jobs.runner import resume_stopped, tidy_jobs
 from core.judging.job import DRAFTING, SCORING, score_share
 from core.mining.job import MINING, PAIRING, check_library, mine_on_schedule
+from core.mining.sets.job import REMEDIES, move_on
 from core.monitoring.diagnosing import keep_current
 from core.monitoring.effects.measuring import measure_due
 from core.monitoring.effects.past_cases import follow_cases
 
-KINDS: list[JobKind] = [SCORING, TRIMMING, DRAFTING, BACKFILLING, JUDGING, MINING, PAIRING]
+KINDS: list[JobKind] = [SCORING, TRIMMING, DRAFTING, BACKFILLING, JUDGING, MINING, PAIRING, REMEDIES]
 
 # Each is called for every project, every five minutes, in a write of its own: be brief, and call no model.
 PERIODIC: list[Callable[[Context, datetime], object]] = [
@@ -27,6 +28,7 @@ PERIODIC: list[Callable[[Context, datetime], object]] = [
     type_new_runs,
     mine_on_schedule,
     check_library,
+    move_on,
     approve_low_risk,
     tidy_jobs,
     trim_old_runs,

@@ -12,7 +12,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from core.stats.arrays import Bounds, Floats, Numbers, columns, covering
-from core.stats.intervals import ALPHA, Spread, t_p_value, t_quantile
+from core.stats.intervals import ALPHA, Estimate, Spread, t_p_value, t_quantile
 from core.stats.mcnemar import mcnemar_interval, mcnemar_p_value
 
 Direction: TypeAlias = Literal["better", "worse", "unclear"]
@@ -85,6 +85,14 @@ def compare_unpaired(
     sides = Spread.of(before, weights_a, clusters_a), Spread.of(after, weights_b, clusters_b)
     result = welch(*sides, bounds and covering(bounds, before, after))
     return replace(result, higher_is_better=higher_is_better)
+
+
+def compare_rates(a: Estimate, b: Estimate) -> Comparison:
+    """Compare two rates of independent runs, of which only the counts are known."""
+    if a.value is None or b.value is None:
+        return Comparison("welch")
+    before, after = (Spread(rate, rate * (1 - rate) / n, n) for rate, n in ((a.value, a.n), (b.value, b.n)))
+    return welch(before, after, (0, 1))
 
 
 def welch(a: Spread, b: Spread, bounds: Bounds | None) -> Comparison:

@@ -14,6 +14,7 @@ from core.runs.bodies import to_json
 from core.runs.concealment import concealed
 from core.runs.limits import MEGABYTE
 from core.runs.model import Run, Source, Step
+from core.runs.post_mortems import PostMortem
 from core.runs.search import RunFilter
 from core.runs.units import joined_id
 from core.scoring.counting import latest, scores_of
@@ -85,10 +86,11 @@ class ListedRun(Run):
 
 
 class RunReadout(ListedRun):
-    """One run, whole, with the scores that count and the step that each reviewer marked."""
+    """One run, whole, with the scores that count, the step that each reviewer marked, and its post-mortem."""
 
     scores: list[ScoreReadout]
     marks: dict[str, str]
+    post_mortem: PostMortem | None = None
 
 
 class ConversationReadout(BaseModel):
@@ -124,7 +126,8 @@ def read_run(access: Access, run_id: str) -> RunReadout:
         opened = open_run(ctx, run_id)
     note_shown(access, [run_id])
     scores = [*map(ScoreReadout.of, opened.scores)]
-    return RunReadout.of(opened.listed, opened.run, scores=scores, marks=opened.marks)
+    said = {"scores": scores, "marks": opened.marks, "post_mortem": opened.post_mortem}
+    return RunReadout.of(opened.listed, opened.run, **said)
 
 
 def read_conversation(access: Access, conversation_id: str) -> ConversationReadout:

@@ -12,8 +12,9 @@ from core.runs.blinding import blinded
 from core.runs.bodies import get_row, load_runs
 from core.runs.concealment import refuse_concealed
 from core.runs.conversation import conversation_rows
-from core.runs.marks import check_step, marks
+from core.runs.marks import check_step, mark_step, marks
 from core.runs.model import Run, Score
+from core.runs.post_mortems import PostMortem, post_mortems_of, review
 from core.runs.search import same_task
 from core.runs.signals import Signal, find_signals
 from core.runs.tree import Node, all_steps, nodes
@@ -47,6 +48,12 @@ class OpenRun:
     guidance: dict[str, list[Given]]
     yardstick: Yardstick
     dimensions: dict[str, Dimension]
+    post_mortem: PostMortem | None = None
+
+    @property
+    def blamed(self) -> str | None:
+        """The step that its post-mortem names."""
+        return self.post_mortem.step if self.post_mortem else None
 
     @property
     def id(self) -> str:
@@ -71,7 +78,8 @@ def open_run(ctx: Context, run_id: str) -> OpenRun:
             signals.setdefault(refs.get(id(signal.step)), []).append(signal)
     guidance, known = _guidance(ctx, run), scorable(ctx)
     scores, marked = ([], {}) if hidden else (shown_scores(ctx, run_id, known), marks(ctx, run_id))
-    return OpenRun(listed, run, tree, signals, scores, marked, others, guidance, yardstick, known)
+    read = None if hidden else post_mortems_of(ctx, [row.key]).get(row.key)
+    return OpenRun(listed, run, tree, signals, scores, marked, others, guidance, yardstick, known, read)
 
 
 def open_conversation(
@@ -119,6 +127,21 @@ def score_run(
     if add_scores(ctx, [score], Provenance("picked", blind=False)):
         # Without the value, since other reviewers may still have to score this run blind.
         history.record(ctx, "run", run_id, "scored", f"Scored {named(run_id)} on {dimension}")
+
+
+def review_post_mortem(
+    ctx: Context, run_id: str, step: str | None, cause: str | None, fault: str | None, seen: str | None
+) -> PostMortem:
+    """Confirm a run's post-mortem, or change its step, cause or fault. `seen` is its stamp."""
+    if hidden_runs(ctx, [run_id]):
+        raise ConflictError("It waits for your score in an audit. Score it there, or reveal it first.")
+    reviewed = review(ctx, run_id, cause, fault, seen=seen)
+    if step in (None, reviewed.step):
+        return reviewed
+    if marks(ctx, run_id).get(ctx.actor) == step:  # A colleague has moved it since, so this is said again.
+        mark_step(ctx, run_id, None)
+    mark_step(ctx, run_id, step)
+    return review(ctx, run_id)
 
 
 def visible_runs(ctx: Context, described: list[Listed]) -> list[Run]:

@@ -50,6 +50,8 @@ class Design(BaseModel, frozen=True):
     repeats: int = 1
     tries: int = 1  # Which of the set's uses this is, of those that could have passed.
     limits: RiseLimits = RiseLimits()
+    # It helps to choose among remedies, on cases picked for that. It says nothing for or against a revision.
+    screening: bool = False
 
 
 class Facts(BaseModel, frozen=True):

@@ -33,19 +33,21 @@ from db.tables.runs import RunRow
 from db.tables.trials import AttemptRow, TrialArmRow, TrialRevisionRow, TrialRow
 
 
-def open_trial(ctx: Context, plan: Plan) -> Trial:
+def open_trial(ctx: Context, plan: Plan, *, screening: Collection[int] | None = None) -> Trial:
+    """With `screening`, it is run on the cases with those keys, only to choose among remedies."""
     require_runner(ctx)
     case_set = casesets.get_set(ctx, plan.cases, plan.cases_version)
     cases, arms = casesets.load_cases(ctx, case_set.key), build_arms(ctx, plan)
+    cases = {key: case for key, case in cases.items() if screening is None or key in screening}
     parts = _parts(ctx, cases, arms.batch)
-    if set(parts.values()) <= {"original"}:
+    if screening is None and set(parts.values()) <= {"original"}:
         raise InvalidError(
             f"No case of {case_set.label} is held out: all are original failures or evidence for the change."
         )
     if len(cases) * plan.repeats > casesets.MOST_CASES:
         raise TooLargeError(f"Each arm makes at most {casesets.MOST_CASES:,} runs. Ask for fewer repeats.")
     scoring = _scoring(plan, cases.values())
-    case_set = casesets.count_use(ctx, case_set)
+    case_set = casesets.count_use(ctx, case_set) if screening is None else case_set
     design = Design(
         baseline=arms.version,
         from_live=arms.version == versions.live_label(ctx),
@@ -62,7 +64,8 @@ def open_trial(ctx: Context, plan: Plan) -> Trial:
         warnings=case_set.warnings,
         dropped=sorted(arms.baseline.keys - arms.candidate.keys),
         repeats=plan.repeats,
-        tries=tries_on(ctx, case_set),
+        tries=tries_on(ctx, case_set) if screening is None else 1,
+        screening=screening is not None,
         limits=RiseLimits(latency_rise=plan.latency_rise, cost_rise=plan.cost_rise),
     )
     row = TrialRow(

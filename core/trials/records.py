@@ -68,7 +68,7 @@ def _same_change(ctx: Context, trial: Trial) -> Sequence[int]:
     """The concluded trials of the same change on any version of the set, whose arms ran alike."""
     design = trial.design
     # Vetloop cannot see whether two checkouts hold the same code, unless the change is a patch.
-    if design.code and not any(one.kind == "patch" for one in design.tried):
+    if design.screening or (design.code and not any(one.kind == "patch" for one in design.tried)):
         return []
     query = select(TrialRow).join(CaseSetRow).order_by(col(TrialRow.key))
     query = query.where(TrialRow.project_key == ctx.project_key, TrialRow.state == "concluded")
@@ -76,7 +76,8 @@ def _same_change(ctx: Context, trial: Trial) -> Sequence[int]:
     return [
         row.key
         for row in ctx.session.exec(query.where(CaseSetRow.name == trial.cases.name))
-        if Design.model_validate(row.design).model_dump(include=_THE_CHANGE) == change
+        if not row.design.get("screening")
+        and Design.model_validate(row.design).model_dump(include=_THE_CHANGE) == change
         and (result := Result.model_validate(row.result)).reached != 0
         and not result.differences
     ]

@@ -49,7 +49,8 @@ def attempts_of(ctx: Context, trial_id: int, *states: str) -> Sequence[AttemptRo
 def _trials(ctx: Context, rows: Sequence[TrialRow]) -> list[Trial]:
     used = select(CaseSetRow).where(col(CaseSetRow.key).in_({row.set_key for row in rows}))
     sets = {row.key: CaseSet.of(row) for row in ctx.session.exec(used)}
-    counts = _counts(ctx, [row.key for row in rows if row.state == "open"])
+    # One that is screening has only some of its set's cases.
+    counts = _counts(ctx, [row.key for row in rows if row.state == "open" or row.design.get("screening")])
     trials = []
     for row in rows:
         result = Result.model_validate(row.result) if row.result else None

@@ -1,4 +1,4 @@
-"""Groups of like failures, what was mined from them, and pairs of experiences to settle."""
+"""Post-mortems, their causes, the remedies that were mined and tried, and pairs of experiences to settle."""
 
 from datetime import datetime
 from typing import Any
@@ -8,10 +8,35 @@ from sqlmodel import Field, Index, SQLModel, UniqueConstraint
 from db.columns import json_field, key_field, now_field, project_field, time_field
 
 
-class FailureGroupRow(SQLModel, table=True):
-    """A group of like failures.
+class PostMortemRow(SQLModel, table=True):
+    """What a model said of one failed run, and beside it what a person did."""
 
-    It outlives its runs' place in the window, so that a reviewer's cause is kept.
+    __tablename__ = "post_mortems"
+    __table_args__ = (Index("post_mortems_by_project", "project_key", "run_key"),)
+
+    run_key: int = Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
+    project_key: int = project_field()
+    at: datetime = now_field()
+    model: str
+    reasoning: str
+    step: str | None = None
+    cause: str
+    mistake: str  # The cause without the task's particulars.
+    should_have: str
+    fault: str
+    cut: bool = False
+    success_key: int | None = None  # The run that was shown beside it, which it may quote.
+    led: bool = False  # A person had marked a step before the model read it.
+    own_step: str | None = None
+    own_cause: str = ""
+    own_fault: str = ""
+    reviewed_by: str | None = None
+
+
+class FailureGroupRow(SQLModel, table=True):
+    """A cause of failure. Without a model, it is only a group of failures that look alike.
+
+    It outlives its runs' place in the window, so that it keeps its name and history.
     """
 
     __tablename__ = "failure_groups"
@@ -21,7 +46,7 @@ class FailureGroupRow(SQLModel, table=True):
     project_key: int = project_field()
     tenant: str | None = None
     task_type: str | None = None
-    signature: str  # A fingerprint of how its runs failed.
+    signature: str  # A fingerprint of how its runs look, or "cause" if they were read.
     title: str = ""
     fault: str
     runs: int = 0
@@ -29,9 +54,14 @@ class FailureGroupRow(SQLModel, table=True):
     cause: str = ""
     cause_status: str = "suggested"
     cause_by: str | None = None
-    # How many runs it had at its last reflection. 0 asks for another.
+    # How many runs it had when its remedy was last drafted. 0 asks for another.
     reflected_runs: int = 0
     error: str = ""
+    # "open", "reopened", "ignored", "fixed" or "merged".
+    state: str = "open"
+    state_at: datetime | None = time_field()
+    merged_into: int | None = None
+    named_by: str | None = None  # Who renamed, merged or split it. No model changes it after that.
 
 
 class GroupRunRow(SQLModel, table=True):
@@ -41,10 +71,13 @@ class GroupRunRow(SQLModel, table=True):
     run_key: int = Field(primary_key=True)
     started_at: datetime = now_field()
     left_out: str = ""  # Why it does not count, if it does not.
+    placed_by: str = ""  # "model" or "person", and empty if only its looks put it here.
+    basis: str = ""  # A fingerprint of the post-mortem that a model placed it by.
+    current: bool = True  # It is among the latest failures.
 
 
 class FindingRow(SQLModel, table=True):
-    """One piece of advice from a reflection, and what became of it."""
+    """One drafted remedy, and what became of it."""
 
     __tablename__ = "findings"
     __table_args__ = (
@@ -75,6 +108,22 @@ class MiningRow(SQLModel, table=True):
     at: datetime = now_field()
     digest: str = ""
     counts: dict[str, Any] = json_field()
+    traffic: dict[str, Any] = json_field()
+
+
+class RemedySetRow(SQLModel, table=True):
+    """Remedies that are tried, pruned, revised and confirmed together."""
+
+    __tablename__ = "remedy_sets"
+    __table_args__ = (Index("remedy_sets_by_project", "project_key", "key"),)
+
+    key: int = key_field()
+    project_key: int = project_field()
+    started_at: datetime = now_field()
+    started_by: str
+    stage: str
+    plan: dict[str, Any] = json_field()
+    progress: dict[str, Any] = json_field()
 
 
 class PairRow(SQLModel, table=True):

@@ -1,25 +1,36 @@
-"""An experience on the review card: what it says, and what an edit changes."""
+"""An experience or a prompt edit on the review card: what it says, and what an edit changes."""
 
+from core.mining.sets.readouts import latest_set
 from core.proposals.experiences import Experience
 from core.proposals.model import Proposal, Revision
+from pages.experiences import prompt_edits
 from pages.widgets import links, text
 from pages.widgets.review import frame, labels
 from pages.widgets.review.content import details, scope_in_words, show_changes, show_preview
+from pages.widgets.session import reading
 
 
 def show_card(proposal: Proposal) -> None:
     current = proposal.current
+    is_edit = current.kind != Experience.kind
+
+    with reading() as ctx:
+        tried = latest_set(ctx)
+    if tried and tried.awaits_decision and current.id in {one.id for one in tried.undecided}:
+        text.answer(
+            "It was tried as one of a set", links.anchor("Decide on the whole set", "failures", set=tried.id)
+        )
 
     def content() -> None:
-        _show_content(current)
+        (prompt_edits.show_content if is_edit else _show_content)(current)
         if current.status == "candidate" and proposal.standing:
-            show_changes(proposal.standing[-1], current)
+            show_changes(proposal.standing[-1], current, prompt_edits.FIELDS if is_edit else labels.FIELDS)
 
     frame.show_card(
         proposal,
         content,
         edit=lambda: links.go("experiences", experience=current.id, edit=1),
-        below=lambda: show_preview(current),
+        below=None if is_edit else lambda: show_preview(current),
     )
 
 
@@ -29,6 +40,7 @@ def _show_content(revision: Revision) -> None:
         labels.FIELDS["issue"]: experience.issue,
         labels.FIELDS["layer"]: f"{experience.layer.capitalize()}: {labels.LAYERS[experience.layer].lower()}",
         labels.FIELDS["recheck_when"]: experience.recheck_when,
+        "Replaces": text.joined((links.to_proposal(one, one) for one in experience.replaces), ", "),
     }
     text.html(
         '<div class="vl-experience"><div class="vl-advice">{}</div>{}</div>',

@@ -34,6 +34,8 @@ def write_new(run_id: str | None, step: str | None) -> None:
     An experience written from a run starts in that run's scope, so that only a person widens it.
     """
     text.heading("A new experience")
+    if not run_id:
+        links.link("Propose a prompt edit instead", "experiences", new="prompt")
     start, evidence = {}, []
     if run_id:
         with reading() as ctx:
@@ -77,7 +79,9 @@ def _show_form(key: str, start: Experience, linked: list[Evidence], save: Save) 
 
     def store(ctx: Context) -> Revision:
         features = read_features(fields["features"], start.features)
-        return save(ctx, Experience.parse(fields | {"features": features}), evidence)
+        return save(
+            ctx, Experience.parse(fields | {"features": features, "replaces": start.replaces}), evidence
+        )
 
     if submitted:
         with left:

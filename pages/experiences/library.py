@@ -6,10 +6,16 @@ import streamlit as st
 
 from core.base.text import counted, digest, opening
 from core.gate.tested import standings
+from core.guidance.matching import Entry
 from core.guidance.placement import placements
 from core.mining.library.rank import ranked
-from core.proposals.experiences import Experience
-from core.proposals.library import LibraryFilter, count_experiences, find_experiences, review_queue
+from core.proposals.library import (
+    ADVICE_KINDS,
+    LibraryFilter,
+    count_experiences,
+    find_experiences,
+    review_queue,
+)
 from core.proposals.model import Status, Target
 from core.proposals.store import evidence_of, get_proposal
 from pages.experiences.card import show_card
@@ -28,7 +34,7 @@ _PLACE = "_queue place"
 
 def show_queue() -> None:
     with reading() as ctx:
-        waiting = ranked(ctx, review_queue(ctx, _RANKED))
+        waiting = ranked(ctx, review_queue(ctx, _RANKED, ADVICE_KINDS))
     if not waiting:
         text.empty(
             "Nothing waits for review",
@@ -80,6 +86,7 @@ def _filters() -> LibraryFilter:
             "Task type", key="task_type", bind="query-params", placeholder="Any"
         ).strip(),
         tenant=tenant.text_input("Tenant", key="tenant", bind="query-params", placeholder="Any").strip(),
+        kinds=ADVICE_KINDS,
     )
 
 
@@ -106,7 +113,7 @@ def _show_rows(wanted: LibraryFilter, page: int, count: int) -> None:
             show_choices(key, {revision.status for revision in shown}, ticked)
         st.checkbox(f"All {len(shown)} on this page, of {counted(count, 'experience')}", key=f"{key} all")
         for tick, revision in zip(ticks, shown, strict=True):
-            experience = Experience.model_validate(revision.content)
+            experience = Entry.of(revision).experience
             with st.container(horizontal=True, wrap=False, key=f"vl-row-{revision.id}"):
                 st.checkbox(text.plain(revision.title), key=tick, label_visibility="collapsed")
                 text.html(

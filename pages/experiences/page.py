@@ -7,9 +7,9 @@ from core.guidance.placement import Totals, totals
 from core.llm.embedder import Embedder
 from core.monitoring.effects.measuring import count_by_concern
 from core.proposals.experiences import Experience
-from core.proposals.library import LibraryFilter, find_experiences
+from core.proposals.library import ADVICE_KINDS, LibraryFilter, find_experiences
 from core.proposals.store import find_proposal
-from pages.experiences import editor
+from pages.experiences import editor, prompt_edits
 from pages.experiences.card import show_card
 from pages.experiences.effects import show_effects
 from pages.experiences.library import show_library, show_queue
@@ -37,7 +37,11 @@ def show() -> None:
     st.title("Experiences")
     carry_out_click()
     asked = st.query_params
-    if asked.get("new"):
+    if asked.get("new") == "prompt":
+        links.link("All experiences", "experiences")
+        text.heading("A new prompt edit")
+        prompt_edits.show_form(None)
+    elif asked.get("new"):
         links.link("All experiences", "experiences")
         editor.write_new(asked.get("run"), asked.get("step"))
     elif asked.get("experience"):
@@ -50,17 +54,19 @@ def show() -> None:
 def _show_one(experience_id: str, *, editing: bool) -> None:
     with reading() as ctx:
         proposal = find_proposal(ctx, experience_id)
-    if proposal is None or proposal.current.kind != Experience.kind:
+    if proposal is None or proposal.current.kind not in ADVICE_KINDS:
         text.empty("No such experience", f"This project has none with the id {experience_id}.")
     elif editing:
-        editor.edit(proposal.current)
+        (editor.edit if proposal.current.kind == Experience.kind else prompt_edits.show_form)(
+            proposal.current
+        )
     else:
         show_card(proposal)
 
 
 def _show_all() -> None:
     with reading() as ctx:
-        any_written = find_experiences(ctx, LibraryFilter(), limit=1)
+        any_written = find_experiences(ctx, LibraryFilter(kinds=ADVICE_KINDS), limit=1)
         count, failure = totals(ctx), Embedder.of(ctx).failure
         harmful = count_by_concern(ctx).get("harmful")
     if not (any_written or st.query_params.get("view") in ("Missed", "Past cases")):
@@ -71,6 +77,7 @@ def _show_all() -> None:
         with st.container(horizontal=True):
             links.link("Learn from failures", "failures")
             links.link("Write an experience", "experiences", new=1)
+            links.link("Propose a prompt edit", "experiences", new="prompt")
         return
     if failure:
         text.answer("The embedder does not work, so only mandatory experiences are served", failure, "bad")

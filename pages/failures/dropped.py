@@ -6,6 +6,7 @@ from functools import partial
 import streamlit as st
 
 from core.mining.findings import MinedAdvice, dropped_findings, propose_anyway
+from core.mining.readouts import AdviceReadout
 from core.mining.screening import REASONS
 from pages.widgets import links, text
 from pages.widgets.session import decide, locked, reading
@@ -22,9 +23,11 @@ def show_dropped() -> None:
         )
         return
     counts = Counter(one.reason for one in dropped)
-    text.figures(text.Figure(name, f"{counts[reason]:,}") for reason, name in REASONS.items())
+    text.figures(
+        text.Figure(name, f"{counts[reason]:,}") for reason, name in REASONS.items() if counts[reason]
+    )
     if len(dropped) == _SHOWN:
-        text.note(f"These are the latest {_SHOWN}. Each group's page lists all of its own.")
+        text.note(f"These are the latest {_SHOWN}. Each cause's page lists all of its own.")
     for finding in dropped:
         _show_one(finding)
 
@@ -36,11 +39,11 @@ def _show_one(finding: MinedAdvice) -> None:
             text.html(
                 '<div class="vl-text">{}</div><div class="vl-note">When: {}</div>'
                 '<div class="vl-why">{}{} {}</div>',
-                finding.content["advice"],
+                AdviceReadout.of(finding).advice,
                 finding.content["trigger_condition"],
                 text.badge(REASONS[finding.reason], "warn"),
                 finding.detail,
-                links.anchor("See its group", "failures", group=finding.group_key),
+                links.anchor("See its cause", "failures", group=finding.group_key),
             )
         with actions:
             if finding.proposal_id:

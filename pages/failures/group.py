@@ -1,4 +1,4 @@
-"""One group: its cause to confirm or correct, what was mined from it, its trend and its runs."""
+"""One cause: its share and trend, its description to confirm, its remedy, and its runs."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -9,15 +9,18 @@ from markupsafe import Markup
 
 from core.audits.blindness import note_shown
 from core.base.errors import NotFoundError
-from core.base.figures import moment
+from core.base.figures import moment, with_interval
 from core.base.text import counted, digest, opening
 from core.mining import groups, words
 from core.mining.findings import findings_of
 from core.mining.groups import Group
-from core.mining.members import Member, Trend, members_of, trends
+from core.mining.members import MOST_LISTED, Member, members_of
+from core.mining.rates import SinceRelease, Trend, share_of_failures, since_release, trends
+from core.mining.readouts import AdviceReadout
 from core.mining.screening import REASONS
-from core.proposals.store import get_proposal
-from pages.failures import listing, running
+from core.proposals.model import Revision
+from core.runs.post_mortems import BY_A_MODEL, LONGEST_CAUSE
+from pages.failures import curating, labels, running
 from pages.widgets import charts, links, text
 from pages.widgets.session import access, decide, locked, project_unit, reading
 
@@ -25,16 +28,25 @@ from pages.widgets.session import access, decide, locked, project_unit, reading
 def show_group(asked: str) -> None:
     try:
         with reading() as ctx:
-            group = groups.get_group(ctx, int(asked))
-            trend, members = trends(ctx)[group.key], members_of(ctx, group.key)
+            named = groups.get_group(ctx, int(asked))
+            group = groups.surviving(ctx, named)
+            trend, share, release = (
+                trends(ctx)[group.key],
+                share_of_failures(ctx, group),
+                since_release(ctx, group),
+            )
     except (NotFoundError, ValueError):
-        text.empty("No such group", f"This project has no group of failures numbered {opening(asked, 40)}.")
+        text.empty("No such cause", f"This project has no cause numbered {opening(asked, 40)}.")
         return
-    note_shown(access(), [member.run_id for member in members])
-    tone: text.Tone = "bad" if group.fault in words.TO_FIX else "info"
+    if named.merged_into:
+        text.note(f"“{named.title}” was merged into this cause.")
     unit = project_unit()
-    size = counted(group.runs, f"failed {unit}")
-    text.answer(group.title, f"{size}: {listing.trend_in_words(trend)}.", tone)
+    tone: text.Tone = "bad" if group.fault in words.TO_FIX or group.state == "reopened" else "info"
+    size = f"{counted(group.runs, f'failed {unit}')}, or {with_interval(share)} of the failures"
+    text.answer(group.title, f"{size}: {labels.trend_in_words(trend, unit)}.", tone)
+    if release and (release.has_remedy or release.direction != "unclear"):
+        _show_release(release, unit)
+    curating.show_actions(group)
     cause, chart = st.columns([3, 2], gap="large")
     with cause:
         _show_cause(group, unit)
@@ -43,24 +55,38 @@ def show_group(asked: str) -> None:
     if groups.awaits_reflection(group):
         with st.container(horizontal=True, vertical_alignment="center"):
             running.show_button()
-            text.note(group.error or "The next pass reflects on this group.")
+            text.note(group.error or "The next pass drafts a remedy for this cause.")
         running.show_progress()
-    _show_findings(group)
-    _show_members(group, members, unit)
+    _show_remedies(group)
+    _show_members(group, unit)
+
+
+def _show_release(release: SinceRelease, unit: str) -> None:
+    since = f"since {release.version}" + " brought in its remedy" * release.has_remedy
+    headlines: dict[str, tuple[str, text.Tone]] = {
+        "falling": (f"It has fallen {since}", "good"),
+        "rising": (f"It has risen {since}", "bad"),
+        "unclear": (f"No clear change {since}", "muted"),
+    }
+    headline, tone = headlines[release.direction]
+    before = f"It failed {with_interval(release.before)} of {counted(release.before.n, unit)} before."
+    after = f"It has failed {with_interval(release.after)} of {release.after.n:,} since."
+    text.answer(
+        headline, f"{before} {after if release.after.n else 'No pass has seen that version yet.'}", tone
+    )
 
 
 def _show_cause(group: Group, unit: str) -> None:
-    status = listing.status_badge(group) if group.cause else ""
     by = Markup('<span class="vl-note">by {}</span>').format(group.cause_by) if group.cause_by else ""
-    text.html("{}{}{}", listing.scope_badges(group), status, by)
+    text.html("{}{}", labels.badges(group), by)
     # A new cause gets a new form, so that nobody confirms words that they have not seen.
     with st.form(f"cause {group.key} {digest([group.cause, group.fault])}", border=False):
         cause = st.text_area(
             "Cause",
             group.cause,
-            max_chars=groups.LONGEST_CAUSE,
+            max_chars=LONGEST_CAUSE,
             placeholder=f"Why do these {unit}s fail?",
-            help="Leave it to confirm it. If you change it, the next pass reflects from your words.",
+            help="Leave it to confirm it. If you change it, the next pass drafts the remedy from your words.",
         )
         faults = list(words.FAULTS)
         fault = st.radio(
@@ -77,54 +103,79 @@ def _show_cause(group: Group, unit: str) -> None:
 
 
 def _show_trend(trend: Trend, unit: str) -> None:
-    days = [f"{end:%b} {end.day}" for end in trend.ends]
-    hover = f"%{{y}} {unit}s<extra></extra>"
-    bars = go.Bar(x=days, y=trend.weeks, marker_color=charts.TEAL, hovertemplate=hover)
+    weeks = zip(trend.weeks, trend.rates, strict=True)
+    bars = go.Bar(
+        x=[f"{end:%b} {end.day}" for end in trend.ends],
+        y=[rate.value for rate in trend.rates],
+        marker_color=charts.TEAL,
+        hovertext=[f"{count:,} of {counted(rate.n, unit)}: {with_interval(rate)}" for count, rate in weeks],
+        hoverinfo="text",
+    )
     figure = go.Figure(bars)
     figure.update_xaxes(title="Week ending", type="category")
-    figure.update_yaxes(title=f"Failed {unit}s", tickformat="d", dtick=max(max(trend.weeks) // 4, 1))
-    charts.show(figure, f"Failed {unit}s of this group in each week", height=260)
+    figure.update_yaxes(title=f"Share of all {unit}s", tickformat=".1~%", rangemode="tozero")
+    charts.show(figure, f"The share of each week's {unit}s that failed of this cause", height=260)
 
 
-def _show_findings(group: Group) -> None:
-    rows = []
+def _show_remedies(group: Group) -> None:
     with reading() as ctx:
-        found = findings_of(ctx, group.key)
-        for proposal_id in dict.fromkeys(str(one.proposal_id) for one in found if one.fate != "dropped"):
-            now = get_proposal(ctx, proposal_id).current
-            advice = links.anchor(now.content["advice"], "experiences", experience=proposal_id)
-            tone: text.Tone = (
-                "good" if now.status == "approved" else "info" if now.status == "candidate" else "muted"
-            )
-            rows.append(
-                [advice, now.content["layer"].capitalize(), text.badge(now.status.capitalize(), tone)]
-            )
-    for one in found:
-        if one.fate == "dropped":
-            why = text.joined([text.badge(f"Dropped: {REASONS[one.reason].lower()}"), one.detail])
-            rows.append([one.content["advice"], one.content["layer"].capitalize(), why])
+        dropped = [AdviceReadout.of(one) for one in findings_of(ctx, group.key) if one.fate == "dropped"]
+        rows: list[list[object]] = [[_remedy(one), state] for one, state in labels.remedies(ctx, group)]
+    for one in dropped:
+        why = text.badge(f"Dropped: {REASONS[str(one.reason)].lower()}")
+        rows.append([one.advice, text.joined([why, one.detail or ""])])
     if rows:
-        text.heading("Advice mined from it")
-        text.table(["Advice", "Layer", "Now"], rows, widths=["50%", "10%"])
+        text.heading("Remedy")
+        text.table(["What the agent would be told", "Now"], rows, widths=["65%"])
 
 
-def _show_members(group: Group, members: Sequence[Member], unit: str) -> None:
+def _remedy(revision: Revision) -> Markup:
+    told = revision.content.get("advice") or revision.content.get("new") or revision.title
+    return Markup('<div class="vl-text">{}</div>{}').format(
+        told, links.to_proposal("Open its card", revision.id)
+    )
+
+
+def _show_members(group: Group, unit: str) -> None:
     text.heading(f"{unit.title()}s")
+    listing, pages = st.container(), -(-group.runs // MOST_LISTED)
+    page = st.pagination(pages, key="page", bind="query-params") if pages > 1 else 1
+    with reading() as ctx:
+        members = members_of(ctx, group.key, MOST_LISTED, (page - 1) * MOST_LISTED)
+    note_shown(access(), [member.run_id for member in members])
+    with listing:
+        curating.show_moving(group, members, unit)
+        _show_table(members, unit)
+        if pages == 1 and (hidden := group.runs - sum(not one.left_out for one in members)) > 0:
+            text.note(f"Not listed: {counted(hidden, unit)} that an audit hides from you.")
+
+
+def _show_table(members: Sequence[Member], unit: str) -> None:
     rows = [
         [
-            links.anchor(opening(one.shown_id, 16), "trajectories", run=one.run_id),
-            one.task,
+            Markup('{}<div class="vl-note">{}</div>').format(
+                links.anchor(
+                    opening(one.task, 160) or "No task", "trajectories", run=one.run_id, step=one.step
+                ),
+                opening(one.shown_id, 40),
+            ),
+            text.joined(
+                [
+                    one.cause,
+                    " ",
+                    text.badge(f"By {one.by}", "good") if one.by not in (None, BY_A_MODEL) else "",
+                ]
+            ),
             text.joined([opening(one.correction or one.comment, 200), _left_out(one)]),
             moment(one.started_at),
         ]
         for one in members
     ]
-    header = [unit.title(), "Task", "What the customer said", "Started (UTC)"]
-    text.table(header, rows, widths=["14%", "44%", "28%"])
-    if (shown := sum(not one.left_out for one in members)) < group.runs:
-        text.note(
-            f"{shown:,} of {group.runs:,} are shown: the newest, without any that an audit hides from you."
-        )
+    header = [unit.title(), "What went wrong", "What the customer said", "Started (UTC)"]
+    used = [place for place in range(len(header)) if any(row[place].strip() for row in rows)]
+    text.table(
+        [header[place] for place in used], ([row[place] for place in used] for row in rows), widths=["30%"]
+    )
 
 
 def _left_out(member: Member) -> Markup:

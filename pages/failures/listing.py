@@ -1,98 +1,199 @@
-"""The lists of groups: those to learn from, those to fix, and faults that passed."""
+"""The lists of causes: the agent's own, those for someone to fix, and those that are closed."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
+import plotly.graph_objects as go
 import streamlit as st
 from markupsafe import Markup
 
-from core.base.figures import moment
-from core.base.text import counted
+from core.audits.blindness import note_shown
+from core.base.figures import interval, moment, percent, with_interval
+from core.base.text import counted, opening
+from core.base.workspace import Context
 from core.mining import words
-from core.mining.groups import Group, list_groups
+from core.mining.findings import remedies_of
+from core.mining.groups import CAUSE, NEEDING_WORK, Group, all_groups, list_groups
 from core.mining.job import mining_under_way
 from core.mining.learning import last_pass
-from core.mining.members import WEEKS, Trend, trends
+from core.mining.library.pairs import open_pairs
+from core.mining.members import members_of
+from core.mining.rates import share_of_failures, since_release, trends
+from core.mining.sets.readouts import latest_set
+from core.mining.traffic import WEEKS
 from core.proposals.library import count_candidates
 from core.proposals.skill_library import all_skills
-from pages.widgets import links, text
-from pages.widgets.session import project_unit, reading
+from core.runs.post_mortems import agreement
+from pages.failures import labels
+from pages.widgets import charts, links, text
+from pages.widgets.review.badges import status_badge
+from pages.widgets.session import access, project_unit, reading
 
-_SHOWN = 100
-_BAR = Markup('<i style="height: {:.0%}"></i>')
-_STATUS: dict[str, tuple[str, text.Tone]] = {
-    "suggested": ("To confirm", "warn"),
-    "confirmed": ("Confirmed", "good"),
-    "corrected": ("Corrected", "good"),
-}
+_PAGE_SIZE, _CHARTED, _EXAMPLES = 15, 6, 2
 
 
-def show_answer(groups: Sequence[Group], counts: Mapping[str, int], at: datetime, pairs: int) -> None:
-    own = sum(group.fault == "agent" for group in groups)
-    to_fix = sum(group.fault in words.TO_FIX for group in groups)
-    parts = [f"{counted(own, 'kind')} of failure to learn from" if own else "No failure repeats itself"]
-    parts += [f"{counted(to_fix, 'thing')} to fix"] if to_fix else []
-    parts += [f"{counted(pairs, 'pair')} to settle"] if pairs else []
-    tone: text.Tone = "warn" if to_fix or pairs else "info" if own else "good"
-    covered = words.coverage(counts, project_unit())
-    text.answer(", ".join(parts), f"{covered} Last looked at {moment(at)} UTC.", tone)
+def _open(ctx: Context) -> list[Group]:
+    return [one for one in list_groups(ctx) if one.state in NEEDING_WORK]
 
 
-def show_groups() -> None:
+def show_answer(counts: Mapping[str, int], at: datetime) -> None:
     with reading() as ctx:
-        groups, weekly, mined = (
-            [one for one in list_groups(ctx) if one.fault == "agent"],
-            trends(ctx),
-            last_pass(ctx),
-        )
-        busy = mining_under_way(ctx) is not None
+        groups, pairs, tried = _open(ctx), len(open_pairs(ctx)), latest_set(ctx)
+        share = share_of_failures(ctx, groups[0]) if groups else None
+    to_fix, detail = sum(group.fault in words.TO_FIX for group in groups), []
+    headline = "No cause of failure is open" if counts["grouped"] else "No cause of failure is known"
+    if share:
+        noun = "cause" if groups[0].signature == CAUSE else "group"
+        headline = f"The main {noun}: {opening(groups[0].title, 120)}"
+        detail = [f"It explains {with_interval(share)} of the failures." if noun == "cause" else ""]
+    detail += [words.coverage(counts, project_unit()), f"Last looked at {moment(at)} UTC."]
+    waiting = {
+        "Remedies": tried and tried.awaits_decision and f"{tried.headline}.",
+        "To fix": to_fix and f"{counted(to_fix, 'thing')} to fix.",
+        "Pairs": pairs and f"{counted(pairs, 'pair')} to settle.",
+    }
+    detail += [links.anchor(said, "failures", view=view) for view, said in waiting.items() if said]
+    text.answer(
+        headline, text.joined(detail, " "), "warn" if to_fix or pairs else "info" if groups else "good"
+    )
+
+
+def show_causes() -> None:
+    with reading() as ctx:
+        groups, mined, busy = _open(ctx), last_pass(ctx), mining_under_way(ctx) is not None
     if groups:
-        _show_table(groups, weekly)
+        _show_chart(groups[:_CHARTED])
+        _show_table(groups, "causes")
+        _show_agreement()
         _link_candidates()
     elif busy:
         return
     elif mined:
         text.empty(
-            "No group to learn from",
-            f"A group takes two like {project_unit()}s that failed by the environment, a person, a trusted "
-            "judge or a user's correction.",
+            "No cause is open",
+            f"A {project_unit()} counts as failed by the environment, a person, a trusted judge or a "
+            "customer's complaint.",
         )
         links.link(f"Score some {project_unit()}s in an audit", "audit")
     else:
         text.empty(
             "Nothing has been mined yet",
-            "Press “Learn from failures” to group like failures and draft advice for you to review.",
+            "Press “Learn from failures” to have a model read each failure and find the causes.",
         )
-        links.link("Set up the model that drafts it", "judge", view="Models")
+        links.link("Set up the model", "judge", view="Models")
 
 
 def show_to_fix() -> None:
     with reading() as ctx:
-        groups, weekly = list_groups(ctx), trends(ctx)
+        groups = _open(ctx)
     if broken := [group for group in groups if group.fault in words.TO_FIX]:
-        text.heading("Broken tools and stale sources")
-        text.note("No advice can mend these. They are for whoever runs the tool.")
-        _show_table(broken, weekly)
+        text.heading("Broken tools, stale sources and wrong checks")
+        text.note(
+            "These are for whoever runs the tool, the source or the check. Open one to mark it as fixed."
+        )
+        _show_table(broken, "broken")
     else:
-        about = f"{project_unit().title()}s that failed on a broken tool or a stale source are listed here."
-        text.empty("Nothing to fix", about)
-    if passing := [group for group in groups if group.fault == "transient"]:
-        text.heading("Passing faults")
+        text.empty("Nothing to fix", "Failures of a tool, a source or the check itself are listed here.")
+    if transient := [group for group in groups if group.fault == "transient"]:
+        text.heading("Transient faults")
         text.note("Timeouts, rate limits and the like. They are only logged.")
-        _show_table(passing, weekly)
+        _show_table(transient, "transient")
 
 
-def status_badge(group: Group) -> Markup:
-    return text.badge(*_STATUS[group.cause_status])
+def show_closed() -> None:
+    with reading() as ctx:
+        closed = [one for one in all_groups(ctx) if one.state in ("fixed", "ignored")]
+    if closed:
+        text.note(
+            "A fixed cause reopens if it comes back. An ignored one gets no remedy until you reopen it."
+        )
+        _show_table(closed, "closed")
+    else:
+        text.empty("No cause is closed", "Causes that you ignore or mark as fixed are listed here.")
 
 
-def scope_badges(group: Group) -> Markup:
-    named = [group.task_type, group.tenant and f"Tenant: {group.tenant}"]
-    return text.joined(text.badge(name) for name in named if name)
+def _show_chart(groups: Sequence[Group]) -> None:
+    with reading() as ctx:
+        shares = [share_of_failures(ctx, one) for one in groups]
+    values = [one.value or 0 for one in shares]
+    above, below = (
+        [abs((getattr(one, end) or 0) - (one.value or 0)) for one in shares] for end in ("high", "low")
+    )
+    bars = go.Bar(
+        x=values,
+        y=list(range(len(groups))),
+        orientation="h",
+        marker_color=charts.faded(charts.TEAL, 0.45),
+        error_x={"array": above, "arrayminus": below, "color": charts.TEAL, "thickness": 1.5},
+        hovertext=[*map(with_interval, shares)],
+        hoverinfo="text",
+    )
+    figure, titles = go.Figure(bars), [charts.label(opening(one.title, 72)) for one in groups]
+    figure.update_yaxes(autorange="reversed", tickvals=bars.y, ticktext=titles)
+    figure.update_xaxes(tickformat=".0%", title="Share of the failures, with its 95% interval")
+    charts.show(figure, "The main causes' shares of the failures", height=90 + 30 * len(groups))
 
 
-def trend_in_words(trend: Trend) -> str:
-    return f"{trend.weeks[-1]:,} in the last week, {trend.weeks[-2]:,} the week before"
+def _show_table(groups: Sequence[Group], name: str) -> None:
+    listing, pages, unit = st.container(), -(-len(groups) // _PAGE_SIZE), project_unit()
+    page = st.pagination(pages, key=f"{name}_page", bind="query-params") if pages > 1 else 1
+    shown = groups[(page - 1) * _PAGE_SIZE : page * _PAGE_SIZE]
+    with reading() as ctx:
+        weekly = trends(ctx)
+        examples = {one.key: members_of(ctx, one.key, _EXAMPLES) for one in shown}
+        tallest = max(rate.value or 0 for one in groups for rate in weekly[one.key].rates) or 1
+        rows = [
+            [
+                Markup('{}<div>{}</div><div class="vl-note">{}</div>').format(
+                    links.anchor(one.title or "No task", "failures", group=one.key),
+                    labels.badges(one),
+                    one.cause,
+                ),
+                _share(ctx, one, unit),
+                labels.sparkline(weekly[one.key], tallest, unit)
+                + labels.release_badge(since_release(ctx, one)),
+                text.joined(
+                    Markup("<div>{}</div>").format(
+                        links.anchor(
+                            opening(run.task, 60) or run.shown_id,
+                            "trajectories",
+                            run=run.run_id,
+                            step=run.step,
+                        )
+                    )
+                    for run in examples[one.key]
+                ),
+                _remedy(ctx, one),
+            ]
+            for one in shown
+        ]
+    note_shown(access(), [run.run_id for own in examples.values() for run in own])
+    header = ["Cause", "Share of failures", f"Rate over {WEEKS} weeks", "Examples", "Remedy"]
+    with listing:
+        text.table(header, rows, widths=["38%", "13%", "14%", "25%"])
+
+
+def _share(ctx: Context, group: Group, unit: str) -> Markup:
+    share = share_of_failures(ctx, group)
+    template = Markup('<b>{}</b><div class="vl-note">{}<br>{}</div>')
+    return template.format(percent(share.value), interval(share), counted(group.runs, unit))
+
+
+def _remedy(ctx: Context, group: Group) -> Markup:
+    newest = [one.current for one in remedies_of(ctx, group.key)[:1]]
+    return text.joined(links.to_proposal(status_badge(one.status), one.id) for one in newest)
+
+
+def _show_agreement() -> None:
+    with reading() as ctx:
+        agreed, read = agreement(ctx), any(one.signature == CAUSE for one in list_groups(ctx))
+    if agreed.step.n:
+        text.note(
+            f"People have reviewed {counted(agreed.step.n, 'post-mortem')}. They kept the model's step in "
+            f"{with_interval(agreed.step)}, and all that it said in {with_interval(agreed.whole)}."
+        )
+    elif read:
+        text.note("Nobody has reviewed a post-mortem yet. Open an example to confirm or correct one.")
 
 
 def _link_candidates() -> None:
@@ -102,38 +203,3 @@ def _link_candidates() -> None:
         for kind, count in waiting.items():
             if count:
                 links.link(f"Review {counted(count, kind)}", f"{kind}s")
-
-
-def _show_table(groups: Sequence[Group], weekly: Mapping[int, Trend]) -> None:
-    tallest = max(max(weekly[group.key].weeks) for group in groups) or 1
-    rows = [
-        [
-            Markup("{}<div>{}</div>").format(
-                links.anchor(group.title or "No task", "failures", group=group.key), scope_badges(group)
-            ),
-            f"{group.runs:,}",
-            _sparkline(weekly[group.key], tallest),
-            _cause(group),
-        ]
-        for group in groups[:_SHOWN]
-    ]
-    header = ["Failure", f"{project_unit().title()}s", f"Last {WEEKS} weeks", "Cause"]
-    text.table(header, rows, widths=["36%", "6%", "16%"])
-    if len(groups) > _SHOWN:
-        text.note(f"The {_SHOWN} largest of {len(groups):,} are shown.")
-
-
-def _sparkline(trend: Trend, tallest: int) -> Markup:
-    bars = text.joined(_BAR.format(count / tallest) for count in trend.weeks)
-    moved = {"rising": text.badge("Rising", "bad"), "falling": text.badge("Falling", "good")}
-    template = Markup('<span class="vl-spark" role="img" aria-label="{0}" title="{0}">{1}</span>{2}')
-    return template.format(trend_in_words(trend), bars, moved.get(trend.direction, ""))
-
-
-def _cause(group: Group) -> Markup:
-    if group.fault != "agent":
-        tone: text.Tone = "bad" if group.fault in words.TO_FIX else "muted"
-        return text.joined([text.badge(words.FAULTS[group.fault], tone), group.cause])
-    if group.cause:
-        return text.joined([status_badge(group), group.cause])
-    return Markup('<span class="vl-note">{}</span>').format("Not known yet")

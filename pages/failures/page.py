@@ -1,18 +1,18 @@
-"""Failures: what keeps going wrong, why, and what was learnt from it."""
+"""Failures: why runs fail, and what is being done about each cause."""
 
 import streamlit as st
 
-from core.mining.groups import list_groups
 from core.mining.learning import last_pass
-from core.mining.library.pairs import open_pairs
-from pages.failures import dropped, group, listing, pairs, running
+from pages.failures import dropped, group, listing, pairs, remedies, running
 from pages.widgets import links
 from pages.widgets.session import reading
 from pages.widgets.views import choose_view
 
 _VIEWS = {
-    "Groups": listing.show_groups,
+    "Causes": listing.show_causes,
+    "Remedies": remedies.show_remedies,
     "To fix": listing.show_to_fix,
+    "Closed": listing.show_closed,
     "Dropped": dropped.show_dropped,
     "Pairs": pairs.show_pairs,
     "Settings": running.show_settings,
@@ -25,10 +25,14 @@ def show() -> None:
         links.link("All failures", "failures")
         group.show_group(asked)
         return
+    if asked := st.query_params.get("set"):
+        links.link("All failures", "failures")
+        remedies.show_numbered(asked)
+        return
     with reading() as ctx:
-        last, groups, unsettled = last_pass(ctx), list_groups(ctx), len(open_pairs(ctx))
+        last = last_pass(ctx)
     if last:
-        listing.show_answer(groups, last.counts, last.at, unsettled)
+        listing.show_answer(last.counts, last.at)
     with st.container(horizontal=True, horizontal_alignment="distribute"):
         view = choose_view(list(_VIEWS))
         running.show_button()

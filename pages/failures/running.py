@@ -12,13 +12,16 @@ from core.base.workspace import Context
 from core.llm.models import Models
 from core.mining.groups import awaits_reflection, list_groups
 from core.mining.job import last_mining_job, mining_under_way, start_mining
-from core.mining.settings import Mining
+from core.mining.post_mortems.estimating import estimate_pass
+from core.mining.post_mortems.reading import unread
+from core.mining.selection import mined_dimension, select_runs
+from core.mining.settings import FEWEST_TOKENS, MOST_TOKENS, Mining
 from core.runs.units import unit_name
-from core.scoring.scales import primary_dimension
+from core.scoring.scales import CORRECTION, dimensions
 from pages.widgets import links, text
-from pages.widgets.session import decide, locked, project_unit, reading
+from pages.widgets.session import decide, locked, reading
 
-_REFRESH_S = 1.5
+_REFRESH_S = 3
 _SCHEDULES = {0: "Off", 1: "Every hour", 24: "Every day", 168: "Every week"}
 
 
@@ -36,18 +39,26 @@ def show_progress() -> None:
         failed = jobs.failures(ctx, job.key, 1) if job and job.status == "done" else []
     if job and job.status in jobs.ACTIVE:
         st.fragment(_follow, run_every=_REFRESH_S)()
-    elif waiting and not ready:
-        unit = project_unit()
-        why = f"A model finds the cause and drafts advice. Without one, read the {unit}s and write your own."
+        return
+    if waiting and not ready:
+        why = "Without one, failures are only grouped by how they look. A model finds each one's cause."
         detail = text.joined([why, links.anchor("Set up a model", "judge", view="Models")], " ")
         text.answer(f"{counted(len(waiting), 'group waits', 'groups wait')} for a model", detail, "warn")
     elif errors := [group.error for group in waiting if group.error] + [one.message for one in failed]:
         text.answer("The last pass did not finish", f"{errors[0]} Learn again to go on from there.", "warn")
+    with reading() as ctx:
+        estimate = estimate_pass(ctx)
+    if estimate and estimate.unread:
+        text.note(f"The next pass: {estimate}")
 
 
 def show_settings() -> None:
     with reading() as ctx:
-        now, dimension, unit = Mining.load(ctx), primary_dimension(ctx), unit_name(ctx)
+        now, unit = Mining.load(ctx), unit_name(ctx)
+        dimension, names = (
+            mined_dimension(ctx, now),
+            [None, *(name for name in dimensions(ctx) if name != CORRECTION)],
+        )
     worse = "below" if dimension.scale.higher_is_better else "above"
     schedules = {now.every_hours: f"Every {now.every_hours} hours"} | _SCHEDULES
     hours = sorted(schedules)
@@ -58,7 +69,13 @@ def show_settings() -> None:
                 hours,
                 hours.index(now.every_hours),
                 format_func=schedules.__getitem__,
-                help="A pass calls the model once for each group that is new, corrected or twice as large.",
+                help="A pass calls the model once for each new failure, and a few times for the causes.",
+            ),
+            "dimension": st.selectbox(
+                "Mine the failures on",
+                names,
+                names.index(now.dimension) if now.dimension in names else 0,
+                format_func=lambda name: name or "The primary dimension",
             ),
             "below": st.number_input(
                 text.plain(f"A {unit} has failed when {dimension.name} is {worse}"),
@@ -70,15 +87,17 @@ def show_settings() -> None:
                 "Model", ["strong", "cheap"], int(now.tier == "cheap"), str.capitalize, horizontal=True
             ),
             "record_tokens": st.number_input(
-                f"Most tokens of {unit}s in one reflection",
-                200,
-                100_000,
+                "Most tokens that the model reads at once",
+                FEWEST_TOKENS,
+                MOST_TOKENS,
                 now.record_tokens,
-                step=100,
-                help="Lower it for a small or slow model. Failing steps are kept first.",
+                step=1000,
+                help="Lower it for a small model. A post-mortem says so if its run had to be shortened.",
             ),
         }
         if st.form_submit_button("Save", disabled=locked("admin")):
+            if changes["dimension"] != now.dimension and changes["below"] == now.below:
+                changes["below"] = None  # That line was on the other dimension's scale.
             decide(partial(Mining.change, **changes), "The settings are saved.")
 
 
@@ -92,14 +111,15 @@ def _start(ctx: Context) -> None:
 
 def _follow() -> None:
     with reading() as ctx:
-        job, waiting = mining_under_way(ctx), sum(map(awaits_reflection, list_groups(ctx)))
+        job, waiting = mining_under_way(ctx), len(unread(ctx, select_runs(ctx, Mining.load(ctx)).failed))
+        reads = Models.load(ctx).ready
     if job is None:
         st.rerun()
     with st.container(horizontal=True, vertical_alignment="center"):
         stage = (
-            f"Reflecting, with {counted(waiting, 'group')} to go."
-            if waiting
-            else "Grouping the latest failures."
+            f"Writing post-mortems, with {counted(waiting, 'failure')} unread."
+            if waiting and reads
+            else "Finding the causes, and drafting remedies."
         )
         text.answer("Learning from failures", f"{stage} You can leave this page.")
         if st.button("Stop", disabled=locked()):

@@ -15,6 +15,9 @@ _PAGE_SIZE = 50
 # Where each kind of subject is shown, and the parameter that names it there.
 _SHOWN_ON = {
     "experience": ("experiences", "experience"),
+    "prompt edit": ("experiences", "experience"),
+    "failures": ("failures", "group"),
+    "remedies": ("failures", "set"),
     "skill": ("skills", "skill"),
     "version": ("versions", "version"),
     "audit": ("audit", "audit"),
@@ -75,7 +78,7 @@ def _filters(choices: history.HistoryChoices) -> history.HistoryFilter:
 
 
 def _linked(subject: str, subject_id: str, summary: str) -> str:
-    if subject not in _SHOWN_ON:
+    if subject not in _SHOWN_ON or not subject_id:
         return summary
     page, parameter = _SHOWN_ON[subject]
     return links.anchor(summary, page, **{parameter: subject_id})

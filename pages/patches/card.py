@@ -11,11 +11,9 @@ from core.patches.ledger import Tracked
 from core.patches.watching import PatchOutcome, watch
 from core.proposals.model import Proposal
 from core.proposals.patches import Patch
-from pages.widgets import links, text
+from pages.widgets import diffs, links, text
 from pages.widgets.review import deciding, frame
 from pages.widgets.session import reading
-
-_TONES = {"+": "vl-good", "-": "vl-bad", "@": "vl-muted"}
 
 _COMMAND = "the next run of vetloop improve"
 _CHOICES = (
@@ -97,9 +95,4 @@ def _file(part: str) -> Markup:
     header, _, hunks = part.partition("\n@@")
     lines = [line.removesuffix("\r") for line in f"@@{hunks}".removesuffix("\n").split("\n")]
     path = header.rpartition("\n+++ ")[2].strip().replace("b/", "", 1)
-    added, removed = (sum(line.startswith(sign) for line in lines) for sign in "+-")
-    badges = [text.badge(f"+{added}", "good"), text.badge(f"−{removed}", "bad") if removed else ""]
-    badges.append(text.badge("new file") if "\nnew file mode" in header else "")
-    rows = (Markup('<div class="{}">{}</div>').format(_TONES.get(line[:1], ""), line) for line in lines)
-    template = Markup('<section class="vl-diff"><header>{}{}</header>{}</section>')
-    return template.format(path, text.joined(badges), text.joined(rows))
+    return diffs.diff(path, lines, "new file" * ("\nnew file mode" in header))

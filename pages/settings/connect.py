@@ -1,7 +1,5 @@
 """Connecting an agent: a snippet to copy, and word of its first run."""
 
-from urllib.parse import urlsplit
-
 import streamlit as st
 
 from core.base import snippets
@@ -12,6 +10,7 @@ from core.runs.background import Tracing, count_background, count_set_aside
 from core.team.sign_in import configured_sign_in
 from pages.widgets import links, text
 from pages.widgets.session import access, decide, locked, reading
+from pages.widgets.visitor import server_url
 
 _POLL_EVERY_S = 2
 
@@ -20,8 +19,7 @@ def show_connect() -> None:
     with reading() as ctx:
         waiting = newest_live_run(ctx) is None
     st.fragment(_show_status, run_every=_POLL_EVERY_S if waiting else None)()
-    here = urlsplit(st.context.url or "http://127.0.0.1:8501")
-    target = (f"{here.scheme}://{here.netloc}", access().project)
+    target = (server_url(), access().project)
     if keyed := configured_sign_in().method is not None:
         keys = links.anchor("Make a key", "settings", view="Keys")
         text.note(text.joined([keys, " first, and put it in the agent's VETLOOP_API_KEY."]))

@@ -19,6 +19,7 @@ from pages.trajectories.comparison import show_comparison
 from pages.trajectories.conversation import show_turns
 from pages.trajectories.graph import show_graph
 from pages.trajectories.new_case import show_new_case
+from pages.trajectories.post_mortem import show_post_mortem
 from pages.trajectories.run_list import way_back
 from pages.trajectories.scores import show_scores
 from pages.trajectories.step_view import show_steps
@@ -41,6 +42,8 @@ def show_run(run_id: str) -> None:
     usual = "graph" if only_decisions and "step" not in st.query_params else "steps"
     if opened.listed.row.turns and not {"step", "find"} & {*st.query_params}:
         usual = "conversation"
+    if opened.post_mortem and opened.post_mortem.step:
+        usual = "steps"
     view = st.query_params.get("view", "compare" if "other" in st.query_params else usual)
     view = view if view in views else usual
     tabs = (
@@ -61,6 +64,8 @@ def show_run(run_id: str) -> None:
         )
     if opened.hidden:
         _offer_to_reveal(run_id, opened.yardstick.unit)
+    if opened.post_mortem and view in ("steps", "transcript", "conversation"):
+        show_post_mortem(opened, opened.post_mortem)
     views[view][1](opened)
 
 

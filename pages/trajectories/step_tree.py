@@ -25,7 +25,7 @@ def step_tree(opened: OpenRun, matches: Collection[str]) -> Markup:
     """
     red, bars = failing_path(opened.tree), timeline(opened.tree)
     parents = {node.parent for node in opened.tree}
-    marked, scored = set(opened.marks.values()), {score.step for score in opened.scores}
+    marked, scored = {*opened.marks.values(), opened.blamed}, {score.step for score in opened.scores}
     address = escape(url(run=opened.id))
     rows = []
     for node in opened.tree:

@@ -40,7 +40,7 @@ def show_steps(opened: OpenRun) -> None:
 
 def _most_telling(opened: OpenRun, matches: list[str]) -> Node:
     by_ref = {node.ref: node for node in opened.tree}
-    pointed_at = (by_ref[ref] for ref in [*matches, *opened.marks.values()] if ref in by_ref)
+    pointed_at = (by_ref[ref] for ref in [*matches, opened.blamed, *opened.marks.values()] if ref in by_ref)
     acts = (node for node in opened.tree if node.step.kind != "span" and node.step.role != "system")
     return next(pointed_at, None) or first_failure(opened.tree) or next(acts, opened.tree[0])
 
@@ -85,6 +85,8 @@ def _show_detail(opened: OpenRun, node: Node) -> None:
         for reviewer, ref in opened.marks.items()
         if ref == node.ref
     ]
+    if node.ref == opened.blamed and node.ref not in opened.marks.values():
+        notes.append((badge("Went wrong here", "bad"), "According to the post-mortem."))
     extras = (step.attributes or {}) | (step.model_extra or {})
     detail = Markup('<div class="tj-detail"><h2>{}{}</h2><div class="vl-note">{}</div>{}{}{}</div>').format(
         steps.icon(step),

@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from core.base.figures import interval, percent
 from core.base.text import as_text, opening
-from core.proposals.experiences import Experience
+from core.proposals.library import ADVICE_KINDS
 from core.proposals.store import load_revisions
 from core.trials import details, wording
 from core.trials.cases import PARTS, Part, expectations, said_in_short
@@ -88,7 +88,7 @@ def _next_steps(trial: Trial, result: Result) -> list[str]:
     steps = [result.advice] if result.advice else []
     if len(undecided) == 1:
         steps.append(links.to_proposal("Decide on it", undecided[0].id))
-    elif any(one.kind == Experience.kind for one in undecided):
+    elif any(one.kind in ADVICE_KINDS for one in undecided):
         steps.append(links.anchor("Decide on them", "experiences", view="Library", status="candidate"))
     return steps
 

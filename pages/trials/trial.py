@@ -1,7 +1,5 @@
 """One trial: how far it has come, or what it found."""
 
-from urllib.parse import urlsplit
-
 import streamlit as st
 
 from core.base.errors import NotFoundError
@@ -16,10 +14,10 @@ from pages.trials.scoring import show_blind_scoring
 from pages.widgets import links, text
 from pages.widgets.session import access, decide, locked, reading
 from pages.widgets.trials.labels import SCORINGS, title_of
+from pages.widgets.visitor import server_url
 
 _POLL_EVERY_S = 3
 _NAMED = 30
-_PAGES = {"experience": "experiences", "skill": "skills", "patch": "patches"}
 
 
 def show_trial(asked: str) -> None:
@@ -77,8 +75,7 @@ def _show_progress(shown: Trial) -> None:
 
 def _show_how_to_run(trial: Trial) -> None:
     text.heading("Run it where your agent lives")
-    here, project = urlsplit(st.context.url or "http://127.0.0.1:8501"), access().project
-    url = f"{here.scheme}://{here.netloc}"
+    url, project = server_url(), access().project
     python, command = st.tabs(["Python", "Command"])
     python.code(wording.python_snippet(trial, url, project), "python")
     with command:
@@ -141,7 +138,7 @@ def _show_design(trial: Trial) -> None:
 
 
 def _named(one: Tried) -> object:
-    anchor = links.anchor(one.title, _PAGES[one.kind], **{one.kind: one.id})
+    anchor = links.to_proposal(one.title, one.id)
     return text.joined([anchor, f" ({one.id}, revision {one.number})"])
 
 

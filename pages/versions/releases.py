@@ -11,6 +11,7 @@ from core.policies import versions
 from core.policies.falls import open_fall
 from core.policies.rollouts import store as rollouts
 from core.policies.versions import Listed, Version
+from core.proposals.prompt_edits import PromptEdit
 from pages.versions.changes import SWAPS_SHOWN, member_link, show_changes, tools_in_words
 from pages.versions.parts import STATE_TONES, choose
 from pages.widgets import links, text
@@ -136,6 +137,8 @@ def _contents(version: Version) -> None:
     with st.expander("Prompt, settings and tools"):
         if policy.prompt:
             st.code(policy.prompt, None, wrap_lines=True)
+            if any(one.kind == PromptEdit.kind and one.status == "approved" for one in members):
+                text.note("The agent gets it with this version's prompt edits, which are listed below.")
         else:
             text.note("No prompt: the agent uses its own.")
         st.json(policy.settings.model_dump())

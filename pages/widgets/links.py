@@ -35,7 +35,12 @@ MENU = {
 }
 _ICONS = {name: icon for section in MENU.values() for name, icon in section.items()}
 _HOME = "overview"
-_PROPOSALS = {"exp": ("experiences", "experience"), "ski": ("skills", "skill"), "pat": ("patches", "patch")}
+_PROPOSALS = {
+    "exp": ("experiences", "experience"),
+    "pro": ("experiences", "experience"),
+    "ski": ("skills", "skill"),
+    "pat": ("patches", "patch"),
+}
 
 
 def page(name: str) -> StreamlitPage:

@@ -2,6 +2,7 @@
 
 from functools import cache
 from typing import Any
+from urllib.parse import urlsplit
 
 import streamlit as st
 
@@ -76,3 +77,9 @@ def offer_sign_out() -> None:
 def _sign_out() -> None:
     sign_out(workspace(), st.user.to_dict())
     st.logout()
+
+
+def server_url() -> str:
+    """This server's address as the visitor reaches it, for commands that they are to copy."""
+    here = urlsplit(st.context.url or "http://127.0.0.1:8501")
+    return f"{here.scheme}://{here.netloc}"

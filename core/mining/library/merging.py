@@ -34,7 +34,7 @@ def merge_into(
     merged = combined(_covering(own, other) if widen else own, other)
     if merged.model_dump(mode="json") in [revision.content for revision in proposal.revisions]:
         return add_evidence(ctx, current, evidence)
-    return lifecycle.edit(ctx, Target(proposal_id), merged, _joined(ctx, current, evidence), reason)
+    return lifecycle.edit(ctx, Target(proposal_id), merged, joined_evidence(ctx, current, evidence), reason)
 
 
 def combined(own: Experience, other: Experience) -> Experience:
@@ -54,9 +54,9 @@ def _covering(own: Experience, other: Experience) -> Experience:
 
 def add_evidence(ctx: Context, revision: Revision, evidence: Sequence[Evidence]) -> Revision:
     """Add evidence to a revision, as much as it may link."""
-    return lifecycle.add_evidence(ctx, revision, _joined(ctx, revision, evidence))
+    return lifecycle.add_evidence(ctx, revision, joined_evidence(ctx, revision, evidence))
 
 
-def _joined(ctx: Context, revision: Revision, evidence: Sequence[Evidence]) -> list[Evidence]:
+def joined_evidence(ctx: Context, revision: Revision, evidence: Sequence[Evidence]) -> list[Evidence]:
     linked = evidence_of(ctx, [revision.key])[revision.key]
     return list(dict.fromkeys([*linked, *evidence]))[: lifecycle.MOST_EVIDENCE]

@@ -86,7 +86,9 @@ def texts_in(value: object) -> Iterator[str]:
 
 
 def _rank(content: Mapping[str, Any], runs: int) -> Rank:
-    advice = " ".join(texts_in(content.get("advice") or content.get("steps") or content))
+    advice = " ".join(
+        texts_in(content.get("advice") or content.get("new") or content.get("steps") or content)
+    )
     acts, names = bool(_ACTION.search(advice)), bool(particulars(advice))
     actionable = 0.2 + 0.55 * acts + 0.25 * names - 0.25 * len(_VAGUE.findall(advice))
     return Rank(specificity(advice, content.get("trigger_condition", "")), max(actionable, 0), runs)

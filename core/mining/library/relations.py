@@ -2,14 +2,26 @@
 
 from typing import Literal
 
+from pydantic import BaseModel
+
 from core.base.workspace import Access
 from core.guidance.matching import folded
 from core.llm.failures import ModelError
-from core.mining import questions
 from core.mining.library.language import opposed, swaps_an_opposite
+from core.mining.questions import DATA, Sentences, ask
 from core.proposals.experiences import Experience
 
 _ANSWER_TOKENS = 200
+_QUESTION = f"""A and B are two pieces of advice for an agent, worded alike. Small words such as "not", \
+"before" or "only" can reverse one.
+reason: in one sentence, what an agent would do differently under A and under B, if anything.
+relation: "duplicate" if it would do the same, "contradiction" if it cannot follow both, or else "different".
+{DATA}"""
+
+
+class Relation(BaseModel):
+    reason: Sentences
+    relation: Literal["duplicate", "contradiction", "different"]
 
 
 def relation_of(
@@ -25,8 +37,6 @@ def relation_of(
         for name, one in (("A", first), ("B", second))
     )
     try:
-        return questions.ask(
-            access, questions.RELATION, both, questions.Relation, [], _ANSWER_TOKENS
-        ).relation
+        return ask(access, _QUESTION, both, Relation, [], _ANSWER_TOKENS).value.relation
     except ModelError:
         return None

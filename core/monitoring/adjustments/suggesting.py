@@ -14,8 +14,9 @@ from core.monitoring.diagnosis.window import Seen, Window, grouped
 from core.policies import versions
 from core.policies.model import PROMPT, SETTING, Policy
 from core.policies.versions import Version
+from core.runs.bodies import load_runs
 from core.runs.summary import WORKED
-from core.runs.tree import TOOL_NAME
+from core.runs.tree import TOOL_NAME, all_steps
 from core.stats.intervals import wilson
 from db.tables.guidance import GuidanceRow
 
@@ -31,6 +32,7 @@ _LEAST_GAIN = 0.15
 _LOWER_WEIGHT = 0.5
 _CALLS_READ, _FEWEST_CALLS, _TOP_K_STEP, _HIGHEST_TOP_K = 1000, 100, 2, 10
 _MOST_SCOPES, _LONGEST_PLAN, _LONGEST_KEY, _RUNS_CITED = 3, 8, 200, 10
+_RUNS_OPENED = 20
 _ONLY_A_PATTERN = "Those {}s may also have had easier tasks, so try it first."
 
 
@@ -41,14 +43,25 @@ def suggest(seen: Examination) -> list[Adjustment]:
     """
     live = versions.live(seen.ctx)
     policy = live.policy if live else Policy()
+    plans = _is_planning_agent(seen)
     found = [
         *_undo_fall(seen),
         *_advise_on_a_step(seen),
-        *_mind_the_tools(seen, policy),
+        *_mind_the_tools(seen, policy, weighs=plans or bool(policy.settings.tool_weights)),
         *(_size_guidance(seen, live) if live else ()),
-        *_plan(seen),
+        *(_plan(seen) if plans or policy.settings.plan_templates else ()),
     ]
     return sorted({one.id: one for one in found}.values(), key=lambda one: TIERS.index(one.tier))
+
+
+def _is_planning_agent(seen: Examination) -> bool:
+    """Whether the latest runs are by the SDK's agent, which reads tool weights and plan templates.
+
+    Any other agent shows that it reads one of these settings by having it set.
+    """
+    keys = [run.key for run in seen.window.runs if run.whole][-_RUNS_OPENED:]
+    steps = (step for run in load_runs(seen.ctx, keys).values() for step in all_steps(run.steps))
+    return any(step.kind == "decision" and step.name == "plan" for step in steps)
 
 
 def _undo_fall(seen: Examination) -> Iterator[Adjustment]:
@@ -97,11 +110,11 @@ def _size_guidance(seen: Examination, live: Version) -> Iterator[Adjustment]:
         )
 
 
-def _mind_the_tools(seen: Examination, policy: Policy) -> Iterator[Adjustment]:
+def _mind_the_tools(seen: Examination, policy: Policy, *, weighs: bool) -> Iterator[Adjustment]:
     # A tool's name comes from runs, so only a plain one may reach the agent.
     for tool in (tool for tool in seen.tools if TOOL_NAME.fullmatch(tool.name)):
         if tool.commonest_error != "arguments":
-            if policy.settings.tool_weights.get(tool.name, 1) > _LOWER_WEIGHT:
+            if weighs and policy.settings.tool_weights.get(tool.name, 1) > _LOWER_WEIGHT:
                 yield Adjustment(
                     tier="tool weights",
                     title=f"Lower the weight of {tool.name} to {_LOWER_WEIGHT}",

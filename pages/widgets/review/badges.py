@@ -6,6 +6,7 @@ from core.base.text import counted
 from core.gate.tested import TrialEvidence
 from core.guidance.placement import Placement
 from core.proposals.model import Revision, Status
+from core.proposals.prompt_edits import PromptEdit
 from pages.widgets import text
 from pages.widgets.trials.labels import TONES
 
@@ -39,7 +40,9 @@ def state_badges(
         badges.append(_trial_badge(standing))
     if placement:
         badges += _placement_badges(revision, placement)
-    if revision.content.get("mandatory"):
+    if revision.kind == PromptEdit.kind:
+        badges.append(text.badge("Prompt edit", "warn"))
+    elif revision.content.get("mandatory"):
         badges.append(text.badge("Mandatory", "warn"))
     if evidence is not None:
         badges.append(
@@ -64,11 +67,15 @@ def _placement_badges(revision: Revision, placement: Placement) -> list[Markup]:
     badges = []
     if placement.forbidden:
         badges.append(text.badge(f"Not served: the version forbids {', '.join(placement.forbidden)}", "warn"))
+    if placement.overridden:
+        badges.append(text.badge(f"Not served. {placement.overridden}", "warn"))
     if placement.served:
         other = f"Revision {placement.served} is served"
         badges.append(
             text.badge(f"{other}, untested", "warn") if placement.untested else text.badge(other, "good")
         )
-    if revision.status == "approved" and (placement.in_draft or not placement.forbidden):
+    if revision.status == "approved" and (
+        placement.in_draft or not (placement.forbidden or placement.overridden)
+    ):
         badges.append(text.badge("In the draft" if placement.in_draft else "Not released", "warn"))
     return badges

@@ -18,7 +18,7 @@ from pages.widgets.review.evidence import proposal_link
 from pages.widgets.session import decide, locked, reading
 
 _SHOWN = 4
-_COLUMNS = {"experience": "Experiences", "skill": "Skills", "patch": "Patches"}
+_COLUMNS = {"experience": "Experiences", "skill": "Skills", "prompt edit": "Prompt edits", "patch": "Patches"}
 
 
 def with_status(revision: Revision) -> Markup:
@@ -61,7 +61,7 @@ def show_lineage(proposal: Proposal) -> None:
     stages = {"Conversations" if any(map(is_joined_id, shown)) else "Runs": runs}
     for kind, title in _COLUMNS.items():
         kin = [one for one in (*found.built_on, current, *found.built_into) if one.kind == kind]
-        if kin or kind in SERVED_KINDS:
+        if kin or (kind in ("experience", "skill") and current.kind != "prompt edit"):
             stages[title] = [
                 Markup("<b>This {}</b>").format(kind) if one is current else with_status(one) for one in kin
             ]

@@ -1,23 +1,26 @@
-"""The command that runs a trial in the agent's own environment. The server's `vetloop trial` is this too."""
+"""The commands that run trials in the agent's own environment. The server's own are these too."""
 
 import argparse
 import json
 import pkgutil
 import sys
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from vetloop_sdk.attempts import TrialError
 from vetloop_sdk.client import Vetloop
-from vetloop_sdk.options import ABOUT, Options, UsageError, add_options
-from vetloop_sdk.terminal import Table, printable, say, show_progress, show_status
-from vetloop_sdk.trial_server import TrialServer
+from vetloop_sdk.learning import run_set
+from vetloop_sdk.options import ABOUT, ABOUT_LEARNING, LearningOptions, Options, UsageError, add_options
+from vetloop_sdk.terminal import Table, printable, say, show_progress, show_set, show_status
+from vetloop_sdk.trial_server import LearningServer, TrialServer
 from vetloop_sdk.trials import Trial, TrialStatus
 
 FAILED, NO_VERDICT = 1, 3
+Given = TypeVar("Given", Options, LearningOptions)
 
 
 class Host:
@@ -26,7 +29,7 @@ class Host:
     name = "vetloop-sdk"
 
     @contextmanager
-    def server(self, options: Options) -> Iterator[TrialServer]:
+    def server(self, options: Options) -> Iterator[LearningServer]:
         # A key names its own project.
         with Vetloop(options.url, None if options.project == "default" else options.project) as client:
             yield client.trial_server
@@ -44,34 +47,64 @@ class Host:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(Host.name, description="The agent's side of Vetloop.")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND", dest="command")
     add_options(trial := commands.add_parser("trial", help=ABOUT, description=ABOUT, allow_abbrev=False))
+    learn = commands.add_parser("learn", help=ABOUT_LEARNING, description=ABOUT_LEARNING, allow_abbrev=False)
+    add_options(learn, LearningOptions)
+    given = vars(parser.parse_args(arguments))
     try:
-        return run_trial(Options(**vars(parser.parse_args(arguments))), Host())
+        if given.pop("command") == "learn":
+            return run_learning(LearningOptions(**given), Host())
+        return run_trial(Options(**given), Host())
     except UsageError as error:
         trial.exit(2, printable(f"Error: {error}") + "\n")
 
 
+def _exiting(command: Callable[[Given, Host], int]) -> Callable[[Given, Host], int]:
+    """An error gets an exit code of its own."""
+
+    @wraps(command)
+    def run(options: Given, host: Host) -> int:
+        try:
+            return command(options, host)
+        except UsageError:
+            raise
+        except TrialError as error:
+            print(printable(f"Error: {error}"), file=sys.stderr)
+        # Python would exit with 1, which here means a regression, or with whatever the agent gave sys.exit.
+        except (Exception, SystemExit):
+            traceback.print_exc()
+        return NO_VERDICT
+
+    return run
+
+
+@_exiting
 def run_trial(options: Options, host: Host) -> int:
     """Do what the options ask, print the result, and return the exit code."""
-    try:
-        # What the agent prints must not get into the JSON.
-        with redirect_stdout(sys.stderr), host.server(options) as server:
-            status, handed_over = _run(options, host, server)
-            tables = [] if options.as_json else _tables(server, status)
-    except UsageError:
-        raise
-    except TrialError as error:
-        print(printable(f"Error: {error}"), file=sys.stderr)
-        return NO_VERDICT
-    # Python would exit with 1, which here means a regression, or with whatever the agent gave sys.exit.
-    except (Exception, SystemExit):
-        traceback.print_exc()
-        return NO_VERDICT
+    # What the agent prints must not get into the JSON.
+    with redirect_stdout(sys.stderr), host.server(options) as server:
+        status, handed_over = _run(options, host, server)
+        tables = [] if options.as_json else _tables(server, status)
     print(json.dumps(status.body)) if options.as_json else show_status(status, tables)
     if status.verdict is None and not handed_over:
         return NO_VERDICT
     return FAILED * (status.verdict == "failed" or (options.must_pass and status.verdict == "unclear"))
+
+
+@_exiting
+def run_learning(options: LearningOptions, host: Host) -> int:
+    """Take a set of remedies to its end, print it, and return the exit code."""
+    if not options.agent:
+        raise UsageError("Name your agent with --agent module:name.")
+    running, plan = options.running(), options.plan()
+    with redirect_stdout(sys.stderr), host.server(running) as server, host.own_modules(running):
+        agent, how = _load(options.agent), {"check": _load(options.check), "workers": options.workers}
+        ended = run_set(server, agent, plan, wait=options.wait, announce=say, progress=show_progress, **how)
+    print(json.dumps(ended)) if options.as_json else show_set(ended)
+    if ended["stage"] == "cancelled":
+        return NO_VERDICT
+    return FAILED * (ended["verdict"] == "failed" or (options.must_pass and ended["verdict"] != "passed"))
 
 
 def _run(options: Options, host: Host, server: TrialServer) -> tuple[TrialStatus, bool]:

@@ -1,4 +1,4 @@
-"""The options of the command that runs a trial. The SDK's parser and the server's are both made from them."""
+"""The options of the commands that run trials. The SDK's parser and the server's are both made from them."""
 
 # ruff: noqa: RUF009 (`_option` makes a field, not a shared default.)
 
@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal, get_args, get_origin
 
 ABOUT = "Open or pick a trial, run your agent on it, and wait. Exits 1 on a regression, 3 without a verdict."
+ABOUT_LEARNING = "Find why runs fail, and with your agent try, revise, prune and confirm the remedies."
 _NEW, _RUN = "Opening a trial", "Running it"
 
 
@@ -72,9 +73,43 @@ class Options:
         return {name: value for name, value in given.items() if value} | limits | repeats
 
 
-def add_options(parser: argparse.ArgumentParser) -> None:
+def _as_for_a_trial(name: str) -> Any:
+    [same] = [one for one in fields(Options) if one.name == name]
+    return field(default=same.default, metadata={**same.metadata, "group": same.metadata["group"] and _RUN})
+
+
+@dataclass(frozen=True)
+class LearningOptions:
+    agent: str | None = _as_for_a_trial("agent")
+    check: str | None = _as_for_a_trial("check")
+    cases: str | None = _option("--cases", _RUN, "A case set to choose on, beside the cases from runs.")
+    scoring: Literal["expected", "check", "judge", "people"] | None = _option(
+        "--scoring", _RUN, "Default: expected, else a trusted judge, else check."
+    )
+    contains: bool = _as_for_a_trial("contains")
+    repeats: int | None = _as_for_a_trial("repeats")
+    limits: list[str] | None = _as_for_a_trial("limits")
+    workers: int = _as_for_a_trial("workers")
+    wait: float = _option("--wait", _RUN, "Seconds to wait at each stage for a model or people.", 3600)
+    must_pass: bool = _option("--must-pass", _RUN, "Exit 1 unless a set is confirmed.", False)
+    url: str | None = _as_for_a_trial("url")
+    project: str = _as_for_a_trial("project")
+    as_json: bool = _as_for_a_trial("as_json")
+
+    def running(self) -> Options:
+        """How each of the set's trials is run."""
+        names = ("agent", "check", "workers", "wait", "url", "project")
+        return Options(**{name: getattr(self, name) for name in names})
+
+    def plan(self) -> dict[str, Any]:
+        names = ("scoring", "contains", "repeats", "limits")
+        plan = Options(cases="any", **{name: getattr(self, name) for name in names}).plan()
+        return ({"scoring": "check"} if self.check else {}) | plan | {"cases": self.cases}
+
+
+def add_options(parser: argparse.ArgumentParser, options: type[Options | LearningOptions] = Options) -> None:
     groups = {name: parser.add_argument_group(name) for name in (_NEW, _RUN)}
-    for one in fields(Options):
+    for one in fields(options):
         flag, group, help, variable = one.metadata.values()
         named: dict[str, Any] = {"dest": one.name} if flag else {"nargs": "?"}
         default = os.environ.get(variable or "") or one.default

@@ -1,7 +1,8 @@
 """What the SDK's command prints."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from vetloop_sdk.trials import TrialStatus
 
@@ -23,6 +24,14 @@ def show_progress(status: TrialStatus) -> None:
         total, waiting = (status.body["progress"][name] for name in ("total", "waiting"))
         line = f"Trial {status.id}: {total - waiting:,} of {total:,} runs"
         print(f"\r{line}", end="" if waiting else "\n", file=sys.stderr, flush=True)
+
+
+def show_set(remedies: Mapping[str, Any]) -> None:
+    say(f"Remedy set {remedies['id']}: {remedies['headline']}.", remedies["detail"], "")
+    for one in remedies["members"]:
+        say(f"{one['fate'].capitalize()}: {one['id']} {one['title']}", f"  {one['why']}")
+    if any(one["fate"] == "kept" for one in remedies["members"]):
+        say("", "Nothing is approved yet. Decide on the set under Failures, Remedies.")
 
 
 def show_status(status: TrialStatus, tables: Sequence[Table]) -> None:

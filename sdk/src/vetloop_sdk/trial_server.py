@@ -33,6 +33,14 @@ class TrialServer(Protocol):
     def submit(self, trial: int, submission: Mapping[str, Any], /) -> Any: ...
 
 
+class LearningServer(TrialServer, Protocol):
+    """The server, as the runner of a set of remedies needs it."""
+
+    def start_set(self, plan: Mapping[str, Any], /) -> Any: ...
+
+    def advance_set(self, number: int, /) -> Any: ...
+
+
 class HttpServer:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -59,6 +67,12 @@ class HttpServer:
 
     def submit(self, trial: int, submission: Mapping[str, Any]) -> Any:
         return self._call(f"trials/{trial}/runs", submission)
+
+    def start_set(self, plan: Mapping[str, Any]) -> Any:
+        return self._call("remedy-sets", plan)
+
+    def advance_set(self, number: int) -> Any:
+        return self._call(f"remedy-sets/{number}/advance", {})
 
     def _call(
         self, route: str, body: Mapping[str, Any] | None = None, pauses: tuple[float, ...] = BACKOFF_S

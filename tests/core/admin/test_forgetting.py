@@ -26,7 +26,7 @@ from core.runs.records import Record, Trace
 from core.trials.from_runs import RunChoice, cases_from_runs
 from db.columns import now
 from tests.experiences import ask, write
-from tests.mining import PAID_ONLY, correction, order_run, reflecting
+from tests.mining import correction, mining_model, order_run
 from tests.skills import refund_run, statuses
 from tests.stories import all_rows
 from tests.tried import advise, save, try_out
@@ -131,7 +131,7 @@ def test_nothing_that_was_learnt_or_tried_keeps_the_customers_words(workspace, a
     def theirs(run, **fields):
         return run | {"task": f"{run['task']} {SECRET}", "user": USER} | fields
 
-    endpoint.connect(access).default = reflecting(result="There are 4 valid orders.", assumption=PAID_ONLY)
+    endpoint.connect(access).default = mining_model()
     yesterday = now() - timedelta(days=1)
     send(*(theirs(order_run(n), task_type="earlier", started_at=yesterday) for n in (8, 9)))
     learn(access)

@@ -5,7 +5,7 @@ from core.mining.learning import learn
 from core.mining.members import members_of
 from core.mining.words import coverage
 from core.proposals.store import get_proposal
-from tests.mining import correction, reflecting
+from tests.mining import correction, mining_model
 from tests.talks import count, listed, rating, talk
 
 
@@ -61,12 +61,10 @@ def test_conversations_are_mined_whole_with_the_customer_s_words(access, send, e
         send(*talk(name), rating(f"{name}-3", 0, "That order was too old for a refund"))
     count(access)
     advice = "Decline a refund when look_up shows that the order is more than 30 days old."
-    endpoint.connect(access).default = reflecting(when="The customer wants a refund.", process=advice, step=5)
+    endpoint.connect(access).default = mining_model(advice, when="The customer wants a refund.", step=5)
     [proposed] = learn(access).proposed
 
-    assert {title: len(members) for title, members in groups(access).items()} == {
-        "I want a refund for order 7": 3
-    }
+    assert [len(members) for members in groups(access).values()] == [3]
     assert all(said in endpoint.requests[0].text for said in ("yes go ahead", "too old for a refund"))
     with access.read() as ctx:
         assert get_proposal(ctx, proposed).current.content["examples"] == ["I want a refund for order 7"]

@@ -1,0 +1,1 @@
+"""A model reads each failure whole, once. Start at `reading`."""

@@ -1,0 +1,1 @@
+"""From causes to a proven set of remedies: try, revise, prune and confirm. Start at `stages`."""

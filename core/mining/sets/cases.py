@@ -1,0 +1,123 @@
+"""A set's cases, from the project's own runs: some to choose on, and others that only confirm the choice."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from core.base.errors import ConflictError, InvalidError
+from core.base.workspace import Access, Context
+from core.guidance.similarity import Similarity
+from core.mining.groups import counting
+from core.mining.holding_out import is_for_confirming, place_of
+from core.mining.selection import select_runs
+from core.mining.sets.model import Member, SetPlan
+from core.mining.settings import Mining
+from core.proposals.store import evidence_of, get_proposal
+from core.runs.post_mortems import post_mortems_of
+from core.trials import casesets
+from core.trials.cases import Case, Part
+from core.trials.from_runs import RunChoice, cases_from_runs
+from core.trials.judged import trusted_judges
+from core.trials.plans import Scoring
+from db.tables.runs import RunRow
+
+# For choosing, of each cause and then of all. Confirming takes more, since its verdict counts.
+_ORIGINALS, _HELD_OUT, _FEWEST_HELD_OUT, _SUCCESSES = 2, 4, 16, 16
+_FAILURES_TO_CONFIRM, _SUCCESSES_TO_CONFIRM = 60, 24
+
+
+@dataclass(frozen=True)
+class Cases:
+    choosing: list[Case]
+    confirming: list[Case]
+    scoring: Scoring
+
+
+def build_cases(access: Access, members: Sequence[Member], plan: SetPlan) -> Cases:
+    """It embeds, so call it outside a write."""
+    with access.read() as ctx:
+        selected, similarity = select_runs(ctx, Mining.load(ctx)), Similarity.of(ctx)
+        cited, by_cause = _cited(ctx, members), _failures(ctx, selected.failed, members)
+        failed = sorted((row for own in by_cause for row in own), key=place_of)
+        seen = {place_of(row) for row in (*selected.failed, *selected.passed) if row.id in cited}
+    tenants = {row.tenant for row in failed}
+    passed = [row for row in selected.passed if row.tenant in tenants or None in tenants]
+    closeness = (
+        similarity.best_of([row.task for row in failed], [row.task for row in passed]) if failed else []
+    )
+    nearest = [row for _, row in sorted(zip(closeness, passed, strict=False), key=_nearest_first)]
+
+    def fresh(rows: Sequence[RunRow], *, confirming: bool) -> list[RunRow]:
+        own = (row for row in rows if place_of(row) not in seen and is_for_confirming(row) == confirming)
+        return list({place_of(row): row for row in own}.values())
+
+    choosing: dict[Part, list[RunRow]] = _guards(fresh(nearest, confirming=False), _SUCCESSES)
+    each = max(_HELD_OUT, _FEWEST_HELD_OUT // max(len(by_cause), 1))
+    choosing["original"] = [row for own in by_cause for row in [r for r in own if r.id in cited][:_ORIGINALS]]
+    choosing["new"] = [row for own in by_cause for row in fresh(own, confirming=False)[:each]]
+    confirming = _guards(fresh(nearest, confirming=True), _SUCCESSES_TO_CONFIRM)
+    confirming["new"] = fresh(failed, confirming=True)[:_FAILURES_TO_CONFIRM]
+    with access.read() as ctx:
+        return _scored(ctx, [*_own_set(ctx, plan), *_made(ctx, choosing)], _made(ctx, confirming), plan)
+
+
+def _nearest_first(pair: tuple[float, RunRow]) -> tuple[float, str]:
+    return -round(pair[0], 3), pair[1].id
+
+
+def _cited(ctx: Context, members: Sequence[Member]) -> set[str]:
+    keys = [one.key for member in members for one in get_proposal(ctx, member.id).revisions]
+    return {link.run_id for links in evidence_of(ctx, keys).values() for link in links}
+
+
+def _failures(ctx: Context, failed: Sequence[RunRow], members: Sequence[Member]) -> list[list[RunRow]]:
+    """Each cause's failures, in their fixed random order. One whose check is in doubt makes no case."""
+    cause_of = {one.run_key: one.group_key for one in counting(ctx)}
+    read, by_cause = post_mortems_of(ctx, cause_of), defaultdict(list)
+    for row in sorted(failed, key=lambda row: (place_of(row), row.id)):
+        if row.key not in read or read[row.key].fault != "check":
+            by_cause[cause_of.get(row.key)].append(row)
+    return [by_cause[cause] for cause in dict.fromkeys(one.cause for one in members)]
+
+
+def _guards(nearest: list[RunRow], count: int) -> dict[Part, list[RunRow]]:
+    """Successes that read most like the failures, and as many of the others at random."""
+    half = min(count, len(nearest)) // 2
+    return {"lookalike": nearest[:half], "success": sorted(nearest[half:], key=place_of)[: count - half]}
+
+
+def _made(ctx: Context, by_part: dict[Part, list[RunRow]]) -> list[Case]:
+    cases = []
+    for part, row in ((part, row) for part, rows in by_part.items() for row in rows):
+        with suppress(InvalidError):  # Such as a conversation with an erased turn.
+            made = cases_from_runs(ctx, RunChoice(run_ids=[row.id]))
+            cases += [case.model_copy(update={"part": part}) for case in made]
+    return cases
+
+
+def _own_set(ctx: Context, plan: SetPlan) -> list[Case]:
+    if not plan.cases:
+        return []
+    if (own := casesets.get_set(ctx, plan.cases)).sealed:
+        raise InvalidError(f"{own.name} is sealed, so nothing may be chosen on it.")
+    return list(casesets.load_cases(ctx, own.key).values())
+
+
+def _scored(ctx: Context, choosing: list[Case], confirming: list[Case], plan: SetPlan) -> Cases:
+    chosen_on = {case.question for case in choosing}
+    confirming = [case for case in confirming if case.question not in chosen_on]
+    scoring = plan.scoring or _scoring(ctx, [*choosing, *confirming])
+    if scoring == "expected":
+        choosing, confirming = ([one for one in own if one.has_expectation] for own in (choosing, confirming))
+    return Cases(choosing, confirming, scoring)
+
+
+def _scoring(ctx: Context, cases: list[Case]) -> Scoring:
+    failures = [case for case in cases if case.part in ("original", "new")]
+    if 2 * sum(case.has_expectation for case in failures) >= len(failures):
+        return "expected"
+    with suppress(InvalidError, ConflictError):
+        trusted_judges(ctx, {case.task_type for case in cases})
+        return "judge"
+    return "check"
