@@ -37,7 +37,7 @@ class WithContent(BaseModel, extra="allow"):
             bare = {name: {k: v for k, v in one.items() if k != "default"} for name, one in fields.items()}
             fields = {name: {"anyOf": [one, {"type": "null"}]} for name, one in bare.items()}
         else:
-            own["required"] = [*own.get("required", ()), *content["required"]]
+            own["required"] = [*own.get("required", ()), *content.get("required", ())]
         own |= {
             "properties": fields | own["properties"],
             "additionalProperties": handler.mode != "validation",

@@ -113,3 +113,9 @@ def order_run(number, *, error=None, returned=6, slip=None, **fields):
 
 def correction(run_id, text):
     return {"run_id": run_id, "dimension": "correction", "source": "customer", "value": 0, "reason": text}
+
+
+def planned(runs):
+    """As the SDK's agent records them. It reads tool weights and plan templates."""
+    plan = {"kind": "decision", "name": "plan"}
+    return [run | {"steps": [plan, *run["steps"]]} for run in runs]

@@ -117,7 +117,7 @@ def _show_figures(confirmation: int) -> None:
         ]
     )
     text.note(
-        "These cases are a chosen mix of past failures and successes, so the gain in live traffic will differ."
+        "These cases are a chosen mix of failures and successes, so the gain in live traffic will differ."
     )
 
 

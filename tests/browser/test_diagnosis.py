@@ -4,10 +4,13 @@ from playwright.sync_api import expect
 
 from benchmarks.diagnosis import simulate
 from tests.browser.acting import MARKUP, press
+from tests.mining import planned
 
 
 def test_a_finding_leads_to_an_adjustment_in_the_draft(send, visit):
-    send(*simulate(1, lambda run: replace(run, tools=("search", MARKUP), tool_failures=0.7), runs=70))
+    send(
+        *planned(simulate(1, lambda run: replace(run, tools=("search", MARKUP), tool_failures=0.7), runs=70))
+    )
 
     page = visit()
     expect(page.get_by_text(f"The tool {MARKUP} fails often")).to_be_visible()

@@ -26,7 +26,7 @@ from core.runs.records import Record, Trace
 from core.trials.from_runs import RunChoice, cases_from_runs
 from db.columns import now
 from tests.experiences import ask, write
-from tests.mining import correction, mining_model, order_run
+from tests.mining import MISCOUNT, PAID_ONLY, correction, mining_model, order_run
 from tests.skills import refund_run, statuses
 from tests.stories import all_rows
 from tests.tried import advise, save, try_out
@@ -131,14 +131,16 @@ def test_nothing_that_was_learnt_or_tried_keeps_the_customers_words(workspace, a
     def theirs(run, **fields):
         return run | {"task": f"{run['task']} {SECRET}", "user": USER} | fields
 
-    endpoint.connect(access).default = mining_model()
+    advice = {"Earlier": "Ask which day is meant.", MISCOUNT: PAID_ONLY, "Guesses": "The answer is 412."}
+    endpoint.connect(access).default = mining_model(advice, cause=f"It misread {SECRET}")
     yesterday = now() - timedelta(days=1)
-    send(*(theirs(order_run(n), task_type="earlier", started_at=yesterday) for n in (8, 9)))
+    send(*(theirs(order_run(n, slip="Earlier"), task_type="earlier", started_at=yesterday) for n in (8, 9)))
     learn(access)
     with access.write() as ctx:  # Their first group loses its runs, and stays.
         exclusions.mark(ctx, exclusions.Marking(until=now() - timedelta(hours=1)), "An outage")
         exclusions.mark(ctx, exclusions.Marking(user=USER, model="none"), "A test")
     send(theirs(order_run(0)), theirs(order_run(1), conversation_id=USER), correction("r-0", "4"))
+    send(theirs(order_run(2, slip="Guesses", output="412")), theirs(order_run(3, slip="Guesses")))
     send(*(theirs(refund_run(n)) for n in range(10, 15)))
     report = learn(access)
     assert all([report.dropped, report.proposed, report.skills])
@@ -149,7 +151,7 @@ def test_nothing_that_was_learnt_or_tried_keeps_the_customers_words(workspace, a
     save(access, cases)
     try_out(access, advise(access))
     assert tables_that_quote(workspace) >= {
-        *("cases", "exclusions", "failure_groups", "findings", "guidance", "revisions", "runs")
+        *("cases", "exclusions", "post_mortems", "findings", "guidance", "revisions", "runs")
     }
 
     forget(access, USER)

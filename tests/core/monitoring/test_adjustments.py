@@ -17,6 +17,7 @@ from core.trials import casesets
 from core.trials.cases import Case
 from core.trials.store import get_trial
 from db.tables.guidance import GuidanceRow
+from tests.mining import planned
 
 
 def suggested(access):
@@ -32,7 +33,7 @@ def release(access, **edit):
 
 
 def failing(error, **others):
-    return simulate(1, lambda run: replace(run, tool_failures=0.6, error=error, **others), runs=70)
+    return planned(simulate(1, lambda run: replace(run, tool_failures=0.6, error=error, **others), runs=70))
 
 
 def test_they_come_smallest_first_and_advice_goes_through_review(access, send):
@@ -45,7 +46,7 @@ def test_they_come_smallest_first_and_advice_goes_through_review(access, send):
     runs = [run | {"task_type": "ask", "tenant": "acme"} for run in simulate(2, fault, runs=200)]
     for run in runs:
         run["steps"][-1]["error"] = "Timed out"
-    send(*runs)
+    send(*planned(runs))
     advice, weight, plan = suggested(access)
     assert [advice.tier, weight.tier, plan.tier] == ["context", "tool weights", "plan templates"]
     with access.write() as ctx:
@@ -61,6 +62,13 @@ def test_they_come_smallest_first_and_advice_goes_through_review(access, send):
     )
     assert (settings.tool_weights, settings.plan_templates) == ({"mail": 0.5}, {"ask": ["define", "query"]})
     assert suggested(access) == []
+
+
+@pytest.mark.parametrize(("weights", "tiers"), [({}, []), ({"other": 2}, ["tool weights"])])
+def test_a_weight_is_suggested_only_to_an_agent_that_reads_weights(access, send, weights, tiers):
+    release(access, prompt="Help.", settings={"tool_weights": weights})
+    send(*(run | {"steps": run["steps"][1:]} for run in failing("Timed out", tools=("search",))))
+    assert [one.tier for one in suggested(access)] == tiers
 
 
 def test_one_that_was_rolled_back_is_not_suggested_again_even_if_released_with_another(access, send):
