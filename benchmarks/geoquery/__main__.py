@@ -47,9 +47,8 @@ def learn(
 
 
 def right_answers(agent: SqlAgent, prompt_for: rivals.Prompter, questions: list[Question]) -> list[bool]:
-    in_order = sorted((prompt_for(one), one.text) for one in questions)  # The model reuses a prompt's start.
-    rows = {text: agent.answer(prompt, text)[-1].rows for prompt, text in in_order}
-    return [rows[one.text] == one.rows for one in questions]
+    tries = agent.answer_all([(prompt_for(one), one.text) for one in questions])
+    return [own[-1].rows == one.rows for one, own in zip(questions, tries, strict=True)]
 
 
 def difference(after: list[bool], before: list[bool], questions: list[Question]) -> dict[str, Any]:
@@ -86,7 +85,7 @@ def main() -> None:
             {
                 "way": "none",
                 "right": sum(right["none"]),
-                "tokens_per_question": plain.tokens // len(plain.asked),
+                "tokens_per_question": sum(plain.tokens.values()) // len(questions),
             }
         )
     )
@@ -104,7 +103,9 @@ def main() -> None:
             if way != "vetloop" and "vetloop" in right:
                 found["vetloop_ahead_by"] = difference(right["vetloop"], right[way], questions)
             print(
-                json.dumps(found | took | {"tokens_per_question": agent.tokens // len(agent.asked)}),
+                json.dumps(
+                    found | took | {"tokens_per_question": sum(agent.tokens.values()) // len(questions)}
+                ),
                 flush=True,
             )
 

@@ -4,6 +4,8 @@ import json
 import re
 import sqlite3
 import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +17,7 @@ from benchmarks.geoquery.data import Rows, as_set
 from core.base.text import digest
 
 _TRIES = 2
+_AT_ONCE = 40
 _MOST_TOKENS = 160
 _MOST_ROWS = 1000
 _QUERY_STEPS = 5_000_000
@@ -38,7 +41,7 @@ class SqlAgent:
     model: str
     folder: Path
     asked: set[tuple[str, str]] = field(default_factory=set, init=False)
-    tokens: int = field(default=0, init=False)
+    tokens: dict[str, int] = field(default_factory=dict, init=False)
 
     @property
     def prompt(self) -> str:
@@ -50,6 +53,13 @@ class SqlAgent:
             "Answer the user's question with one SQLite query on this database. "
             f"Reply with the query alone.\n\n{schema}"
         )
+
+    def answer_all(self, asked: Sequence[tuple[str, str]]) -> list[list[Try]]:
+        """Each is a prompt and a question. Like prompts go side by side, so that a server can share them."""
+        in_order = sorted(set(asked))
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            tries = dict(zip(in_order, pool.map(lambda one: self.answer(*one), in_order), strict=True))
+        return [tries[one] for one in asked]
 
     def answer(self, prompt: str, question: str) -> list[Try]:
         self.asked.add((prompt, question))
@@ -78,7 +88,7 @@ class SqlAgent:
             partial.write_text(json.dumps(said | {"seconds": time.monotonic() - started}))
             partial.replace(kept)
         said = json.loads(kept.read_text())
-        self.tokens += said["tokens"]
+        self.tokens[kept.stem] = said["tokens"]
         return str(said["text"])
 
     def _run(self, sql: str) -> tuple[Rows | None, str | None]:

@@ -34,17 +34,13 @@ _PLAN = {"cases": "trial", "latency_rise": None, "cost_rise": None}
 
 @dataclass(frozen=True)
 class _Prefetching(LocalServer):
-    """It has the agent answer a trial's cases in the order of their prompts, before the trial runs them.
-
-    A local model reads a prompt slowly, and only remembers the last one.
-    """
+    """It has the agent answer all of a trial's cases at once, which a local model does much faster."""
 
     agent: SqlAgent
 
     def assignments(self, trial: int, arm: Any, after: int) -> Any:
         if not after:
-            for prompt, question in sorted(self._questions(trial)):
-                self.agent.answer(prompt, question)
+            self.agent.answer_all([*self._questions(trial)])
         return super().assignments(trial, arm, after)
 
     def _questions(self, trial: int) -> Iterator[tuple[str, str]]:
@@ -100,7 +96,8 @@ class Loop:
         }
 
     def _work(self, split: Split, *, noisy: bool) -> None:
-        answers = {one.id: self.agent.answer(self.agent.prompt, one.text)[-1].rows for one in split.learn}
+        tries = self.agent.answer_all([(self.agent.prompt, one.text) for one in split.learn])
+        answers = {one.id: own[-1].rows for one, own in zip(split.learn, tries, strict=True)}
         corrected = corrections([one for one in split.learn if answers[one.id] != one.rows], noisy=noisy)
         with self.access.write() as ctx:
             if not versions.live_key(ctx):

@@ -85,7 +85,7 @@ class _Adapter:
     propose_new_texts: Any = None
 
     def evaluate(self, batch: list[Question], candidate: dict[str, str], capture_traces: bool = False) -> Any:
-        tries = [self.agent.answer(candidate["prompt"], one.text) for one in batch]
+        tries = self.agent.answer_all([(candidate["prompt"], one.text) for one in batch])
         scores = [float(own[-1].rows == one.rows) for one, own in zip(batch, tries, strict=True)]
         records = [*map(_record, batch, tries)] if capture_traces else None
         return EvaluationBatch([own[-1].sql for own in tries], scores, records)

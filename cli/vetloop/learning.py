@@ -1,5 +1,6 @@
 """`vetloop learn`."""
 
+import os
 from dataclasses import fields
 from inspect import Signature, signature
 from typing import Annotated, Any
@@ -29,7 +30,9 @@ def learn(
     """
     options = LearningOptions(**given)
     # An address may come from the environment, and a pass by itself works on the data folder.
-    plain = options == LearningOptions(url=options.url, project=options.project, as_json=options.as_json)
+    plain = options == LearningOptions(
+        url=os.environ.get("VETLOOP_URL") or None, project=options.project, as_json=options.as_json
+    )
     try:
         if not plain and (dimension or estimate):
             raise UsageError("--dimension and --estimate go with a pass alone, without --agent.")

@@ -4,19 +4,10 @@ from collections.abc import Sequence
 
 from core.base.errors import InvalidError
 from core.base.workspace import Context
-from core.guidance.always import always_given
-from core.guidance.matching import Entry
-from core.guidance.overriding import resolve
-from core.policies import versions
+from core.guidance.always import prompt_without
 from core.proposals import lifecycle
 from core.proposals.model import Evidence, Revision, Target
 from core.proposals.prompt_edits import PromptEdit
-
-
-def prompt_without(ctx: Context, proposal_id: str | None = None) -> str:
-    """The live prompt with the edits that are served, but for this one."""
-    others = [Entry.of(one) for one in always_given(ctx, None).revisions if one.id != proposal_id]
-    return resolve(versions.live_policy(ctx).prompt, others)[0]
 
 
 def propose_edit(ctx: Context, edit: PromptEdit, evidence: Sequence[Evidence] = ()) -> Revision:

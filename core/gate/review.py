@@ -107,7 +107,7 @@ def _approve(
 
 
 def _recheck_copies(ctx: Context, edited: Revision) -> None:
-    """Send for recheck the skills that repeat an edited experience's earlier advice.
+    """Send for recheck the skills and merged rules that repeat an edited experience's earlier advice.
 
     A skill that has an experience's advice as a step would go on serving what the edit took back.
     """
@@ -116,6 +116,7 @@ def _recheck_copies(ctx: Context, edited: Revision) -> None:
         copies = [
             one
             for one in lineage.dependents(ctx, edited.id)
-            if any(step["instruction"] == before["advice"] for step in one.content.get("steps", ()))
+            if edited.id in one.content.get("replaces", ())
+            or any(step["instruction"] == before["advice"] for step in one.content.get("steps", ()))
         ]
         lifecycle.send_for_recheck(ctx, copies, f"It repeats “{edited.title}” as it was before an edit.")

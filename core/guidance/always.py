@@ -47,6 +47,12 @@ def always_given(ctx: Context, tenant: str | None) -> AlwaysGiven:
     return AlwaysGiven(served, prompt, policy.settings.size_budget, unserved)
 
 
+def prompt_without(ctx: Context, *proposal_ids: str) -> str:
+    """The live prompt with the edits that are served, but for these."""
+    others = [Entry.of(one) for one in always_given(ctx, None).revisions if one.id not in proposal_ids]
+    return resolve(versions.live_policy(ctx).prompt, others)[0]
+
+
 def content_of(revision: Revision) -> Content:
     kinds: dict[str, type[Content]] = {kind.kind: kind for kind in (Experience, Skill, PromptEdit)}
     return kinds[revision.kind].model_validate(revision.content)

@@ -86,6 +86,9 @@ def carry_out(ctx: Context, group: Group, verdicts: Iterable[Disposition]) -> li
         elif verdict.merge_into and isinstance(content, Experience):
             finding.fate = "merged"
             finding.proposal_id = merging.merge_into(ctx, verdict.merge_into, content, evidence, reason).id
+        elif earlier and (current := get_proposal(ctx, earlier.id).current).target != earlier.target:
+            # Two causes share it, and it has just been rewritten for the other.
+            finding.fate, finding.proposal_id = "merged", merging.add_evidence(ctx, current, evidence).id
         elif earlier and earlier.kind == content.kind:
             finding.fate, rewritten = "merged", True
             links = merging.joined_evidence(ctx, earlier, evidence)

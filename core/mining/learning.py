@@ -68,11 +68,16 @@ def learn(
         found += group_by_looks(access, selected)
     _take_stock(access, settings, selected, None if has_model else fingerprint)
     # A remedy is drafted once, so it waits until the failures that were read have all been sorted.
-    if not any(error.stops_batch for error in errors) and not (has_model and _unsorted(access)):
+    if has_model and _unsorted(access):
+        errors = errors or [
+            ModelError("wrong shape", "Some failures have no cause yet, so the remedies wait.")
+        ]
+    elif not any(error.stops_batch for error in errors):
         every_source = [draft_remedies, *installed_sources(), *sources]
         drafted, failures = propose_remedies(access, every_source, go_on, read=has_model)
         found, errors = found + drafted, errors + failures
-    shorter, failures = shorten(access, go_on) if has_model and not errors else ([], [])
+    stopped = any(error.stops_batch for error in errors)
+    shorter, failures = shorten(access, go_on) if has_model and not stopped else ([], [])
     find_pairs(access)
     report = _report(access, found, [revision.id for revision in propose_skills(access)], errors + failures)
     return replace(report, proposed=report.proposed + shorter)
@@ -127,7 +132,7 @@ def _take_stock(access: Access, settings: Mining, selected: Selected, fingerprin
     with access.read() as ctx:
         waiting = set() if fingerprint is not None else {row.key for row in unread(ctx, selected.failed)}
         waiting -= {one.run_key for one in members}
-        traffic = Traffic.count(ctx, selected.failed, failed - waiting, whole=len(failed) < settings.latest)
+        traffic = Traffic.count(ctx, selected, failed - waiting, whole=len(failed) < settings.latest)
     grouped = sum(not one.left_out for one in members)
     counts = {"failed": len(failed), "grouped": grouped, "doubtful": len(members) - grouped}
     left = len(failed) - len(members) - len(waiting)
@@ -145,7 +150,7 @@ def _unsorted(access: Access) -> bool:
     """Whether over a tenth of the post-mortems have no cause. A model may pass over a few."""
     with access.read() as ctx:
         counts = ctx.session.get_one(MiningRow, ctx.project_key).counts
-    return bool(10 * counts["unsorted"] > counts["unsorted"] + counts["grouped"])
+    return bool(10 * counts["unsorted"] > max(counts["unsorted"] + counts["grouped"], 10))
 
 
 def _report(access: Access, found: list[MinedAdvice], skills: list[str], errors: list[ModelError]) -> Report:

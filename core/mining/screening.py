@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from heapq import nlargest
 
 from core.base.text import as_text, opening
+from core.guidance.given import prompts_of
 from core.guidance.matching import folded
 from core.guidance.similarity import Similarity
 from core.mining.library.language import opposed, particulars, share_within, words
 from core.mining.library.likeness import says_the_same
-from core.mining.post_mortems.briefing import advice_given, prompt_of, system_messages
+from core.mining.post_mortems.briefing import advice_given, system_messages
 from core.mining.remedies.sources import Failure, Remedy
 from core.proposals.experiences import Experience
+from core.proposals.prompt_edits import PromptEdit
 
 REASONS = {
     "no_trigger": "No usable trigger",
@@ -45,11 +47,14 @@ class Drop:
 
 def screen(remedy: Remedy, similarity: Similarity) -> Drop | None:
     """Why the remedy should be dropped, if it should. It embeds, so call it outside a write."""
-    if not isinstance(remedy.content, Experience):
+    content, failures = remedy.content, remedy.cause.failures
+    if isinstance(content, PromptEdit):
+        return memorised(content.new, failures, [content.old])
+    if not isinstance(content, Experience):
         return None
-    advice, failures = remedy.content.advice, remedy.cause.failures
+    advice = content.advice
     with similarity.access.read() as ctx:
-        prompts = [_sentences(prompt_of(ctx, one.run), *system_messages(one.run)) for one in failures]
+        prompts = [_sentences(*prompts_of(ctx, [one.run]), *system_messages(one.run)) for one in failures]
         given = [set(advice_given(ctx, one.run)) for one in failures]
     prompt = _in_half(prompts)
     return (

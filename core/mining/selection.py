@@ -47,6 +47,8 @@ class Selected:
     corrections: dict[str, str]
     left_out: dict[str, int]
     comments: dict[str, str] = field(default_factory=dict)
+    # The series whose scores say which runs failed. None are named where most are known only by a complaint.
+    scored_by: list[Series] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,8 @@ def select_runs(ctx: Context, settings: Mining) -> Selected:
             failed.append(row)
     failed = failed[: settings.latest]
     corrections, comments = customers_words(ctx, [row.id for row in failed if row.key in complained])
-    return Selected(failed, passed[: settings.latest], corrections, dict(+left_out), comments)
+    scored_by = trusted if 2 * sum(row.key in values for row in failed) >= len(failed) else []
+    return Selected(failed, passed[: settings.latest], corrections, dict(+left_out), comments, scored_by)
 
 
 def cases_of(

@@ -1,16 +1,18 @@
 """How much traffic a pass stood for, by week and version, so that a cause's count can become a rate."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 from typing import Self
 
 from pydantic import BaseModel
-from sqlmodel import col, func, select
+from sqlmodel import col, func, or_, select
 
 from core.base.workspace import Context
+from core.mining.selection import Selected
 from core.runs.arrivals import newest_run
 from core.runs.exclusions import excluded
+from core.scoring.series import value_of_run
 from db.columns import now
 from db.tables.mining import MiningRow
 from db.tables.runs import RunRow
@@ -39,15 +41,15 @@ class Traffic(BaseModel, frozen=True):
         return cls.model_validate(last.traffic) if last and last.traffic else cls(until=_until(ctx))
 
     @classmethod
-    def count(
-        cls, ctx: Context, failed: Sequence[RunRow], looked_at: Collection[int], *, whole: bool
-    ) -> Self:
-        """Unless `failed` is the `whole` of the failures, only the runs since the oldest of them count."""
-        empty = cls(until=_until(ctx))
+    def count(cls, ctx: Context, selected: Selected, looked_at: Collection[int], *, whole: bool) -> Self:
+        """Unless it has the `whole` of the failures, only the runs since the oldest of them count."""
+        empty, failed = cls(until=_until(ctx)), selected.failed
         started = col(RunRow.started_at)
         query = select(RunRow.version, func.count()).group_by(col(RunRow.version))
         query = query.where(RunRow.project_key == ctx.project_key, RunRow.counted(), RunRow.whole())
         query = query.where(~excluded(ctx), *([] if whole else [started >= failed[-1].started_at]))
+        if selected.scored_by:  # A run that has no score yet is not a success.
+            query = query.where(or_(*(value_of_run(one).is_not(None) for one in selected.scored_by)))
         places = {row.key: (empty.back(row.started_at), row.version) for row in failed}
         failures, seen = Counter(places.values()), Counter(places[key] for key in looked_at if key in places)
         cells = []

@@ -101,10 +101,10 @@ def review(
     changed = (cause, fault) != (before.cause, before.fault)
     if changed or not row.reviewed_by:
         row.own_cause, row.own_fault = cause * (cause != row.cause), fault * (fault != row.fault)
-        row.reviewed_by, action = ctx.actor, "corrected" if changed else "confirmed"
-        # Without the words, which may quote a customer, or tell a blind reviewer too much.
+        row.reviewed_by = ctx.actor
+        # Its words may quote a customer, and that it has a post-mortem would tell a blind reviewer too much.
         history.record(
-            ctx, "run", run_id, action, f"{action.capitalize()} the post-mortem of {named(run_id)}"
+            ctx, "run", run_id, "reviewed", f"Reviewed {named(run_id)}", detail={"changed": changed}
         )
     return PostMortem.of(row)
 

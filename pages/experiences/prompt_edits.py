@@ -3,7 +3,8 @@
 import streamlit as st
 
 from core.base.workspace import Context
-from core.gate.prompt_edits import prompt_without, propose_edit, revise_edit
+from core.gate.prompt_edits import propose_edit, revise_edit
+from core.guidance.always import prompt_without
 from core.proposals.model import Revision
 from core.proposals.prompt_edits import PromptEdit
 from core.proposals.store import evidence_of
@@ -16,6 +17,7 @@ from pages.widgets.session import attempt, locked, reading
 
 _NOTES = ("issue", "limits", "recheck_when")
 FIELDS = {"old": "Passage to replace", "new": "New passage"} | {name: labels.FIELDS[name] for name in _NOTES}
+FIELDS["limits"] = labels.UNSERVED_LIMITS
 _HINTS = {
     "old": "Copied exactly from the prompt. Leave it empty to add at the end.",
     "new": "Leave it empty to remove.",
@@ -33,7 +35,7 @@ def show_form(revision: Revision | None) -> None:
     key = f"_edit {revision.id if revision else 'the prompt'}"
     began, start = (begin_edit(key, revision), revision.content) if revision else (None, {})
     with reading() as ctx:
-        prompt = prompt_without(ctx, revision.id if revision else None)
+        prompt = prompt_without(ctx, revision.id if revision else "")
         linked = evidence_of(ctx, [revision.key])[revision.key] if revision else []
     with st.form(f"{key} form", enter_to_submit=False, border=False):
         left, right = st.columns([5, 3], gap="large")

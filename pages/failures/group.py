@@ -71,9 +71,7 @@ def _show_release(release: SinceRelease, unit: str) -> None:
     headline, tone = headlines[release.direction]
     before = f"It failed {with_interval(release.before)} of {counted(release.before.n, unit)} before."
     after = f"It has failed {with_interval(release.after)} of {release.after.n:,} since."
-    text.answer(
-        headline, f"{before} {after if release.after.n else 'No pass has seen that version yet.'}", tone
-    )
+    text.answer(headline, f"{before} {after if release.after.n else 'No pass has seen it scored yet.'}", tone)
 
 
 def _show_cause(group: Group, unit: str) -> None:

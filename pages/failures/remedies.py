@@ -14,6 +14,7 @@ from core.base.text import counted, opening
 from core.base.workspace import Context
 from core.gate.remedy_sets import approve_set, reject_set
 from core.guidance.always import always_given
+from core.guidance.matching import Entry
 from core.mining.sets import stages
 from core.mining.sets.model import ENDED
 from core.mining.sets.readouts import MemberReadout, RemedySet, list_sets
@@ -22,6 +23,7 @@ from core.proposals.store import evidence_of, get_proposal
 from core.trials.store import get_trial
 from core.trials.wording import cases_in_words, points, points_range
 from pages.widgets import links, text
+from pages.widgets.review import labels
 from pages.widgets.review.badges import status_badge
 from pages.widgets.review.content import details
 from pages.widgets.review.evidence import show_flags
@@ -137,13 +139,14 @@ def _show_member(member: MemberReadout) -> None:
             text.badge(form),
             text.badge("Revised once") if member.revised else "",
         ]
-        badges.append(text.badge(f"Tenant: {said['tenant']}") if said["tenant"] else "")
+        badges.append(labels.scope_badges(Entry.of(revision).experience))
         cause = links.anchor(member.cause_title, "failures", group=member.cause)
         text.html("<div><b>For {}</b></div><div>{}</div>", cause, text.joined(badges))
         show_flags(ctx, revision, evidence_of(ctx, [revision.key])[revision.key])
         if member.kind == PromptEdit.kind:
             show_diff(revision)
-        facts = {"Applies when": said["trigger_condition"], "Limits": said["limits"]}
+        limits = labels.UNSERVED_LIMITS if member.kind == PromptEdit.kind else "Limits"
+        facts = {"Applies when": said["trigger_condition"], limits: said["limits"]}
         facts |= {"Recheck when": said.get("recheck_when"), "What it adds": member.why}
         advice = "" if member.kind == PromptEdit.kind else said.get("advice") or member.title
         text.html('<div class="vl-experience"><div class="vl-text">{}</div>{}</div>', advice, details(facts))

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
 
 import orjson
 
@@ -12,7 +11,7 @@ from core.base.errors import InvalidError
 from core.base.text import digest
 from core.base.workspace import Context
 from core.exports.training.chat import chat_of, tools_of
-from core.policies import versions
+from core.guidance.given import prompts_of
 from core.runs.bodies import load_runs
 from core.runs.conversation import MOST_TURNS
 from core.runs.formats.values import Json
@@ -68,13 +67,10 @@ def _reader(ctx: Context) -> Chats:
     """A function that loads runs as chats. It redacts again, since a rule may be newer than the run."""
     redactor = Redactor.of(ctx)
 
-    @cache
-    def prompt_of(label: str | None) -> str:
-        return version.policy.prompt if label and (version := versions.find(ctx, label)) else ""
-
     def read(some: list[Outcome]) -> list[list[Json]]:
-        runs = load_runs(ctx, (one.row.key for one in some))
-        return [chat_of(redactor.run(runs[one.row.key]), prompt_of(one.row.version)) for one in some]
+        loaded = load_runs(ctx, (one.row.key for one in some))
+        runs = [loaded[one.row.key] for one in some]
+        return [*map(chat_of, map(redactor.run, runs), prompts_of(ctx, runs))]
 
     return read
 

@@ -2,18 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from core.base.errors import NotFoundError
 from core.base.text import as_text
 from core.base.workspace import Context
-from core.guidance.log import get_call
+from core.guidance.given import given_to, prompts_of
 from core.judging.transcript import INSTRUCTING, account, clipped, numbered_steps
 from core.llm.models import likely_tokens
-from core.policies import versions
-from core.proposals.store import get_proposal
 from core.runs.blinding import blinded, is_emptied
 from core.runs.bodies import find_rows, load_runs
 from core.runs.formats.values import as_list, as_object
@@ -49,7 +45,7 @@ class Briefing:
 
 def briefing(ctx: Context, run: Run, success: Run | None, tokens: int) -> Briefing:
     """The failure within about `tokens`. The like success only gets room that is left over."""
-    told = [] if system_messages(run) else [prompt_of(ctx, run), *advice_given(ctx, run)]
+    told = [] if system_messages(run) else [*prompts_of(ctx, [run]), *advice_given(ctx, run)]
     whole = {
         "THE AGENT'S INSTRUCTIONS": "\n\n".join(filter(None, told)),
         "ITS TOOLS": tool_schemas(ctx, run),
@@ -122,21 +118,8 @@ def system_messages(run: Run) -> list[str]:
     return [*dict.fromkeys(filter(None, texts))]
 
 
-def prompt_of(ctx: Context, run: Run) -> str:
-    version = versions.find(ctx, run.version) if run.version else None
-    return version.policy.prompt if version else ""
-
-
-def advice_given(ctx: Context, run: Run) -> Iterator[str]:
-    seen = set()
-    for call_id in run.guidance_ids or ():
-        # An imported run may name calls that another installation answered.
-        with suppress(NotFoundError):
-            for given in (one for one in get_call(ctx, call_id).given if one.id not in seen):
-                seen.add(given.id)
-                content = get_proposal(ctx, given.id).revisions[given.revision - 1].content
-                if advice := content.get("advice") or content.get("new"):
-                    yield advice
+def advice_given(ctx: Context, run: Run) -> list[str]:
+    return [one.content["advice"] for one in given_to(ctx, [run])[0] if "advice" in one.content]
 
 
 def tool_schemas(ctx: Context, run: Run) -> str:

@@ -7,7 +7,8 @@ from pydantic import BaseModel
 
 from core.base.text import opening
 from core.base.workspace import Access, Context
-from core.guidance.always import FULL, always_given, content_of, size_of
+from core.guidance.always import FULL, always_given, content_of, prompt_without, size_of
+from core.guidance.matching import SCOPE
 from core.judging.transcript import account, clipped, numbered_steps
 from core.mining.findings import pending_remedies
 from core.mining.library.language import words
@@ -16,7 +17,7 @@ from core.mining.questions import DATA, Sentences, ask
 from core.mining.remedies.sources import Cause, Failure, Remedy
 from core.mining.settings import Mining
 from core.proposals.experiences import LONGEST_TEXT, MOST_EXAMPLES, Experience
-from core.proposals.model import Content
+from core.proposals.model import Content, Revision
 from core.proposals.prompt_edits import PromptEdit
 from core.runs.model import Run
 
@@ -72,7 +73,7 @@ class Draft(BaseModel):
         always = self.form != "similar tasks" or not words(self.when)
         said = {"advice": advice, "trigger_condition": self.when if words(self.when) else "Every task."}
         return Experience.parse(
-            scope | notes | said | ({"mandatory": True, "examples": ()} if always else {})
+            scope | notes | said | ({"mandatory": True, "examples": (), "keywords": ()} if always else {})
         )
 
 
@@ -114,11 +115,11 @@ def describe_agent(
     contents = [content_of(one) for name, one in others.items() if name not in rewritten]
     room = max(int(FULL * given.budget) - sum(map(size_of, contents)), 0)
     # The prompt is everyone's, and a system message in one run may be filled in for its customer.
-    editable = "" if tenant else given.prompt
+    editable = "" if tenant else prompt_without(ctx, *rewritten)
     recorded = next((said for run in runs if (said := system_messages(run))), [])
     parts = {
         "THE AGENT'S PROMPT (editable)" if editable else "THE AGENT'S INSTRUCTIONS (not editable)": clipped(
-            given.prompt or "\n\n".join(recorded), tokens // 2
+            editable or given.prompt or "\n\n".join(recorded), tokens // 2
         ),
         "ITS TOOLS": clipped(next(filter(None, (tool_schemas(ctx, run) for run in runs)), ""), tokens // 4),
         "REMEDIES THAT IT HAS ALREADY": clipped("\n".join(f"- {told(one)}" for one in contents), tokens // 4),
@@ -161,11 +162,12 @@ def _failure(failure: Failure, tokens: int) -> str:
 
 def _scope(cause: Cause) -> dict[str, object]:
     runs = [one.run for one in cause.failures]
-    task_types = {run.task_type for run in runs}
     examples = dict.fromkeys(opening(run.task, _EXAMPLE_LENGTH) for run in runs if words(run.task))
-    return {
-        "issue": cause.reviewed or cause.title,
-        "tenant": cause.tenant,
-        "task_type": task_types.pop() if len(task_types) == 1 else None,
-        "examples": [*examples][:MOST_EXAMPLES],
-    }
+    scope = {"task_type": cause.task_type} | (scope_of(cause.remedy) if cause.remedy else {})
+    said = {"issue": cause.reviewed or cause.title, "examples": [*examples][:MOST_EXAMPLES]}
+    return scope | said | {"tenant": cause.tenant}
+
+
+def scope_of(revision: Revision) -> dict[str, object]:
+    """What a new text for it keeps, since only a person widens a scope."""
+    return {name: revision.content[name] for name in (*SCOPE, "features", "keywords", "expires", "examples")}

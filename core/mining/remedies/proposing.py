@@ -42,10 +42,12 @@ def propose_remedies(
     at_once = min(max(tokens // _TOKENS_FOR_A_CAUSE, 1), _MOST_CAUSES)
     shown = min(max(tokens // at_once // _TOKENS_FOR_A_FAILURE, FEWEST_RUNS), _MOST_FAILURES)
     found, errors = list[MinedAdvice](), list[ModelError]()
-    for keys in (keys for own in by_tenant.values() for keys in chunks(own, at_once)):
-        # After a failure, rarer causes would take the room of the commoner ones that still wait.
-        if not go_on() or (read and errors):
+    waiting = set[str | None]()
+    for tenant, keys in ((name, keys) for name, own in by_tenant.items() for keys in chunks(own, at_once)):
+        if not go_on() or (read and any(error.stops_batch for error in errors)):
             break
+        if tenant in waiting:  # Rarer causes would take the room of the commoner ones.
+            continue
         with access.read() as ctx:
             causes = [cause for key in keys if (cause := _cause(ctx, get_group(ctx, key), shown))]
         remedies, failure = list[Remedy](), None
@@ -54,6 +56,7 @@ def propose_remedies(
                 remedies += source(access, causes)
             except ModelError as error:
                 errors.append(failure := error)
+                waiting |= {tenant} if read else set()
         found += _store(access, keys, causes, remedies, failure)
     return found, errors
 
@@ -79,7 +82,10 @@ def _cause(ctx: Context, group: Group, most: int) -> Cause | None:
     failures = [
         Failure(runs[row.key], read.get(row.key), "\n".join(grounds(ctx, runs[row.key]))) for row in chosen
     ]
-    cause = Cause(group.key, group.title, group.tenant, group.runs, failures, _reviewed(group), remedy)
+    task_type = rows[0].task_type if len({row.task_type for row in rows}) == 1 else None
+    cause = Cause(
+        group.key, group.title, group.tenant, group.runs, failures, _reviewed(group), remedy, task_type
+    )
     return cause if failures else None
 
 

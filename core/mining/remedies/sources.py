@@ -40,6 +40,7 @@ class Cause:
     failures: list[Failure]
     reviewed: str = ""
     remedy: Revision | None = None
+    task_type: str | None = None  # Set if all of its runs have the same.
 
 
 @dataclass(frozen=True)

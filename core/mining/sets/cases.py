@@ -1,5 +1,6 @@
 """A set's cases, from the project's own runs: some to choose on, and others that only confirm the choice."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,7 +17,7 @@ from core.mining.settings import Mining
 from core.proposals.store import evidence_of, get_proposal
 from core.runs.post_mortems import post_mortems_of
 from core.trials import casesets
-from core.trials.cases import Case, Part
+from core.trials.cases import GUARDING, Case, Part
 from core.trials.from_runs import RunChoice, cases_from_runs
 from core.trials.judged import trusted_judges
 from core.trials.plans import Scoring
@@ -25,6 +26,7 @@ from db.tables.runs import RunRow
 # For choosing, of each cause and then of all. Confirming takes more, since its verdict counts.
 _ORIGINALS, _HELD_OUT, _FEWEST_HELD_OUT, _SUCCESSES = 2, 4, 16, 16
 _FAILURES_TO_CONFIRM, _SUCCESSES_TO_CONFIRM = 60, 24
+_SENTENCE = re.compile(r"\s\S+\s.*[.!?]\s*$|[。！？]", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,9 @@ def _made(ctx: Context, by_part: dict[Part, list[RunRow]]) -> list[Case]:
     for part, row in ((part, row) for part, rows in by_part.items() for row in rows):
         with suppress(InvalidError):  # Such as a conversation with an erased turn.
             made = cases_from_runs(ctx, RunChoice(run_ids=[row.id]))
-            cases += [case.model_copy(update={"part": part}) for case in made]
+            # One that passed on another dimension, or by another source, would expect its own bad output.
+            wrong = {"expected": None} if made[0].part == "success" and part not in GUARDING else {}
+            cases.append(made[0].model_copy(update={"part": part} | wrong))
     return cases
 
 
@@ -105,17 +109,32 @@ def _own_set(ctx: Context, plan: SetPlan) -> list[Case]:
 
 
 def _scored(ctx: Context, choosing: list[Case], confirming: list[Case], plan: SetPlan) -> Cases:
-    chosen_on = {case.question for case in choosing}
-    confirming = [case for case in confirming if case.question not in chosen_on]
+    chosen_on = _once_each(choosing)
+    confirming = [case for asked, case in _once_each(confirming).items() if asked not in chosen_on]
+    choosing = list(chosen_on.values())
     scoring = plan.scoring or _scoring(ctx, [*choosing, *confirming])
     if scoring == "expected":
         choosing, confirming = ([one for one in own if one.has_expectation] for own in (choosing, confirming))
     return Cases(choosing, confirming, scoring)
 
 
+def _once_each(cases: list[Case]) -> dict[str, Case]:
+    """A task may have both passed and failed. The user's own case of it wins, and then the failure."""
+    found: dict[str, Case] = {}
+    for case in sorted(cases, key=lambda one: (not one.id, one.part in GUARDING)):
+        found.setdefault(case.question, case)
+    return found
+
+
+def _can_be_matched(case: Case) -> bool:
+    """A correction such as "Only paid orders count." says what is right, but no answer would equal it."""
+    is_prose = isinstance(case.expected, str) and _SENTENCE.search(case.expected)
+    return case.checks_calls or (case.expected is not None and not is_prose)
+
+
 def _scoring(ctx: Context, cases: list[Case]) -> Scoring:
     failures = [case for case in cases if case.part in ("original", "new")]
-    if 2 * sum(case.has_expectation for case in failures) >= len(failures):
+    if 2 * sum(map(_can_be_matched, failures)) >= len(failures):
         return "expected"
     with suppress(InvalidError, ConflictError):
         trusted_judges(ctx, {case.task_type for case in cases})

@@ -10,7 +10,7 @@ from core.base.workspace import Access, Context
 from core.guidance.always import always_given, content_of, size_of
 from core.judging.transcript import account, clipped
 from core.mining.questions import DATA, ask
-from core.mining.remedies.drafting import ANSWER_TOKENS_EACH, FIELDS, Draft, describe_agent, told
+from core.mining.remedies.drafting import ANSWER_TOKENS_EACH, FIELDS, Draft, describe_agent, scope_of, told
 from core.mining.remedies.sources import Failure
 from core.mining.screening import memorised
 from core.mining.settings import Mining
@@ -24,7 +24,6 @@ from core.trials.store import get_trial
 
 _BROKEN, _IN_ALL = 12, 40
 _LONGEST_CASE, _SHORTEST_CASE = 3000, 300
-_KEPT_SCOPE = {"issue", "tenant", "task_type", "examples"}
 
 _QUESTION = f"""An AI agent was given the remedies below, and tried on cases with and without them. You see \
 the cases that the remedies broke, and cases that still fail with them. Revise the remedies, once.
@@ -94,7 +93,7 @@ def _for_tenant(
     drafts = {one.remedy: one for one in reversed(answer.remedies)}
     new: dict[int, Content] = {}
     for place, old in enumerate(contents):
-        scope = old.model_dump(include=_KEPT_SCOPE)
+        scope = scope_of(remedies[place]) | {"issue": remedies[place].content["issue"]}
         content = drafts[place + 1].content(prompt, **scope) if place + 1 in drafts else None
         if content and content.kind == old.kind and not memorised(told(content), failures, [listed, setting]):
             new[place] = content

@@ -44,6 +44,11 @@ from db.tables.mining import RemedySetRow
 _MOST_MEMBERS = 30
 # Asking again would get the same answer, and a set can do without its revision.
 _UNUSABLE = ("refusal", "cut off", "prompt cut", "two answers", "bad JSON", "wrong shape")
+_FIXED_ONCE_TRIED = ("cases", "scoring", "match", "repeats")
+_NONE_MATCHED = (
+    "No failure gave its expected result with the remedies, so they stay candidates. If those results are "
+    "not exact answers, try again with --contains, --check or --scoring judge."
+)
 _NO_SCORE = "No run was scored. Give --check, have the agent set each run's outcome, or use --scoring people."
 
 
@@ -51,8 +56,13 @@ def start(ctx: Context, plan: SetPlan) -> int:
     """Start a set, or take up the one that is under way, and return its number."""
     require_runner(ctx)
     if row := under_way(ctx):
-        row.progress = row.progress | {"error": ""}
-        row.plan = plan.model_dump(mode="json") if row.stage == "mining" else row.plan
+        asked = plan.model_dump(mode="json")
+        if row.stage != "mining" and any(asked[name] != row.plan[name] for name in _FIXED_ONCE_TRIED):
+            raise ConflictError(
+                f"Remedy set {row.key} is under way with other cases, scoring or repeats. Run it as before, "
+                "or stop it under Failures, Remedies."
+            )
+        row.plan, row.progress = asked, row.progress | {"error": ""}
         return row.key
     if plan.cases:
         casesets.get_set(ctx, plan.cases)
@@ -243,6 +253,8 @@ def _prune_next(ctx: Context, state: _State) -> None:
     """Leave out one remedy at a time, the rarest cause's first, so that of two that overlap one stays."""
     own = state.progress
     best = own.best or own.trials[0]
+    if own.scoring == "expected" and all(new <= old for old, new in pruning.values_in(ctx, best).values()):
+        return state.end(ctx, _NONE_MATCHED)
     for member in [one for one in reversed(own.kept) if not one.trial]:
         if len(own.members) == 1:
             member.trial = best

@@ -12,10 +12,11 @@ from sqlmodel import col
 from core.audits.verified import outcomes
 from core.base.text import digest, opening
 from core.base.workspace import Context
+from core.guidance.given import given_to
 from core.guidance.matching import SCOPE, folded
 from core.mining.library.language import opposed, swaps_a_value
 from core.mining.sequences import tool_sequence
-from core.mining.skills.drafts import Draft, given_to, in_words
+from core.mining.skills.drafts import Draft, in_words
 from core.proposals import lineage
 from core.proposals.experiences import MOST_EXAMPLES, Experience
 from core.proposals.lifecycle import MOST_EVIDENCE

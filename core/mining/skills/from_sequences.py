@@ -8,9 +8,10 @@ from typing import Any
 
 from core.base.text import opening
 from core.base.workspace import Context
+from core.guidance.given import given_to
 from core.mining.sequences import Shared, shared_sequences, working_calls
 from core.mining.skills.arguments import fixed_arguments
-from core.mining.skills.drafts import Draft, given_to, in_words
+from core.mining.skills.drafts import Draft, in_words
 from core.proposals.experiences import Experience
 from core.proposals.lineage import MOST_SOURCES
 from core.proposals.model import Evidence, Proposal

@@ -3,6 +3,7 @@
 import streamlit as st
 from markupsafe import Markup
 
+from core.audits.blindness import hidden_runs
 from core.base.figures import moment
 from core.base.text import counted, opening
 from core.base.workspace import Context
@@ -48,6 +49,10 @@ def show_evidence(ctx: Context, evidence: list[Evidence]) -> None:
     if not evidence:
         text.note(f"No {unit_name(ctx)} is linked to it, so it rests on its author's word.")
         return
+    # Being cited gives away that a run failed, and where.
+    if hidden := hidden_runs(ctx, (one.run_id for one in evidence)):
+        text.note(f"Not listed: {counted(len(hidden), unit_name(ctx))} that an audit hides from you.")
+        evidence = [one for one in evidence if one.run_id not in hidden]
     runs = find_rows(ctx, (one.run_id for one in evidence))
     # Evidence keeps the unit that it was linked in, whatever the project counts now.
     unit = "conversation" if any(row.turns for row in runs.values()) else "run"

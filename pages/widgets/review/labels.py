@@ -23,6 +23,7 @@ FIELDS = {
     "user": "User",
     "stage": "Stage",
 }
+UNSERVED_LIMITS = "Limits (the agent does not see them)"
 LAYERS = {
     "result": "The answer was wrong",
     "process": "The steps were wrong",

@@ -1,6 +1,6 @@
 """What a prompt edit does to today's prompt."""
 
-from core.gate.prompt_edits import prompt_without
+from core.guidance.always import prompt_without
 from core.proposals.model import Revision
 from core.proposals.prompt_edits import PromptEdit
 from pages.widgets import diffs, text

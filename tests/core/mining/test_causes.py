@@ -3,6 +3,7 @@ from datetime import timedelta
 
 import pytest
 
+from core.admin.forgetting import forget
 from core.base.errors import ConflictError, InvalidError, NotFoundError
 from core.gate.review import approve
 from core.mining import curating, findings, groups
@@ -11,8 +12,10 @@ from core.mining.members import members_of
 from core.mining.rates import share_of_failures, since_release, trends
 from core.monitoring.agenda import agenda
 from core.proposals.model import Target
+from core.runs import exclusions
 from db.columns import now
 from tests.mining import MISCOUNT, asked_for, listed, mining_model, order_run, questions, stored
+from tests.stories import all_rows
 
 WRONG_DAY = "Uses the wrong day"
 
@@ -165,6 +168,9 @@ def test_after_a_release_it_shows_whether_the_cause_fell(access, send, model):
     [remedy] = learn(access).proposed
     assert act(access, since_release, *listed(access)) is None
     version = act(access, approve, [Target(remedy)], "It looks right", release=True).version
+    send(*(order_run(n, outcome=None, version=version) for n in range(60, 90)))
+    learn(access)
+    assert act(access, since_release, *listed(access)).direction == "unclear"
     send(*(order_run(n, outcome=int(n > 30), version=version) for n in range(30, 60)))
     learn(access)
     found = act(access, since_release, *listed(access))
@@ -199,3 +205,23 @@ def test_a_reviewer_can_overrule_a_model_that_blames_the_tool(access, send, mode
     assert (learn(access).proposed, listed(access)[0].fault) == ([], "tool")
     act(access, groups.settle_cause, listed(access)[0].key, "Only paid orders are valid.", "agent")
     assert len(learn(access).proposed) == 1
+
+
+def test_forgetting_clears_a_title_from_later_answers_and_spares_other_causes(workspace, access, send, model):
+    model.default = mining_model(form="none")
+    send(order_run(0, user="u-9", slip="Ms Li's habit"), order_run(1, slip="An old slip", user="load-test"))
+    learn(access)
+    reply, echo = (
+        model.default,
+        {"known": [1, 2], "title": "Ms Li's habit", "description": "", "failures": [1]},
+    )
+    echo["known"] = [1 + [one.title for one in listed(access)].index("Ms Li's habit")]
+    model.default = lambda one: (
+        {"reasoning": "", "causes": [echo]} if asked_for(one) == "causes" else reply(one)
+    )
+    act(access, exclusions.mark, exclusions.Marking(user="load-test"), "A test")
+    send(order_run(2))
+    learn(access)
+    forget(access, "u-9")
+    assert [name for name, rows in all_rows(workspace).items() if "Ms Li" in rows] == []
+    assert "An old slip" in [one.title for one in act(access, groups.all_groups)]

@@ -10,7 +10,7 @@ from core.mining.library.pairs import open_pairs
 from core.mining.remedies import Remedy
 from core.policies import draft
 from core.policies.draft import PolicyEdit
-from core.proposals import lifecycle
+from core.proposals import lifecycle, lineage
 from core.proposals.experiences import Experience
 from core.proposals.model import Target
 from core.proposals.store import last_change
@@ -232,3 +232,48 @@ def test_near_the_budget_a_shorter_text_is_proposed_and_can_be_taken_back(access
     # The merged text repeats the retired rule, so it stops too, and the other rule is served again.
     retire(access, rules[0])
     assert (served(), stored(access, shorter)[0].status) == ([rules[1]], "suspended")
+
+
+def test_a_live_prompt_edit_is_drafted_again_against_the_prompt_without_it(access, send, model):
+    release_prompt(access)
+    model.default = mining_model(form="prompt edit", replaces="Every order is valid.")
+    send(order_run(0), order_run(1))
+    [edit] = learn(access).proposed
+    put_live(access, edit)
+    given = ask(access)
+    send(*(order_run(n, version=given.version, guidance_ids=[given.id]) for n in (2, 3)))
+    model.default = mining_model(
+        "Count paid orders only.", form="prompt edit", replaces="Every order is valid."
+    )
+    assert learn(access).merged == [edit]
+    assert given.prompt in questions(model, "mistake")[-1]
+    put_live(access, edit)
+    assert ask(access).prompt == "You are an analyst. Count paid orders only."
+
+
+def test_two_causes_that_share_a_remedy_rewrite_it_once_and_keep_its_scope(access, send, model):
+    send(order_run(0), order_run(2))
+    [shared] = learn(access).proposed
+    send(order_run(1, slip="Other"), order_run(3, slip="Other"))
+    assert learn(access).merged == [shared]
+    with access.write() as ctx:
+        narrowed = Experience.parse(stored(access, shared)[0].content | {"stage": "counting"})
+        lifecycle.edit(ctx, Target(shared), narrowed)
+    put_live(access, shared)
+    send(*(order_run(n, slip="Other" * (n % 2)) for n in range(4, 8)))
+    model.default = mining_model(
+        {MISCOUNT: "Read the definition first.", "Other": "Ask which region is meant."}
+    )
+    assert learn(access).merged == [shared, shared]
+    assert stored(access, shared)[0].content["stage"] == "counting"
+
+
+def test_correcting_a_rule_suspends_the_merged_text_that_repeats_it(access):
+    rule = release(access, advice="Quote euros.", mandatory=True)
+    merged = release(access, advice="Be brief, and quote euros.", mandatory=True, replaces=[rule])
+    with access.write() as ctx:
+        lineage.build_on(ctx, merged, [rule])
+        corrected = Experience.parse(stored(access, rule)[0].content | {"advice": "Quote pounds."})
+        lifecycle.edit(ctx, Target(rule), corrected)
+    put_live(access, rule)
+    assert [one.advice for one in ask(access).experiences] == ["Quote pounds."]

@@ -16,7 +16,7 @@ from core.trials import casesets
 from core.trials.store import get_trial
 from tests.endpoint import fails
 from tests.experiences import ask
-from tests.mining import asked_for, correction, mining_model, questions, stored
+from tests.mining import asked_for, correction, mining_model, order_run, questions, stored
 from vetloop_sdk import TrialError, attempts
 from vetloop_sdk.learning import run_set
 
@@ -180,3 +180,43 @@ def test_the_command_does_it_unattended(access, send, model, command, tmp_path, 
     )
     assert (done.exit_code, json.loads(done.stdout)["verdict"]) == (0, "passed")
     assert command("learn", "--agent", "my_router:router", "--estimate").exit_code == 2
+
+
+def first_trial(access, **plan):
+    server = LocalServer(access)
+    number = server.advance_set(server.start_set(PLAN | plan)["id"])["trial"]
+    with access.read() as ctx:
+        trial = get_trial(ctx, number)
+        return trial, list(casesets.load_cases(ctx, trial.cases.key).values())
+
+
+def test_a_task_that_both_passed_and_failed_is_one_case(access, send, model):
+    send_tickets(send, refund=10)
+    send(*({"task": f"refund number {n}", "output": "finance", "outcome": 1} for n in range(10)))
+    assert {case.expected for case in first_trial(access)[1]} == {"billing"}
+
+
+def test_a_run_that_a_reviewer_failed_never_expects_its_own_output(access, send, model):
+    send(*(order_run(n, outcome=1) for n in range(6)))
+    send(*({"run_id": f"r-{n}", "dimension": "success", "source": "human", "value": 0} for n in range(6)))
+    assert {case.expected for case in first_trial(access)[1]} == {None}
+
+
+def test_corrections_in_prose_are_no_exact_answers_and_a_begun_set_keeps_its_scoring(access, send, model):
+    send(
+        *(
+            one
+            for n in range(6)
+            for one in (order_run(n), correction(f"r-{n}", "Only paid orders are valid."))
+        )
+    )
+    assert first_trial(access)[0].design.scoring == "check"
+    with pytest.raises(ConflictError, match="under way"):
+        first_trial(access, scoring="people")
+
+
+def test_if_no_failure_comes_to_match_nothing_is_rejected(access, send, model):
+    model.default = mining_model("Greet the customer by name.", form="always")
+    send_tickets(send, refund=5)
+    found = try_set(access)
+    assert ([one.status for one in found.members], "--contains" in found.detail) == (["candidate"], True)
