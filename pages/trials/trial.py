@@ -37,6 +37,13 @@ def show_trial(asked: str) -> None:
         _show_endings(trial)
         return
     text.paragraph(title_of(trial))
+    if trial.design.screening:
+        see = links.anchor("See the remedies", "failures", view="Remedies")
+        text.note(
+            text.joined(
+                ["This trial only helps to choose among remedies, and its verdict does not count.", see], " "
+            )
+        )
     if trial.result:
         show_result(trial, trial.result)
     elif trial.state == "cancelled":

@@ -24,6 +24,7 @@ from core.runs.model import Run
 ANSWER_TOKENS_EACH = 600
 _EXAMPLE_LENGTH = 300
 _LONGEST_FAILURE = 3000
+_WORDS_SHARE = 0.85  # Headings and labels take the rest of the room.
 
 FIELDS = """form: "always" for advice that the agent gets on every task, when the mistake cuts across tasks, \
 or a task's opening words do not show that it is coming. "similar tasks" for advice that is retrieved only \
@@ -113,7 +114,8 @@ def describe_agent(
     given = always_given(ctx, tenant)
     others = {one.id: one for one in (*given.revisions, *pending_remedies(ctx, tenant))}
     contents = [content_of(one) for name, one in others.items() if name not in rewritten]
-    room = max(int(FULL * given.budget) - sum(map(size_of, contents)), 0)
+    room = max(int(_WORDS_SHARE * (FULL * given.budget - sum(map(size_of, contents)))), 0)
+    retrieved = round(_WORDS_SHARE * (1 - FULL) * given.budget)
     # The prompt is everyone's, and a system message in one run may be filled in for its customer.
     editable = "" if tenant else prompt_without(ctx, *rewritten)
     recorded = next((said for run in runs if (said := system_messages(run))), [])
@@ -124,7 +126,8 @@ def describe_agent(
         "ITS TOOLS": clipped(next(filter(None, (tool_schemas(ctx, run) for run in runs)), ""), tokens // 4),
         "REMEDIES THAT IT HAS ALREADY": clipped("\n".join(f"- {told(one)}" for one in contents), tokens // 4),
         "ROOM": f'All your "always" remedies and prompt edits together must fit in {room:,} characters, with '
-        'their "when" and "limits". Give the commonest causes the most.',
+        'their "when" and "limits". Give the commonest causes the most. '
+        f'Each "similar tasks" remedy must fit in {retrieved:,} by itself, or it is never served.',
     }
     return "\n\n".join(f"# {title}\n{text}" for title, text in parts.items() if text), editable
 
