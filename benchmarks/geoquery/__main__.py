@@ -3,7 +3,8 @@
 python -m benchmarks.geoquery DATA FOLDER AGENT_ENDPOINT AGENT_MODEL LARGE_ENDPOINT LARGE_MODEL [--final]
 
 FOLDER keeps the agent's replies and the projects, so the same command resumes. Without --final, each way is
-measured on the questions that it chose on, which flatters it.
+measured on the questions that it chose on, which flatters it. "noisy" makes a fifth of the corrections
+wrong, and "drafts" releases the remedies with no trial.
 """
 
 import argparse
@@ -22,7 +23,7 @@ from core.base.workspace import Workspace
 from core.llm.models import Model, Models
 from core.stats.intervals import mean_estimate
 
-WAYS = ("vetloop", "one-call", "examples", "gepa", "vetloop-noisy")
+WAYS = ("vetloop", "one-call", "examples", "gepa", "vetloop-noisy", "vetloop-drafts", "vetloop-noisy-drafts")
 
 
 def learn(
@@ -32,7 +33,7 @@ def learn(
         loop = Loop(workspace.access(way, "benchmark"), agent)
         with loop.access.write() as ctx:
             Models.change(ctx, base_url=large.endpoint, strong=Model(name=large.name))
-        return loop.prompt_for, loop.learn(split, noisy=way.endswith("noisy"))
+        return loop.prompt_for, loop.learn(split, noisy="noisy" in way, tried="drafts" not in way)
     if way == "gepa":
         prompt_for = rivals.with_gepa(agent, split, large, agent_runs)
     elif way == "one-call":

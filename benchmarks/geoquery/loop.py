@@ -11,8 +11,11 @@ from benchmarks.geoquery.data import Question, Rows, Split, corrections
 from core.base.workspace import Access
 from core.gate.local_trials import LocalServer
 from core.gate.remedy_sets import approve_set
+from core.gate.review import approve
 from core.intake.ingest import ingest
 from core.llm.budget import spending
+from core.mining.findings import mined_candidates
+from core.mining.learning import learn
 from core.mining.sets.readouts import RemedySet, latest_set
 from core.policies import draft, versions
 from core.policies.draft import PolicyEdit
@@ -69,12 +72,14 @@ class Loop:
     def prompt_for(self, question: Question) -> str:
         return self.guidance(Task(question.text)).system_prompt()
 
-    def learn(self, split: Split, *, noisy: bool) -> dict[str, Any]:
+    def learn(self, split: Split, *, noisy: bool, tried: bool) -> dict[str, Any]:
         """Go through the loop, from wherever the project stands, and return what it took."""
         with self.access.read() as ctx:
             begun, found = newest_run(ctx) is not None, latest_set(ctx)
         if not begun:
             self._work(split, noisy=noisy)
+        if not tried:
+            return self._release_drafts()
         if not (found and found.stage == "done"):
             ended = run_set(
                 _Prefetching(self.access, self.agent), lambda case: self._run(case.task), _PLAN, announce=_say
@@ -94,6 +99,14 @@ class Loop:
             "remedies": [one.fate for one in found.members],
             "confirmation": f"{found.verdict}: {found.detail}",
         }
+
+    def _release_drafts(self) -> dict[str, Any]:
+        if errors := learn(self.access).errors:
+            raise errors[0]
+        with self.access.write() as ctx:
+            if drafts := [one.target for one in mined_candidates(ctx)]:
+                approve(ctx, drafts, "Untried, to measure the drafts alone", release=True)
+        return {}
 
     def _work(self, split: Split, *, noisy: bool) -> None:
         tries = self.agent.answer_all([(self.agent.prompt, one.text) for one in split.learn])
