@@ -17,7 +17,7 @@ from core.guidance.always import always_given
 from core.guidance.matching import Entry
 from core.mining.sets import stages
 from core.mining.sets.model import ENDED
-from core.mining.sets.readouts import MemberReadout, RemedySet, list_sets
+from core.mining.sets.readouts import RemedySet, SetMember, list_sets
 from core.proposals.prompt_edits import PromptEdit
 from core.proposals.store import evidence_of, get_proposal
 from core.trials.store import get_trial
@@ -123,7 +123,7 @@ def _show_figures(confirmation: int) -> None:
     )
 
 
-def _show_member(member: MemberReadout) -> None:
+def _show_member(member: SetMember) -> None:
     with reading() as ctx, st.container(border=True):
         revision = get_proposal(ctx, member.id).revisions[member.revision - 1]
         said = revision.content

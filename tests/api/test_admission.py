@@ -75,6 +75,8 @@ def test_narrow_scopes_open_only_these_routes():
         "trials": {
             *("GET /trials", "GET /trials/{trial}", "GET /trials/{trial}/assignments"),
             *("GET /trials/{trial}/tables", "POST /trials", "POST /trials/{trial}/runs"),
+            *("GET /remedy-sets", "GET /remedy-sets/{number}", "POST /remedy-sets"),
+            *("POST /remedy-sets/{number}/advance", "POST /remedy-sets/{number}/cancel"),
         },
         "facts": {"POST /facts"},
         "metrics": {"GET /metrics"},

@@ -30,7 +30,7 @@ _VERDICTS: dict[Verdict, str] = {
 }
 
 
-class MemberReadout(Member):
+class SetMember(Member):
     """One remedy of a set. `status` is that of the revision that was tried."""
 
     kind: str
@@ -50,7 +50,7 @@ class RemedySet(BaseModel):
     stage: Stage
     headline: str
     detail: str
-    members: list[MemberReadout]
+    members: list[SetMember]
     trial: int | None
     trials: list[int]
     confirmation: int | None
@@ -62,11 +62,11 @@ class RemedySet(BaseModel):
     stamp: str
 
     @property
-    def kept(self) -> list[MemberReadout]:
+    def kept(self) -> list[SetMember]:
         return [one for one in self.members if one.fate == "kept"]
 
     @property
-    def undecided(self) -> list[MemberReadout]:
+    def undecided(self) -> list[SetMember]:
         return [one for one in self.kept if one.status == "candidate"]
 
     @property
@@ -109,10 +109,10 @@ def latest_set(ctx: Context) -> RemedySet | None:
     return next(iter(list_sets(ctx, 1)), None)
 
 
-def _member(ctx: Context, member: Member) -> MemberReadout:
+def _member(ctx: Context, member: Member) -> SetMember:
     tried = get_proposal(ctx, member.id).revisions[member.revision - 1]
     cause = surviving(ctx, get_group(ctx, member.cause))
-    return MemberReadout(
+    return SetMember(
         **member.model_dump(),
         kind=tried.kind,
         title=tried.title,

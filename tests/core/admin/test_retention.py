@@ -130,7 +130,7 @@ def test_a_trimmed_run_keeps_its_outline_and_signals_and_nothing_that_its_steps_
 
 def test_a_trimmed_run_is_neither_judged_nor_mined(access, send, endpoint):
     set_up(access, endpoint)
-    send(run("old"), run("recent", 1))
+    send(run("old"), run("recent", 1, task="A zebra"))
     keep_for(access, 30)
     trim_all(access)
     assert (judge(access).total, len(endpoint.requests)) == (1, 1)
@@ -141,4 +141,5 @@ def test_a_trimmed_run_is_neither_judged_nor_mined(access, send, endpoint):
         )
     )
     assert learn(access).counts["failed"] == 1
-    assert len(endpoint.requests) == 1
+    mined = str([request.body for request in endpoint.requests[1:]])
+    assert ("A zebra" in mined, "A giraffe" in mined) == (True, False)

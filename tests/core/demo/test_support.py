@@ -19,5 +19,5 @@ def test_the_recorded_answers_yield_causes_and_a_confirmed_set_without_a_model(t
             assert all(one.step and one.cause for cause in causes for one in members_of(ctx, cause.id))
             assert not Models.load(ctx).ready
     assert counts["grouped"] == counts["failed"] > 30
-    assert {cause.fault for cause in causes} == {"agent", "tool"}
+    assert {cause.fault for cause in causes} == {"agent", "source", "tool"}
     assert (tried.verdict, tried.awaits_decision, len(tried.kept) > 1) == ("passed", True, True)
