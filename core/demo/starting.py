@@ -1,8 +1,9 @@
-"""Whether a project is free for a demo."""
+"""Whether a demo can be filled."""
 
 from core.base.errors import ConflictError
 from core.base.sections import About
 from core.base.workspace import Access
+from core.llm.embedder import Embedder
 from core.runs.arrivals import newest_run
 
 
@@ -19,3 +20,10 @@ def is_filled(access: Access, notice: str) -> bool:
                 f"The project {access.project} has runs already. Name another with --project."
             )
     return False
+
+
+def require_embedder(access: Access) -> None:
+    """Raise `UnavailableError` if the embedding model cannot be had."""
+    with access.read() as ctx:
+        embedder = Embedder.of(ctx)
+    embedder.check()

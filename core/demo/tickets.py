@@ -11,11 +11,10 @@ from core.base.rights import OWN_NAME
 from core.base.sections import About
 from core.base.workspace import Access
 from core.demo.recording import FOLDER, REPLIES, RecordedModel, Recording
-from core.demo.starting import is_filled
+from core.demo.starting import is_filled, require_embedder
 from core.demo.traffic import LocalBackend
 from core.gate.local_trials import LocalServer
 from core.intake.ingest import ingest
-from core.llm.embedder import Embedder
 from core.mining.learning import learn
 from core.policies import draft
 from core.policies.draft import PolicyEdit
@@ -55,9 +54,7 @@ def fill_tickets(
     if is_filled(access, NOTICE):
         return
     announce("Replaying a week of the ticket router, and mining its failures…")
-    with access.read() as ctx:
-        embedder = Embedder.of(ctx)
-    embedder.check()
+    require_embedder(access)
     with (FOLDER / "tickets.csv").open(encoding="utf-8", newline="") as lines:
         tickets = [_Ticket(**row) for row in csv.DictReader(lines)]
     start = datetime.combine(now().date(), time(), UTC) - _WEEK

@@ -64,10 +64,14 @@ def account(run: Run, tokens: int, *, keep: str | None = None, instructions: boo
     return _within(run, numbered, _answer(run, entries), tokens)
 
 
+def messages_sent(call: Step) -> list[Any]:
+    return as_list(as_object(call.input).get("messages", call.input))
+
+
 def _uninstructed(run: Run) -> Run:
     run = run.model_copy(deep=True)
     for step in (step for step in all_steps(run.steps) if step.kind == "llm"):
-        messages = as_list(as_object(step.input).get("messages", step.input))
+        messages = messages_sent(step)
         if any(as_object(one).get("role") in INSTRUCTING for one in messages):
             step.input = [one for one in messages if as_object(one).get("role") not in INSTRUCTING] or None
     return run

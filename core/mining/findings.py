@@ -1,6 +1,7 @@
 """What becomes of a drafted remedy: proposed, merged into what is there, or dropped with a reason."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +11,7 @@ from core.base.errors import ConflictError
 from core.base.rows import own_row
 from core.base.text import digest
 from core.base.workspace import Access, Context
-from core.guidance.always import always_given, content_of, size_of
+from core.guidance.always import AlwaysGiven, always_given, content_of, size_of
 from core.guidance.similarity import Similarity
 from core.mining.groups import Group, all_groups, surviving
 from core.mining.library import merging
@@ -23,13 +24,14 @@ from core.proposals.experiences import Experience
 from core.proposals.model import IN_PLAY, Content, Evidence, Proposal, Revision
 from core.proposals.prompt_edits import PromptEdit
 from core.proposals.skills import Skill
-from core.proposals.store import evidence_of, fetch, get_proposal, select_revisions
+from core.proposals.store import evidence_of, fetch, get_proposal, last_change, select_revisions
 from core.runs.redaction import Redactor
 from db.tables.mining import FindingRow
 from db.tables.proposals import ProposalRow, RevisionRow
 
 MinedAdvice = FindingRow  # For pages, which may not import the tables.
 Finding = MinedAdvice  # Its released name.
+Screen = Callable[[Remedy, Similarity], Drop | None]
 
 
 @dataclass(frozen=True)
@@ -39,13 +41,25 @@ class Disposition:
     merge_into: str | None = None
 
 
-def weigh(
-    access: Access, remedies: Sequence[Remedy], screen: Callable[[Remedy, Similarity], Drop | None]
-) -> list[Disposition]:
-    """Decide whether each remedy is to be proposed, merged or dropped.
+@contextmanager
+def weighing(
+    access: Access, remedies: Sequence[Remedy], screen: Screen
+) -> Iterator[tuple[Context, list[Disposition]]]:
+    """Decide whether each remedy is to be proposed, merged or dropped, and open a write for `carry_out`.
 
-    It embeds and may ask a model, so it comes before the write in which `carry_out` stores the verdicts.
+    Deciding embeds and may ask a model, so it comes before the write, and again if a proposal changed.
     """
+    while True:
+        with access.read() as ctx:
+            change = last_change(ctx)
+        verdicts = _weigh(access, remedies, screen)
+        with access.write() as ctx:
+            if last_change(ctx) == change:
+                yield ctx, verdicts
+                return
+
+
+def _weigh(access: Access, remedies: Sequence[Remedy], screen: Screen) -> list[Disposition]:
     with access.read() as ctx:
         similarity, library, undone = Similarity.of(ctx), known_experiences(ctx), taken_back(ctx)
     rolled_back = {one.revision.id for one in library if undone.content(one.revision.content)}
@@ -119,8 +133,13 @@ def mined_candidates(ctx: Context) -> list[Revision]:
     return fetch(ctx, select_revisions(ctx).where(*waiting).order_by(col(ProposalRow.key)))
 
 
-def pending_remedies(ctx: Context, tenant: str | None) -> list[Revision]:
-    return [one for one in mined_candidates(ctx) if one.content.get("tenant") in (None, tenant)]
+def claims_on_room(
+    ctx: Context, given: AlwaysGiven, tenant: str | None, rewritten: Collection[str]
+) -> list[Content]:
+    """What the tenant is always given, and its remedies that wait, but for the `rewritten` proposals."""
+    waiting = (one for one in mined_candidates(ctx) if one.content.get("tenant") in (None, tenant))
+    latest = {one.id: one for one in (*given.revisions, *waiting)}
+    return [content_of(one) for one in latest.values() if one.id not in rewritten]
 
 
 def drafted(fields: dict[str, Any]) -> Content:
@@ -134,8 +153,7 @@ def _without_room(
     if not (size := size_of(content)):
         return None
     given = always_given(ctx, tenant)
-    others = {one.id: one for one in (*given.revisions, *pending_remedies(ctx, tenant))}
-    used = sum(size_of(content_of(one)) for one in others.values() if not earlier or one.id != earlier.id)
+    used = sum(map(size_of, claims_on_room(ctx, given, tenant, [earlier.id] if earlier else [])))
     if used + size <= given.budget:
         return None
     return Drop("no_room", f"It takes {size:,} characters, and {used:,} of {given.budget:,} are taken.")

@@ -23,6 +23,8 @@ Group = FailureGroupRow  # For pages, which may not import the tables.
 # The signature of a group that was formed from post-mortems, or by a person.
 CAUSE = "cause"
 NEEDING_WORK = ("open", "reopened")
+# The condition that a `GroupRunRow` counts towards its group's size.
+COUNTS = col(GroupRunRow.current) & (col(GroupRunRow.left_out) == "")
 
 
 def list_groups(ctx: Context) -> list[Group]:
@@ -59,7 +61,7 @@ def memberships(ctx: Context, *conditions: Any) -> list[GroupRunRow]:
 
 def counting(ctx: Context, *conditions: Any) -> list[GroupRunRow]:
     """The memberships that a group's size counts."""
-    return memberships(ctx, GroupRunRow.current, GroupRunRow.left_out == "", *conditions)
+    return memberships(ctx, COUNTS, *conditions)
 
 
 def take_out(ctx: Context, run_keys: Iterable[int]) -> None:

@@ -61,9 +61,15 @@ def check_library(ctx: Context, _at: datetime) -> None:
 
     What people write is compared with the library too, without waiting for the next pass.
     """
-    if has_unchecked(ctx) and not unfinished(ctx, PAIRING, "stopped") and (run := newest_run(ctx)):
-        # A job counts its work in runs, and this one reads none.
-        jobs.submit(ctx, PAIRING, "Look for contradictions", [run.key], automatic=True)
+    if has_unchecked(ctx):
+        submit_once(ctx, PAIRING, "Look for contradictions", "stopped")
+
+
+def submit_once(ctx: Context, kind: JobKind, title: str, *also: str) -> None:
+    """Queue a job that reads no runs, unless one of its kind is active or has a status in `also`."""
+    if not _unfinished(ctx, kind, *also) and (run := newest_run(ctx)):
+        # A job counts its work in runs.
+        jobs.submit(ctx, kind, title, [run.key], automatic=True)
 
 
 def last_mining_job(ctx: Context) -> Job | None:
@@ -72,9 +78,9 @@ def last_mining_job(ctx: Context) -> Job | None:
 
 
 def mining_under_way(ctx: Context) -> Job | None:
-    return unfinished(ctx, MINING)
+    return _unfinished(ctx, MINING)
 
 
-def unfinished(ctx: Context, kind: JobKind, *also: str) -> Job | None:
+def _unfinished(ctx: Context, kind: JobKind, *also: str) -> Job | None:
     query = select(Job).where(Job.project_key == ctx.project_key, Job.kind == kind.name)
     return ctx.session.exec(query.where(col(Job.status).in_([*jobs.ACTIVE, *also]))).first()

@@ -66,9 +66,9 @@ def learn(
         errors += _read_and_sort(access, settings, selected, go_on)
     elif fingerprint := _if_changed(access, selected):
         found += group_by_looks(access, selected)
-    _take_stock(access, settings, selected, None if has_model else fingerprint)
+    counts = _take_stock(access, settings, selected, None if has_model else fingerprint)
     # A remedy is drafted once, so it waits until the failures that were read have all been sorted.
-    if has_model and _unsorted(access):
+    if has_model and _unsorted(counts):
         errors = errors or [
             ModelError("wrong shape", "Some failures have no cause yet, so the remedies wait.")
         ]
@@ -79,7 +79,8 @@ def learn(
     stopped = any(error.stops_batch for error in errors)
     shorter, failures = shorten(access, go_on) if has_model and not stopped else ([], [])
     find_pairs(access)
-    report = _report(access, found, [revision.id for revision in propose_skills(access)], errors + failures)
+    skills = [revision.id for revision in propose_skills(access)]
+    report = _report(access, counts, found, skills, errors + failures)
     return replace(report, proposed=report.proposed + shorter)
 
 
@@ -122,8 +123,10 @@ def _if_changed(access: Access, selected: Selected) -> str:
     return "" if last and last.digest == found and not due else found
 
 
-def _take_stock(access: Access, settings: Mining, selected: Selected, fingerprint: str | None) -> None:
-    """Store what the pass has covered. With a model, there is no `fingerprint`."""
+def _take_stock(
+    access: Access, settings: Mining, selected: Selected, fingerprint: str | None
+) -> dict[str, int]:
+    """Store and return what the pass has covered. With a model, there is no `fingerprint`."""
     failed = {row.key for row in selected.failed}
     with access.write() as ctx:
         set_current(ctx, failed)
@@ -144,16 +147,21 @@ def _take_stock(access: Access, settings: Mining, selected: Selected, fingerprin
         row.at, row.counts, row.traffic = now(), counts, traffic.model_dump(mode="json")
         row.digest = "" if fingerprint is None else fingerprint or row.digest
         ctx.session.add(row)
+    return counts
 
 
-def _unsorted(access: Access) -> bool:
+def _unsorted(counts: dict[str, int]) -> bool:
     """Whether over a tenth of the post-mortems have no cause. A model may pass over a few."""
-    with access.read() as ctx:
-        counts = ctx.session.get_one(MiningRow, ctx.project_key).counts
-    return bool(10 * counts["unsorted"] > max(counts["unsorted"] + counts["grouped"], 10))
+    return 10 * counts["unsorted"] > max(counts["unsorted"] + counts["grouped"], 10)
 
 
-def _report(access: Access, found: list[MinedAdvice], skills: list[str], errors: list[ModelError]) -> Report:
+def _report(
+    access: Access,
+    counts: dict[str, int],
+    found: list[MinedAdvice],
+    skills: list[str],
+    errors: list[ModelError],
+) -> Report:
     proposed, merged = (
         [str(one.proposal_id) for one in found if one.fate == fate] for fate in ("proposed", "merged")
     )
@@ -163,5 +171,4 @@ def _report(access: Access, found: list[MinedAdvice], skills: list[str], errors:
             summary = f"Mining proposed {len(proposed)}, merged {len(merged)} and dropped {len(dropped)}"
             history.record(ctx, "failures", "", "mined", summary)
         groups = sum(group.fault == "agent" for group in list_groups(ctx))
-        counts = ctx.session.get_one(MiningRow, ctx.project_key).counts
     return Report(groups, counts, proposed, merged, skills, dropped, errors)

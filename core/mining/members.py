@@ -7,7 +7,7 @@ from sqlmodel import col, select
 
 from core.audits.blindness import hidden_runs
 from core.base.workspace import Context
-from core.mining.groups import Group, get_group, memberships
+from core.mining.groups import Group, counting, get_group
 from core.mining.rates import Trend, trends
 from core.mining.selection import customers_words
 from core.runs.post_mortems import post_mortems_of
@@ -64,5 +64,5 @@ def members_of(ctx: Context, key: int, limit: int = MOST_LISTED, offset: int = 0
 
 
 def group_of_run(ctx: Context, run_key: int) -> Group | None:
-    found = memberships(ctx, GroupRunRow.run_key == run_key, GroupRunRow.current, GroupRunRow.left_out == "")
+    found = counting(ctx, GroupRunRow.run_key == run_key)
     return get_group(ctx, found[0].group_key) if found else None

@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
-from sqlalchemy import ColumnElement
 from sqlmodel import col, func, select
 
 from core.base.workspace import Context
 from core.mining.findings import remedies_of
-from core.mining.groups import Group, counting, of_project
+from core.mining.groups import COUNTS, Group, counting, of_project
 from core.mining.traffic import WEEK, WEEKS, Traffic, stood_for
 from core.policies import versions
 from core.stats.comparison import compare_rates
@@ -85,19 +84,19 @@ def trends(ctx: Context) -> defaultdict[int, Trend]:
 
 def since_release(ctx: Context, group: Group) -> SinceRelease | None:
     """None if no version has been released, or no run was made before the release."""
-    with_remedy = _first_with_remedy(ctx, group)
+    holding = _versions_with_remedy(ctx, group)
+    with_remedy = min(holding, default=None)
     if (first := with_remedy or versions.live_key(ctx)) is None:
         return None
     labels = select(VersionRow.label).where(VersionRow.project_key == ctx.project_key)
     later = list(ctx.session.exec(labels.where(VersionRow.key >= first).order_by(col(VersionRow.key))))
-    holding = select(VersionMemberRow.version_key).join(RevisionRow).where(_of_remedies(ctx, group))
     # A version that a rollback left without the remedy counts on neither side.
     since = (
         set(ctx.session.exec(labels.where(col(VersionRow.key).in_(holding)))) if with_remedy else {later[0]}
     )
     query = select(RunRow.version, func.count()).join(GroupRunRow, col(GroupRunRow.run_key) == RunRow.key)
-    query = query.where(of_project(ctx), GroupRunRow.group_key == group.key, GroupRunRow.current)
-    own = dict(ctx.session.exec(query.where(GroupRunRow.left_out == "").group_by(col(RunRow.version))).all())
+    query = query.where(of_project(ctx), GroupRunRow.group_key == group.key, COUNTS)
+    own = dict(ctx.session.exec(query.group_by(col(RunRow.version))).all())
     cells = Traffic.of_last_pass(ctx).cells
     before, after = (
         _rate(
@@ -110,15 +109,10 @@ def since_release(ctx: Context, group: Group) -> SinceRelease | None:
     return SinceRelease(later[0], bool(with_remedy), before, after, _direction(before, after))
 
 
-def _first_with_remedy(ctx: Context, group: Group) -> int | None:
-    query = select(func.min(VersionMemberRow.version_key)).join(RevisionRow).where(_of_remedies(ctx, group))
-    first: int | None = ctx.session.exec(query).one()
-    return first
-
-
-def _of_remedies(ctx: Context, group: Group) -> ColumnElement[bool]:
-    standing = (one for one in remedies_of(ctx, group.key) if one.standing)
-    return col(RevisionRow.proposal_key).in_([one.current.proposal_key for one in standing])
+def _versions_with_remedy(ctx: Context, group: Group) -> set[int]:
+    remedies = [one.current.proposal_key for one in remedies_of(ctx, group.key) if one.standing]
+    query = select(VersionMemberRow.version_key).join(RevisionRow)
+    return set(ctx.session.exec(query.where(col(RevisionRow.proposal_key).in_(remedies))))
 
 
 def _rate(count: int, out_of: float) -> Estimate:

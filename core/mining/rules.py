@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 
-from core.base.text import opening
 from core.guidance.matching import folded
 from core.mining.grouping import Cluster
 from core.mining.groups import Group
@@ -12,13 +11,12 @@ from core.mining.remedies.sources import Cause, Remedy
 from core.mining.screening import Drop
 from core.mining.selection import MinedRun
 from core.mining.triage import without_values
-from core.proposals.experiences import MOST_EXAMPLES, Experience
+from core.proposals.experiences import MOST_EXAMPLES, Experience, as_example
 from core.proposals.model import Evidence
 
 # An experience must have a trigger, and a rule without one is kept only to show why it was dropped.
 _NO_TRIGGER = "(none given)"
 _MOST_CITED = 100
-_EXAMPLE_LENGTH = 300
 _FAILURES_FIRST = 12
 _TOPIC_WORDS = 3
 _PLAIN_WORD = re.compile(r"\b[^\W\d_]{3,}\b(?!['’]t)")
@@ -34,7 +32,9 @@ def rule_advice(answer: str, task: str) -> str:
 
 def rule_for(group: Group, cluster: Cluster) -> Remedy:
     taught = [*cluster.cases[:_FAILURES_FIRST], *cluster.successes, *cluster.cases[_FAILURES_FIRST:]]
-    examples = tuple(dict.fromkeys(_example(case) for case in taught if words(case.task)))[:MOST_EXAMPLES]
+    examples = tuple(dict.fromkeys(as_example(case.task) for case in taught if words(case.task)))[
+        :MOST_EXAMPLES
+    ]
     experience = Experience(
         advice=rule_advice(cluster.answer, cluster.cases[0].task),
         trigger_condition=_trigger([*cluster.cases, *cluster.successes]) or _NO_TRIGGER,
@@ -45,7 +45,7 @@ def rule_for(group: Group, cluster: Cluster) -> Remedy:
         examples=examples,
     )
     # A run whose task is an example went into the experience, so no trial may count it as held out.
-    supporting = [one for one in cluster.successes if _example(one) in examples][:MOST_EXAMPLES]
+    supporting = [one for one in cluster.successes if as_example(one.task) in examples][:MOST_EXAMPLES]
     cited = [Evidence(run_id=one.row.id, step=one.symptom.step) for one in cluster.cases[:_MOST_CITED]]
     cause = Cause(group.key, group.title, group.tenant, group.runs, [])
     return Remedy(cause, experience, cited + [Evidence(run_id=one.row.id) for one in supporting])
@@ -57,10 +57,6 @@ def flaw_of(cluster: Cluster) -> Drop | None:
     if len({folded(without_values(case.task, 500)) for case in cases}) == 1:
         return Drop("memorised", f"“{cluster.answer}” was the answer to one question, not to a kind of task.")
     return None if _trigger(cases) else Drop("no_trigger", "Its tasks have no word in common.")
-
-
-def _example(case: MinedRun) -> str:
-    return opening(case.task, _EXAMPLE_LENGTH)
 
 
 def _trigger(cases: list[MinedRun]) -> str:

@@ -10,7 +10,6 @@ from core.mining.looks import store_groups
 from core.mining.rules import flaw_of, rule_for
 from core.mining.selection import Selected, cases_of
 from core.proposals.model import Evidence
-from core.proposals.store import last_change
 from core.runs.erasing import erased_among
 from db.tables.mining import GroupRunRow
 
@@ -45,17 +44,12 @@ def _placed(ctx: Context) -> set[int]:
 
 
 def _propose_rule(access: Access, group: Group, alike: Cluster) -> list[MinedAdvice]:
-    while True:
-        with access.read() as ctx:
-            change = last_change(ctx)
-        weighed = findings.weigh(access, [rule_for(group, alike)], lambda *_: flaw_of(alike))
-        with access.write() as ctx:
-            current = get_group(ctx, group.key)
-            if not awaits_reflection(current) or _meanwhile_erased(ctx, alike):
-                return []
-            if last_change(ctx) == change:
-                current.reflected_runs, current.error = current.runs, ""
-                return findings.carry_out(ctx, current, weighed)
+    with findings.weighing(access, [rule_for(group, alike)], lambda *_: flaw_of(alike)) as (ctx, weighed):
+        current = get_group(ctx, group.key)
+        if not awaits_reflection(current) or _meanwhile_erased(ctx, alike):
+            return []
+        current.reflected_runs, current.error = current.runs, ""
+        return findings.carry_out(ctx, current, weighed)
 
 
 def _meanwhile_erased(ctx: Context, alike: Cluster) -> bool:

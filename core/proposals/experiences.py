@@ -25,6 +25,7 @@ Layer = Literal["result", "process", "assumption"]
 
 LONGEST_TEXT = 4000
 MOST_EXAMPLES = 20
+_EXAMPLE_LENGTH = 300
 _TITLE_LENGTH = 80
 _TYPED = ("advice", "trigger_condition", "issue", "limits", "recheck_when", "keywords", "examples")
 
@@ -115,3 +116,8 @@ def read_features(text: str, known: Mapping[str, Any] | None = None) -> dict[str
         before = (known or {}).get(name)
         features[name] = before if as_text(before) == value else value
     return features
+
+
+def as_example(task: str) -> str:
+    """As much of a task as a mined proposal keeps among its examples."""
+    return opening(task, _EXAMPLE_LENGTH)

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, time, timedelta
 from core.base.rights import OWN_NAME
 from core.base.sections import About
 from core.base.workspace import Access
-from core.demo.starting import is_filled
+from core.demo.starting import is_filled, require_embedder
 from core.demo.support.agent import PROMPT, take_turn
 from core.demo.support.answers import ANSWERS, RecordedAnswers
 from core.demo.support.shop import Order
@@ -15,7 +15,6 @@ from core.demo.traffic import LocalBackend
 from core.gate.local_trials import LocalServer
 from core.intake.conversations import join_ended, set_unit
 from core.intake.ingest import ingest
-from core.llm.embedder import Embedder
 from core.mining.questions import StandIn, answered_by
 from core.policies import draft
 from core.policies.draft import PolicyEdit
@@ -45,9 +44,7 @@ def fill_support(
     if is_filled(access, NOTICE):
         return
     announce("Running four weeks of the support agent, and trying remedies for its failures…")
-    with access.read() as ctx:
-        embedder = Embedder.of(ctx)
-    embedder.check()
+    require_embedder(access)
     start = datetime.combine(now().date(), time(), UTC) - _SPAN
     with clock_set_to(start), access.write() as ctx:
         About.change(ctx, notice=NOTICE)

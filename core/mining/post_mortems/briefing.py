@@ -8,11 +8,11 @@ from typing import Any
 from core.base.text import as_text
 from core.base.workspace import Context
 from core.guidance.given import given_to, prompts_of
-from core.judging.transcript import INSTRUCTING, account, clipped, numbered_steps
+from core.judging.transcript import INSTRUCTING, account, clipped, messages_sent, numbered_steps
 from core.llm.models import likely_tokens
 from core.runs.blinding import blinded, is_emptied
 from core.runs.bodies import find_rows, load_runs
-from core.runs.formats.values import as_list, as_object
+from core.runs.formats.values import as_object
 from core.runs.marks import marks
 from core.runs.model import Run
 from core.runs.tree import all_steps, nodes
@@ -113,7 +113,7 @@ def system_messages(run: Run) -> list[str]:
         if step.role in INSTRUCTING:
             texts.append(as_text(step.output or step.input))
         elif step.kind == "llm":
-            messages = map(as_object, as_list(as_object(step.input).get("messages", step.input)))
+            messages = map(as_object, messages_sent(step))
             texts += [as_text(one.get("content")) for one in messages if one.get("role") in INSTRUCTING]
     return [*dict.fromkeys(filter(None, texts))]
 

@@ -5,24 +5,22 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from core.base.text import opening
 from core.base.workspace import Access, Context
 from core.guidance.always import FULL, always_given, content_of, prompt_without, size_of
 from core.guidance.matching import SCOPE
 from core.judging.transcript import account, clipped, numbered_steps
-from core.mining.findings import pending_remedies
+from core.mining.findings import claims_on_room
 from core.mining.library.language import words
 from core.mining.post_mortems.briefing import system_messages, tool_schemas
 from core.mining.questions import DATA, Sentences, ask
 from core.mining.remedies.sources import Cause, Failure, Remedy
 from core.mining.settings import Mining
-from core.proposals.experiences import LONGEST_TEXT, MOST_EXAMPLES, Experience
+from core.proposals.experiences import LONGEST_TEXT, MOST_EXAMPLES, Experience, as_example
 from core.proposals.model import Content, Revision
 from core.proposals.prompt_edits import PromptEdit
 from core.runs.model import Run
 
 ANSWER_TOKENS_EACH = 600
-_EXAMPLE_LENGTH = 300
 _LONGEST_FAILURE = 3000
 _WORDS_SHARE = 0.85  # Headings and labels take the rest of the room.
 
@@ -112,8 +110,7 @@ def describe_agent(
     The proposals that are being `rewritten` take no room.
     """
     given = always_given(ctx, tenant)
-    others = {one.id: one for one in (*given.revisions, *pending_remedies(ctx, tenant))}
-    contents = [content_of(one) for name, one in others.items() if name not in rewritten]
+    contents = claims_on_room(ctx, given, tenant, rewritten)
     room = max(int(_WORDS_SHARE * (FULL * given.budget - sum(map(size_of, contents)))), 0)
     retrieved = round(_WORDS_SHARE * (1 - FULL) * given.budget)
     # The prompt is everyone's, and a system message in one run may be filled in for its customer.
@@ -165,7 +162,7 @@ def _failure(failure: Failure, tokens: int) -> str:
 
 def _scope(cause: Cause) -> dict[str, object]:
     runs = [one.run for one in cause.failures]
-    examples = dict.fromkeys(opening(run.task, _EXAMPLE_LENGTH) for run in runs if words(run.task))
+    examples = dict.fromkeys(as_example(run.task) for run in runs if words(run.task))
     scope = {"task_type": cause.task_type} | (scope_of(cause.remedy) if cause.remedy else {})
     said = {"issue": cause.reviewed or cause.title, "examples": [*examples][:MOST_EXAMPLES]}
     return scope | said | {"tenant": cause.tenant}

@@ -11,14 +11,13 @@ from core.llm.failures import ModelError
 from core.mining import findings
 from core.mining.findings import MinedAdvice
 from core.mining.grouping import FEWEST_RUNS
-from core.mining.groups import CAUSE, Group, awaits_reflection, get_group, list_groups
+from core.mining.groups import CAUSE, COUNTS, Group, awaits_reflection, get_group, list_groups
 from core.mining.holding_out import is_for_confirming, is_for_drafting, place_of
 from core.mining.post_mortems.briefing import grounds
 from core.mining.remedies.sources import Cause, Failure, ProposalSource, Remedy
 from core.mining.screening import screen
 from core.mining.settings import Mining
 from core.proposals.model import IN_PLAY
-from core.proposals.store import last_change
 from core.runs.bodies import load_runs
 from core.runs.erasing import erased_among
 from core.runs.post_mortems import post_mortems_of
@@ -68,7 +67,7 @@ def _cause(ctx: Context, group: Group, most: int) -> Cause | None:
     if remedy and remedy.status == "candidate" and group.reflected_runs:
         return None
     query = select(RunRow).join(GroupRunRow, col(GroupRunRow.run_key) == RunRow.key)
-    query = query.where(GroupRunRow.group_key == group.key, GroupRunRow.current, GroupRunRow.left_out == "")
+    query = query.where(GroupRunRow.group_key == group.key, COUNTS)
     rows = sorted(ctx.session.exec(query.where(RunRow.whole())), key=lambda row: (place_of(row), row.id))
     read = post_mortems_of(ctx, (row.key for row in rows))
     rows = [row for row in rows if row.key not in read or read[row.key].fault != "check"]
@@ -99,21 +98,15 @@ def _store(
     if any(getattr(one.content, "tenant", None) != one.cause.tenant for one in remedies):
         raise InvalidError("A source of proposals returned a remedy for another tenant than its cause's.")
     reviewed = {cause.id: cause.reviewed for cause in causes}
-    while True:
-        with access.read() as ctx:
-            change = last_change(ctx)
-        weighed = findings.weigh(access, remedies, screen)
-        with access.write() as ctx:
-            # Meanwhile a customer was forgotten, another pass drafted these, or a reviewer corrected one.
-            if erased_among(ctx, (str(one.run.id) for cause in causes for one in cause.failures)):
-                return []
-            if last_change(ctx) != change:
-                continue
-            found = []
-            for group in (get_group(ctx, key) for key in keys):
-                if awaits_reflection(group) and reviewed.get(group.key, _reviewed(group)) == _reviewed(group):
-                    own = [one for one in weighed if one.remedy.cause.id == group.key]
-                    found += findings.carry_out(ctx, group, own)
-                    group.error = str(failure or "")
-                    group.reflected_runs = group.reflected_runs if failure else group.runs
-            return found
+    with findings.weighing(access, remedies, screen) as (ctx, weighed):
+        # Meanwhile a customer was forgotten, another pass drafted these, or a reviewer corrected one.
+        if erased_among(ctx, (str(one.run.id) for cause in causes for one in cause.failures)):
+            return []
+        found = []
+        for group in (get_group(ctx, key) for key in keys):
+            if awaits_reflection(group) and reviewed.get(group.key, _reviewed(group)) == _reviewed(group):
+                own = [one for one in weighed if one.remedy.cause.id == group.key]
+                found += findings.carry_out(ctx, group, own)
+                group.error = str(failure or "")
+                group.reflected_runs = group.reflected_runs if failure else group.runs
+        return found

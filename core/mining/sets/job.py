@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 
-from core import jobs
 from core.base.errors import InvalidError
 from core.base.workspace import Access, Context
 from core.jobs import Arguments, JobKind
 from core.llm.failures import ModelError
-from core.mining.job import unfinished
+from core.mining.job import submit_once
 from core.mining.sets import stages
 from core.mining.sets.model import SetPlan, under_way
 from core.runs.arrivals import newest_run
@@ -39,7 +38,5 @@ def start_set(ctx: Context, plan: SetPlan) -> int:
 def move_on(ctx: Context, _at: datetime | None = None) -> None:
     """Queue the next stage of the set that is under way, unless it waits for a trial or met an error."""
     row = under_way(ctx)
-    due = row and not (row.progress.get("error") or stages.waits_for_trial(ctx, row))
-    if due and not unfinished(ctx, REMEDIES) and (run := newest_run(ctx)):
-        # A job counts its work in runs, and this one reads none.
-        jobs.submit(ctx, REMEDIES, "Prepare the next trial of the remedies", [run.key], automatic=True)
+    if row and not (row.progress.get("error") or stages.waits_for_trial(ctx, row)):
+        submit_once(ctx, REMEDIES, "Prepare the next trial of the remedies")

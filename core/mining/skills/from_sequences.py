@@ -12,14 +12,14 @@ from core.guidance.given import given_to
 from core.mining.sequences import Shared, shared_sequences, working_calls
 from core.mining.skills.arguments import fixed_arguments
 from core.mining.skills.drafts import Draft, in_words
-from core.proposals.experiences import Experience
+from core.proposals.experiences import Experience, as_example
 from core.proposals.lineage import MOST_SOURCES
 from core.proposals.model import Evidence, Proposal
 
 FEWEST_TASKS = 5
 LOWEST_PASS_RATE = 0.8
 _LENGTHS = range(2, 11)
-_EXAMPLES, _EXAMPLE_LENGTH = 5, 300
+_EXAMPLES = 5
 _NAME_LENGTH = 200
 _HAND_OVER = re.compile(
     r"(?:transfer|route|forward|connect)\w*(?:human|agent|operator|staff)|escalate|hand_?(?:off|over)|人工",
@@ -78,7 +78,7 @@ def _fields(shared: Shared) -> dict[str, Any]:
     brief = f"from {first} to {last}" if between else doing
     name = f"{kind}: {brief}" if kind else brief
     arguments = fixed_arguments(shared.runs, shared.tools)
-    tasks = dict.fromkeys(opening(run.task, _EXAMPLE_LENGTH) for run in shared.runs)
+    tasks = dict.fromkeys(as_example(run.task) for run in shared.runs)
     # What only some tasks of a type need must not be claimed for them all.
     when = f"The task is about {kind}." if kind and _is_usual(shared) else f"The task needs you to {doing}."
     return {
