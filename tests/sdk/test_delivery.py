@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 
 import pytest
 
@@ -134,3 +135,16 @@ def test_waiting_records_stop_at_the_cap_and_go_on_once_sent(connect, stand_in, 
     client.record({"id": "d", "task": "t" * 400_000})
     assert client.flush(30)
     assert ids(stand_in) == list("abd")
+
+
+def test_closing_finishes_the_batch_under_way_so_that_it_is_not_sent_again(connect, stand_in, monkeypatch):
+    """The batch was queued after the last flush began, as another process's records can be."""
+    arrived = threading.Event()
+    stand_in.interfere = lambda route, body: arrived.set() or time.sleep(0.3)
+    client = connect(exit_timeout=60)
+    with monkeypatch.context() as patch:
+        patch.setattr(sender.Sender, "flush", lambda *_, **__: True)
+        client.record({"task": "t"})
+        assert arrived.wait(30)
+        client.close()
+    assert (len(stand_in.stored["runs"]), list(client.folder.glob("runs/*.json"))) == (1, [])

@@ -5,6 +5,7 @@ import atexit
 import json
 import logging
 import os
+import time
 import uuid
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
@@ -249,8 +250,9 @@ class Vetloop:
     def close(self) -> None:
         """Flush for at most `exit_timeout` and stop sending. Called at exit."""
         atexit.unregister(self.close)
+        deadline = time.monotonic() + self._exit_timeout
         self._sender.flush(self._exit_timeout, wait_for_server=False)
-        self._sender.stop()
+        self._sender.stop(deadline - time.monotonic())
 
     def __enter__(self) -> Self:
         return self

@@ -47,7 +47,8 @@ class Sender:
         self._pid = os.getpid()
         self._wake = threading.Event()
         self._backoff = 0.0
-        threading.Thread(target=self._work, name="vetloop-sender", daemon=True).start()
+        self._thread = threading.Thread(target=self._work, name="vetloop-sender", daemon=True)
+        self._thread.start()
 
     def notify(self) -> None:
         """Send soon, unless the server is being given a rest."""
@@ -69,14 +70,15 @@ class Sender:
             time.sleep(0.01)
         return True
 
-    def stop(self) -> None:
+    def stop(self, timeout: float = 0) -> None:
+        """Wait at most `timeout` for the batch under way. If that is cut off, it is sent again later."""
         self._stopped = True
         self._wake.set()
+        self._thread.join(min(timeout, SEND_TIMEOUT_S))
 
     def _work(self) -> None:
         measure_at, adopt = 0.0, True
         while not self._stopped:
-            self._wake.clear()
             try:
                 if time.monotonic() >= measure_at:
                     measure_at = time.monotonic() + MEASURE_EVERY_S
@@ -95,6 +97,7 @@ class Sender:
                     log.warning("Cannot send to Vetloop (%s). Records wait in %s", error, self._spool.folder)
                 self._backoff = min(MAX_BACKOFF_S, self._backoff * 2 or FIRST_BACKOFF_S)
             self._wake.wait(self._backoff or IDLE_S)
+            self._wake.clear()
         self._connection.close()
 
     def _send_waiting(self) -> None:
