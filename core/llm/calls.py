@@ -26,6 +26,7 @@ Received = TypeVar("Received", bound=Reply)
 _FIRST_LOOK_S, _LAST_LOOK_S = 0.02, 0.5
 _IMPATIENT_S = 5
 _TIME_TO_SETTLE_S = 30
+_LONG_ANSWER_TOKENS = 3000  # At 50 a second, they take all of the default timeout.
 # Room to think leaves some of the budget to the small calls that guidance waits for.
 _MOST_OF_THE_REST = 0.9
 
@@ -152,7 +153,8 @@ class Line:
         )
         usd = max(lowest, min(wanted, _MOST_OF_THE_REST * spent.usd_left))
         share = (usd - lowest) / (highest - lowest) if usd < highest else 1
-        slow = self.patient and self.timeout_s == DEFAULT_TIMEOUT_S and learnt.thinks(self.model)
+        lengthy = most > _LONG_ANSWER_TOKENS or learnt.thinks(self.model)
+        slow = self.patient and self.timeout_s == DEFAULT_TIMEOUT_S and lengthy
         timeout_s = THINKING_TIMEOUT_S if slow else self.timeout_s
         # The timeout applies to the reply's start and again to its body.
         reserved = budget.reserve(ctx, self.stage, self.model.name, usd, 2 * timeout_s + _TIME_TO_SETTLE_S)
