@@ -74,7 +74,8 @@ def conclude(ctx: Context, trial_id: int) -> Trial:
     result = weigh(trial.design, record)
     row.state, row.closed_at, row.result = "concluded", now(), result.model_dump(mode="json")
     early = f", concluded with {counted(left, 'run')} unfinished" if left else ""
-    said = "was unclear" if result.verdict == "unclear" else result.verdict
+    verdict = "was unclear" if result.verdict == "unclear" else result.verdict
+    said = "ended, and only helps to choose among remedies" if trial.design.screening else verdict
     summary = f"Trial {trial_id} {said}{early}. {result.reason}"
     history.record(ctx, "trial", str(trial_id), "concluded", summary, detail={"verdict": result.verdict})
     approve_low_risk(ctx)

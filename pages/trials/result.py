@@ -82,6 +82,8 @@ def show_result(trial: Trial, result: Result) -> None:
 
 
 def _next_steps(trial: Trial, result: Result) -> list[str]:
+    if trial.design.screening:
+        return []
     with reading() as ctx:
         tried = load_revisions(ctx, trial.revision_keys).values()
     undecided = [one for one in tried if one.status == "candidate"]
