@@ -32,7 +32,7 @@ class PolicySettings(BaseModel):
 
     top_k: Annotated[int, Field(ge=0, le=100)] = 5
     similarity_threshold: Share = 0.3
-    size_budget: Annotated[int, Field(ge=0, le=200_000)] = 4000  # In characters.
+    size_budget: Annotated[int, Field(ge=0, le=200_000)] = 16_000  # In characters.
     past_cases: Annotated[int, Field(ge=0, le=20)] = 0
     past_case_days: Annotated[int, Field(ge=1, le=3650)] = 90
     withheld_share: Annotated[float, Field(ge=0, le=0.5)] = 0.0

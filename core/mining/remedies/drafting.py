@@ -20,9 +20,10 @@ from core.proposals.model import Content, Revision
 from core.proposals.prompt_edits import PromptEdit
 from core.runs.model import Run
 
-ANSWER_TOKENS_EACH = 600
+_NOTES_TOKENS_EACH = 300
 _LONGEST_FAILURE = 3000
-_WORDS_SHARE = 0.85  # Headings and labels take the rest of the room.
+# Of the room. Headings and labels take the rest, and a first draft leaves some for its revision.
+_DRAFT_SHARE, _REVISION_SHARE = 0.75, 0.95
 
 FIELDS = """form: "always" for advice that the agent gets on every task, when the mistake cuts across tasks, \
 or a task's opening words do not show that it is coming. "similar tasks" for advice that is retrieved only \
@@ -31,9 +32,11 @@ misleading. "none" if no instruction could help.
 when: The situation in which it applies, in a few words.
 advice: What the agent reads, or for a prompt edit the new passage. The agent may be a much weaker model \
 than you, and sees none of these runs. Give it direct, concrete instructions that name its own tools, fields \
-and values, and state the facts that it had wrong. Where a form or pattern matters, show a short, correct \
-example in the agent's own format, since an example is copied more surely than a rule is followed. Show no \
-wrong example. It must hold for new tasks, so give no task's own answer, and no customer's details.
+and values, and state the facts that it had wrong. An example is copied more surely than a rule is followed, \
+so keep the rule short and follow it with worked examples: a task, worded as users word it, and the right \
+action in the agent's own format. As far as the room allows, give one for each kind of task that the runs \
+show, and none twice. Show no wrong example. It must hold for new tasks, so an example shows the method, and \
+never a task's result, its ids or amounts, or a customer's details.
 replaces: For a prompt edit, the passage to replace, copied exactly. Otherwise empty.
 limits: Where it must not be applied, in a few words, or empty. The agent reads this too.
 recheck_when: What change in the world would make it wrong."""
@@ -89,12 +92,12 @@ def draft_remedies(access: Access, causes: Sequence[Cause], /) -> Iterator[Remed
     failures = [one for cause in causes for one in cause.failures]
     with access.read() as ctx:
         tokens, own = Mining.load(ctx).record_tokens, [one.remedy.id for one in causes if one.remedy]
-        setting, prompt = describe_agent(
-            ctx, causes[0].tenant, [one.run for one in failures], own, tokens // 3
+        setting, prompt, room = describe_agent(
+            ctx, causes[0].tenant, [one.run for one in failures], own, tokens // 4
         )
-    each = min(tokens * 2 // 3 // len(failures), _LONGEST_FAILURE)
+    each = min(tokens * 3 // 4 // len(failures), _LONGEST_FAILURE)
     data = "\n\n".join([setting, *(_cause(number, one, each) for number, one in enumerate(causes, 1))])
-    most = 2000 + ANSWER_TOKENS_EACH * len(causes)
+    most = longest_answer(len(causes), room)
     answer = ask(access, _QUESTION, data, Drafts, [str(one.run.id) for one in failures], most).value
     drafts = {one.cause: one for one in reversed(answer.remedies)}
     for number, cause in enumerate(causes, 1):
@@ -103,16 +106,23 @@ def draft_remedies(access: Access, causes: Sequence[Cause], /) -> Iterator[Remed
 
 
 def describe_agent(
-    ctx: Context, tenant: str | None, runs: Sequence[Run], rewritten: Sequence[str], tokens: int
-) -> tuple[str, str]:
-    """What the agent is told today and how much room is left, and the prompt that a remedy may edit.
+    ctx: Context,
+    tenant: str | None,
+    runs: Sequence[Run],
+    rewritten: Sequence[str],
+    tokens: int,
+    *,
+    revising: bool = False,
+) -> tuple[str, str, int]:
+    """What the agent is told today, the prompt that a remedy may edit, and the characters that are left.
 
     The proposals that are being `rewritten` take no room.
     """
     given = always_given(ctx, tenant)
     contents = claims_on_room(ctx, given, tenant, rewritten)
-    room = max(int(_WORDS_SHARE * (FULL * given.budget - sum(map(size_of, contents)))), 0)
-    retrieved = round(_WORDS_SHARE * (1 - FULL) * given.budget)
+    share = _REVISION_SHARE if revising else _DRAFT_SHARE
+    room = max(int(share * (FULL * given.budget - sum(map(size_of, contents)))), 0)
+    retrieved = min(round(share * (1 - FULL) * given.budget), LONGEST_TEXT)
     # The prompt is everyone's, and a system message in one run may be filled in for its customer.
     editable = "" if tenant else prompt_without(ctx, *rewritten)
     recorded = next((said for run in runs if (said := system_messages(run))), [])
@@ -123,10 +133,15 @@ def describe_agent(
         "ITS TOOLS": clipped(next(filter(None, (tool_schemas(ctx, run) for run in runs)), ""), tokens // 4),
         "REMEDIES THAT IT HAS ALREADY": clipped("\n".join(f"- {told(one)}" for one in contents), tokens // 4),
         "ROOM": f'All your "always" remedies and prompt edits together must fit in {room:,} characters, with '
-        'their "when" and "limits". Give the commonest causes the most. '
+        f'their "when" and "limits". Give the commonest causes the most, but none over {LONGEST_TEXT:,}. '
         f'Each "similar tasks" remedy must fit in {retrieved:,} by itself, or it is never served.',
     }
-    return "\n\n".join(f"# {title}\n{text}" for title, text in parts.items() if text), editable
+    return "\n\n".join(f"# {title}\n{text}" for title, text in parts.items() if text), editable, room
+
+
+def longest_answer(remedies: int, room: int) -> int:
+    """In tokens. A character of Chinese takes about one."""
+    return 2000 + _NOTES_TOKENS_EACH * remedies + min(room, LONGEST_TEXT * remedies)
 
 
 def told(content: Content) -> str:

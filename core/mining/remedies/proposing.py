@@ -25,7 +25,7 @@ from db.bulk import chunks
 from db.tables.mining import GroupRunRow
 from db.tables.runs import RunRow
 
-_MOST_CAUSES, _MOST_FAILURES = 12, 12
+_MOST_CAUSES = 12
 _TOKENS_FOR_A_CAUSE, _TOKENS_FOR_A_FAILURE = 4000, 400
 
 
@@ -39,7 +39,6 @@ def propose_remedies(
             if awaits_reflection(group) and (group.signature == CAUSE or not read):
                 by_tenant[group.tenant].append(group.key)
     at_once = min(max(tokens // _TOKENS_FOR_A_CAUSE, 1), _MOST_CAUSES)
-    shown = min(max(tokens // at_once // _TOKENS_FOR_A_FAILURE, FEWEST_RUNS), _MOST_FAILURES)
     found, errors = list[MinedAdvice](), list[ModelError]()
     waiting = set[str | None]()
     for tenant, keys in ((name, keys) for name, own in by_tenant.items() for keys in chunks(own, at_once)):
@@ -48,7 +47,11 @@ def propose_remedies(
         if tenant in waiting:  # Rarer causes would take the room of the commoner ones.
             continue
         with access.read() as ctx:
-            causes = [cause for key in keys if (cause := _cause(ctx, get_group(ctx, key), shown))]
+            groups = [get_group(ctx, key) for key in keys]
+            # Each cause shows failures in proportion to its size, as many in all as the question holds.
+            share = tokens / _TOKENS_FOR_A_FAILURE / max(sum(one.runs for one in groups), 1)
+            drafted = (_cause(ctx, one, max(int(share * one.runs), FEWEST_RUNS)) for one in groups)
+            causes = [cause for cause in drafted if cause]
         remedies, failure = list[Remedy](), None
         for source in sources if causes else ():
             try:

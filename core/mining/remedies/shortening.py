@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from itertools import accumulate
 
 from pydantic import BaseModel
 
@@ -59,9 +60,18 @@ def _crowded(ctx: Context) -> Iterator[list[Revision]]:
     known = find_experiences(ctx, LibraryFilter(), limit=_LOOKED_AT) if scopes else []
     offered = [set(one.content.get("replaces", ())) for one in known]
     for scope in scopes.values():
-        rules = list(scope.values())[: lineage.MOST_SOURCES]
+        rules = _as_many_as_fit(list(scope.values()))
         if len(rules) > 1 and {one.id for one in rules} not in offered:
             yield rules
+
+
+def _as_many_as_fit(rules: list[Revision]) -> list[Revision]:
+    """The shortest rules, in their own order. One text cannot hold all of a large budget."""
+    sizes = {one.id: size_of(content_of(one)) for one in rules}
+    shortest = sorted(sizes, key=sizes.__getitem__)[: lineage.MOST_SOURCES]
+    totals = accumulate(sizes[name] for name in shortest)
+    fitting = {name for name, total in zip(shortest, totals, strict=True) if _AIM * total <= LONGEST_TEXT}
+    return [one for one in rules if one.id in fitting]
 
 
 def _merge(access: Access, rules: list[Revision]) -> Revision | None:
@@ -73,7 +83,7 @@ def _merge(access: Access, rules: list[Revision]) -> Revision | None:
         : lifecycle.MOST_EVIDENCE
     ]
     listed = "\n".join(f"- {told(one)}" for one in contents)
-    data = f"# RULES\n{listed}\n\n# ROOM\n{min(int(_AIM * size), LONGEST_TEXT):,} characters"
+    data = f"# RULES\n{listed}\n\n# ROOM\n{int(_AIM * size):,} characters"
     merged = ask(access, _QUESTION, data, Merged, [link.run_id for link in evidence], 500 + size).value
     if not words(merged.advice) or len(merged.advice) > min(_WORTH_A_TRIAL * size, LONGEST_TEXT):
         return None

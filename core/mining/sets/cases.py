@@ -23,8 +23,8 @@ from core.trials.judged import trusted_judges
 from core.trials.plans import Scoring
 from db.tables.runs import RunRow
 
-# For choosing, of each cause and then of all. Confirming takes more, since its verdict counts.
-_ORIGINALS, _HELD_OUT, _FEWEST_HELD_OUT, _SUCCESSES = 2, 4, 16, 16
+# For choosing. Each cause has its few, and the larger causes fill each part up.
+_ORIGINALS, _HELD_OUT, _FAILURES_IN_A_PART, _SUCCESSES = 2, 4, 40, 16
 _FAILURES_TO_CONFIRM, _SUCCESSES_TO_CONFIRM = 60, 24
 _SENTENCE = re.compile(r"\s\S+\s.*[.!?]\s*$|[。！？]", re.DOTALL)
 
@@ -55,13 +55,18 @@ def build_cases(access: Access, members: Sequence[Member], plan: SetPlan) -> Cas
         return list({place_of(row): row for row in own}.values())
 
     choosing: dict[Part, list[RunRow]] = _guards(fresh(nearest, confirming=False), _SUCCESSES)
-    each = max(_HELD_OUT, _FEWEST_HELD_OUT // max(len(by_cause), 1))
-    choosing["original"] = [row for own in by_cause for row in [r for r in own if r.id in cited][:_ORIGINALS]]
-    choosing["new"] = [row for own in by_cause for row in fresh(own, confirming=False)[:each]]
+    choosing["original"] = _spread([[row for row in own if row.id in cited] for own in by_cause], _ORIGINALS)
+    choosing["new"] = _spread([fresh(own, confirming=False) for own in by_cause], _HELD_OUT)
     confirming = _guards(fresh(nearest, confirming=True), _SUCCESSES_TO_CONFIRM)
     confirming["new"] = fresh(failed, confirming=True)[:_FAILURES_TO_CONFIRM]
     with access.read() as ctx:
         return _scored(ctx, [*_own_set(ctx, plan), *_made(ctx, choosing)], _made(ctx, confirming), plan)
+
+
+def _spread(by_cause: list[list[RunRow]], each: int) -> list[RunRow]:
+    first = [row for own in by_cause for row in own[:each]]
+    others = sorted((row for own in by_cause for row in own[each:]), key=place_of)
+    return first + others[: max(_FAILURES_IN_A_PART - len(first), 0)]
 
 
 def _nearest_first(pair: tuple[float, RunRow]) -> tuple[float, str]:

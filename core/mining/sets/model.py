@@ -13,7 +13,9 @@ from core.trials.matching import Match
 from core.trials.plans import MOST_REPEATS, Scoring
 from db.tables.mining import RemedySetRow
 
-Stage = Literal["mining", "together", "revising", "revised", "each", "confirming", "done", "cancelled"]
+Stage = Literal[
+    "mining", "together", "revising", "revised", "each", "pruned", "confirming", "done", "cancelled"
+]
 Fate = Literal["kept", "harmful", "idle", "withdrawn"]
 ENDED: tuple[Stage, ...] = ("done", "cancelled")
 CHOOSING, CONFIRMING = "remedies-choosing", "remedies-confirming"
@@ -67,6 +69,15 @@ class Progress(BaseModel):
     @property
     def kept(self) -> list[Member]:
         return [one for one in self.members if one.fate == "kept"]
+
+    @property
+    def left_out(self) -> list[Member]:
+        return [one for one in self.members if one.fate in ("harmful", "idle")]
+
+    @property
+    def whole(self) -> int:
+        """The trial that a smaller set is held against."""
+        return self.best or self.trials[0]
 
 
 def set_row(ctx: Context, key: int) -> RemedySetRow:

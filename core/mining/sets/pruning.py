@@ -21,6 +21,12 @@ def values_in(ctx: Context, trial: int) -> dict[int, Values]:
     return {case.key: case.values for case in cases if case.values}
 
 
+def lead_over(ctx: Context, trial: int, other: int) -> float:
+    """How much more one trial's candidate scored than another's, on the cases that both scored."""
+    ours, theirs = values_in(ctx, trial), values_in(ctx, other)
+    return round(sum(ours[key][1] - theirs[key][1] for key in ours.keys() & theirs.keys()), 6)
+
+
 def cases_for(ctx: Context, whole_set: int, cause: int) -> dict[int, float]:
     """The cases on which to leave a remedy out, each with the number of changed cases that it stands for.
 

@@ -21,6 +21,7 @@ _DOING: dict[Stage, str] = {
     "revising": "Revising the remedies from the cases that failed",
     "revised": "Trying the revised remedies",
     "each": "Measuring what each remedy adds",
+    "pruned": "Checking that the smaller set does as well",
     "confirming": "Confirming the set on unseen cases",
 }
 _VERDICTS: dict[Verdict, str] = {

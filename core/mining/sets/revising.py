@@ -10,7 +10,7 @@ from core.base.workspace import Access, Context
 from core.guidance.always import always_given, content_of, size_of
 from core.judging.transcript import account, clipped
 from core.mining.questions import DATA, ask
-from core.mining.remedies.drafting import ANSWER_TOKENS_EACH, FIELDS, Draft, describe_agent, scope_of, told
+from core.mining.remedies.drafting import FIELDS, Draft, describe_agent, longest_answer, scope_of, told
 from core.mining.remedies.sources import Failure
 from core.mining.screening import memorised
 from core.mining.settings import Mining
@@ -22,17 +22,17 @@ from core.trials.cases import expectations
 from core.trials.details import CaseResult, case_results
 from core.trials.store import get_trial
 
-_BROKEN, _IN_ALL = 12, 40
+_BROKEN, _IN_ALL = 12, 80
 _LONGEST_CASE, _SHORTEST_CASE = 3000, 300
 
 _QUESTION = f"""An AI agent was given the remedies below, and tried on cases with and without them. You see \
 the cases that the remedies broke, and cases that still fail with them. Revise the remedies, once.
 
 First mend what they broke: narrow or correct the remedy that misled the agent. Then look at what still \
-fails. Where the agent ignored or misread a remedy, say it so that this agent follows it. Where many cases \
-lack the same fact or pattern, add it to the remedy that it belongs with. Keep what works, and do not chase \
-single cases: an expected result may itself be wrong, and the set will be confirmed on cases that you do not \
-see.
+fails. Where the agent ignored or misread a remedy, say it so that this agent follows it. Where a rule or an \
+example gave a wrong result, correct it. Where a kind of task has no example yet and you can work out its \
+right action, add one to the remedy that it belongs with. Keep what works. An expected result may itself be \
+wrong, so leave a case that you cannot explain. The set will be confirmed on cases that you do not see.
 
 reasoning: Think first: what do these cases have in common, and which remedy is to blame or falls short?
 remedies: One entry for each remedy that you change, written out whole. Leave out the others.
@@ -76,7 +76,7 @@ def _for_tenant(
         tokens, names = Mining.load(ctx).record_tokens, [one.id for one in remedies]
         failures = _failures(ctx, trial, tenant)[: max(tokens // 2 // _SHORTEST_CASE, 1)]
         runs = [one.run for one in failures]
-        setting, prompt = describe_agent(ctx, tenant, runs, names, tokens // 4)
+        setting, prompt, offered = describe_agent(ctx, tenant, runs, names, tokens // 4, revising=True)
         given = always_given(ctx, tenant)
     if not failures:
         return
@@ -88,7 +88,7 @@ def _for_tenant(
         for one in failures
     )
     data = "\n\n".join([setting, f"# THE REMEDIES ON TRIAL\n{listed}", "# CASES, RUN WITH THEM", *cases])
-    most = 2000 + ANSWER_TOKENS_EACH * len(remedies)
+    most = longest_answer(len(remedies), offered)
     answer = ask(access, _QUESTION, data, Revisions, [str(run.id) for run in runs], most).value
     drafts = {one.remedy: one for one in reversed(answer.remedies)}
     new: dict[int, Content] = {}

@@ -1,6 +1,6 @@
 """Taking a set of remedies from stage to stage. Between two stages, the user's own agent runs a trial.
 
-mining -> together -> revising -> revised -> each (once for every remedy) -> confirming -> done
+mining -> together -> revising -> revised -> each (once for every remedy) -> pruned -> confirming -> done
 """
 
 from collections.abc import Collection
@@ -25,7 +25,6 @@ from core.mining.sets.model import (
     CHOOSING,
     CONFIRMING,
     ENDED,
-    Fate,
     Member,
     Progress,
     SetPlan,
@@ -227,17 +226,18 @@ def _after_trial(access: Access, state: _State) -> None:
                 return state.end(ctx, trial.result.reason if trial.result else "")
             own.best = trial.id
             return state.save(ctx, "revising")
+        if state.stage == "pruned":
+            return _end_pruning(ctx, state, pruning.lead_over(ctx, trial.id, own.whole) < 0)
         if state.stage == "revised":
             _keep_the_better(ctx, state)
         for member in (one for one in own.kept if one.trial == trial.id):
-            _settle(ctx, member, *pruning.fate_in(ctx, trial.id, own.weights))
+            member.fate, member.why = pruning.fate_in(ctx, trial.id, own.weights)
         return _prune_next(ctx, state)
 
 
 def _keep_the_better(ctx: Context, state: _State) -> None:
     own = state.progress
-    first, second = (pruning.values_in(ctx, trial) for trial in own.trials[-2:])
-    if sum(second[key][1] - first[key][1] for key in first.keys() & second.keys()) > 0:
+    if pruning.lead_over(ctx, own.trials[-1], own.trials[-2]) > 0:
         own.best = own.trials[-1]
         return
     for member in (one for one in own.kept if one.revised):
@@ -251,14 +251,13 @@ def _keep_the_better(ctx: Context, state: _State) -> None:
 
 def _prune_next(ctx: Context, state: _State) -> None:
     """Leave out one remedy at a time, the rarest cause's first, so that of two that overlap one stays."""
-    own = state.progress
-    best = own.best or own.trials[0]
+    own, best = state.progress, state.progress.whole
     if own.scoring == "expected" and all(new <= old for old, new in pruning.values_in(ctx, best).values()):
         return state.end(ctx, _NONE_MATCHED)
     for member in [one for one in reversed(own.kept) if not one.trial]:
         if len(own.members) == 1:
             member.trial = best
-            _settle(ctx, member, *pruning.fate_in(ctx, best, {}))
+            member.fate, member.why = pruning.fate_in(ctx, best, {})
         elif weights := pruning.cases_for(ctx, best, member.cause):
             alone = {"leave_out": member.id} if len(own.kept) > 1 else {}
             own.weights = weights
@@ -266,16 +265,34 @@ def _prune_next(ctx: Context, state: _State) -> None:
             member.trial = own.trials[-1]
             return state.save(ctx, "each")
         else:
-            _settle(ctx, member, "idle", f"The set changed no case in trial {best}.")
+            member.fate, member.why = "idle", f"The set changed no case in trial {best}."
+    if own.kept:
+        return _try_pruned(ctx, state)
+    return _end_pruning(ctx, state, pruning.fate_in(ctx, best, {})[0] == "kept")
+
+
+def _try_pruned(ctx: Context, state: _State) -> None:
+    """Each remedy was left out on a few cases only, so what remains is tried on them all."""
+    if state.progress.left_out and state.progress.kept:
+        return state.open(ctx, "pruned", "without those that were left out")
+    return _end_pruning(ctx, state, did_worse=False)
+
+
+def _end_pruning(ctx: Context, state: _State, did_worse: bool) -> None:
+    own = state.progress
+    if did_worse and own.left_out:
+        for member in [one for one in own.left_out if one.fate == "idle"] or own.left_out:
+            member.fate = "kept"
+            member.why = "A few cases showed no gain from it, but on all of them the smaller set did worse."
+        state.drop_the_changed(ctx)
+        return _try_pruned(ctx, state)
+    for member in own.left_out:
+        if get_proposal(ctx, member.id).current.target == member.target:
+            did = "harm" if member.fate == "harmful" else "no good"
+            lifecycle.reject(ctx, member.target, f"It did {did}. {member.why}")
     if not own.kept:
         return state.end(ctx, "No remedy helped.")
     if own.confirming:
         with suppress(InvalidError):  # Every one of its cases has since become evidence.
             return state.open(ctx, "confirming", "confirmation on unseen cases")
     return state.end(ctx, "There are too few failures to keep some for confirming it.")
-
-
-def _settle(ctx: Context, member: Member, fate: Fate, why: str) -> None:
-    member.fate, member.why = fate, why
-    if fate != "kept":
-        lifecycle.reject(ctx, member.target, f"It did {'harm' if fate == 'harmful' else 'no good'}. {why}")

@@ -4,10 +4,12 @@ from core.admin.forgetting import forget
 from core.base.errors import InvalidError
 from core.gate.flags import flags_of
 from core.gate.review import approve
+from core.llm.endpoint import Endpoint
 from core.mining import findings, groups
 from core.mining.learning import learn
 from core.mining.library.pairs import open_pairs
 from core.mining.remedies import Remedy
+from core.mining.settings import Mining
 from core.policies import draft
 from core.policies.draft import PolicyEdit
 from core.proposals import lifecycle, lineage
@@ -232,6 +234,35 @@ def test_near_the_budget_a_shorter_text_is_proposed_and_can_be_taken_back(access
     # The merged text repeats the retired rule, so it stops too, and the other rule is served again.
     retire(access, rules[0])
     assert (served(), stored(access, shorter)[0].status) == ([rules[1]], "suspended")
+
+
+def test_a_full_default_budget_is_shortened_by_as_many_rules_as_one_text_can_hold(access, model):
+    sizes = {"Count": 3900, "Quote": 3000, "Greet": 3800, "Check": 2500}
+    rules = [
+        release(access, advice=f"{verb} it. " * (size // 10), mandatory=True) for verb, size in sizes.items()
+    ]
+    model.default = mining_model("Quote it and check it.")
+    [shorter] = learn(access).proposed
+    assert stored(access, shorter)[0].content["replaces"] == [rules[1], rules[3]]
+
+
+@pytest.mark.parametrize(("tokens", "shown"), [(60_000, range(17, 44)), (4000, [10])])
+def test_a_large_cause_is_drafted_from_as_many_failures_as_the_question_holds(
+    access, send, model, tokens, shown
+):
+    with access.write() as ctx:
+        Mining.change(ctx, record_tokens=tokens)
+    send(*map(order_run, range(60)))
+    learn(access)
+    assert questions(model, "remedies")[0].count("## A failed run") in shown
+
+
+def test_a_draft_gets_more_time_than_a_post_mortem(access, send, model, monkeypatch):
+    given, request = [], Endpoint.request
+    monkeypatch.setattr(Endpoint, "request", lambda *sent: given.append(sent[-1]) or request(*sent))
+    send(order_run(0), order_run(1))
+    learn(access)
+    assert (given[0], given[-1]) == (60, 300)
 
 
 def test_a_live_prompt_edit_is_drafted_again_against_the_prompt_without_it(access, send, model):

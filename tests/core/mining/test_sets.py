@@ -3,16 +3,18 @@ import re
 
 import pytest
 
+from core.base import history
 from core.base.errors import ConflictError, InvalidError
 from core.gate.local_trials import LocalServer
 from core.gate.remedy_sets import approve_set, reject_set
-from core.mining.sets import stages
+from core.mining.sets import pruning, stages
 from core.mining.sets.model import SetPlan
 from core.mining.sets.readouts import RemedySet
 from core.monitoring.agenda import agenda
 from core.proposals import lifecycle
 from core.proposals.model import Target
 from core.trials import casesets
+from core.trials.cases import Case
 from core.trials.store import get_trial
 from tests.endpoint import fails
 from tests.experiences import ask
@@ -115,12 +117,33 @@ def test_of_two_remedies_that_do_the_same_one_stays(access, send, model):
     assert [one.title for one in try_set(access).kept] == [both]
 
 
+def test_a_remedy_whose_gain_the_sample_missed_comes_back_and_a_harmful_one_does_not(
+    access, send, model, monkeypatch
+):
+    monkeypatch.setattr(pruning, "_FIXED", 0)
+    advice = {"refund": RIGHT, "parcel": "Send invoice to finance.", "login": "Send hello to accounts."}
+    model.default = mining_model(advice, form="always", step=1, relation="different")
+    send_tickets(send, refund=12, parcel=6, login=5)
+    own = [Case(id=f"i-{n}", task=f"invoice {n}", expected="finance") for n in range(3)]
+    with access.write() as ctx:
+        casesets.save(ctx, "own", [*own, Case(id="h", task="hello there", expected="general")])
+    found = try_set(access, cases="own")
+    assert fates(found) == {
+        RIGHT: ("kept", "candidate"),
+        advice["parcel"]: ("kept", "candidate"),
+        advice["login"]: ("harmful", "rejected"),
+    }
+    assert "the smaller set did worse" in found.members[1].why
+
+
 def test_trials_that_only_choose_never_make_a_remedy_tested(access, send, model):
     model.default = mining_model(RIGHT, form="always")
     send_tickets(send, refund=3)
     found = try_set(access)
     assert (found.verdict != "passed", [one.title for one in found.kept]) == (True, [RIGHT])
     with access.write() as ctx:
+        said = [one.summary for one in history.entries(ctx, history.HistoryFilter())]
+        assert any(one.startswith("Trial 1 ended, and only helps to choose") for one in said)
         with pytest.raises(InvalidError, match="reason"):
             approve_set(ctx, found.id)
         assert approve_set(ctx, found.id, "I checked it").revisions[0].untested
