@@ -9,21 +9,23 @@ wrong, and "drafts" releases the remedies with no trial.
 
 import argparse
 import json
+from collections import defaultdict
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from benchmarks.geoquery import rivals
 from benchmarks.geoquery.agent import SqlAgent
-from benchmarks.geoquery.data import Question, Split, first_of_each_family, read_split
+from benchmarks.geoquery.data import Question, Split, read_split
 from benchmarks.geoquery.loop import Loop
 from core.base.settings import Settings
 from core.base.workspace import Workspace
 from core.llm.models import Model, Models
 from core.stats.intervals import mean_estimate
 
-WAYS = ("vetloop", "one-call", "examples", "gepa", "vetloop-noisy", "vetloop-drafts", "vetloop-noisy-drafts")
+WAYS = ("vetloop", "one-call", "examples", "gepa", "vetloop-noisy", "vetloop-drafts")
 
 
 def learn(
@@ -58,6 +60,18 @@ def difference(after: list[bool], before: list[bool], questions: list[Question])
     return asdict(mean_estimate(changes, clusters=[one.family for one in questions]))
 
 
+def summary(right: list[bool], agent: SqlAgent, questions: list[Question]) -> dict[str, Any]:
+    """A few families hold many of the questions, so `mean_of_families` counts each family once."""
+    families = defaultdict(list)
+    for question, is_right in zip(questions, right, strict=True):
+        families[question.family].append(is_right)
+    return {
+        "right": sum(right),
+        "mean_of_families": fmean(map(fmean, families.values())),
+        "tokens_per_question": sum(agent.tokens.values()) // len(questions),
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("data", "folder"):
@@ -67,12 +81,11 @@ def main() -> None:
     parser.add_argument("--ways", nargs="+", choices=WAYS, default=WAYS)
     parser.add_argument("--gepa-runs", type=int, help="its agent runs. Default: as many as Vetloop used")
     parser.add_argument("--final", action="store_true", help="measure on the final questions")
-    parser.add_argument("--per-family", type=int, help="measure on at most so many questions of a family")
     options = parser.parse_args()
     if "gepa" in options.ways and not (options.gepa_runs or "vetloop" in options.ways):
         parser.error("gepa needs --gepa-runs, or vetloop among the ways")
     split = read_split(options.data)
-    questions = first_of_each_family(split.final if options.final else split.trial, options.per_family)
+    questions = split.final if options.final else split.trial
     agent_runs = options.gepa_runs
 
     def new_agent() -> SqlAgent:
@@ -81,34 +94,19 @@ def main() -> None:
 
     plain = new_agent()
     right = {"none": right_answers(plain, lambda _question: plain.prompt, questions)}
-    print(
-        json.dumps(
-            {
-                "way": "none",
-                "right": sum(right["none"]),
-                "tokens_per_question": sum(plain.tokens.values()) // len(questions),
-            }
-        )
-    )
-    with closing(Workspace(Settings(home=options.folder / "home"))) as workspace:
-        for way in (one for one in WAYS if one in options.ways):
-            large, agent = rivals.LargeModel(options.large_endpoint, options.large_model), new_agent()
+    print(json.dumps({"way": "none"} | summary(right["none"], plain, questions)), flush=True)
+    for way in (one for one in WAYS if one in options.ways):
+        large, agent = rivals.LargeModel(options.large_endpoint, options.large_model), new_agent()
+        # A data folder each, since the rows' keys seed the samples of cases.
+        with closing(Workspace(Settings(home=options.folder / way))) as workspace:
             prompt_for, took = learn(way, workspace, new_agent(), split, large, agent_runs)
-            agent_runs = agent_runs or (took["agent_runs"] if way == "vetloop" else None)
             right[way] = right_answers(agent, prompt_for, questions)
-            found = {
-                "way": way,
-                "right": sum(right[way]),
-                "gain": difference(right[way], right["none"], questions),
-            }
-            if way != "vetloop" and "vetloop" in right:
-                found["vetloop_ahead_by"] = difference(right["vetloop"], right[way], questions)
-            print(
-                json.dumps(
-                    found | took | {"tokens_per_question": sum(agent.tokens.values()) // len(questions)}
-                ),
-                flush=True,
-            )
+        agent_runs = agent_runs or (took["agent_runs"] if way == "vetloop" else None)
+        found = {"way": way} | summary(right[way], agent, questions)
+        found["gain"] = difference(right[way], right["none"], questions)
+        if way != "vetloop" and "vetloop" in right:
+            found["vetloop_ahead_by"] = difference(right["vetloop"], right[way], questions)
+        print(json.dumps(found | took), flush=True)
 
 
 if __name__ == "__main__":

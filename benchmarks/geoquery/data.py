@@ -42,7 +42,7 @@ def read_split(folder: Path, seed: int = 0) -> Split:
     return Split(learn, trial, parts["final"])
 
 
-def first_of_each_family(questions: list[Question], most: int | None) -> list[Question]:
+def first_of_each_family(questions: list[Question], most: int) -> list[Question]:
     families = defaultdict(list)
     for question in questions:
         families[question.family].append(question)
