@@ -47,8 +47,9 @@ class Sender:
         self._pid = os.getpid()
         self._wake = threading.Event()
         self._backoff = 0.0
-        self._thread = threading.Thread(target=self._work, name="vetloop-sender", daemon=True)
-        self._thread.start()
+        thread = threading.Thread(target=self._work, name="vetloop-sender", daemon=True)
+        thread.start()
+        self._thread = thread  # Only one that has started can be joined.
 
     def notify(self) -> None:
         """Send soon, unless the server is being given a rest."""
