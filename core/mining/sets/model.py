@@ -59,7 +59,7 @@ class Progress(BaseModel):
     choosing: int | None = None  # A version of that case set.
     confirming: int | None = None
     trials: list[int] = []
-    best: int | None = None
+    best: int = 0  # Until the first trial has ended.
     confirmation: int | None = None
     # What each case of the trial under way stands for, by its key.
     weights: dict[int, float] = {}
@@ -73,11 +73,6 @@ class Progress(BaseModel):
     @property
     def left_out(self) -> list[Member]:
         return [one for one in self.members if one.fate in ("harmful", "idle")]
-
-    @property
-    def whole(self) -> int:
-        """The trial that a smaller set is held against."""
-        return self.best or self.trials[0]
 
 
 def set_row(ctx: Context, key: int) -> RemedySetRow:

@@ -227,7 +227,7 @@ def _after_trial(access: Access, state: _State) -> None:
             own.best = trial.id
             return state.save(ctx, "revising")
         if state.stage == "pruned":
-            return _end_pruning(ctx, state, pruning.lead_over(ctx, trial.id, own.whole) < 0)
+            return _end_pruning(ctx, state, pruning.lead_over(ctx, trial.id, own.best) < 0)
         if state.stage == "revised":
             _keep_the_better(ctx, state)
         for member in (one for one in own.kept if one.trial == trial.id):
@@ -251,7 +251,7 @@ def _keep_the_better(ctx: Context, state: _State) -> None:
 
 def _prune_next(ctx: Context, state: _State) -> None:
     """Leave out one remedy at a time, the rarest cause's first, so that of two that overlap one stays."""
-    own, best = state.progress, state.progress.whole
+    own, best = state.progress, state.progress.best
     if own.scoring == "expected" and all(new <= old for old, new in pruning.values_in(ctx, best).values()):
         return state.end(ctx, _NONE_MATCHED)
     for member in [one for one in reversed(own.kept) if not one.trial]:
