@@ -10,7 +10,7 @@ import pytest
 from vetloop_sdk import sender
 
 AGENT = """
-import os, signal, sys
+import os, sys, time
 from vetloop_sdk import Vetloop
 vetloop = Vetloop(exit_timeout={exit_timeout})
 for number in range(20):
@@ -36,13 +36,20 @@ def away(route, body):
     return 503, {"detail": "Busy."}
 
 
-def test_runs_outlive_a_killed_process(connect, stand_in):
-    stand_in.interfere = away
-    assert start("killed", then="os.kill(os.getpid(), signal.SIGKILL)").wait() == -signal.SIGKILL
+def test_runs_outlive_a_killed_process_and_arrive_once(connect, stand_in, tmp_path):
+    def kill(route, body):
+        """Its first request is held until then, so that no later one can be read after its death."""
+        while len(list(tmp_path.glob("state/*/runs/*.json"))) < 20:
+            time.sleep(0.01)
+        process.kill()
+        return away(route, body)
+
+    stand_in.interfere = kill
+    process = start("killed", then="time.sleep(60)")
+    assert process.wait() == -signal.SIGKILL
     stand_in.interfere = lambda route, body: None
     assert connect().flush(30)
-    # Its last request may be read only now, and a run that is sent again keeps its id.
-    assert sorted(set(ids(stand_in))) == expected("killed")
+    assert ids(stand_in) == expected("killed")
 
 
 def test_processes_share_the_spool_and_flush_at_exit(stand_in):
