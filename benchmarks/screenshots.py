@@ -18,7 +18,7 @@ _VIEWS = {
     "trajectory": "trajectories?project=demo-support&conversation=chat-4100",
     "failures": "failures?project=demo-support",
     "remedies": "failures?project=demo-support&set=1",
-    "trial": "trials?project=demo-tickets&trial=2",
+    "trial": "trials?project=demo-tickets&trial=7",
     "experiences": "experiences?project=demo-tickets",
     "versions": "versions?project=demo",
 }
