@@ -18,6 +18,7 @@ _STATUSES = {
     errors.TooLargeError: 413,
     errors.UnavailableError: 503,
 }
+_RETRY_AFTER_S = 2
 _ROUTING_CODES: dict[int, Code] = {404: "no_such_route", 405: "method_not_allowed"}
 
 
@@ -40,6 +41,8 @@ def refusal(request: Request, error: VetloopError) -> Response:
         reply = Refusal(code=error.code, detail=str(error), fields=list(error.fields)).reply(status)
     if status == 401:
         reply.headers["www-authenticate"] = "Bearer"
+    elif status == 503:
+        reply.headers["retry-after"] = str(_RETRY_AFTER_S)
     return reply
 
 

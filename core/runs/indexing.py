@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import orjson
 from sqlalchemy import bindparam
 from sqlmodel import Session, col, select
 
@@ -75,8 +76,13 @@ def _words(run: Run) -> str:
     content = [run.id, run.task_id, run.task, run.output, run.error]
     if is_joined_id(run.id):
         content.append(run.conversation_id)
+    prompt: list[Any] = []
     for step in all_steps(run.steps):
-        content += (step.name, step.input, step.output, step.reasoning, step.error)
+        given = step.input
+        if step.kind == "llm" and isinstance(given, list):
+            repeats = orjson.dumps(given[: len(prompt)]) == orjson.dumps(prompt)
+            given, prompt = given[len(prompt) * repeats :], given
+        content += (step.name, given, step.output, step.reasoning, step.error)
         content += [candidate.action for candidate in step.candidates or ()]
     # Each model call repeats the messages before it, and once is enough.
     return "\n".join(map(space_out_cjk, dict.fromkeys(_strings(content))))

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from core.runs.formats.values import Json
@@ -16,6 +17,8 @@ _LISTS = re.compile(
 _ITEM = re.compile(r"(\w+)\.(\d{1,6})\.(.+)")
 # OpenInference names an item's type before each of its fields.
 _TYPE = re.compile(r"^(?:message|message_content|tool_call|document|evaluation|annotation)\.")
+# Every model call has the keys of the one before it.
+_KEYS_KEPT, _LONGEST_KEY = 4096, 300
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,11 +62,30 @@ def gather_lists(attributes: Json) -> set[str]:
     if ".0." not in (keys := " ".join(attributes)) and "_messages." not in keys and "prompt." not in keys:
         return set()
     lists: defaultdict[str, defaultdict[int, Json]] = defaultdict(lambda: defaultdict(dict))
-    for found in filter(None, map(_LISTS.match, list(attributes))):
-        lists[found[1]][int(found[2])][found[3]] = attributes.pop(found.string)
+    for key, name, index, field in filter(
+        None, map(_place_of, [key for key in attributes if len(key) < _LONGEST_KEY])
+    ):
+        lists[name][index][field] = attributes.pop(key)
     attributes.update({name: _in_order(items) for name, items in lists.items()})
     # Some tracers keep the first place for the instructions, and leave it empty without any.
     return {name for name, items in lists.items() if min(items) > 1}
+
+
+@lru_cache(maxsize=_KEYS_KEPT)
+def _place_of(key: str) -> tuple[str, str, int, str] | None:
+    """The key, with its list, its index there, and its field."""
+    found = _LISTS.match(key)
+    return found and (key, found[1], int(found[2]), found[3])
+
+
+@lru_cache(maxsize=_KEYS_KEPT)
+def _field_of(typed_key: str) -> tuple[str, int | None, str]:
+    """A field's name. If it is in a list of its own, also its index and its field there."""
+    key = _TYPE.sub("", typed_key)
+    if found := _ITEM.fullmatch(key):
+        return found[1], int(found[2]), found[3]
+    # "function.name" is a call's name, and "image.image.url" an image's url.
+    return key.rpartition(".")[2] if key.startswith(("function.", "image.")) else key, None, ""
 
 
 def _in_order(items: dict[int, Json]) -> list[Json]:
@@ -72,12 +94,11 @@ def _in_order(items: dict[int, Json]) -> list[Json]:
 
 def _unflattened(flat: Json) -> Json:
     item: dict[str, Any] = {}
-    lists: defaultdict[str, defaultdict[int, Json]] = defaultdict(lambda: defaultdict(dict))
+    lists: dict[str, dict[int, Json]] = {}
     for typed_key, value in flat.items():
-        key = _TYPE.sub("", typed_key)
-        if found := _ITEM.fullmatch(key):
-            lists[found[1]][int(found[2])][found[3]] = value
+        name, index, field = _field_of(typed_key)
+        if index is None:
+            item[name] = value
         else:
-            # "function.name" is a call's name, and "image.image.url" an image's url.
-            item[key.rpartition(".")[2] if key.startswith(("function.", "image.")) else key] = value
-    return item | {name: _in_order(items) for name, items in lists.items()}
+            lists.setdefault(name, {}).setdefault(index, {})[field] = value
+    return item | {name: _in_order(items) for name, items in lists.items()} if lists else item

@@ -19,7 +19,7 @@ from core.runs.formats.reading import Read, attempt, read_object, rejection, sto
 from core.runs.formats.scores import column, read_score
 from core.runs.formats.sharegpt import as_chat_log, is_sharegpt
 from core.runs.formats.tau import read_tau2_run, read_tau_run, tau2_tasks
-from core.runs.formats.values import Json, NotFinite, as_list, as_object, parse_body
+from core.runs.formats.values import Json, NotFinite, as_list, as_object, parse_records
 from core.runs.model import Candidate, Run, Score, Step
 from core.runs.records import Rejected
 
@@ -38,15 +38,13 @@ FORMATS_READ = (
 
 def read_runs(body: bytes) -> Iterator[Read]:
     """The runs in a request's body. Raises InvalidError, at once, if it is not JSON."""
-    value = parse_body(body)
-    records = value if isinstance(value, list) and not _is_chat(value) else [value]
+    records = parse_records(body, _is_chat)
     return (_read_run(record, f"record {number}") for number, record in enumerate(records, 1))
 
 
 def read_scores(body: bytes) -> Iterator[Read]:
     """The scores in a request's body. Raises InvalidError, at once, if it is not JSON."""
-    value = parse_body(body)
-    records = value if isinstance(value, list) else [value]
+    records = parse_records(body)
     return (read_object(f"record {number}", read_score, record) for number, record in enumerate(records, 1))
 
 

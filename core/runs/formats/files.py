@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
+from io import SEEK_END
 from itertools import islice
 from typing import Any, BinaryIO, TextIO
 
@@ -95,6 +96,7 @@ def read_items(
 def _read(
     stream: BinaryIO, name: str, table: Table[Item], document: Document[Item]
 ) -> Iterator[Item | Rejected]:
+    size = stream.seek(0, SEEK_END)
     stream.seek(0)
     signature = stream.read(4)
     for start, what in _OTHER_FILES.items():
@@ -113,17 +115,39 @@ def _read(
         if _is_json_lines(head):
             yield from _read_lines(text, name, document)
         elif _OPENS_JSON.match(head[0].strip(_BLANK)):
+            if size > MAX_DOCUMENT_BYTES:
+                raise TooLargeError(_TOO_LARGE)
             yield from _read_documents(text, name, document)
         else:
             yield from read_delimited(text, name, table)
 
 
-def _starts(text: TextIO, length: int = MEGABYTE) -> Iterator[str]:
-    """Each line, cut off after `length` characters."""
-    for line in iter(partial(text.readline, length), ""):
+def _starts(text: TextIO) -> Iterator[str]:
+    """Each line, cut off after a megabyte."""
+    for line in iter(partial(text.readline, MEGABYTE), ""):
         yield line
-        while line and not line.endswith("\n"):
-            line = text.readline(MEGABYTE)
+        _skip_rest(text, line)
+
+
+def _lines(text: TextIO) -> Iterator[str | None]:
+    """Each line, or None for one that is too long. A long one is measured before it is held."""
+    for start in iter(partial(text.readline, MEGABYTE), ""):
+        position = None if start.endswith("\n") else text.tell()
+        if len(start) + _skip_rest(text, start) > MAX_DOCUMENT_BYTES:
+            yield None
+        elif position is None:
+            yield start
+        else:
+            text.seek(position)
+            yield start + text.readline()
+
+
+def _skip_rest(text: TextIO, part: str) -> int:
+    """Pass over the rest of the line that this is a part of, and return its length."""
+    length = 0
+    while part and not part.endswith("\n"):
+        length += len(part := text.readline(MEGABYTE))
+    return length
 
 
 def _is_json_lines(head: list[str]) -> bool:
@@ -144,10 +168,10 @@ def _is_whole(line: str) -> bool:
 
 
 def _read_lines(text: TextIO, name: str, document: Document[Item]) -> Iterator[Item | Rejected]:
-    for number, line in enumerate(_starts(text, MAX_DOCUMENT_BYTES + 1), 1):
+    for number, line in enumerate(_lines(text), 1):
         where = f"{name}, line {number}"
         try:
-            if len(line) > MAX_DOCUMENT_BYTES:
+            if line is None:
                 raise TooLargeError(_TOO_LARGE)
             if record := line.strip(_BLANK):
                 yield from document(parse(check_decoded(record)), where)
@@ -157,10 +181,7 @@ def _read_lines(text: TextIO, name: str, document: Document[Item]) -> Iterator[I
 
 def _read_documents(text: TextIO, name: str, document: Document[Item]) -> Iterator[Item | Rejected]:
     """Read one JSON value, or several in a row as jq prints them."""
-    content = text.read(MAX_DOCUMENT_BYTES + 1)
-    if len(content) > MAX_DOCUMENT_BYTES:
-        raise TooLargeError(_TOO_LARGE)
-    check_decoded(content)
+    content = check_decoded(text.read())
     position, line, counted = 0, 1, 0
     while found := _CONTENT.search(content, position):
         line, counted = line + content.count("\n", counted, found.start()), found.start()

@@ -1,6 +1,6 @@
 """OTLP trace exports, as protobuf and as JSON."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from google.protobuf.message import DecodeError
@@ -24,11 +24,14 @@ from core.runs.formats.otlp_values import (
 from core.runs.formats.reading import Read, rejection, storable_object, within
 from core.runs.formats.traces import read_spans
 from core.runs.formats.values import Json, as_object, first, parse_body, storable_text
+from core.runs.limits import BATCH_BYTES
 from core.runs.records import Rejected
+from db.bulk import chunks
 
 # Tempo calls them batches.
 SPAN_GROUPS = ("resourceSpans", "resource_spans", "batches")
 _ERROR = 2
+_SPANS_AT_ONCE = 1000
 # The flags that say that it is known whether the parent is remote, and that it is.
 _REMOTE_PARENT = 0x300
 
@@ -44,7 +47,11 @@ def read_otlp(body: bytes, *, as_json: bool) -> Iterator[Read]:
         request = ExportTraceServiceRequest.FromString(body)
     except DecodeError:
         raise InvalidError("not a protobuf ExportTraceServiceRequest") from None
-    return read_spans(_proto_spans(request), "")
+    spans = _proto_spans(request)
+    parts: Iterable[Iterable[Span | Rejected]] = (
+        chunks(spans, _SPANS_AT_ONCE) if len(body) > BATCH_BYTES else [spans]
+    )
+    return (record for some in parts for record in read_spans(some, ""))
 
 
 def read_otlp_json(export: Any, where: str) -> Iterator[Read]:

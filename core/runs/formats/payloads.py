@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
+
+import orjson
 
 from core.base.text import as_text
 from core.runs.formats.messages import Message, is_message, read_message
@@ -15,6 +18,7 @@ _HOLDERS = (
 _QUESTIONS = ("task", "question", "query", "prompt", "user_input", "input", "inputs", "message", "text")
 _ARGUMENTS = ("kwargs", "args")
 _ANSWERS = ("final_output", "answer", "output", "outputs", "result", "response", "content", "raw", "text")
+_MESSAGES_KEPT, _LONGEST_KEPT = 4096, 2000
 _PAIR_ROLES = ("user", "human", "assistant", "ai", "system")
 # A record of staff has a role too, but none of these.
 _SPEAKERS = {*_PAIR_ROLES, "developer", "model", "tool", "function"}
@@ -42,6 +46,24 @@ def find_messages(value: Any) -> tuple[list[Message], Json]:
             if key in value and (messages := find_messages(value[key])[0]):
                 return messages, filled({name: item for name, item in value.items() if name != key})
     return [], {}
+
+
+def find_prompt(value: Any) -> tuple[list[Message], Json]:
+    """As `find_messages`, for a prompt, which repeats the last. Its messages are shared: change none."""
+    if isinstance(value, list) and all(isinstance(item, dict) for item in value):
+        written = [orjson.dumps(item) for item in value]
+        each = [(_read_alone if len(one) > _LONGEST_KEPT else _read_again)(one) for one in written]
+        if all(each):
+            return [message for messages in each for message in messages], {}
+    return find_messages(value)
+
+
+def _read_alone(written: bytes) -> list[Message]:
+    item = orjson.loads(written)
+    return _read(item, item) if _says(item) else []
+
+
+_read_again = lru_cache(maxsize=_MESSAGES_KEPT)(_read_alone)
 
 
 def question_in(value: Any) -> str | None:

@@ -1,5 +1,6 @@
 """A span as a step, by the OpenInference and GenAI conventions. What is mapped leaves the attributes."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -9,7 +10,7 @@ from core.base.text import as_text
 from core.runs.formats.attributes import Span
 from core.runs.formats.messages import Message, not_understood, plain_messages, read_message
 from core.runs.formats.parts import read_output, unwrapped
-from core.runs.formats.payloads import find_messages
+from core.runs.formats.payloads import find_messages, find_prompt
 from core.runs.formats.run_fields import take_run_fields
 from core.runs.formats.span_content import read_events, take_content
 from core.runs.formats.span_endings import read_ending
@@ -161,8 +162,8 @@ def _read_tool_call(step: Json, attributes: Json) -> None:
 
 
 def _read_model_call(step: Json, attributes: Json) -> None:
-    prompt = _take_messages(step.get("input"), attributes, "llm.request")
-    reply = _take_messages(step.get("output"), attributes, "llm.response")
+    prompt = _take_messages(find_prompt, step.get("input"), attributes, "llm.request")
+    reply = _take_messages(find_messages, step.get("output"), attributes, "llm.response")
     ending = unpacked(take(attributes, *_FINISH_REASON))
     if prompt:
         step["input"] = plain_messages(_whole_prompt(prompt, attributes))
@@ -231,10 +232,12 @@ def _read_usage(step: Json, attributes: Json) -> None:
     step["input_tokens"], step["output_tokens"] = usage.input, usage.output
 
 
-def _take_messages(payload: Any, attributes: Json, rest_key: str) -> list[Message]:
+def _take_messages(
+    find: Callable[[Any], tuple[list[Message], Json]], payload: Any, attributes: Json, rest_key: str
+) -> list[Message]:
     if payload is None or isinstance(payload, str):
         return []
-    messages, rest = find_messages(payload)
+    messages, rest = find(payload)
     if rest:
         attributes[rest_key] = rest
     return messages

@@ -4,6 +4,7 @@ import csv
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date, time, timedelta
 from functools import partial
@@ -73,30 +74,52 @@ def read_delimited(text: TextIO, name: str, table: Table[Item]) -> Iterator[Item
 
 def read_workbook(stream: BinaryIO, name: str, table: Table[Item]) -> Iterator[Item | Rejected]:
     found = False
-    for title, rows in _sheets(stream):
-        places = [(f"{name}, sheet {title}, row {number}", row) for number, row in enumerate(rows, 1)]
-        for number, row in enumerate(rows[:_ROWS_ABOVE_HEADER], 1):
+    for sheet in _sheets(stream):
+        rows = partial(_sheet_rows, sheet, name)
+        for number, (_, row) in enumerate(islice(rows(0), _ROWS_ABOVE_HEADER), 1):
             if table.is_header(row):
                 found = True
-                yield from _items(table, row, partial(islice, places, number, None), decimal_comma=False)
+                yield from _items(table, row, partial(rows, number), decimal_comma=False)
                 break
     if not found:
         raise InvalidError(f"no sheet has a header with {', '.join(table.required)}{table.otherwise}")
 
 
-def _sheets(stream: BinaryIO) -> list[tuple[str, list[Row]]]:
+def _sheets(stream: BinaryIO) -> list[Any]:
     import openpyxl
 
-    try:
+    with _reading_workbook():
         if sum(part.file_size for part in zipfile.ZipFile(stream).infolist()) > MAX_DOCUMENT_BYTES:
             raise TooLargeError(f"unpacks to more than {MAX_DOCUMENT_BYTES // MEGABYTE} MB; save it as CSV")
+        return list(openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets)
+
+
+def _sheet_rows(sheet: Any, name: str, above: int) -> Iterator[tuple[str, Row]]:
+    """The rows below so many others, read a few at a time."""
+    sheet.reset_dimensions()  # Some programs state a wrong size, which would cut the table short.
+    rows = enumerate(map(_without_empty_end, sheet.iter_rows(min_row=above + 1, values_only=True)), above + 1)
+    while True:
+        with _reading_workbook():
+            some = list(islice(rows, _ROWS_ABOVE_HEADER))
+        if not some:
+            return
+        yield from ((f"{name}, sheet {sheet.title}, row {number}", row) for number, row in some)
+
+
+def _without_empty_end(row: Row) -> Row:
+    """One styled cell in the last column makes a row 16,384 cells long."""
+    filled, end = len(row) - row.count(None), 0
+    while filled:
+        filled, end = filled - (row[end] is not None), end + 1
+    return row[:end]
+
+
+@contextmanager
+def _reading_workbook() -> Iterator[None]:
+    try:
         # openpyxl warns of styles and extensions that it skips, none of which hold values.
         with warnings.catch_warnings(action="ignore"):
-            sheets = openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets
-            for sheet in sheets:
-                # Some programs state a wrong size, which would cut the table short.
-                sheet.reset_dimensions()
-            return [(sheet.title, list(sheet.iter_rows(values_only=True))) for sheet in sheets]
+            yield
     except TooLargeError:
         raise
     except Exception as error:  # A damaged workbook fails in zipfile, zlib, the XML parser or openpyxl.

@@ -3,10 +3,12 @@
 import json
 import math
 import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from core.base.errors import InvalidError, TooLargeError
-from core.runs.limits import MAX_NESTING
+from core.runs.limits import BATCH_BYTES, MAX_NESTING
 
 Json = dict[str, Any]
 
@@ -19,6 +21,8 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 # An escaped backslash is matched too, so that the "u" after it is not taken for the start of an escape.
 _ESCAPES = re.compile(r"\\\\|((?:\\u(?!00[0-7])[0-9a-fA-F]{4})+)")
 _JSON_TEXT = re.compile(r'\s*[\[{"]')
+_CONTENT = re.compile(r"[^ \t\n\r]")
+_OPENS_ARRAY = re.compile(r"[ \t\n\r]*+\[[ \t\n\r]*+[^\]]")
 
 
 class NotFinite(str):
@@ -33,8 +37,46 @@ def parse(text: str) -> Any:
 
 
 def parse_body(body: bytes) -> Any:
+    return parse(_decoded(body))
+
+
+def parse_records(body: bytes, is_one: Callable[[list[Any]], bool] = lambda start: False) -> Iterable[Any]:
+    """The values of an array, or the one value of any other body. `is_one` tells that from an array's start.
+
+    Parsing multiplies an array's size by ten, so a large one is checked, and then read a value at a time.
+    """
+    text = _decoded(body)
+    if len(body) > BATCH_BYTES and _OPENS_ARRAY.match(text) and not is_one([next(_elements(text))]):
+        deque(_elements(text), maxlen=0)
+        return _elements(text)
+    value = parse(text)
+    return value if isinstance(value, list) and not is_one(value) else [value]
+
+
+def _elements(text: str) -> Iterator[Any]:
+    position, mark = text.index("[") + 1, ","
     try:
-        return parse(body.decode(json.detect_encoding(body)))
+        while mark == ",":
+            value, position = DECODER.raw_decode(text, _past_space(text, position))
+            yield value
+            position = _past_space(text, position) + 1
+            mark = text[position - 1 : position]
+        if mark != "]":
+            raise json.JSONDecodeError("Expecting ',' delimiter", text, position - 1)
+        if (position := _past_space(text, position)) < len(text):
+            raise json.JSONDecodeError("Extra data", text, position)
+    except (ValueError, RecursionError) as error:
+        raise InvalidError(json_fault(error), code="invalid_json") from None
+
+
+def _past_space(text: str, position: int) -> int:
+    found = _CONTENT.search(text, position)
+    return found.start() if found else len(text)
+
+
+def _decoded(body: bytes) -> str:
+    try:
+        return body.decode(json.detect_encoding(body))
     except UnicodeDecodeError as error:
         raise InvalidError(
             f"not valid JSON: byte {error.start + 1} is not UTF-8", code="invalid_json"

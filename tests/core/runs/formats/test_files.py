@@ -2,6 +2,7 @@ import gzip
 import io
 import json
 
+import openpyxl
 import pytest
 
 from core.base.errors import InvalidError
@@ -121,3 +122,26 @@ def test_a_body_holds_one_record_or_an_array():
 def test_a_body_that_is_not_json_is_refused_at_once(reader, body):
     with pytest.raises(InvalidError):
         reader(body)
+
+
+def test_a_line_of_several_megabytes_is_read_whole_or_refused_by_itself(monkeypatch):
+    monkeypatch.setattr(files, "MAX_DOCUMENT_BYTES", 3_000_000)
+    lines = [json.dumps({"task": "订" * size}, ensure_ascii=False) for size in (1, 2_500_000, 3_500_000, 2)]
+    records = [*files.read_file(io.BytesIO("\r\n".join(lines).encode()), "runs.jsonl")]
+    assert [len(records[place].item.task) for place in (0, 1, 3)] == [1, 2_500_000, 2]
+    assert records[2].where == "runs.jsonl, line 3"
+
+
+def test_styled_empty_cells_in_a_workbooks_last_column_change_nothing():
+    book = openpyxl.Workbook()
+    book.active.append(["run_id", "dimension", "source", "value"])
+    for number in range(120):
+        book.active.append([f"r{number}", "success", "human", 0])
+        book.active.cell(number + 2, 16_384).font = openpyxl.styles.Font(bold=True)
+    book.active.cell(121, 9000, "stray")
+    book.save(saved := io.BytesIO())
+    *good, last = files.read_file(saved, "scores.xlsx")
+    assert [(record.item.run_id, record.item.value) for record in good] == [
+        (f"r{at}", 0) for at in range(119)
+    ]
+    assert (last.where, "more cells" in last.why) == ("scores.xlsx, sheet Sheet, row 121", True)
