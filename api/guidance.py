@@ -2,7 +2,8 @@
 
 from typing import Annotated
 
-from fastapi import Depends, Query
+import orjson
+from fastapi import Depends, Query, Response
 
 from api.routing import Needs, Reader, Router
 from core.base.workspace import Access
@@ -14,14 +15,15 @@ from core.guidance.retrieval import Guidance, guide
 router = Router(tags=["guidance"])
 
 
-@router.post("/guidance")
+@router.post("/guidance", response_model=Guidance)
 def ask_for_guidance(
     caller: Annotated[Access, Depends(Needs("guidance"))],
     task: Task,
     wait_s: Annotated[float | None, Query(ge=0, le=86_400)] = None,
-) -> Guidance:
+) -> Response:
     """Get what the agent is handed before it decides. The call is logged."""
-    return guide(caller, task, wait_s)
+    # FastAPI would check the reply again, in another thread.
+    return Response(orjson.dumps(guide(caller, task, wait_s)), media_type="application/json")
 
 
 @router.post("/guidance/explain")

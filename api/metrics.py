@@ -7,17 +7,21 @@ from typing import Annotated
 
 from fastapi import Depends, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Counter, Histogram, Metric, generate_latest
+from prometheus_client.core import GaugeMetricFamily
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from api.admission import PROJECT_HEADER
 from api.routing import Needs, Router
 from api.schema import file_reply
+from core.base.projects import MOST_WITH_DATA, count_projects, latest_projects
 from core.base.workspace import Access, Workspace
 from core.monitoring.vitals import MOST_RUNS_READ, Vitals, vitals
 from core.team.sign_in import configured_sign_in
 
 router = Router(tags=["monitoring"])
 
+_MOST_SCRAPED = 100
+_LEFT_OUT = "Projects that this scrape leaves out. Scrape one by its name, in the header X-Vetloop-Project."
 _BUCKETS_S = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 _GAUGES = {
     "last_run_timestamp_seconds": "When the newest live run began.",
@@ -45,6 +49,7 @@ Reading = tuple[str, float | None, dict[str, str]]
 class _Requests:
     def __init__(self, _workspace: Workspace) -> None:
         labels = ["project", "route"]
+        self.projects: set[str] = set()
         self.counts = Counter("vetloop_requests", "API requests.", [*labels, "status"], registry=None)
         self.times = Histogram(
             "vetloop_request_duration_seconds", "Time to answer.", labels, buckets=_BUCKETS_S, registry=None
@@ -76,6 +81,9 @@ class MeasureRequests:
             declared = getattr(found, "needs", ()) and request.method in getattr(found, "methods", ())
             route = f"{request.method} {scope['route'].path}" if declared else "other"
             measured = request.app.state.workspace.service(_Requests)
+            if len(measured.projects) < MOST_WITH_DATA:
+                measured.projects.add(project)
+            project = project if project in measured.projects else ""
             measured.counts.labels(project, route, status).inc()
             measured.times.labels(project, route).observe(time.perf_counter() - began)
 
@@ -90,10 +98,14 @@ class _Scrape:
 
 @router.get("/metrics", **file_reply("text/plain"))
 def get_metrics(request: Request, caller: Annotated[Access, Depends(Needs("metrics"))]) -> Response:
-    """Scrape the caller's project. Without sign-in, a key or a project's name, scrape all projects."""
-    workspace, callers = caller.workspace, [caller]
+    """Scrape the caller's project. Without sign-in, a key or a project's name, scrape up to 100 projects."""
+    workspace, callers, left_out = caller.workspace, [caller], []
     if not (configured_sign_in().method or caller.rights().is_key or PROJECT_HEADER in request.headers):
-        callers = [workspace.access(project, caller.actor) for project in workspace.projects()]
+        with workspace.read() as session:
+            projects, count = latest_projects(session, _MOST_SCRAPED), count_projects(session)
+        callers = [workspace.access(project, caller.actor) for project in sorted(projects)]
+        if count > len(projects):
+            left_out = [GaugeMetricFamily("vetloop_projects_left_out", _LEFT_OUT, count - len(projects))]
     found = {}
     for access in callers:
         with access.read() as ctx:
@@ -106,7 +118,9 @@ def get_metrics(request: Request, caller: Annotated[Access, Depends(Needs("metri
             for sample in family.samples
             if sample.labels["project"] in ("", *found) and not sample.name.endswith("_created")
         ]
-    return Response(generate_latest(_Scrape(_gauges(found) + requests)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    return Response(
+        generate_latest(_Scrape([*_gauges(found), *left_out, *requests])), media_type=CONTENT_TYPE_PLAIN_0_0_4
+    )
 
 
 def _gauges(projects: Mapping[str, Vitals]) -> list[Metric]:

@@ -1,6 +1,5 @@
 """/v1/runs, /v1/conversations and /v1/scores: store them, and read them back."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -12,10 +11,11 @@ from api.paging import KNOWN_FILTERS, Cursor, Limit, Since, Until
 from api.routing import Reader, Router, Sender
 from core.base.paging import DEFAULT_PAGE, Page
 from core.base.workspace import Access
-from core.intake.ingest import Report, ingest
+from core.intake.folding import catch_up
+from core.intake.ingest import Report, receive
 from core.runs.formats import read_runs, read_scores
 from core.runs.model import Run, Score, Source
-from core.runs.records import Record, Rejected
+from core.runs.records import Rejected
 from core.runs.search import RunFilter
 from core.runs.signals import SIGNALS
 from core.runs.units import Unit
@@ -49,13 +49,13 @@ _REJECTED: dict[int | str, dict[str, Any]] = {422: {"model": NothingStored, "des
 @router.post("/runs", response_model=Report, responses=_REJECTED)
 def store_runs(caller: Sender, body: Runs) -> Report | Response:
     """Store one run or an array of them. A chat log in OpenAI's format is read too."""
-    return _store(caller, read_runs(body))
+    return _reply(receive(caller, read_runs(body), len(body)))
 
 
 @router.post("/scores", response_model=Report, responses=_REJECTED)
 def store_scores(caller: Sender, body: Scores) -> Report | Response:
     """Store one score or an array of them. A score names a run or a conversation, and may arrive first."""
-    return _store(caller, read_scores(body))
+    return _reply(receive(caller, read_scores(body), len(body)))
 
 
 @dataclass
@@ -78,6 +78,7 @@ class Listing:
     def page(self, caller: Access, unit: Unit, *, background: bool = False) -> Page[ListedRun]:
         facets = self.version, self.task_type, self.tool, self.signal
         wanted = RunFilter(self.q, *facets, self.since, self.until, background, unit, self.feedback)
+        catch_up(caller)
         return readouts.page_of_runs(caller, wanted, self.outcome, self.cursor, self.limit, steps=self.steps)
 
 
@@ -100,12 +101,14 @@ def list_conversations(caller: Reader, listing: Annotated[Listing, Depends()]) -
 @router.get("/conversations/{conversation_id:path}")
 def get_conversation(caller: Reader, conversation_id: str) -> ConversationReadout:
     """Read one conversation with its turns and scores, whichever unit the project counts."""
+    catch_up(caller)
     return readouts.read_conversation(caller, conversation_id)
 
 
 @router.get("/runs/{run_id:path}")
 def get_run(caller: Reader, run_id: str) -> RunReadout:
     """Read one run with its steps and scores."""
+    catch_up(caller, run_id)
     return readouts.read_run(caller, run_id)
 
 
@@ -132,10 +135,7 @@ def list_scores(
     return readouts.page_of_scores(caller, wanted, cursor, limit)
 
 
-def _store(caller: Access, records: Iterable[Record | Rejected]) -> Report | Response:
-    parsed = list(records)  # Before taking the write lock.
-    with caller.write() as ctx:
-        report = ingest(ctx, parsed, "live")
+def _reply(report: Report) -> Report | Response:
     if report.accepted or not report.rejected:
         return report
     first = report.rejected[0]

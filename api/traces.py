@@ -1,6 +1,7 @@
 """POST /v1/traces and /v1/logs, as the OTLP/HTTP specification describes them."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from fastapi import Request, Response
@@ -12,7 +13,7 @@ from starlette.concurrency import run_in_threadpool
 from api import otlp
 from api.routing import Router, Sender
 from core.base.workspace import Access
-from core.intake.ingest import Report, ingest
+from core.intake.ingest import Report, receive
 from core.runs.formats import read_otlp, read_otlp_logs
 from core.runs.records import Record, Rejected, Trace
 
@@ -62,13 +63,13 @@ async def _answer(
 
 
 def _store_spans(access: Access, export: bytes, as_json: bool) -> ExportTraceServiceResponse:
-    records = list(read_otlp(export, as_json=as_json))  # Before taking the write lock.
-    with access.write() as ctx:
-        report = ingest(ctx, records, "live")
+    sizes: Counter[str] = Counter()
+    report = receive(access, _counting_spans(read_otlp(export, as_json=as_json), sizes), len(export))
     response = ExportTraceServiceResponse()
     # OTLP carries a warning as a partial success that rejects nothing.
     if report.rejected or report.warnings:
-        response.partial_success.rejected_spans = _spans_lost(records, report.rejected)
+        # All spans of a refused trace are lost, and none with a refused score. Any other fault is one span's.
+        response.partial_success.rejected_spans = sum(sizes.get(fault.where, 1) for fault in report.rejected)
         response.partial_success.error_message = _faults(report.rejected, report.warnings)
     return response
 
@@ -78,8 +79,7 @@ def _store_logs(access: Access, export: bytes, as_json: bool) -> ExportLogsServi
     report = Report(rejected=[record for record in records if isinstance(record, Rejected)])
     # Most of an application's logs are not for us, and those need no write lock.
     if len(report.rejected) < len(records):
-        with access.write() as ctx:
-            report = ingest(ctx, records, "live")
+        report = receive(access, records, len(export))
     response, lost = ExportLogsServiceResponse(), report.rejected + report.skipped
     if lost or report.warnings:
         response.partial_success.rejected_log_records = len(lost)
@@ -92,15 +92,8 @@ def _faults(rejected: list[Rejected], warnings: list[str]) -> str:
     return "; ".join([*faults, *warnings[:_FAULTS_NAMED]])
 
 
-def _spans_lost(records: list[Record | Rejected], rejected: list[Rejected]) -> int:
-    """The number of spans that were not stored.
-
-    It counts each unreadable or conflicting span, and all spans of a refused trace. A refused score loses
-    none.
-    """
-    sizes = {
-        record.where: len(record.item.steps) if isinstance(record.item, Trace) else 0
-        for record in records
-        if isinstance(record, Record)
-    }
-    return sum(sizes.get(fault.where, 1) for fault in rejected)
+def _counting_spans(records: Iterable[Record | Rejected], sizes: Counter[str]) -> Iterator[Record | Rejected]:
+    for record in records:
+        if isinstance(record, Record):
+            sizes[record.where] += len(record.item.steps) if isinstance(record.item, Trace) else 0
+        yield record

@@ -7,6 +7,8 @@ from sqlalchemy import JSON, Connection, MetaData, Table
 from db import fulltext
 
 _ROWS_AT_ONCE = 500
+# During a scrub of PostgreSQL it holds rows of another table, which that table still shows.
+SPARE_TABLE = "spare_guidance"
 
 
 def stored_tables(connection: Connection, names: Sequence[str] | None = None) -> list[Table]:
@@ -33,4 +35,4 @@ def copy_rows(source: Connection, target: Connection, names: Sequence[str]) -> N
 
 
 def _holds_data(name: str) -> bool:
-    return name != "alembic_version" and not name.startswith(fulltext.TABLE)
+    return name not in ("alembic_version", SPARE_TABLE) and not name.startswith(fulltext.TABLE)

@@ -3,9 +3,12 @@
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
 
 from sqlalchemy import URL, Connection, Engine, Table
 from sqlmodel import Session
@@ -16,13 +19,24 @@ from db.trouble import WriteTimeoutError
 WAIT_FOR_WRITER_S = 30
 
 
+@dataclass(frozen=True)
+class Turn:
+    """What a write is for: one project's decisions, its arriving runs and scores, or the whole database."""
+
+    project: str | None = None
+    arrivals: bool = False
+
+
+WHOLE_DATABASE = Turn()
+
+
 class Database(ABC):
     """A database and its transactions.
 
-    A read sees one snapshot. A write first takes the one lock that all processes share.
+    A read sees one snapshot. A write first waits for its turn, so what it reads still holds when it commits.
 
-    So what a writer reads still holds when it commits, and keys are committed in rising order, which
-    cursors and caches rely on.
+    Within a project, a table's keys are committed in rising order, which cursors and caches rely on.
+    Across projects they are not, and nor are those of rows that were appended.
     """
 
     def __init__(self, engine: Engine, location: str, jobs_url: URL) -> None:
@@ -30,30 +44,38 @@ class Database(ABC):
         self.location = location  # For messages: it holds no password.
         self.jobs_url = jobs_url
         # Threads queue here, where they hold no connection and a busy writer cannot starve them.
-        self._write_lock = threading.RLock()
+        self._queues: WeakValueDictionary[Hashable, threading.RLock] = WeakValueDictionary()
+        self._finding_queue = threading.Lock()
 
     @contextmanager
-    def read(self) -> Iterator[Session]:
+    def read(self, *, wait_s: float | None = None) -> Iterator[Session]:
+        """Open a read transaction. `wait_s` limits the wait for a table that is being scrubbed."""
         with Session(self.engine, expire_on_commit=False) as session:
+            if wait_s is not None:
+                session.connection(execution_options={"lock_within_ms": _milliseconds(wait_s)})
             yield session
 
     @contextmanager
-    def write(self) -> Iterator[Session]:
-        """Open a write transaction, which holds the write lock.
+    def write(self, turn: Turn = WHOLE_DATABASE, *, wait_s: float | None = None) -> Iterator[Session]:
+        """Open a write transaction.
 
         The waits for other threads and for other processes have one limit between them.
         """
-        began = time.monotonic()
-        if not self._write_lock.acquire(timeout=WAIT_FOR_WRITER_S):
-            raise WriteTimeoutError(f"no write lock within {WAIT_FOR_WRITER_S} seconds")
+        wait_s = WAIT_FOR_WRITER_S if wait_s is None else wait_s
+        began, queue = time.monotonic(), self._queue(turn)
+        if not queue.acquire(timeout=wait_s):
+            raise WriteTimeoutError(f"no write lock within {wait_s:g} seconds")
         try:
-            left_ms = 1000 * (WAIT_FOR_WRITER_S - (time.monotonic() - began))
+            options = {"turn": turn, "lock_within_ms": _milliseconds(wait_s - (time.monotonic() - began))}
             with Session(self.engine, expire_on_commit=False) as session, session.begin():
-                # PostgreSQL takes 0 for no limit.
-                session.connection(execution_options={"lock_within_ms": max(int(left_ms), 1)})
+                session.connection(execution_options=options)
                 yield session
         finally:
-            self._write_lock.release()
+            queue.release()
+
+    def _queue(self, turn: Turn) -> "threading.RLock":
+        with self._finding_queue:
+            return self._queues.setdefault(turn, threading.RLock())
 
     def migrate(self, before_change: Callable[[], object] | None = None) -> None:
         """Bring the database to the current schema.
@@ -71,6 +93,25 @@ class Database(ABC):
 
     def close(self) -> None:
         self.engine.dispose()
+
+    @abstractmethod
+    def append(self, table: Table, row: dict[str, Any]) -> None:
+        """Store a row durably, without waiting for any writer. It needs every column, and a unique `id`.
+
+        Every later write finds it in its table. A read may find it only in `appended`.
+        """
+
+    @abstractmethod
+    def appended(self, table: Table, conversation_id: str | None = None) -> list[dict[str, Any]]:
+        """The rows that a read may not find in the table yet, newest first. Some may be there as well."""
+
+    @abstractmethod
+    def drop_appended(self) -> bool:
+        """Keep the appended rows only in their tables. False if a reader held on to another copy."""
+
+    @abstractmethod
+    def new_keys(self, connection: Connection, table: Table, count: int) -> Sequence[int]:
+        """Rising keys for rows that this write is about to insert. Insert them before you ask again."""
 
     @abstractmethod
     def scrub(self) -> bool:
@@ -105,3 +146,7 @@ class Database(ABC):
     @abstractmethod
     def damage(self) -> str | None:
         """What is wrong with the way that the data is kept, if anything."""
+
+
+def _milliseconds(seconds: float) -> int:
+    return max(int(1000 * seconds), 1)  # PostgreSQL takes 0 for no limit.

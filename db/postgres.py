@@ -2,7 +2,6 @@
 
 import re
 import secrets
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -14,18 +13,17 @@ from psycopg.abc import Buffer
 from psycopg.adapt import Loader
 from psycopg.types.string import StrDumperUnknown
 from sqlalchemy import URL, Connection, NullPool, Table, create_engine, event, func, select, text
-from sqlmodel import SQLModel
 
-from db import fulltext, migrations
+from db import migrations
+from db import postgres_locks as locks
 from db.copying import copy_rows, stored_tables
-from db.database import WAIT_FOR_WRITER_S, Database
+from db.database import Database
+from db.postgres_scrubbing import HERE, scrub
 from db.sqlite import Sqlite
 
-# The first halves of advisory locks' keys.
-_WRITING, _WORKERS = 0x56_4C_57, 0x56_4C_53
 _SESSION = {
     "jit": "off",  # Compiling takes longer than any of these queries.
-    # A machine that vanishes gives up its worker id and the write lock within half a minute.
+    # A machine that vanishes gives up its worker id and its locks within half a minute.
     "tcp_keepalives_idle": "10",
     "tcp_keepalives_interval": "5",
     "tcp_keepalives_count": "3",
@@ -41,7 +39,6 @@ _CLIENT = {
     "application_name": "vetloop",
 }
 _JSON_ESCAPE = re.compile(rb"(\\\\)|\\u0000")
-_HERE = "(SELECT oid FROM pg_database WHERE datname = current_database())"
 
 
 class Postgres(Database):
@@ -59,36 +56,53 @@ class Postgres(Database):
             json_deserializer=orjson.loads,
         )
         event.listen(engine, "connect", _configure)
-        event.listen(engine, "begin", _begin)
+        event.listen(engine, "begin", locks.begin)
+        event.listen(engine, "before_cursor_execute", locks.before_statement)
         super().__init__(engine, location, url)
+        self._unlocked = engine.execution_options(isolation_level="AUTOCOMMIT")
         # Its locks last as long as a connection does, so it keeps none for later.
         self._direct = create_engine(url, poolclass=NullPool, isolation_level="AUTOCOMMIT")
         event.listen(self._direct, "connect", _configure)
 
+    def append(self, table: Table, row: dict[str, Any]) -> None:
+        with self._unlocked.connect() as connection:
+            connection.execute(table.insert(), row)
+
+    def appended(self, table: Table, conversation_id: str | None = None) -> list[dict[str, Any]]:
+        return []
+
+    def drop_appended(self) -> bool:
+        return True
+
+    def new_keys(self, connection: Connection, table: Table, count: int) -> Sequence[int]:
+        if not count:
+            return []
+        sequence = func.pg_get_serial_sequence(table.name, table.c.key.name)
+        # Earlier releases chose keys past the sequence. The lock lets only one write at a time catch it up.
+        largest = connection.scalar(select(func.max(table.c.key))) or 0
+        drawing = select(func.nextval(sequence)).select_from(func.generate_series(1, count))
+        if min(keys := connection.scalars(drawing).all()) <= largest:
+            connection.execute(select(func.pg_advisory_xact_lock(locks.SEQUENCES, 0)))
+            connection.execute(select(func.setval(sequence, largest)).where(func.nextval(sequence) < largest))
+            keys = connection.scalars(drawing).all()
+        return sorted(keys)
+
     def scrub(self) -> bool:
         with self._direct.connect() as connection:
-            if not _outwait_readers(connection):
-                return False
-            # The planner's statistics hold samples of values, so they are replaced and rewritten too.
-            for name in [*SQLModel.metadata.tables, fulltext.TABLE]:
-                connection.exec_driver_sql(f'VACUUM (FULL, ANALYZE) "{name}"')
-            if not _outwait_readers(connection):
-                return False
-            connection.exec_driver_sql("VACUUM FULL pg_statistic")
-        return True
+            return scrub(connection)
 
     @contextmanager
     def register_worker(self) -> Iterator[str | None]:
         number = secrets.randbits(31)
         with self._direct.connect() as connection:
-            taken = connection.scalar(text(f"SELECT pg_try_advisory_lock({_WORKERS}, {number})"))
+            taken = connection.scalar(text(f"SELECT pg_try_advisory_lock({locks.WORKERS}, {number})"))
             try:
                 yield str(number) if taken else None
             finally:
                 connection.invalidate()  # Closes it without a word to a server that may be gone.
 
     def workers(self) -> set[str]:
-        held = f"locktype = 'advisory' AND classid = {_WORKERS} AND database = {_HERE}"
+        held = f"locktype = 'advisory' AND classid = {locks.WORKERS} AND database = {HERE}"
         with self.engine.connect() as connection:
             return set(connection.scalars(text(f"SELECT objid::text FROM pg_locks WHERE {held}")))
 
@@ -144,34 +158,3 @@ def _configure(connection: "psycopg.Connection[Any]", _record: Any) -> None:
     connection.adapters.register_loader("numeric", _PlainNumber)
     connection.execute("; ".join(f"SET {name} = {value}" for name, value in _SESSION.items()))
     connection.commit()
-
-
-def _begin(connection: Connection) -> None:
-    if within_ms := connection.get_execution_options().get("lock_within_ms"):
-        # A snapshot would be taken before the lock is won, and miss what its last holder wrote.
-        connection.exec_driver_sql(
-            "SET TRANSACTION ISOLATION LEVEL READ COMMITTED;"
-            f" SET LOCAL lock_timeout = {within_ms};"
-            f" SELECT pg_advisory_xact_lock({_WRITING}, 0);"
-            " SET LOCAL lock_timeout = 0"
-        )
-
-
-def _outwait_readers(connection: Connection) -> bool:
-    """Wait for older snapshots to end, and return False if they do not in time.
-
-    VACUUM keeps a deleted row as long as any snapshot can see it.
-
-    This query's own snapshot counts, which an open write in any database of the server holds back.
-    """
-    mark = connection.scalar(text("SELECT pg_current_xact_id()::xid::text"))
-    older = text(
-        f"SELECT 1 FROM pg_stat_activity WHERE datid = {_HERE} AND usename IS NOT NULL"
-        " AND age(backend_xmin) >= age(CAST(:mark AS xid))"
-    )
-    deadline = time.monotonic() + WAIT_FOR_WRITER_S
-    while connection.scalar(older, {"mark": mark}):
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(0.1)
-    return True

@@ -38,6 +38,10 @@ class WriteTimeoutError(Exception):
     """Other threads of this process were writing for as long as a writer waits."""
 
 
+class OutOfTurnError(Exception):
+    """A write for arrivals came to change something else. It can be done again as a decision."""
+
+
 def trouble_in(error: Exception) -> Trouble | None:
     if isinstance(error, WriteTimeoutError):
         return "busy"

@@ -17,6 +17,8 @@ commands = typer.Typer()
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The port for the dashboard and the API.")]
 Host = Annotated[str, typer.Option(help="The IP address to listen on. Any but loopback needs sign-in.")]
 _LOOPBACK = "127.0.0.1"
+# A guidance call needs the interpreter back dozens of times. By default, each wait for it can take 5 ms.
+_SWITCH_THREADS_S = 0.0005
 
 
 @commands.command()
@@ -77,6 +79,7 @@ def _run(port: int, path: str = "", *, host: str = _LOOPBACK, open_browser: bool
     if open_browser:
         threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
     collect_garbage_seldom()
+    sys.setswitchinterval(_SWITCH_THREADS_S)
     # A proxy is known by the address that it connects from, so no header may replace that address.
     config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=5, proxy_headers=False)
     uvicorn.Server(config).run([listener])

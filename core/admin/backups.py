@@ -101,7 +101,9 @@ def restore(workspace: Workspace, path: Path, *, replace: bool = False) -> Resto
         for job in target.exec(select(JobRow).where(col(JobRow.status).in_(ACTIVE))).all():
             requeue(job)
         counts = _count(target, ProjectRow), _count(target, RunRow)
-        return Restored(database.location, *counts, str(kept) if kept else None)
+    with explained(f"Restored {path}, but could not empty the inbox of guidance"):
+        database.drop_appended()
+    return Restored(database.location, *counts, str(kept) if kept else None)
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlmodel import col, func, select, update
+from sqlmodel import col, select
 
 from core.admin.forgetting_quotes import forget_examples, quoting, said_in
 from core.admin.retention import scrub
@@ -11,6 +11,17 @@ from core.base.errors import InvalidError, UnavailableError
 from core.base.text import counted, digest
 from core.base.workspace import Access, Context
 from core.gate.trials import settle_all
+from core.intake.erasing import (
+    CUSTOMER,
+    ERASED_LATE,
+    FORGOT,
+    calls_of,
+    erase_remarks,
+    runs_guided_by,
+    unname_calls,
+    unname_conversations,
+)
+from core.intake.folding import fold
 from core.judging.job import forget_runs
 from core.mining.erasing import forget_groups
 from core.monitoring.diagnosing import forget_diagnosis
@@ -21,18 +32,17 @@ from core.runs import exclusions
 from core.runs.bodies import find_rows
 from core.runs.earlier_readings import missed_runs_of
 from core.runs.erasing import ERASED, erase_runs, runs_of_user, tenants_by_conversation
-from core.runs.units import joined_id
-from core.scoring import lookup
+from core.runs.store import last_key
 from core.trials.erasing import forget_cases
+from db import fulltext
 from db.bulk import chunks
-from db.tables.audits import AuditAnswerRow, AuditItemRow, AuditRow
-from db.tables.guidance import GuidanceRow
+from db.tables.base import HistoryRow
 from db.tables.proposals import EvidenceRow, RevisionRow
-from db.tables.runs import RunRow
-from db.tables.scoring import AHEAD_OF_RUN, ScoreRow
+from db.tables.runs import CursorRow, RunRow
 
 _WHY = "Its customer was forgotten"
 _RUNS_CHECKED = 1000
+_FINISHED = "forgetting"
 
 
 @dataclass(frozen=True)
@@ -63,29 +73,59 @@ def forget(access: Access, user: str) -> Forgotten:
         warning = f"Warning: no run names this user, so none was erased. {why_none_found(ctx)}"
     with access.write() as ctx:
         ctx.require("admin")
-        rows = runs_of_user(ctx, user, missed)
+        fold(ctx)
+        calls = calls_of(ctx, user)
+        rows = runs_of_user(ctx, user, [*missed, *runs_guided_by(ctx, calls)])
         rows += forget_cases(ctx, user, rows)
         run_ids = [row.id for row in rows]
         said, citing = said_in(ctx, rows), _citing(ctx, run_ids)
         forget_examples(ctx, said, citing)
         forget_groups(ctx, run_ids)
         forget_diagnosis(ctx)
-        _unname_conversations(ctx, rows)
+        unname_calls(ctx, calls)
+        unname_conversations(ctx, tenants_by_conversation(rows), rows)
         sent = sum(row.turns is None for row in rows)
         erase_runs(ctx, rows)
+        if rows:
+            fulltext.compact(ctx.session)
         exclusions.forget_user(ctx, user, ERASED)
         forget_runs(ctx, run_ids)
-        _erase_remarks(ctx, user, run_ids)
+        erase_remarks(ctx, user, run_ids)
         to_check = sorted(_withdraw_advice_for(ctx, user) | citing | quoting(ctx, said))
-        done = Forgotten(sent, to_check, None if rows else warning)
+        cleared = f" Cleared their {counted(len(calls), 'call')} for guidance." * bool(calls)
+        done = Forgotten(sent, to_check, None if rows else warning + cleared)
         settle_all(ctx)
         # A fingerprint, so that the row can be found from the user's id without holding it.
-        history.record(ctx, "customer", digest(user), "forgot", f"Forgot a customer. {done}")
+        detail = {"last_run_key": last_key(ctx)}
+        history.record(ctx, CUSTOMER, digest(user), FORGOT, f"Forgot a customer. {done}", detail=detail)
     try:
         scrub(access.workspace)
     except UnavailableError as error:
         raise UnavailableError(f"{done} {error}") from error
     return done
+
+
+def finish_forgetting(access: Access) -> None:
+    """Do the rest for runs that were erased on arrival: clear what was derived from them, and the disk."""
+    with access.read() as ctx:
+        cursor = ctx.session.get(CursorRow, (ctx.project_key, _FINISHED))
+        late = HistoryRow.subject == CUSTOMER, HistoryRow.action == ERASED_LATE
+        query = select(HistoryRow).where(HistoryRow.project_key == ctx.project_key, *late)
+        entries = ctx.session.exec(query.where(HistoryRow.key > (cursor.run_key if cursor else 0))).all()
+    if not entries:
+        return
+    with access.write() as ctx:
+        rows = [*find_rows(ctx, (name for entry in entries for name in entry.detail["runs"])).values()]
+        erase_runs(ctx, repeats := forget_cases(ctx, ERASED, rows))
+        fulltext.compact(ctx.session)
+        forget_groups(ctx, run_ids := [row.id for row in (*rows, *repeats)])
+        forget_diagnosis(ctx)
+        forget_runs(ctx, run_ids)
+        settle_all(ctx)
+    scrub(access.workspace)
+    with access.write() as ctx:
+        last = max(entry.key for entry in entries)
+        ctx.session.merge(CursorRow(project_key=ctx.project_key, purpose=_FINISHED, run_key=last))
 
 
 def why_none_found(ctx: Context) -> str:
@@ -101,42 +141,6 @@ def why_none_found(ctx: Context) -> str:
         if unnamed
         else "Check the id, which must match exactly, and the project."
     )
-
-
-def _unname_conversations(ctx: Context, rows: list[RunRow]) -> None:
-    """Replace these conversations' ids in the log of guidance with the fingerprint that the runs get.
-
-    An id may be the customer's own. The scores that name one lose it, and their reasons.
-    """
-    tenants = tenants_by_conversation(rows)
-    keys = {row.key for row in rows}
-    others = find_rows(ctx, [*tenants, *map(joined_id, tenants)])
-    calls = update(GuidanceRow).where(col(GuidanceRow.project_key) == ctx.project_key)
-    for name, own in tenants.items():
-        its = col(GuidanceRow.conversation_id) == name, func.coalesce(GuidanceRow.tenant, "").in_(own)
-        ctx.session.exec(calls.where(*its).values(conversation_id=digest(name)))
-        if (whole := others.get(joined_id(name))) and whole.key not in keys:
-            continue  # It is another tenant's.
-        # A score may have given the conversation's id as a run's.
-        ids = [joined_id(name)] + [name] * (name not in others)
-        place = whole.key if whole else AHEAD_OF_RUN
-        scores = update(ScoreRow).where(lookup.of_runs(ctx, ids))
-        ctx.session.exec(scores.values(run_id=ids[0], filed_under=place, conversation_id=None, reason=None))
-
-
-def _erase_remarks(ctx: Context, user: str, run_ids: list[str]) -> None:
-    """Erase the reasons and notes on these runs, and the user's name and words on their own scores.
-
-    Reasons and notes quote the run, and a correction is the customer's own words.
-    """
-    scores = update(ScoreRow).where(col(ScoreRow.project_key) == ctx.project_key)
-    items = select(AuditItemRow.key).join(AuditRow).where(AuditRow.project_key == ctx.project_key)
-    for ids in chunks(run_ids):
-        ctx.session.exec(update(ScoreRow).where(lookup.of_runs(ctx, ids)).values(reason=None))
-        of_runs = col(AuditAnswerRow.item_key).in_(items.where(col(AuditItemRow.run_id).in_(ids)))
-        ctx.session.exec(update(AuditAnswerRow).where(of_runs).values(note=""))
-    by_user = scores.where(col(ScoreRow.source) == "customer", col(ScoreRow.rater) == user)
-    ctx.session.exec(by_user.values(reason=None, rater=ERASED))
 
 
 def _withdraw_advice_for(ctx: Context, user: str) -> set[str]:

@@ -1,19 +1,18 @@
-"""Retention: which runs are old enough to be trimmed, and which are needed whole for good."""
+"""Trimming the runs that are past a project's period, and giving their space back."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
-from typing import Annotated, Any
+from datetime import datetime
 
-from pydantic import Field
-from sqlalchemy import ColumnElement, not_, or_
-from sqlalchemy.orm import aliased
+from sqlalchemy import ColumnElement, not_
 from sqlmodel import col, select
 
 from core import jobs
+from core.admin.keeping import Retention, cutoff_at, kept_whole
+from core.admin.pruning import prune
 from core.base import history
 from core.base.errors import InvalidError, UnavailableError
-from core.base.sections import Section
 from core.base.storage import explained
 from core.base.text import counted
 from core.base.workspace import Access, Context, Workspace
@@ -21,29 +20,13 @@ from core.llm import cache
 from core.runs.post_mortems import drop_post_mortems
 from core.runs.store import last_key
 from core.runs.trimming import trim_runs
-from core.scoring.lookup import of_run
 from db import fulltext
 from db.bulk import chunks
 from db.columns import now
-from db.tables.audits import AuditItemRow, AuditRow
-from db.tables.base import HistoryRow
-from db.tables.proposals import EvidenceRow, ProposalRow, RevisionRow
-from db.tables.runs import CursorRow, RunRow
-from db.tables.scoring import ScoreRow
-from db.tables.trials import CaseRow, CaseSetRow
+from db.tables.runs import CursorRow, OpenTraceRow, RunRow
 
-# Long enough for a weekly audit that comes a week late.
-FEWEST_DAYS = 14
-MOST_DAYS = 36_500
 _KEYS_AT_ONCE = 10_000
 _RUNS_IN_A_WRITE = 100
-
-
-class Retention(Section):
-    section = "retention"
-
-    # Counted from a run's start. Without it, everything is kept.
-    days: Annotated[int, Field(ge=FEWEST_DAYS, le=MOST_DAYS)] | None = None
 
 
 @dataclass(frozen=True)
@@ -69,6 +52,8 @@ def trim_all(access: Access, *, dry_run: bool = False) -> Trimmed:
         with access.read() as ctx:
             keys = list(_due(ctx, now(), _keys_after(after)))
         count += len(keys) if dry_run else sum(_trim(access, some) for some in chunks(keys, _RUNS_IN_A_WRITE))
+    if not dry_run:
+        prune(access, most_writes=sys.maxsize)
     done = Trimmed(count, days, dry_run)
     if count and not dry_run:
         with access.write() as ctx:
@@ -130,48 +115,16 @@ def _keys_after(key: int) -> ColumnElement[bool]:
 
 
 def _due(ctx: Context, at: datetime, among: ColumnElement[bool]) -> dict[int, str]:
-    """The ids of the runs that are due to be trimmed, by key.
-
-    A conversation reads as one transcript, so one needed turn keeps them all.
-    """
-    if (days := Retention.load(ctx).days) is None:
+    """The ids of the runs that are due to be trimmed, by key."""
+    if (cutoff := cutoff_at(ctx, at)) is None:
         return {}
-    cutoff, turn = at - timedelta(days), aliased(RunRow)
-    kept_turn = select(turn.key).where(
-        turn.project_key == ctx.project_key,
-        turn.conversation_id == RunRow.conversation_id,
-        or_(col(turn.started_at) >= cutoff, _needed(ctx, turn)),
-    )
     query = select(RunRow.key, RunRow.id).where(
         among,
         RunRow.project_key + 0 == ctx.project_key,  # Adding zero keeps the planner to the keys.
-        RunRow.started_at < cutoff,
         RunRow.step_count > 0,
         RunRow.origin != "trial",
         RunRow.whole(),
-        not_(_needed(ctx, RunRow)),
-        ~kept_turn.exists(),
+        not_(kept_whole(ctx, cutoff)),
+        ~select(OpenTraceRow).where(OpenTraceRow.run_key == RunRow.key).exists(),
     )
     return dict(ctx.session.exec(query.order_by(col(RunRow.key))).all())
-
-
-def _needed(ctx: Context, run: Any) -> ColumnElement[bool]:
-    """The condition that a run is needed whole.
-
-    That is one that is evidence, audited, scored or marked by a person, or replayed by a trial's case.
-    """
-    project = ctx.project_key
-    evidence = select(EvidenceRow.key).join(RevisionRow).join(ProposalRow)
-    marks = HistoryRow.subject == "run", HistoryRow.subject_id == run.id
-    uses = [
-        select(HistoryRow.key).where(HistoryRow.project_key == project, *marks),
-        evidence.where(EvidenceRow.run_id == run.id, ProposalRow.project_key == project),
-        select(AuditItemRow.key)
-        .join(AuditRow)
-        .where(AuditItemRow.run_id == run.id, AuditRow.project_key == project),
-        select(CaseRow.key)
-        .join(CaseSetRow)
-        .where(CaseRow.run_id == run.id, CaseSetRow.project_key == project),
-        select(ScoreRow.key).where(of_run(ctx, run.id), ScoreRow.source == "human"),
-    ]
-    return or_(*(use.correlate(run).exists() for use in uses))

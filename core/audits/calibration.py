@@ -11,9 +11,10 @@ from core.audits.eligibility import LabelFilter, Why
 from core.audits.ledger import count_unlabelled, latest_judges, load_ledger
 from core.audits.memo import remembered
 from core.audits.pairs import ScorePair, agreement_of, columns_of, levels_of
-from core.audits.trust import Evidence, TrustSettings, TrustStatus, evidence, standing
+from core.audits.trust import Evidence, TrustSettings, TrustStatus, evidence, judges_to_watch, standing
 from core.base.workspace import Context
-from core.scoring.scales import dimensions, primary_dimension, scale_of
+from core.scoring.cardinality import MOST_DIMENSIONS
+from core.scoring.scales import dimension_names, primary_dimension, scale_of
 from core.scoring.series import all_series
 from core.stats.agreement import Agreement, alike
 from core.stats.alpha import krippendorff_alpha
@@ -57,15 +58,16 @@ class Disagreements:
 def judges_by_dimension(ctx: Context) -> dict[str, list[str]]:
     """Each dimension that a judge or people scored, the primary first, with its judges, the newest first."""
     series, primary = all_series(ctx)[::-1], primary_dimension(ctx).name
-    found = {}
-    for name in sorted(dimensions(ctx), key=lambda name: name != primary):
+    found, of_stored_runs = {}, defaultdict(list)
+    for one in (one for one in series if one.source == "judge"):
+        of_stored_runs[one.dimension].append(one.judge)
+    for name in sorted(dimension_names(ctx), key=lambda name: name != primary)[:MOST_DIMENSIONS]:
         ledger = load_ledger(ctx, name)
-        of_stored_runs = [one.judge for one in series if (one.dimension, one.source) == (name, "judge")]
-        judges = list(
-            dict.fromkeys([*of_stored_runs, *reversed([*ledger.judged]), *latest_judges(ctx, name)])
-        )
+        judges = [
+            *dict.fromkeys([*of_stored_runs[name], *reversed([*ledger.judged]), *latest_judges(ctx, name)])
+        ]
         if judges or ledger.labels:
-            found[name] = judges
+            found[name] = judges_to_watch(ctx, name, judges)
     return found
 
 

@@ -8,10 +8,10 @@ from sqlalchemy import func
 from sqlmodel import select
 
 from core.audits.symptoms import symptoms
-from core.audits.trust import TrustStatus, standing
+from core.audits.trust import TrustStatus, standing, watched_series
 from core.base.workspace import Context
 from core.scoring.scales import primary_dimension
-from core.scoring.series import Series, all_series
+from core.scoring.series import Series
 from db.tables.scoring import ObservationRow
 
 # A source is at work if it has scored a run that started this close to the judges' latest.
@@ -64,7 +64,7 @@ def judge_concerns(ctx: Context) -> list[Concern]:
 def _at_work(ctx: Context, dimension: str) -> list[Series]:
     """The series that scored a run close in time to the judges' latest, newest first."""
     reached: dict[Series, datetime] = {}
-    for series in reversed(all_series(ctx, dimension)):
+    for series in reversed(watched_series(ctx, dimension)):
         latest = select(func.max(ObservationRow.started_at)).where(ObservationRow.series_key == series.key)
         if at := ctx.session.exec(latest).one():
             reached[series] = at

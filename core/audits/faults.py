@@ -9,11 +9,12 @@ from sqlmodel import col, select
 
 from core.audits.plans import Plan
 from core.audits.population import Pick, Selection, eligible
+from core.audits.trust import watched_series
 from core.base.workspace import Context
 from core.runs.signals import NO_TROUBLE, SIGNALS
 from core.scoring.feedback import COMPLAINTS, keys_with
 from core.scoring.scales import Scale, primary_dimension
-from core.scoring.series import all_series, values_in
+from core.scoring.series import values_in
 from db.bulk import chunks
 from db.tables.runs import RunRow, RunTagRow
 
@@ -38,7 +39,7 @@ def suspect_runs(ctx: Context, plan: Plan, seed: int) -> Selection:
     keys = sorted(ids, key=ids.__getitem__)
     primary = primary_dimension(ctx)
     scores: defaultdict[tuple[int, str], list[float]] = defaultdict(list)
-    for series in all_series(ctx, primary.name):
+    for series in watched_series(ctx, primary.name):
         for key, value in values_in(ctx, series, keys).items():
             scores[key, series.source].append(value)
     signalled, complained = _signalled(ctx, keys), keys_with(ctx, COMPLAINTS, keys)

@@ -9,18 +9,19 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Select, case, func
+from sqlalchemy import Select, bindparam, case, func
 from sqlmodel import col, select
 
 from core.audits.memo import remembered
 from core.audits.pooling import Draw, LabelledRun, load_draws
+from core.base.history import last_decision
 from core.base.workspace import Context
+from core.runs.arrivals import last_arrival
 from core.runs.units import has_joined, unit_name
 from core.scoring.counting import latest
 from core.scoring.lookup import of_run
 from db.bulk import chunks, table_of
 from db.tables.audits import AuditRow
-from db.tables.base import HistoryRow
 from db.tables.runs import RunRow
 from db.tables.scoring import ScoreRow
 
@@ -28,6 +29,17 @@ MOST_LABELS = 50_000
 _SCORES_SEARCHED_FOR_JUDGES = 1000
 
 _SCORES, _RUNS = table_of(ScoreRow), table_of(RunRow)
+# Built once, since building a statement costs more than running this one.
+_NEWEST = (
+    select(*_SCORES.c["key", "id", "at"])
+    .where(
+        _SCORES.c.project_key == bindparam("project"),
+        _SCORES.c.source == bindparam("source"),
+        _SCORES.c.dimension == bindparam("dimension"),
+    )
+    .order_by(_SCORES.c.key.desc())
+    .limit(1)
+)
 _PlainScore = namedtuple("_PlainScore", _SCORES.c.keys())  # type: ignore[misc]
 
 
@@ -56,11 +68,11 @@ class Ledger:
 def load_ledger(ctx: Context, dimension: str) -> Ledger:
     # Judges' scores and runs arrive all day, and few concern a labelled run. So an arrival costs one
     # query on the labelled runs, and only a change among those costs the rest.
-    label, judgement = (_newest_score(ctx, dimension, source) for source in ("human", "judge"))
+    if (label := _newest_score(ctx, dimension, "human")) is None:
+        return Ledger(unit := unit_name(ctx), [], {}, {}, {}, unit=unit)
+    judgement = _newest_score(ctx, dimension, "judge")
     # Erasing a customer changes rows in place, and shows as a decision.
-    decision = select(func.max(HistoryRow.key)).where(HistoryRow.project_key == ctx.project_key)
-    run_and_decision = select(func.max(RunRow.key), decision.scalar_subquery())
-    arrivals = label, judgement, *ctx.session.exec(run_and_decision).one()
+    arrivals = label, judgement, last_arrival(ctx), last_decision(ctx)
     stamp = (
         label,
         unit_name(ctx),
@@ -84,8 +96,9 @@ def count_unlabelled(ctx: Context, dimension: str, judge: str, *, among: int) ->
 
 def latest_judges(ctx: Context, dimension: str) -> list[str]:
     """The judges behind the newest scores, whether or not their runs are stored."""
-    newest = _newest_scores(ctx, dimension, "judge").limit(_SCORES_SEARCHED_FOR_JUDGES).subquery()
-    return sorted(ctx.session.exec(select(newest.c.rater).where(newest.c.step.is_(None)).distinct()))
+    newest = _newest_scores(ctx, dimension, "judge").with_only_columns(_SCORES.c.rater, _SCORES.c.step)
+    scores = ctx.session.connection().execute(newest.limit(_SCORES_SEARCHED_FOR_JUDGES))
+    return sorted({rater for rater, step in scores if step is None})
 
 
 def _newest_scores(ctx: Context, dimension: str, source: str) -> Select[Any]:
@@ -106,7 +119,8 @@ def _newest_score(ctx: Context, dimension: str, source: str) -> tuple[int, str, 
 
     The key alone is not enough, since it is used again after a transaction was rolled back.
     """
-    row = ctx.session.connection().execute(_newest_scores(ctx, dimension, source).limit(1)).first()
+    wanted = {"project": ctx.project_key, "source": source, "dimension": dimension}
+    row = ctx.session.connection().execute(_NEWEST, wanted).first()
     return row and (row.key, row.id, row.at)
 
 

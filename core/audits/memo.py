@@ -10,7 +10,7 @@ from core.base.workspace import Context, Workspace
 
 Result = TypeVar("Result")
 
-_MOST_KEPT = 512
+_MOST_KEPT = 4096
 
 
 class _Memo:

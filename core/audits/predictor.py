@@ -7,6 +7,7 @@ from sqlmodel import col, select
 
 from core.audits.coverage import Coverage
 from core.audits.ledger import load_ledger
+from core.audits.trust import watched_series
 from core.base.errors import NotFoundError
 from core.base.workspace import Context
 from core.scoring.series import Series, all_series, values_in
@@ -67,7 +68,8 @@ def choose_predictor(ctx: Context, dimension: str, named: str | None, coverage: 
 
     Choosing by agreement would flatter it.
     """
-    judges = [s for s in all_series(ctx, dimension) if s.source == "judge" and named in (None, s.judge)]
+    offered = watched_series(ctx, dimension) if named is None else all_series(ctx, dimension)
+    judges = [s for s in offered if s.source == "judge" and named in (None, s.judge)]
     if named is not None and not judges and named not in load_ledger(ctx, dimension).judged:
         raise NotFoundError(f"No judge named {named} has scored {dimension}.")
     best = Predictor(None, [], 0)

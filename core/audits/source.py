@@ -6,7 +6,7 @@ from sqlalchemy import exists, func
 from sqlmodel import col, select
 
 from core.audits.ledger import Ledger, load_ledger
-from core.audits.trust import is_trusted
+from core.audits.trust import checked_judges, is_trusted
 from core.base.errors import InvalidError
 from core.base.workspace import Context
 from core.runs.units import Unit
@@ -93,9 +93,10 @@ def _in_order_of_preference(
     newest_first = all_series(ctx, dimension, unit=unit)[::-1]
     for source in [named] if named else SOURCES:
         offered = [series for series in newest_first if series.source == source]
+        checked = checked_judges(ctx, dimension) if source == "judge" and offered else ()
         untrusted = []
         for series in offered:
-            if source != "judge" or is_trusted(ctx, series.judge, dimension):
+            if source != "judge" or (series.judge in checked and is_trusted(ctx, series.judge, dimension)):
                 yield series
             else:
                 untrusted.append(series)

@@ -17,7 +17,9 @@ from core.base.figures import interval, number
 from core.base.sections import Section
 from core.base.text import counted
 from core.base.workspace import Context
+from core.scoring.cardinality import NEWEST_JUDGES
 from core.scoring.scales import Scale, scale_of
+from core.scoring.series import Series, all_series
 from core.stats.agreement import Agreement
 from core.stats.trust import DEFAULT_RULE, Trust, TrustRule, pairs_to_settle, trust_verdict
 from db.columns import now
@@ -95,6 +97,28 @@ class TrustStatus:
 
 def is_trusted(ctx: Context, judge: str, dimension: str) -> bool:
     return standing(ctx, judge, dimension).trust == "trusted"
+
+
+def checked_judges(ctx: Context, dimension: str) -> set[str]:
+    """The judges that scored enough labelled runs to be trusted. There may be thousands of others."""
+    judged = load_ledger(ctx, dimension).judged
+    least = TrustSettings.load(ctx).min_pairs if judged else 0
+    return {judge for judge, runs in judged.items() if len(runs) >= least}
+
+
+def judges_to_watch(ctx: Context, dimension: str, newest_first: Sequence[str]) -> list[str]:
+    """The newest of these judges, and any older one that could be trusted."""
+    checked = checked_judges(ctx, dimension) if len(newest_first) > NEWEST_JUDGES else ()
+    return [judge for place, judge in enumerate(newest_first) if place < NEWEST_JUDGES or judge in checked]
+
+
+def watched_series(ctx: Context, dimension: str) -> list[Series]:
+    """The dimension's series, oldest first, with only the judges that are watched."""
+    every = all_series(ctx, dimension)
+    watched = set(
+        judges_to_watch(ctx, dimension, [one.judge for one in every[::-1] if one.source == "judge"])
+    )
+    return [one for one in every if one.source != "judge" or one.judge in watched]
 
 
 def standing(ctx: Context, judge: str, dimension: str) -> TrustStatus:

@@ -103,6 +103,10 @@ class StorageError(UnavailableError):
     code = "storage_unavailable"
 
 
+class BusyError(StorageError):
+    """Other work kept the database for as long as this request could wait."""
+
+
 def explain(error: ValidationError) -> str:
     """Name the first few faulty fields, on one line."""
     faults = []

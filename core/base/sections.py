@@ -3,11 +3,18 @@
 from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict
+from sqlalchemy import bindparam
+from sqlmodel import select
 
 from core.base import history
 from core.base.validation import validated
 from core.base.workspace import Context
 from db.tables.base import SettingRow
+
+# Built once, since building a statement costs more than running this one.
+_VALUE = select(SettingRow.value).where(
+    SettingRow.project_key == bindparam("project"), SettingRow.section == bindparam("section")
+)
 
 
 class Section(BaseModel):
@@ -23,8 +30,9 @@ class Section(BaseModel):
 
     @classmethod
     def load(cls, ctx: Context) -> Self:
-        row = ctx.session.get(SettingRow, (ctx.project_key, cls.section))
-        return cls.model_validate(row.value if row else {})
+        ctx.session.flush()
+        value = ctx.session.connection().scalar(_VALUE, {"project": ctx.project_key, "section": cls.section})
+        return cls.model_validate(value or {})
 
     @classmethod
     def change(cls, ctx: Context, **changes: Any) -> Self:

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from sqlalchemy import make_url
 from sqlalchemy.exc import DBAPIError
 
-from core.base.errors import ConflictError, StorageError, UnavailableError
+from core.base.errors import BusyError, ConflictError, StorageError, UnavailableError
 from core.base.settings import Settings
 from db.columns import now
 from db.database import Database
@@ -86,17 +86,19 @@ def write_backup(database: Database, path: Path) -> Path:
 
 
 @contextmanager
-def reported() -> Iterator[None]:
+def reported(*, brief: bool = False) -> Iterator[None]:
     """Turn trouble with a database in use into a `StorageError`.
 
-    Anyone may see the message, so it names neither hosts nor files.
+    Anyone may see the message, so it names neither hosts nor files. A `brief` wait that runs out is
+    expected, and is not logged.
     """
     try:
         yield
     except (SqliteError, DBAPIError, WriteTimeoutError) as error:
         if trouble := trouble_in(error):
-            _log_once(_cause_of(error), _minute=time.monotonic() // 60)
-            raise StorageError(_IN_WORDS[trouble]) from error
+            if trouble != "busy" or not brief:
+                _log_once(_cause_of(error), _minute=time.monotonic() // 60)
+            raise (BusyError if trouble == "busy" else StorageError)(_IN_WORDS[trouble]) from error
         raise
 
 

@@ -3,26 +3,33 @@
 import getpass
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, TypeVar
 
+from sqlalchemy import bindparam
 from sqlmodel import Session, select
 
 from core.base.errors import InvalidError
+from core.base.projects import check_room_for_project
 from core.base.rights import EVERYTHING, NARROW_NEEDS, Need, Rights
 from core.base.settings import Settings, read_settings
 from core.base.storage import open_database, reported
+from db.database import Turn
 from db.tables.base import ProjectRow
 from db.tables.team import PersonRow
+from db.trouble import OutOfTurnError
 
 DEFAULT_PROJECT = "default"
 _LONGEST_NAME = 100
 # No row has this key, so a project that was never written to reads as empty.
 _NO_PROJECT = 0
+# Built once, since building a statement costs more than running this one.
+_KEY_BY_NAME = select(ProjectRow.key).where(ProjectRow.name == bindparam("name"))
 
 Service = TypeVar("Service")
+Result = TypeVar("Result")
 
 
 class Workspace:
@@ -45,9 +52,9 @@ class Workspace:
         return Access(self, checked_name(project, "project"), checked_name(actor, "reviewer"))
 
     @contextmanager
-    def read(self) -> Iterator[Session]:
+    def read(self, *, wait_s: float | None = None) -> Iterator[Session]:
         """Open a read transaction for what spans projects. It checks no rights."""
-        with reported(), self.database.read() as session:
+        with reported(brief=wait_s is not None), self.database.read(wait_s=wait_s) as session:
             yield session
 
     def projects(self) -> list[str]:
@@ -111,26 +118,42 @@ class Access:
         return self.errand
 
     @contextmanager
-    def read(self) -> Iterator[Context]:
-        with self.workspace.read() as session:
+    def read(self, *, wait_s: float | None = None) -> Iterator[Context]:
+        """Open a read transaction. Only a scrub of PostgreSQL makes one wait, and `wait_s` limits that."""
+        with self.workspace.read(wait_s=wait_s) as session:
             project_key = self._find_project(session)
             rights = self._rights_in(session, project_key)
             rights.require(self.admitted_for or "read")
             yield Context(self, project_key or _NO_PROJECT, session, rights)
 
     @contextmanager
-    def write(self, need: Need = "review") -> Iterator[Context]:
+    def write(self, need: Need = "review", *, wait_s: float | None = None) -> Iterator[Context]:
         """Open a write transaction, which commits on leaving unless an exception is raised.
 
-        It holds the write lock, so be brief.
+        The project's other writes wait for it, and on SQLite those of all projects, so be brief.
 
         `need` is "read" only for what reading itself stores, such as a cache.
         """
-        with reported(), self.workspace.database.write() as session:
+        database = self.workspace.database
+        with reported(brief=wait_s is not None), database.write(Turn(self.project), wait_s=wait_s) as session:
             project_key = self._find_project(session)
             rights = self._rights_in(session, project_key)
             rights.require(self.admitted_for or need)
             yield Context(self, project_key or self._create_project(session), session, rights)
+
+    def receive(self, work: Callable[[Context], Result], *, wait_s: float | None = None) -> Result:
+        """Do the work of ingest in a write. On PostgreSQL, the project's decisions go on beside it.
+
+        If it turns out to change more than runs and scores, it is undone, and repeated as a decision.
+        """
+        writing = self.workspace.database.write(Turn(self.project, arrivals=True), wait_s=wait_s)
+        with suppress(OutOfTurnError), reported(brief=wait_s is not None), writing as session:
+            if project_key := self._find_project(session):
+                rights = self._rights_in(session, project_key)
+                rights.require(self.admitted_for or "review")
+                return work(Context(self, project_key, session, rights))
+        with self.write(wait_s=wait_s) as ctx:
+            return work(ctx)
 
     def rights(self) -> Rights:
         if self.given:
@@ -150,9 +173,10 @@ class Access:
         return Rights.of_role(person.role if person else None)
 
     def _find_project(self, session: Session) -> int | None:
-        return session.exec(select(ProjectRow.key).where(ProjectRow.name == self.project)).first()
+        return session.connection().scalar(_KEY_BY_NAME, {"name": self.project})
 
     def _create_project(self, session: Session) -> int:
+        check_room_for_project(session, self.project)
         project = ProjectRow(name=self.project)
         session.add(project)
         session.flush()

@@ -6,6 +6,7 @@ This is the one exception to "only what is released".
 import threading
 import uuid
 from collections.abc import Mapping
+from typing import Any
 
 from cachetools import LRUCache
 from sqlmodel import select
@@ -20,7 +21,8 @@ from core.policies.model import Policy
 from core.policies.versions import Version
 from core.proposals.skills import SERVED_KINDS
 from core.proposals.store import last_change, load_revisions
-from db.tables.trials import TrialArmRow, TrialGuidanceRow, TrialRevisionRow, TrialRow
+from db.columns import now
+from db.tables.trials import TrialArmRow, TrialRevisionRow, TrialRow
 
 _ARMS_KEPT = 8
 _MISSES_EXPLAINED = 20
@@ -74,20 +76,16 @@ def tried_keys(ctx: Context, task: Task) -> list[int]:
     return list(ctx.session.exec(tried.limit(_MISSES_EXPLAINED)))
 
 
-def record(
-    ctx: Context, trial: int, arm: str, given: list[int], left_out: Mapping[int, str], *, turn: Turn
-) -> str:
-    row = TrialGuidanceRow(
-        id=uuid.uuid4().hex,
-        project_key=ctx.project_key,
-        trial_key=trial,
-        arm=arm,
-        given=given,
-        left_out={str(key): why for key, why in left_out.items()},
-        **vars(turn),
-    )
-    ctx.session.add(row)
-    return row.id
+def row_for(
+    project_key: int, task: Task, given: list[int], left_out: Mapping[int, str], turn: Turn
+) -> dict[str, Any]:
+    own = {"id": uuid.uuid4().hex, "at": now(), "project_key": project_key, "given": given}
+    tried = {
+        "trial_key": task.trial,
+        "arm": task.arm,
+        "left_out": {str(key): why for key, why in left_out.items()},
+    }
+    return own | tried | vars(turn)
 
 
 def _snapshot(ctx: Context, trial: TrialRow, arm: str) -> Served:

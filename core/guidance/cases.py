@@ -6,8 +6,10 @@ from itertools import chain, zip_longest
 from sqlmodel import col, select
 
 from core.audits.source import choose_series
-from core.base.workspace import Context
+from core.base.postponing import BRIEF_WAIT_S
+from core.base.workspace import Access, Context
 from core.guidance.case_standing import case_confidence, known_cases
+from core.guidance.deadline import Deadline
 from core.guidance.ranking import weight_of
 from core.guidance.situation import Situation
 from core.runs.bodies import load_runs
@@ -38,6 +40,13 @@ class Past:
     outcome: float
     passed: bool
     confidence: float
+
+
+def past_cases(access: Access, situation: Situation, deadline: Deadline) -> dict[int, ServedCase]:
+    """The cases to give, by run key, or `UnavailableError` if they would keep the caller waiting."""
+    with access.read(wait_s=BRIEF_WAIT_S) as ctx:
+        past = recent_outcomes(ctx, situation)
+    return deadline.wait_for("Comparing them", lambda: closest_cases(situation, past)) if past else {}
 
 
 def recent_outcomes(ctx: Context, situation: Situation) -> list[Past]:
@@ -81,7 +90,7 @@ def closest_cases(situation: Situation, past: list[Past]) -> dict[int, ServedCas
     chosen = [one for one in chain(*zip_longest(good, bad)) if one][: settings.past_cases]
     if not chosen:
         return {}
-    with similarity.access.read() as ctx:
+    with similarity.access.read(wait_s=BRIEF_WAIT_S) as ctx:
         runs = load_runs(ctx, [one.run_key for one in chosen])
     return {
         one.run_key: ServedCase(tools, one.outcome, round(one.confidence, 2))

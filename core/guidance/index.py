@@ -27,6 +27,8 @@ _MANY = 1000
 _WIDEST_SEARCH = 400
 # One more result costs about as much as naming this many ids.
 _IDS_FOR_A_RESULT = 25
+# The fewest that a search follows. Among 10,000 experiences, 200 found no more of the closest five.
+_CANDIDATES = 64
 SERVER_TIMEOUT_S = 10.0
 
 
@@ -146,7 +148,7 @@ class Index:
             at: kept for at, kept in self._shelves.items() if at.project_key != shelf.project_key
         }
         collection = client.get_or_create_collection(
-            name, configuration={"hnsw": {"space": "ip", "ef_search": 200}}, embedding_function=None
+            name, configuration={"hnsw": {"space": "ip", "ef_search": _CANDIDATES}}, embedding_function=None
         )
         # Nothing tells whether a server was killed, so each process writes anew what it needs.
         self._shelves[shelf] = _Open(

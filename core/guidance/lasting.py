@@ -10,6 +10,7 @@ from sqlmodel import col
 
 from core.base.workspace import Context
 from core.guidance.assignment import Assignment
+from core.guidance.log import just_logged, newest_first
 from core.guidance.matching import Entry, Task
 from core.guidance.served import Served
 from db.bulk import table_of
@@ -22,7 +23,7 @@ _CALLS_READ = 8
 
 _live, _tried = table_of(GuidanceRow).c, table_of(TrialGuidanceRow).c
 _LIVE_CALLS = (
-    select(*_live["lasting", "withheld_share", "version_key", "rollout_stage_key", "rollout_unit"])
+    select(*_live["id", "lasting", "withheld_share", "version_key", "rollout_stage_key", "rollout_unit"])
     .where(
         _live.project_key == bindparam("project"),
         _live.conversation_id == bindparam("conversation"),
@@ -32,7 +33,7 @@ _LIVE_CALLS = (
     .limit(_CALLS_READ)
 )
 _TRIAL_CALLS = (
-    select(_tried.lasting)
+    select(_tried.id, _tried.lasting)
     .where(
         _tried.trial_key == bindparam("trial"),
         _tried.conversation_id == bindparam("conversation"),
@@ -82,9 +83,17 @@ def _of_tenant(ctx: Context, task: Task, tenant: str) -> Earlier | None:
     connection = ctx.session.connection()
     own = {"conversation": task.conversation_id, "tenant": tenant}
     if task.trial is not None:
-        tried = connection.scalars(_TRIAL_CALLS, own | {"trial": task.trial, "arm": task.arm}).all()
-        return Earlier(lasting=_once_each(*tried)) if tried else None
-    calls = connection.execute(_LIVE_CALLS, own | {"project": ctx.project_key}).all()
+        just = just_logged(ctx, TrialGuidanceRow, task.conversation_id)
+        just = [
+            call for call in just if (call.trial_key, call.arm, call.tenant) == (task.trial, task.arm, tenant)
+        ]
+        stored = connection.execute(_TRIAL_CALLS, own | {"trial": task.trial, "arm": task.arm})
+        tried = newest_first(just, stored, _CALLS_READ)
+        return Earlier(lasting=_once_each(*(call.lasting for call in tried))) if tried else None
+    just = [call for call in just_logged(ctx, GuidanceRow, task.conversation_id) if call.tenant == tenant]
+    calls = newest_first(
+        just, connection.execute(_LIVE_CALLS, own | {"project": ctx.project_key}), _CALLS_READ
+    )
     if not calls:
         return None
     last = calls[0]

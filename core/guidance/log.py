@@ -4,14 +4,18 @@ import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from types import SimpleNamespace
+from typing import Any
 
-from sqlmodel import col, select
+from sqlmodel import SQLModel, select
 
 from core.base.errors import NotFoundError
-from core.base.workspace import Context
+from core.base.postponing import write_soon
+from core.base.storage import reported
+from core.base.workspace import Access, Context
 from core.guidance.assignment import Assignment
 from core.proposals.store import load_revisions
-from db.bulk import insert_rows
+from db.bulk import insert_rows, table_of
 from db.columns import now
 from db.tables.guidance import GuidanceRow
 from db.tables.policies import VersionRow
@@ -47,6 +51,7 @@ class Details:
     withheld_share: float
     draw_unit: str
     cases: list[int]
+    user_digest: str | None = None
 
 
 @dataclass(frozen=True)
@@ -70,16 +75,51 @@ class Usage:
 def record(
     ctx: Context, assignment: Assignment, turn: Turn | None, given: list[int], *, details: Details
 ) -> str:
-    call_id = uuid.uuid4().hex
-    row = {"id": call_id, "at": now()}
-    row |= vars(assignment) | vars(turn or Turn()) | vars(details)
-    insert_rows(ctx.session, GuidanceRow, [row | {"project_key": ctx.project_key, "given": given}])
-    return call_id
+    """Log a call as part of this write."""
+    row = row_for(ctx.project_key, assignment, turn or Turn(), given, details)
+    insert_rows(ctx.session, GuidanceRow, [row])
+    return str(row["id"])
+
+
+def row_for(
+    project_key: int, assignment: Assignment, turn: Turn, given: list[int], details: Details
+) -> dict[str, Any]:
+    own = {"id": uuid.uuid4().hex, "at": now(), "project_key": project_key, "given": given}
+    return own | vars(assignment) | vars(turn) | vars(details)
+
+
+def append(access: Access, model: type[SQLModel], row: dict[str, Any]) -> None:
+    """Log a call durably, without waiting for any writer."""
+    if row["project_key"]:
+        with reported():
+            access.workspace.database.append(table_of(model), row)
+    else:  # Creating a project takes a write. The call was given nothing, so nothing rests on its row.
+        write_soon(
+            access, lambda ctx: insert_rows(ctx.session, model, [row | {"project_key": ctx.project_key}])
+        )
+
+
+def just_logged(ctx: Context, model: type[SQLModel], conversation_id: str | None = None) -> list[Any]:
+    """The project's calls that this transaction may not find in their table yet, newest first."""
+    rows = ctx.workspace.database.appended(table_of(model), conversation_id)
+    return [SimpleNamespace(**row) for row in rows if row["project_key"] == ctx.project_key]
+
+
+def newest_first(just: Iterable[Any], stored: Iterable[Any], count: int) -> list[Any]:
+    return [*{call.id: call for call in (*just, *stored)}.values()][:count]
+
+
+def latest_calls(ctx: Context, count: int) -> list[GuidanceRow]:
+    """The project's latest calls, newest first, with the columns that say what was served."""
+    calls = table_of(GuidanceRow).c
+    query = select(*calls["id", "at", "version_key", "given", "withheld", "kept", "cases"])
+    query = query.where(calls.project_key == ctx.project_key).order_by(calls.key.desc()).limit(count)
+    return newest_first(just_logged(ctx, GuidanceRow), ctx.session.exec(query), count)
 
 
 def get_call(ctx: Context, call_id: str) -> Call:
     query = select(GuidanceRow).where(GuidanceRow.project_key == ctx.project_key, GuidanceRow.id == call_id)
-    row = ctx.session.exec(query).first()
+    row = ctx.session.exec(query).first() or _just_logged_as(ctx, GuidanceRow, call_id)
     if row is None:
         return _call_in_trial(ctx, call_id)
     label = ctx.session.get_one(VersionRow, row.version_key).label if row.version_key else None
@@ -93,8 +133,12 @@ def get_call(ctx: Context, call_id: str) -> Call:
     )
 
 
+def _just_logged_as(ctx: Context, model: type[SQLModel], call_id: str) -> Any:
+    return next((call for call in just_logged(ctx, model) if call.id == call_id), None)
+
+
 def _call_in_trial(ctx: Context, call_id: str) -> Call:
-    row = ctx.session.get(TrialGuidanceRow, call_id)
+    row = ctx.session.get(TrialGuidanceRow, call_id) or _just_logged_as(ctx, TrialGuidanceRow, call_id)
     if row is None or row.project_key != ctx.project_key:
         raise NotFoundError(f"This project gave no guidance with the id {call_id}.")
     revisions = load_revisions(ctx, row.given)
@@ -105,7 +149,5 @@ def _call_in_trial(ctx: Context, call_id: str) -> Call:
 
 
 def usage(ctx: Context, revision_keys: Iterable[int]) -> Usage:
-    keys = set(revision_keys)
-    query = select(GuidanceRow.given).where(GuidanceRow.project_key == ctx.project_key)
-    calls = ctx.session.exec(query.order_by(col(GuidanceRow.key).desc()).limit(USAGE_WINDOW)).all()
-    return Usage(sum(not keys.isdisjoint(given) for given in calls), len(calls))
+    keys, calls = set(revision_keys), latest_calls(ctx, USAGE_WINDOW)
+    return Usage(sum(not keys.isdisjoint(call.given) for call in calls), len(calls))

@@ -4,17 +4,20 @@ from dataclasses import dataclass
 from typing import Any
 
 from core.base.errors import UnavailableError
+from core.base.text import digest
 from core.base.workspace import Access
 from core.guidance import arms, log
-from core.guidance.cases import ServedCase, closest_cases, recent_outcomes
+from core.guidance.cases import ServedCase, past_cases
 from core.guidance.deadline import Deadline
 from core.guidance.matching import Task
 from core.guidance.selection import Selection, select, why_left_out
-from core.guidance.situation import Situation, situation_of
+from core.guidance.situation import Situation
 from core.guidance.skills import ServedSkill, skills_among
-from core.guidance.traits import with_traits
+from core.guidance.traits import typed_situation
 from core.guidance.withholding import withhold
 from core.policies.model import Policy
+from db.tables.guidance import GuidanceRow
+from db.tables.trials import TrialGuidanceRow
 
 
 @dataclass(frozen=True)
@@ -61,36 +64,23 @@ class Guidance:
 def guide(access: Access, task: Task, wait_s: float | None = None) -> Guidance:
     """The guidance for a task.
 
-    It logs the call, so never call it inside a write. What is not ready within `wait_s` is left out.
+    It logs the call, and waits for no writer. What is not ready within `wait_s` is left out.
     """
     rights = access.rights()
     rights.require("guidance")
     task = task.model_copy(update={"tenant": rights.own_tenant(task.tenant)})
-    deadline, stated = Deadline.after(access, wait_s), task.features
+    deadline = Deadline.after(access, wait_s)
     # A slow model leaves half of the time for the ranking.
-    task, untyped = with_traits(access, task, Deadline.after(access, wait_s and wait_s / 2))
-    with access.read() as ctx:
-        situation = situation_of(ctx, task, stated)
-        policy = situation.policy
-        past = recent_outcomes(ctx, situation) if policy.settings.past_cases else []
-    selection = withhold(situation, select(situation, deadline))
+    situation, untyped = typed_situation(access, task, Deadline.after(access, wait_s and wait_s / 2))
+    selection, policy = withhold(situation, select(situation, deadline)), situation.policy
     cases: dict[int, ServedCase] = {}
     warning = selection.warning or untyped
     try:
-        if past:
-            cases = deadline.wait_for("Comparing them", lambda: closest_cases(situation, past))
+        if policy.settings.past_cases:
+            cases = past_cases(access, situation, deadline)
     except UnavailableError as error:
         warning = warning or f"Past cases are left out. {error}"
-    given = selection.given
-    withheld, share = [entry.key for entry in selection.withheld], situation.withheld_share
-    details = log.Details(task.stage, withheld, share, situation.task.draw_unit, [*cases])
-    keys, turn = [entry.key for entry in given], _turn(situation, selection)
-    with access.write() as ctx:
-        if task.trial and task.arm:
-            left_out = why_left_out(situation, selection, arms.tried_keys(ctx, task))
-            call_id = arms.record(ctx, task.trial, task.arm, keys, left_out, turn=turn)
-        else:
-            call_id = log.record(ctx, situation.assignment, turn, keys, details=details)
+    given, call_id = selection.given, _log(access, situation, selection, [*cases])
     return Guidance(
         id=call_id,
         version=situation.version,
@@ -114,6 +104,22 @@ def guide(access: Access, task: Task, wait_s: float | None = None) -> Guidance:
         warning=warning,
         fallback=_fallback(situation),
     )
+
+
+def _log(access: Access, situation: Situation, selection: Selection, cases: list[int]) -> str:
+    task, project_key = situation.task, situation.similarity.project_key
+    given, turn = [entry.key for entry in selection.given], _turn(situation, selection)
+    if task.trial is not None:
+        with access.read() as ctx:
+            left_out = why_left_out(situation, selection, arms.tried_keys(ctx, task))
+        log.append(access, TrialGuidanceRow, row := arms.row_for(project_key, task, given, left_out, turn))
+    else:
+        withheld, user = [entry.key for entry in selection.withheld], task.user and digest(task.user)
+        details = log.Details(task.stage, withheld, situation.withheld_share, task.draw_unit, cases, user)
+        log.append(
+            access, GuidanceRow, row := log.row_for(project_key, situation.assignment, turn, given, details)
+        )
+    return str(row["id"])
 
 
 def _turn(situation: Situation, selection: Selection) -> log.Turn:

@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 from sqlmodel import col, delete, select
 
+from core.base.postponing import write_soon
 from core.base.text import digest
 from core.base.workspace import Access, Context, Workspace
 from core.guidance.index import DamagedIndexError, Index, Shelf
@@ -99,8 +100,7 @@ class Similarity:
         if new := [key for key in texts if key not in vectors]:
             made = self.embedder.embed([texts[key] for key in new], self.redactor.text)
             vectors |= zip(new, made, strict=True)
-            with self.access.write("read") as ctx:
-                _store(ctx, shelf, {key: vectors[key] for key in new})
+            write_soon(self.access, lambda ctx: _store(ctx, shelf, {key: vectors[key] for key in new}))
         return vectors
 
 

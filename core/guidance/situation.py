@@ -15,6 +15,7 @@ from core.guidance.similarity import Similarity
 from core.policies import versions
 from core.policies.model import Policy
 from core.policies.rollouts import store as rollouts
+from core.runs.features import TaskFeatures
 
 _NO_POLICY, _FIRST_CALL = Policy(), Earlier()
 
@@ -45,16 +46,21 @@ class Situation:
 
 
 @dataclass(frozen=True)
-class _Live:
+class Live:
+    """All that guidance needs of a project which only a decision changes."""
+
     as_of: tuple[int, int | None]
     served: Served | None
     similarity: Similarity
     rollout: rollouts.Rollout | None
+    features: TaskFeatures
 
 
-def situation_of(ctx: Context, task: Task, stated: Mapping[str, Any] | None = None) -> Situation:
+def situation_of(
+    ctx: Context, task: Task, stated: Mapping[str, Any] | None = None, live: Live | None = None
+) -> Situation:
     """`stated` has the features that the caller sent itself, without those derived from the task's text."""
-    live = _live(ctx)
+    live = live or live_of(ctx)
     served, assignment = live.served, Assignment()
     if task.trial is not None or task.arm:
         served = arms.served_in_trial(ctx, task)
@@ -65,13 +71,14 @@ def situation_of(ctx: Context, task: Task, stated: Mapping[str, Any] | None = No
         assignment = assign(ctx, task, live_key, live.rollout, earlier.assignment)
         if assignment.version_key and assignment.version_key != live_key:
             served = served_by(ctx, assignment.version_key)
-    redacted = Task(**task.model_dump() | {"task": live.similarity.redactor.text(task.task)})
+    text = live.similarity.redactor.text(task.task)
+    redacted = task if text == task.task else Task(**task.model_dump() | {"task": text})
     lasting = earlier.entries(served, task, stated or {}) if served else []
     return Situation(redacted, served, live.similarity, assignment, live.served, earlier, lasting)
 
 
-def _live(ctx: Context) -> _Live:
-    """The live version, the embedder and any running rollout, from a cache.
+def live_of(ctx: Context) -> Live:
+    """The project as it stands, from a cache.
 
     Every decision commits with a history row, so while there is no new row, nothing here has changed.
     """
@@ -80,11 +87,15 @@ def _live(ctx: Context) -> _Live:
     live = known.get(ctx.access.project)
     if live is None or live.as_of != as_of:
         key = versions.live_key(ctx)
-        live = known[ctx.access.project] = _Live(
-            as_of, served_by(ctx, key) if key else None, Similarity.of(ctx), rollouts.running(ctx)
+        live = known[ctx.access.project] = Live(
+            as_of,
+            served_by(ctx, key) if key else None,
+            Similarity.of(ctx),
+            rollouts.running(ctx),
+            TaskFeatures.load(ctx),
         )
     return live
 
 
-def _by_project(_workspace: Workspace) -> dict[str, _Live]:
+def _by_project(_workspace: Workspace) -> dict[str, Live]:
     return {}

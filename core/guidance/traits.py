@@ -4,7 +4,24 @@ from core.base.errors import UnavailableError
 from core.base.workspace import Access
 from core.guidance.deadline import Deadline
 from core.guidance.matching import Task
+from core.guidance.situation import Situation, live_of, situation_of
 from core.runs.deriving import derive
+
+
+def typed_situation(access: Access, task: Task, deadline: Deadline) -> tuple[Situation, str | None]:
+    """The situation of the task once it has its type and features, and any warning from `with_traits`."""
+    with access.read() as ctx:
+        live, typed = live_of(ctx), task
+        if live.features.rules:
+            found = live.features.by_rules(
+                live.similarity.redactor.text(task.task), task.task_type, task.features
+            )
+            typed = task.model_copy(update={"task_type": found.task_type, "features": found.features})
+        if typed.task_type or not live.features.model_task_types:
+            return situation_of(ctx, typed, task.features, live), None
+    typed, warning = with_traits(access, task, deadline)
+    with access.read() as ctx:
+        return situation_of(ctx, typed, task.features), warning
 
 
 def with_traits(access: Access, task: Task, deadline: Deadline) -> tuple[Task, str | None]:

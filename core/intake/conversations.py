@@ -25,7 +25,7 @@ from db.bulk import chunks, table_of
 from db.columns import Moment, now
 from db.tables.base import ProjectRow
 from db.tables.mining import FailureGroupRow, GroupRunRow, MiningRow
-from db.tables.runs import RunRow
+from db.tables.runs import OpenTraceRow, RunRow
 
 UNCOUNTED = (
     "Scores of conversations are kept, and shown with them, but this project counts runs. To have them in"
@@ -169,7 +169,10 @@ def join_ended(access: Access, *, at_once: bool = False) -> int:
 
 def _ended(ctx: Context, by: datetime) -> Sequence[Any]:
     query = select(RunRow.conversation_id).where(_in_project(ctx), _UNJOINED)
-    quiet = query.group_by(col(RunRow.conversation_id)).having(func.max(RunRow.unjoined_since) <= by)
+    query = query.outerjoin(OpenTraceRow, col(OpenTraceRow.run_key) == RunRow.key)
+    # A long turn goes on for as long as its spans come.
+    since = func.max(func.coalesce(OpenTraceRow.extended_at, RunRow.unjoined_since))
+    quiet = query.group_by(col(RunRow.conversation_id)).having(since <= by)
     return ctx.session.exec(quiet.limit(_IN_A_WRITE)).all()
 
 

@@ -1,9 +1,10 @@
 """The one way in for runs, spans and scores, whether from a file, a request or the demo."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import BinaryIO
+from functools import partial
+from typing import BinaryIO, cast
 
 from core.audits import importing
 from core.base import history
@@ -13,13 +14,17 @@ from core.base.workspace import Access, Context
 from core.guidance.exposures import record_exposures
 from core.intake import conversations
 from core.intake.attempts import add_late_spans
+from core.intake.batches import batches
+from core.intake.erasing import erase_stragglers
 from core.intake.run_ids import FloatIds
 from core.intake.tenants import restrict_to_tenant
 from core.runs.background import count_set_aside
 from core.runs.bodies import find_rows
 from core.runs.formats import read_file
 from core.runs.formats.values import storable_text
+from core.runs.limits import BATCH_BYTES
 from core.runs.model import LONGEST_NAME, Origin, Run, Score
+from core.runs.open_traces import find_open, hold
 from core.runs.records import Record, Rejected, Skipped, Trace
 from core.runs.redaction import Redactor
 from core.runs.search import tagged_signals
@@ -32,9 +37,6 @@ from core.scoring.scores import Provenance, ScoreBatch, with_id
 from db.bulk import chunks
 from db.columns import now
 
-# A transaction ends at either figure, so that memory stays flat and other writers get the lock.
-_BATCH_RECORDS = 500
-_BATCH_BYTES = 8_000_000
 _SENT = Provenance()
 
 
@@ -105,6 +107,14 @@ def ingest(
         restrict_to_tenant(ctx, records) if ctx.rights.tenant else records, version
     )
     redactor = Redactor.of(ctx)
+    report = Report(
+        rejected=[one for one in unread if not isinstance(one, Skipped)],
+        skipped=[one for one in unread if isinstance(one, Skipped)],
+    )
+    if origin == "live" and version is None:
+        arrivals = _hold_late_spans(ctx, arrivals, redactor, report)
+    if not (arrivals or scores):
+        return report
     runs = RunBatch(ctx, (arrival.id for arrival in arrivals), origin, redactor)
     for arrival in arrivals:
         runs.add(arrival)
@@ -112,15 +122,13 @@ def ingest(
     conversations.note_turns(ctx, changed)
     record_exposures(ctx, changed)
     add_late_spans(ctx, changed, redactor)
-    new_runs = sum(not stored.before or stored.key <= counted_after for stored in changed)
-    report = Report(
-        runs=new_runs,
-        duplicates=runs.duplicates,
-        rejected=[one for one in unread if not isinstance(one, Skipped)] + runs.rejected,
-        skipped=[one for one in unread if isinstance(one, Skipped)],
-        incomplete={str(one.run.id): " ".join(gaps) for one in changed if (gaps := reading_gaps(one.run))},
-        background=runs.set_aside,
-    )
+    report.runs += sum(not stored.before or stored.key <= counted_after for stored in changed)
+    report.duplicates += runs.duplicates
+    report.rejected += runs.rejected
+    report.incomplete = {
+        str(one.run.id): " ".join(gaps) for one in changed if (gaps := reading_gaps(one.run))
+    }
+    report.background = runs.set_aside
 
     outcomes = [outcome for stored in changed if (outcome := _outcome(stored))]
     sent = conversations.with_conversations(ctx, [with_id(score, provenance) for _, score in scores])
@@ -137,7 +145,25 @@ def ingest(
         except VetloopError as error:
             report.rejected.append(Rejected(where, str(error)))
     report.warnings = batch.save(same_file=same_file) + conversations.uncounted(ctx, sent)
+    report.warnings += erase_stragglers(ctx, changed)
     return report
+
+
+def _hold_late_spans(
+    ctx: Context, arrivals: list[Arrival], redactor: Redactor, report: Report
+) -> list[Arrival]:
+    """Store what can wait beside an open trace, and return the other arrivals."""
+    opened, rest = find_open(ctx, (one.id for one in arrivals if isinstance(one.item, Trace))), []
+    for one in arrivals:
+        waits = isinstance(one.item, Trace) and one.id in opened and one.item.steps
+        held = hold(ctx, opened[one.id], cast(Trace, one.item), redactor) if waits else None
+        if held is None:
+            rest.append(one)
+        elif held:
+            report.runs += 1
+        else:
+            report.duplicates += 1
+    return rest
 
 
 def ingest_labels(ctx: Context, records: Iterable[Record | Rejected], audit: int) -> Report:
@@ -147,6 +173,22 @@ def ingest_labels(ctx: Context, records: Iterable[Record | Rejected], audit: int
     for provenance, labels in found.labels.items():
         report.add(ingest(ctx, labels, "import", provenance=provenance))
     importing.count_as_progress(ctx, audit)
+    return report
+
+
+def receive(access: Access, records: Iterable[Record | Rejected], body_bytes: int) -> Report:
+    """Store the records of a request. A large one takes many writes, and is read between them."""
+    report, start = Report(), math.inf
+    # Only a large export's spans come as several records of one trace.
+    if large := body_bytes > BATCH_BYTES:
+        with access.read() as ctx:
+            start = last_key(ctx)
+    for place, batch in enumerate(batches(records, weigh=large)):
+        report.add(
+            access.receive(
+                partial(ingest, records=batch, origin="live", counted_after=start, same_file=place > 0)
+            )
+        )
     return report
 
 
@@ -170,12 +212,16 @@ def import_file(
         if audit is not None:
             importing.check_takes_labels(ctx, audit)
     float_ids = FloatIds()
-    for place, read in enumerate(_batches(read_file(stream, name), stream)):
-        with access.write() as ctx:
+    for place, read in enumerate(batches(read_file(stream, name))):
+        with access.read() as ctx:
             batch = float_ids.mend(ctx, read)
-            if audit is None:
-                report.add(ingest(ctx, batch, "import", version, counted_after=start, same_file=place > 0))
-            else:
+        if audit is None:
+            store = partial(
+                ingest, origin="import", version=version, counted_after=start, same_file=place > 0
+            )
+            report.add(access.receive(partial(store, records=batch)))
+        else:
+            with access.write() as ctx:
                 report.add(ingest_labels(ctx, batch, audit))
         progress(stream.tell())
     if report.runs or report.scores:
@@ -205,18 +251,6 @@ def recheck(ctx: Context, report: Report) -> None:
         for run_id, why in report.incomplete.items()
         if "incomplete" in signals.get(rows[run_id].key, ())
     }
-
-
-def _batches(records: Iterator[Record | Rejected], stream: BinaryIO) -> Iterator[list[Record | Rejected]]:
-    batch: list[Record | Rejected] = []
-    start = 0
-    for record in records:
-        batch.append(record)
-        if len(batch) >= _BATCH_RECORDS or stream.tell() - start > _BATCH_BYTES:
-            yield batch
-            batch, start = [], stream.tell()
-    if batch:
-        yield batch
 
 
 def _checked_label(version: str) -> str:

@@ -14,7 +14,7 @@ from core.runs.conversation import MOST_TURNS
 from core.runs.features import TaskFeatures
 from core.runs.joined_record import joined_run
 from core.runs.model import Run
-from core.runs.store import Stored, cohort_of, last_key, write_runs
+from core.runs.store import Stored, cohort_of, new_keys, write_runs
 from core.runs.summary import summarise
 from core.runs.turns import tenant_of
 from core.runs.units import joined_id
@@ -88,10 +88,10 @@ def _sorted_out(name: str, rows: list[RunRow], id_is_taken: bool) -> _Conversati
 
 def _store(ctx: Context, conversations: list[_Conversation]) -> list[Stored]:
     earlier = load_runs(ctx, [one.row.key for one in conversations if one.row])
-    rules, newest = TaskFeatures.load(ctx), last_key(ctx)
+    rules, keys = TaskFeatures.load(ctx), new_keys(ctx, sum(one.row is None for one in conversations))
     stored, rows = [], []
     for one in conversations:
-        key = one.row.key if one.row else (newest := newest + 1)
+        key = one.row.key if one.row else next(keys)
         run = _record(ctx, one)
         stored.append(Stored(key, run, None, one.turns[0].started_at, earlier.get(key)))
         place = {"key": key, "cohort": cohort_of(key), "project_key": ctx.project_key}

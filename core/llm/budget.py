@@ -109,7 +109,12 @@ def spending(ctx: Context, days: int = 30) -> list[SpendingRow]:
 
 def reserve(ctx: Context, stage: str, model: str, usd: float, longest_s: float = 60) -> Reservation:
     """Commit the highest cost of a call that will end within `longest_s`."""
-    spent = spent_today(ctx)
+    commit(ctx, reserved := allow(spent_today(ctx), stage, model, usd, longest_s))
+    return reserved
+
+
+def allow(spent: Spent, stage: str, model: str, usd: float, longest_s: float) -> Reservation:
+    """The reservation to commit, if the budget has room for it."""
     if not spent.calls_left:
         limit = counted(spent.budget.daily_calls, "call")
         raise ModelError("budget spent", f"Today's budget of {limit} is spent. {_WHAT_TO_DO}")
@@ -118,13 +123,15 @@ def reserve(ctx: Context, stage: str, model: str, usd: float, longest_s: float =
         raise ModelError("budget spent", f"{left}, and a call may cost {dollars(usd)}. {_WHAT_TO_DO}")
     if usd and spent.reserved and usd > spent.usd_left - spent.reserved:
         raise ReservedError
-    row = _row(ctx, now().date(), stage, model)
+    return Reservation(uuid4().hex, now().date(), stage, model, usd, now() + timedelta(seconds=longest_s))
+
+
+def commit(ctx: Context, reserved: Reservation) -> None:
+    row = _row(ctx, reserved.day, reserved.stage, reserved.model)
     row.calls += 1
-    row.usd += usd
-    reserved = Reservation(uuid4().hex, row.day, stage, model, usd, now() + timedelta(seconds=longest_s))
-    if usd:
+    row.usd += reserved.usd
+    if reserved.usd:
         _UnderWay(calls=(*_UnderWay.live(ctx), reserved)).store(ctx)
-    return reserved
 
 
 def awaits_announcement(ctx: Context) -> bool:

@@ -1,8 +1,9 @@
 """Answers to requests that were made before, and the runs that each may quote."""
 
 from collections.abc import Collection, Iterable
-from datetime import timedelta
+from datetime import datetime, timedelta
 
+from sqlalchemy import ColumnElement
 from sqlmodel import col, delete, select
 
 from core.base.workspace import Context
@@ -32,11 +33,19 @@ def keep(ctx: Context, request: str, answer: str, run_ids: Collection[str]) -> N
         ctx.session.merge(AnswerRunRow(project_key=ctx.project_key, run_id=run_id, request=request))
 
 
-def drop_unused(ctx: Context) -> None:
-    unused = (col(AnswerRow.project_key) == ctx.project_key) & (col(AnswerRow.at) < now() - KEPT_UNUSED)
+def has_unused(ctx: Context, since: datetime) -> bool:
+    return ctx.session.exec(select(AnswerRow.request).where(_unused(ctx, since)).limit(1)).first() is not None
+
+
+def drop_unused(ctx: Context, since: datetime) -> None:
+    unused = _unused(ctx, since)
     links = delete(AnswerRunRow).where(col(AnswerRunRow.project_key) == ctx.project_key)
     ctx.session.exec(links.where(col(AnswerRunRow.request).in_(select(AnswerRow.request).where(unused))))
     ctx.session.exec(delete(AnswerRow).where(unused))
+
+
+def _unused(ctx: Context, since: datetime) -> ColumnElement[bool]:
+    return (col(AnswerRow.project_key) == ctx.project_key) & (col(AnswerRow.at) < since)
 
 
 def forget_runs(ctx: Context, run_ids: Iterable[str]) -> None:

@@ -5,20 +5,22 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Generic, TypeVar
 
-from core.base.errors import VetloopError
+from core.base.errors import BusyError, VetloopError
+from core.base.postponing import BRIEF_WAIT_S, Work, postponed_writes
 from core.base.workspace import Access, Context, Workspace
 from core.llm import budget, cache
 from core.llm.endpoint import Endpoint, Send
 from core.llm.failures import ModelError
 from core.llm.learnt import Learnt, recall, remember
 from core.llm.models import DEFAULT_TIMEOUT_S, THINKING_TIMEOUT_S, Model, likely_tokens
-from core.llm.patience import Retries, announce_wait, pause
+from core.llm.patience import Retries, announce_wait, pause, write_for_call
 from core.llm.prices import Price
 from core.llm.replies import Reply, Usage, parse
+from db.columns import now
 from vetloop_sdk.agent.quirks import THINKING_ROOM
 
 Received = TypeVar("Received", bound=Reply)
@@ -69,6 +71,9 @@ class Line:
         with self.access.read() as ctx:
             return recall(ctx, self.endpoint.base_url, self.model)
 
+    def write(self, work: Work) -> None:
+        write_for_call(self.access, work, patient=self.patient)
+
     def learn(self, ctx: Context, change: Callable[[Learnt], Learnt]) -> None:
         address = self.endpoint.base_url
         remember(ctx, address, self.model, change(recall(ctx, address, self.model)))
@@ -90,8 +95,8 @@ class Line:
             except ModelError as error:
                 # The provider may bill for an answer that never arrived whole.
                 billed = error.kind in ("timeout", "bad JSON", "wrong shape")
-                with self.access.write() as ctx:
-                    self._book(ctx, attempt, self.price.cost(len(text.encode()), attempt.limit) * billed)
+                usd = self.price.cost(len(text.encode()), attempt.limit) * billed
+                self.write(partial(self._book, attempt=attempt, usd=usd))
                 wait = retries.wait_after(error, others_got_through=answers[name] > seen)
                 if wait is None:
                     raise
@@ -123,8 +128,7 @@ class Line:
         look_s, started, announced = _FIRST_LOOK_S, time.monotonic(), False
         while True:
             try:
-                with self.access.write() as ctx:
-                    return self._attempt(ctx, text, most, least)
+                return self._reserve_now(text, most, least)
             except budget.ReservedError:
                 if not announced and time.monotonic() - started > _IMPATIENT_S:
                     if not self.patient:
@@ -132,16 +136,33 @@ class Line:
                     announce_wait("reserved")
                     announced = True
             except ModelError:
-                with self.access.write() as ctx:
-                    budget.announce_spent(ctx)
+                self.write(budget.announce_spent)
                 raise
             pause(look_s)
             look_s = min(look_s * 2, _LAST_LOOK_S)
 
-    def _attempt(self, ctx: Context, text: str, most: int, least: int) -> Attempt:
+    def _reserve_now(self, text: str, most: int, least: int) -> Attempt:
+        """A call that guidance waits for goes ahead beside a long write, and is booked after it."""
+        if self.patient or not postponed_writes(self.access):
+            try:
+                with self.access.write(wait_s=None if self.patient else BRIEF_WAIT_S) as ctx:
+                    # Once a day, since it reads the whole cache.
+                    if self.patient and not budget.spent_today(ctx).calls:
+                        cache.drop_unused(ctx, now() - cache.KEPT_UNUSED)
+                    budget.commit(ctx, (attempt := self._attempt(ctx, text, most, least)).reserved)
+            except BusyError:
+                if self.patient:
+                    raise
+            else:
+                return attempt
+        with self.access.read() as ctx:
+            # Each call that is not booked yet has left two writes.
+            attempt = self._attempt(ctx, text, most, least, unbooked=(postponed_writes(self.access) + 1) // 2)
+        self.write(lambda ctx: budget.commit(ctx, attempt.reserved))
+        return attempt
+
+    def _attempt(self, ctx: Context, text: str, most: int, least: int, unbooked: int = 0) -> Attempt:
         spent, learnt = budget.spent_today(ctx), recall(ctx, self.endpoint.base_url, self.model)
-        if not spent.calls:  # Once a day, since it reads the whole cache.
-            cache.drop_unused(ctx)
         # Some endpoints let a model think beyond the output limit, and only its answers can show that.
         seen = learnt.thinking_of(self.model).get(self.stage)
         beyond = round(seen.tokens) if seen and seen.tokens > most else 0
@@ -157,7 +178,8 @@ class Line:
         slow = self.patient and self.timeout_s == DEFAULT_TIMEOUT_S and lengthy
         timeout_s = THINKING_TIMEOUT_S if slow else self.timeout_s
         # The timeout applies to the reply's start and again to its body.
-        reserved = budget.reserve(ctx, self.stage, self.model.name, usd, 2 * timeout_s + _TIME_TO_SETTLE_S)
+        spent = replace(spent, calls=spent.calls + unbooked, usd=spent.usd + unbooked * lowest)
+        reserved = budget.allow(spent, self.stage, self.model.name, usd, 2 * timeout_s + _TIME_TO_SETTLE_S)
         limit = least + int((most - least) * share)
         return Attempt(reserved, limit, timeout_s, likely_tokens(text), least + beyond)
 

@@ -100,13 +100,16 @@ class Chat(Generic[Shape]):
 
     def _accept(self, paid: Paid[ChatReply], quirks: Quirks, value: Shape, keep: Keep[Shape]) -> Shape:
         line = self.line
-        with line.access.write() as ctx:
+
+        def book(ctx: Context) -> None:
             line.settle(ctx, paid.attempt, paid.reply)
             thought = paid.reply.thinking_tokens
             line.learn(
                 ctx, lambda known: known.with_quirks(quirks).with_thinking(line.model, line.stage, thought)
             )
             keep(ctx, value)
+
+        line.write(book)
         return value
 
     def _check_prompt_was_read(self, sent: Body, paid: Paid[ChatReply], quirks: Quirks) -> None:
@@ -131,14 +134,15 @@ class Chat(Generic[Shape]):
             if error.kind == "rejected":  # An endpoint that checks a request so closely drops nothing.
                 return None
             raise
-        with self.line.access.write() as ctx:
-            self.line.settle(ctx, paid.attempt, paid.reply)
+        self.line.write(lambda ctx: self.line.settle(ctx, paid.attempt, paid.reply))
         return _reported(paid)
 
     def _book(self, paid: Paid[ChatReply], quirks: Quirks) -> None:
-        with self.line.access.write() as ctx:
+        def book(ctx: Context) -> None:
             self.line.settle(ctx, paid.attempt, paid.reply)
             self.line.learn(ctx, lambda known: known.with_quirks(quirks))
+
+        self.line.write(book)
 
 
 def _reported(paid: Paid[ChatReply]) -> int:

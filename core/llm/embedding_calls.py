@@ -4,7 +4,8 @@ import re
 from functools import partial
 
 from core.base.text import as_text
-from core.llm.calls import Line
+from core.base.workspace import Context
+from core.llm.calls import Line, Paid
 from core.llm.endpoint import Send
 from core.llm.failures import ModelError
 from core.llm.learnt import Learnt
@@ -26,14 +27,17 @@ def embed_in_batches(line: Line, texts: list[str]) -> list[list[float]]:
             stated = [int(number) for number in _STATED_LIMIT.findall(error.said)]
             size = next((number for number in stated if 0 < number < len(batch)), len(batch) // 2)
             continue
-        with line.access.write() as ctx:
-            line.settle(ctx, paid.attempt, paid.reply)
-            if size:
-                line.learn(ctx, partial(Learnt.model_copy, update={"most_texts": size}))
+        line.write(partial(_book, line, paid, size))
         vectors += paid.reply.vectors(len(batch))
     if len({len(vector) for vector in vectors}) > 1:
         raise ModelError("wrong shape", "The endpoint did not send vectors of one size.")
     return vectors
+
+
+def _book(line: Line, paid: Paid[EmbeddingReply], most_texts: int | None, ctx: Context) -> None:
+    line.settle(ctx, paid.attempt, paid.reply)
+    if most_texts:
+        line.learn(ctx, partial(Learnt.model_copy, update={"most_texts": most_texts}))
 
 
 def _send(line: Line, texts: list[str]) -> Send:

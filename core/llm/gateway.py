@@ -8,10 +8,11 @@ from typing import Any, Generic, Literal
 from pydantic import BaseModel
 
 from core.base.text import digest
-from core.base.workspace import Access
+from core.base.workspace import Access, Context
 from core.llm import budget, cache
 from core.llm.failures import ModelError
 from core.llm.models import Model, Models, Tier
+from core.llm.patience import write_for_call
 from core.llm.replies import Shape
 
 Redact = Callable[[str], str]
@@ -61,10 +62,13 @@ def ask(
         request = digest([models.base_url, body])
         known = cache.find(ctx, request)
     if known is not None:
-        with access.write() as ctx:
+
+        def note_use(ctx: Context) -> None:
             budget.count_cache_hit(ctx, stage, chosen.name)
             if cache.find(ctx, request) is not None:
                 cache.keep(ctx, request, known, run_ids)
+
+        write_for_call(access, note_use, patient=patient)
         return Answer(schema.model_validate_json(known), chosen.name, cached=True)
 
     # Imported late, since the openai client is slow to load.

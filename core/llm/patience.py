@@ -9,6 +9,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Literal
 
+from core.base.postponing import Work, write_soon
+from core.base.workspace import Access
 from core.llm.failures import ModelError
 
 _log = logging.getLogger(__name__)
@@ -100,3 +102,12 @@ class Retries:
         found = _SUGGESTED_WAIT.search(error.said)
         hours, minutes, seconds = map(float, found.groups("0")) if found else (0, 0, 0)
         return max(_RATE_LIMIT_WAITS_S[self.limited - 1], hours * 3600 + minutes * 60 + seconds)
+
+
+def write_for_call(access: Access, work: Work, *, patient: bool) -> None:
+    """Write what a call leaves behind. One that somebody is waiting for waits for no other writer."""
+    if patient:
+        with access.write() as ctx:
+            work(ctx)
+    else:
+        write_soon(access, work)

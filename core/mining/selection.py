@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from sqlalchemy import ColumnElement
 from sqlmodel import col, select
 
-from core.audits.trust import is_trusted
+from core.audits.trust import is_trusted, watched_series
 from core.base.text import as_text, opening
 from core.base.workspace import Context
 from core.mining.settings import Mining
@@ -24,7 +24,7 @@ from core.scoring.feedback import (
     given,
 )
 from core.scoring.scales import CORRECTION, Dimension, dimensions, primary_dimension
-from core.scoring.series import Series, all_series, values_in
+from core.scoring.series import Series, values_in
 from db.bulk import chunks
 from db.tables.runs import RunRow
 from db.tables.scoring import ObservationRow
@@ -77,9 +77,8 @@ def select_runs(ctx: Context, settings: Mining) -> Selected:
     scale, observed = dimension.scale, col(ObservationRow.value)
     # The setting moves the line under which a run has failed. A success must clear both lines.
     line = scale if settings.below is None else scale.model_copy(update={"pass_mark": settings.below})
-    offered = [
-        one for source in _SOURCES for one in all_series(ctx, dimension.name)[::-1] if one.source == source
-    ]
+    newest_first = watched_series(ctx, dimension.name)[::-1]
+    offered = [one for source in _SOURCES for one in newest_first if one.source == source]
     trusted = [one for one in offered if one.source != "judge" or is_trusted(ctx, one.judge, dimension.name)]
 
     # A complaint says that a run failed, and not on which other dimension.

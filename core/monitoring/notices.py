@@ -1,9 +1,11 @@
 """States that no decision brings about, and that the webhook announces: audits, trust and the budget."""
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import count
 from typing import Any, NamedTuple
 
+from core.audits.ledger import load_ledger
 from core.audits.trust import standing
 from core.base.webhook import Event, Webhook, announce, awaits
 from core.base.workspace import Access, Context
@@ -48,7 +50,11 @@ def _trust(ctx: Context) -> Iterator[_Notice]:
 
     A judge's messages alternate, so the outbox itself tells what was last said of it.
     """
-    for series in (series for series in all_series(ctx) if series.source == "judge"):
+    labelled = cache(lambda dimension: load_ledger(ctx, dimension).judged)
+    # Without a labelled run, a judge was never trusted.
+    for series in (
+        one for one in all_series(ctx) if one.source == "judge" and one.judge in labelled(one.dimension)
+    ):
         turns = ((_TRUST_EVENTS[turn % 2], f"{series.key} {turn}") for turn in count())
         event, key = next(turn for turn in turns if awaits(ctx, *turn))
         found = standing(ctx, series.judge, series.dimension)

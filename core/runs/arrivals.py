@@ -1,11 +1,29 @@
 """Whether runs are arriving."""
 
+from datetime import UTC, datetime
+
+from sqlalchemy import bindparam
 from sqlmodel import col, select
 
 from core.base.workspace import Context
-from db.tables.runs import RunRow
+from db.bulk import insert_rows, table_of
+from db.tables.runs import LastArrivalRow, RunRow
 
 _LOOKED_AT = 1000
+_OWN = col(LastArrivalRow.project_key) == bindparam("project")
+_NOTE, _LAST = table_of(LastArrivalRow).update().where(_OWN), select(LastArrivalRow.at).where(_OWN)
+
+
+def note_arrival(ctx: Context) -> None:
+    """Note that the project's runs or scores have changed. It takes the real time, which never repeats."""
+    at = datetime.now(UTC)
+    if not ctx.session.connection().execute(_NOTE, {"project": ctx.project_key, "at": at}).rowcount:
+        insert_rows(ctx.session, LastArrivalRow, [{"project_key": ctx.project_key, "at": at}])
+
+
+def last_arrival(ctx: Context) -> datetime | None:
+    """Whatever rests on the project's runs and scores can be kept until this changes."""
+    return ctx.session.connection().scalar(_LAST, {"project": ctx.project_key})
 
 
 def newest_run(ctx: Context) -> RunRow | None:

@@ -11,13 +11,18 @@ from sqlmodel import col, select
 from core.base.errors import NotFoundError
 from core.base.workspace import Context
 from core.runs.concealment import concealed
-from core.runs.model import Run
+from core.runs.late_spans import late_spans, with_late_spans
+from core.runs.model import Run, Step
 from core.runs.units import is_joined_id, joined_id
 from db.bulk import chunks
-from db.tables.runs import RunBodyRow, RunRow
+from db.tables.runs import OpenTraceRow, RunBodyRow, RunRow
+
+_BODIES = select(RunBodyRow.run_key, RunBodyRow.body, OpenTraceRow.waiting).outerjoin(
+    OpenTraceRow, col(OpenTraceRow.run_key) == RunBodyRow.run_key
+)
 
 
-def to_json(run: Run) -> bytes:
+def to_json(run: Run | Step) -> bytes:
     """The run as JSON. Empty fields are left out, but an unknown key is kept even if it is null."""
     return orjson.dumps(run, default=_fields, option=orjson.OPT_UTC_Z)
 
@@ -66,13 +71,16 @@ def get_row(ctx: Context, run_id: str) -> RunRow:
     raise NotFoundError(f"This project has no run {run_id}.")
 
 
-def load_runs(ctx: Context, keys: Iterable[int]) -> dict[int, Run]:
-    query = select(RunBodyRow.run_key, RunBodyRow.body)
-    return {
-        key: unpack(body)
+def load_runs(ctx: Context, keys: Iterable[int], *, as_stored: bool = False) -> dict[int, Run]:
+    """The runs by key. `as_stored` leaves out the spans that wait beside an open trace."""
+    found = [
+        row
         for some in chunks(keys)
-        for key, body in ctx.session.exec(query.where(col(RunBodyRow.run_key).in_(some)))
-    }
+        for row in ctx.session.exec(_BODIES.where(col(RunBodyRow.run_key).in_(some)))
+    ]
+    runs = {key: unpack(body) for key, body, _ in found}
+    late = late_spans(ctx, (key for key, _, waiting in found if waiting and not as_stored))
+    return runs | {key: with_late_spans(runs[key], spans) for key, spans in late.items()}
 
 
 def get_run(ctx: Context, run_id: str) -> Run:
@@ -82,10 +90,10 @@ def get_run(ctx: Context, run_id: str) -> Run:
 
 def export_runs(ctx: Context, version: str | None = None) -> Iterator[bytes]:
     """One line of the run format for each run that may be looked at, oldest first."""
-    query = select(RunBodyRow.body).join(RunRow).where(RunRow.project_key == ctx.project_key, ~concealed(ctx))
-    query = query.where(RunRow.sent())
+    query = _BODIES.join(RunRow, col(RunRow.key) == RunBodyRow.run_key)
+    query = query.where(RunRow.project_key == ctx.project_key, ~concealed(ctx), RunRow.sent())
     if version is not None:
         query = query.where(RunRow.version == version)
     in_order = query.order_by(col(RunRow.started_at), col(RunRow.key)).execution_options(yield_per=100)
-    for body in ctx.session.exec(in_order):
-        yield zstandard.decompress(body) + b"\n"
+    for key, body, waiting in ctx.session.exec(in_order):
+        yield (to_json(load_runs(ctx, [key])[key]) if waiting else zstandard.decompress(body)) + b"\n"

@@ -1,7 +1,7 @@
 """Erasing runs. Their figures stay, so that rates and audits still add up."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from sqlmodel import col, select
@@ -10,10 +10,11 @@ from core.base.text import digest
 from core.base.workspace import Context
 from core.runs.bodies import load_runs
 from core.runs.model import Run
+from core.runs.open_traces import close_traces
 from core.runs.store import in_any_cohort, write_runs
 from core.runs.turns import tenant_of
-from db import fulltext
 from db.bulk import chunks
+from db.tables.guidance import GuidanceRow
 from db.tables.runs import RunRow
 
 ERASED = "[erased]"
@@ -32,11 +33,17 @@ _BODIES_AT_ONCE = 200
 
 
 def runs_of_user(ctx: Context, user: str, also: Iterable[int] = ()) -> list[RunRow]:
-    """A user's runs and those keyed in `also`, with their conversations and the turns that name no user."""
+    """A user's runs and those keyed in `also`, with their conversations."""
     in_project = select(RunRow).where(RunRow.project_key == ctx.project_key)
     named = list(ctx.session.exec(in_project.where(in_any_cohort(ctx), RunRow.user == user)))
     for keys in chunks(also):
         named += ctx.session.exec(in_project.where(col(RunRow.key).in_(keys)))
+    return with_their_conversations(ctx, named)
+
+
+def with_their_conversations(ctx: Context, named: Collection[RunRow]) -> list[RunRow]:
+    """These runs, their conversations' own rows, and the turns of those that name no user."""
+    in_project = select(RunRow).where(RunRow.project_key == ctx.project_key)
     by_name: defaultdict[str | None, list[RunRow]] = defaultdict(list)
     for ids in chunks({row.conversation_id for row in named if row.conversation_id}):
         for row in ctx.session.exec(in_project.where(col(RunRow.conversation_id).in_(ids))):
@@ -51,8 +58,8 @@ def runs_of_user(ctx: Context, user: str, also: Iterable[int] = ()) -> list[RunR
     return list(found.values())
 
 
-def tenants_by_conversation(rows: Iterable[RunRow]) -> dict[str, set[str]]:
-    """For each of these runs' conversations, the tenants that its calls and cases may name. "" is none."""
+def tenants_by_conversation(rows: Iterable[RunRow | GuidanceRow]) -> dict[str, set[str]]:
+    """For each of these rows' conversations, the tenants that its calls and cases may name. "" is none."""
     tenants: dict[str, set[str]] = {}
     for row in rows:
         if row.conversation_id:
@@ -78,15 +85,15 @@ def erased_among(ctx: Context, run_ids: Iterable[str]) -> set[str]:
 
 
 def erase_runs(ctx: Context, rows: list[RunRow]) -> None:
+    """Empty the runs. Their words leave the files only with `fulltext.compact` and a scrub."""
     for some in chunks(rows, _BODIES_AT_ONCE):
-        whole = load_runs(ctx, [row.key for row in some])
+        whole = load_runs(ctx, [row.key for row in some], as_stored=True)
+        close_traces(ctx, whole)
         stubs = {key: _stub(run) for key, run in whole.items()}
         emptied = [
             _EMPTIED | {"key": key, "conversation_id": stub.conversation_id} for key, stub in stubs.items()
         ]
         write_runs(ctx, emptied, stubs, whole)
-    if rows:
-        fulltext.compact(ctx.session)
 
 
 def _stub(run: Run) -> Run:

@@ -1,6 +1,6 @@
 """Writing runs: each is stored once, and may be extended later."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -11,6 +11,7 @@ from sqlmodel import col, func, select
 from core.base.errors import ConflictError, VetloopError
 from core.base.text import digest
 from core.base.workspace import Context
+from core.runs.arrivals import note_arrival
 from core.runs.attribution import Attribution
 from core.runs.background import Tracing, is_background
 from core.runs.bodies import find_rows, load_runs, pack, to_json
@@ -22,8 +23,10 @@ from core.runs.formats.costs import priced, unpriced
 from core.runs.formats.joining import sent_spans
 from core.runs.formats.recorded import record_of, spans_of, with_spans
 from core.runs.indexing import index_runs, unindex_runs
+from core.runs.late_spans import late_spans
 from core.runs.merging import Merger
 from core.runs.model import Origin, Run, Step
+from core.runs.open_traces import close_traces, find_open, has_root, open_traces
 from core.runs.records import Rejected, Trace
 from core.runs.redaction import Redactor
 from core.runs.summary import summarise
@@ -69,8 +72,13 @@ class Stored:
 
 
 def last_key(ctx: Context) -> int:
-    """The largest run key so far. Any run stored from now on has a larger one."""
+    """The largest run key so far. Inside a write, any later run of the project has a larger one."""
     return ctx.session.exec(select(func.max(RunRow.key))).one() or 0
+
+
+def new_keys(ctx: Context, count: int) -> Iterator[int]:
+    """Keys for this many new runs. Write those before you ask again."""
+    return iter(ctx.workspace.database.new_keys(ctx.session.connection(), table_of(RunRow), count))
 
 
 def cohort_of(key: int) -> int:
@@ -91,8 +99,12 @@ class RunBatch:
         self._ctx = ctx
         self._origin = origin
         self._redactor = redactor
-        self._rows = find_rows(ctx, run_ids)
-        self._last_key = last_key(ctx)
+        self._rows = find_rows(ctx, run_ids := set(run_ids))
+        self._new_keys = new_keys(ctx, len(run_ids) - len(self._rows))
+        self._open = find_open(ctx, self._rows)
+        self._late = late_spans(ctx, (one.run_key for one in self._open.values() if one.waiting))
+        # The traces that are likely to get more spans.
+        self._growing: dict[str, Stored] = {}
         self._changed: dict[str, Stored] = {}
         self._relabelled: set[str] = set()
 
@@ -123,6 +135,18 @@ class RunBatch:
         self.set_aside = len(background) * aside
         replaced = {stored.key: stored.before for stored in changed if stored.before}
         write_runs(self._ctx, rows, {stored.key: stored.run for stored in changed}, replaced)
+        close_traces(self._ctx, (self._open.pop(name).run_key for name in self._changed.keys() & self._open))
+        growing = self._growing | {
+            name: one for name, one in zip(self._changed, changed, strict=True) if name in self._growing
+        }
+        open_traces(
+            self._ctx,
+            {
+                one.key: one.run
+                for name, one in growing.items()
+                if name not in self._open and _takes_late_spans(one)
+            },
+        )
         return changed
 
     def _attributed(self) -> list[Stored]:
@@ -145,21 +169,26 @@ class RunBatch:
         known = self._load(seen) if isinstance(seen, RunRow) else seen
         if known and known.run.steps_trimmed and not getattr(arrival.item, "steps_trimmed", None):
             raise ConflictError(f"run {arrival.id} has been trimmed by retention, and takes no more content")
-        if isinstance(arrival.item, Run):
-            run = self._with_run(arrival, arrival.item, known)
-        else:
+        if isinstance(arrival.item, Trace):
             run = self._with_spans(arrival, arrival.item, known)
-        if known is None:
-            self._last_key += 1
-            self._changed[arrival.id] = Stored(self._last_key, run, arrival.digest, now(), None)
-        elif to_json(run) == to_json(known.run):
-            return False
+        elif known and known.key in self._late:
+            self._take(Arrival.of(arrival.where, Trace(arrival.id, []), None))
+            return self._take(arrival)
         else:
-            self._changed[arrival.id] = replace(known, run=run, digest=arrival.digest or known.digest)
+            run = self._with_run(arrival, arrival.item, known)
+        if known is None:
+            stored = Stored(next(self._new_keys), run, arrival.digest, now(), None)
+        else:
+            stored = replace(known, run=run, digest=arrival.digest or known.digest)
+        if self._origin == "live" and _may_go_on(arrival, run, known):
+            self._growing[arrival.id] = stored
+        if known and not self._late.pop(known.key, None) and to_json(run) == to_json(known.run):
+            return False
+        self._changed[arrival.id] = stored
         return True
 
     def _load(self, row: RunRow) -> Stored:
-        run = load_runs(self._ctx, [row.key])[row.key]
+        run = load_runs(self._ctx, [row.key], as_stored=True)[row.key]
         return Stored(row.key, run, row.digest, row.started_at, run)
 
     def _with_run(self, arrival: Arrival, sent: Run, known: Stored | None) -> Run:
@@ -195,7 +224,8 @@ class RunBatch:
             record = None
             whole = bool(known and known.digest and not all(map(is_segment, [*steps, *sent.steps])))
             spans = steps if whole else [*sent_spans(steps)]
-        merged, conflicting = merger.spans(spans, [self._redactor.step(step) for step in sent.steps])
+        late = self._late.get(known.key, []) if known else []
+        merged, conflicting = merger.spans(spans, [*late, *map(self._redactor.step, sent.steps)])
         if conflicting and known and known.key <= last_read_earlier(self._ctx):
             stored = {span.id: span for span in spans}
             conflicting = [
@@ -219,6 +249,22 @@ class RunBatch:
         return run
 
 
+def _may_go_on(arrival: Arrival, run: Run, known: Stored | None) -> bool:
+    """Whether more spans are likely. An exporter sends the root last, as it ends last."""
+    came = isinstance(arrival.item, Trace) and bool(arrival.item.steps)
+    return came and (not has_root(run) or (known is not None and has_root(known.run)))
+
+
+def _takes_late_spans(stored: Stored) -> bool:
+    """Whether the run is derived from spans. A trial's are passed on to its attempt, so they cannot wait."""
+    run = stored.run
+    return (
+        bool(run.made_from_spans)
+        and (stored.digest is None or run.from_spans is not None)
+        and run.origin != "trial"
+    )
+
+
 def _is_record_of(run: Run, spans: list[Step]) -> bool:
     """Whether a run is the agent's own record beside these spans, rather than an export that holds them."""
     if run.made_from_spans or any(map(is_segment, spans)):
@@ -239,3 +285,5 @@ def write_runs(
             ctx.session.connection().execute(statement, updates)
     unindex_runs(ctx, replaced)
     index_runs(ctx, runs)
+    if rows:
+        note_arrival(ctx)

@@ -31,7 +31,7 @@ _STRAYS_NAMED = 5
 
 
 def set_scale(ctx: Context, name: str, scale: Scale, *, rubric: str | None = None) -> None:
-    row = dimension_rows(ctx).get(name) or DimensionRow(project_key=ctx.project_key, name=name)
+    row = dimension_rows(ctx, [name]).get(name) or DimensionRow(project_key=ctx.project_key, name=name)
     before = dimension_of(row)
     row.declared, row.declared_by_rubric = scale.model_dump(), rubric
     ctx.session.add(row)
@@ -64,11 +64,11 @@ def note_stored(
     ctx: Context, scores: Iterable[Mapping[str, Any]], *, same_file: bool
 ) -> dict[str, Dimension]:
     """Take note of scores that were just stored. Returns their dimensions, as they stand now."""
-    rows, by_dimension = dimension_rows(ctx), defaultdict(list)
+    by_dimension = defaultdict(list)
     for score in scores:
         if not has_own_scale(score["dimension"], score["source"]):
             by_dimension[score["dimension"]].append((score["source"], score["value"]))
-    found = {}
+    rows, found = dimension_rows(ctx, by_dimension), {}
     for name, own in by_dimension.items():
         row = rows.get(name) or DimensionRow(project_key=ctx.project_key, name=name)
         ctx.session.add(row)

@@ -1,7 +1,7 @@
 """The scale of each dimension: declared by a rubric or a person, or else taken from its values."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
@@ -137,16 +137,21 @@ def infer_scale(lowest: float, highest: float, only_whole: bool) -> Scale:
     return Scale(low=low, high=high, whole=False, pass_mark=low / 2 + high / 2)
 
 
-def dimensions(ctx: Context) -> dict[str, Dimension]:
-    """The project's dimensions by name, in the order in which they first appeared."""
-    return {name: dimension_of(row) for name, row in dimension_rows(ctx).items()}
+def dimensions(ctx: Context, among: Collection[str] | None = None) -> dict[str, Dimension]:
+    """The project's dimensions, or those `among` some names, in the order in which they first appeared."""
+    return {name: dimension_of(row) for name, row in dimension_rows(ctx, among).items()}
+
+
+def dimension_names(ctx: Context) -> Sequence[str]:
+    query = select(DimensionRow.name).where(DimensionRow.project_key == ctx.project_key)
+    return ctx.session.connection().scalars(query.order_by(col(DimensionRow.key))).all()
 
 
 class Spellings:
     """Dimensions' stored names. People type "Tone" and "tone" for one, and the first spelling stands."""
 
-    def __init__(self, known: Mapping[str, Dimension]) -> None:
-        self._known = known
+    def __init__(self, known: Collection[str]) -> None:
+        self._known = set(known)
         self._first = {name.casefold(): name for name in [*reversed([*known]), SUCCESS]}
 
     def stored(self, name: str) -> str:
@@ -154,7 +159,7 @@ class Spellings:
 
 
 def scale_of(ctx: Context, name: str) -> Scale:
-    found = dimensions(ctx).get(name)
+    found = dimensions(ctx, [name]).get(name)
     return found.scale if found else PASS_FAIL
 
 
@@ -163,24 +168,35 @@ def primary_dimension(ctx: Context) -> Dimension:
 
     Until it names one: `success`, else `overall`, else the first that a rubric describes.
     """
-    known = dimensions(ctx)
-    preferred = [name for name in (SUCCESS, OVERALL_BY_CONVENTION) if name in known]
-    described = [name for name, one in known.items() if one.rubric]
-    name = Scoring.load(ctx).primary_dimension or [*preferred, *described, SUCCESS][0]
+    named = Scoring.load(ctx).primary_dimension
+    preferred = [named] if named else [SUCCESS, OVERALL_BY_CONVENTION]
+    known = dimensions(ctx, preferred)
+    if not (known or named):
+        described = select(DimensionRow).where(
+            DimensionRow.project_key == ctx.project_key, DimensionRow.declared_by_rubric != ""
+        )
+        first = ctx.session.exec(described.order_by(col(DimensionRow.key)).limit(1))
+        known = {row.name: dimension_of(row) for row in first}
+    name = next((name for name in (*preferred, *known) if name in known), preferred[0])
     return known.get(name, Dimension(name, PASS_FAIL, inferred=True, rubric=None))
 
 
 def get_dimension(ctx: Context, name: str | None) -> Dimension:
     """The dimension of this name, or the primary one if none is named."""
     primary = primary_dimension(ctx)
-    known = {primary.name: primary} | dimensions(ctx)
+    known = {primary.name: primary} | dimensions(ctx, [name] if name else [])
     if name and name not in known:
-        raise NotFoundError(f'There is no dimension "{opening(name, 100)}". There are: {", ".join(known)}.')
+        others = opening(", ".join(dict.fromkeys([primary.name, *dimension_names(ctx)])), 1000)
+        raise NotFoundError(f'There is no dimension "{opening(name, 100)}". There are: {others}.')
     return known[name or primary.name]
 
 
-def dimension_rows(ctx: Context) -> dict[str, DimensionRow]:
+def dimension_rows(ctx: Context, among: Collection[str] | None = None) -> dict[str, DimensionRow]:
     query = select(DimensionRow).where(DimensionRow.project_key == ctx.project_key)
+    if among is not None:
+        if not among:
+            return {}
+        query = query.where(col(DimensionRow.name).in_(among))
     return {row.name: row for row in ctx.session.exec(query.order_by(col(DimensionRow.key)))}
 
 

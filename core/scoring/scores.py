@@ -11,14 +11,16 @@ from sqlmodel import col, select
 from core.base.errors import ConflictError, ForbiddenError, InvalidError
 from core.base.text import digest
 from core.base.workspace import Context
+from core.runs.arrivals import note_arrival
 from core.runs.bodies import find_rows
 from core.runs.erasing import ERASED, erased_among, known_conversations
 from core.runs.model import Score
 from core.runs.redaction import Redactor
 from core.runs.units import is_joined_id, joined_id
+from core.scoring.cardinality import Room
 from core.scoring.lookup import index_keys, of_indexed_runs
 from core.scoring.rescaling import note_stored, off_scale_warning
-from core.scoring.scales import Dimension, Spellings, dimensions
+from core.scoring.scales import Dimension, Spellings, dimension_names, dimensions
 from core.scoring.series import refresh_observations
 from db.bulk import chunks, insert_rows
 from db.columns import now
@@ -68,8 +70,13 @@ class ScoreBatch:
         self._ctx = ctx
         self._common = asdict(provenance) | {"project_key": ctx.project_key}
         self._redactor = redactor
-        self._dimensions = dimensions(ctx)
-        self._spellings = Spellings(self._dimensions)
+        names = dimension_names(ctx) if coming else []
+        self._spellings = Spellings(names)
+        self._dimensions = dimensions(
+            ctx, {self._spellings.stored(score.dimension) for score in coming}.intersection(names)
+        )
+        # What Vetloop's own judge and audits give is bounded by the rubrics.
+        self._room = Room(ctx, names) if provenance.channel == "sent" else None
         self._rows: list[dict[str, Any]] = []
         self._changed_runs = changed_runs
         other_runs = {score.run_id for score in coming} - changed_runs.keys()
@@ -91,6 +98,8 @@ class ScoreBatch:
         bound = score.source in ("human", "judge") and not self._common["withdrawal"]
         if found and bound and not found.inferred and not found.scale.holds(score.value):
             raise InvalidError(f"{score.value:g} is off the scale of {found.name}, which is {found.scale}")
+        if self._room:
+            self._room.take(row)
         self._known[score.run_id, score.id] = row
         reason = score.reason and self._redactor.text(score.reason)
         self._rows.append(row | self._provenance(score) | {"reason": reason, "at": score.at or now()})
@@ -103,6 +112,8 @@ class ScoreBatch:
         for row in self._rows:
             row["filed_under"] = self._place_of[row["run_id"]]
         insert_rows(self._ctx.session, ScoreRow, self._rows)
+        if self._rows:
+            note_arrival(self._ctx)
         known = note_stored(self._ctx, self._rows, same_file=same_file)
         scored = {row["run_id"]: row["filed_under"] for row in self._rows}
         scored_runs = {run_id: place for run_id, place in scored.items() if place != AHEAD_OF_RUN}

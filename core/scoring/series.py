@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Any
 
 from sqlalchemy import ColumnElement, literal, null
@@ -19,6 +20,7 @@ from db.bulk import chunks, insert_rows, table_of
 from db.tables.runs import RunRow
 from db.tables.scoring import ObservationRow, ScoreRow, SeriesRow
 
+_SERIES = table_of(SeriesRow).c
 # By run id, dimension, source and judge.
 _Values = dict[tuple[str, str, str, str], float]
 
@@ -39,14 +41,14 @@ class Series:
 
 def all_series(ctx: Context, dimension: str | None = None, *, unit: Unit | None = None) -> list[Series]:
     """The series of one unit, by default the project's, oldest first. `dimension` narrows them."""
-    wanted = unit or unit_name(ctx)
-    return [one for one in _every_series(ctx) if one.unit == wanted and dimension in (None, one.dimension)]
+    narrowed = [] if dimension is None else [_SERIES.dimension == dimension]
+    return _series(ctx, _SERIES.unit == (unit or unit_name(ctx)), *narrowed)
 
 
-def _every_series(ctx: Context) -> list[Series]:
-    query = select(SeriesRow).where(SeriesRow.project_key == ctx.project_key).order_by(col(SeriesRow.key))
+def _series(ctx: Context, *conditions: ColumnElement[bool]) -> list[Series]:
+    query = select(*_SERIES["key", "dimension", "source", "judge", "unit"]).order_by(_SERIES.key)
     return [
-        Series(row.key, row.dimension, row.source, row.judge, row.unit) for row in ctx.session.exec(query)
+        *starmap(Series, ctx.session.exec(query.where(_SERIES.project_key == ctx.project_key, *conditions)))
     ]
 
 
@@ -75,7 +77,6 @@ def refresh_observations(ctx: Context, run_keys: Mapping[str, int]) -> None:
     Call it after they or their scores have changed. Trial runs are in no series, and nor are scores
     that are off their scale.
     """
-    keys, known, unit = _SeriesKeys(ctx), dimensions(ctx), unit_name(ctx)
     for some in chunks({**run_keys, **dict(conversations_of(ctx, run_keys).values())}.items()):
         key_of, turns = dict(some), turn_ids(ctx, dict(some))
         stored = _run_level_scores(ctx, key_of | index_keys(ctx, turns))
@@ -86,6 +87,12 @@ def refresh_observations(ctx: Context, run_keys: Mapping[str, int]) -> None:
         ):
             continue
         runs = _outside_trials(ctx, scored)
+        names, judges = (
+            {score.dimension for score in stored},
+            {one.rater for one in stored if one.source == "judge"},
+        )
+        keys = _SeriesKeys(ctx, _SERIES.dimension.in_(names), _SERIES.judge.in_({"", *judges}))
+        known, unit = dimensions(ctx, names), unit_name(ctx)
         values = _values(latest(on_scale(stored, known)))
         rows = [
             {"run_key": run.key, "series_key": keys[*name, its], "value": value, "started_at": run.started_at}
@@ -116,9 +123,9 @@ def observe_lone_runs(ctx: Context) -> None:
 class _SeriesKeys(dict[tuple[str, ...], int]):
     """The keys of series by dimension, source, judge and unit. Asking for a new one starts it."""
 
-    def __init__(self, ctx: Context) -> None:
+    def __init__(self, ctx: Context, *among: ColumnElement[bool]) -> None:
         super().__init__(
-            {(one.dimension, one.source, one.judge, one.unit): one.key for one in _every_series(ctx)}
+            {(one.dimension, one.source, one.judge, one.unit): one.key for one in _series(ctx, *among)}
         )
         self._ctx = ctx
 

@@ -9,6 +9,7 @@ from dbos import DBOS, DBOSPortableJSONSerializer, SetEnqueueOptions, SetWorkflo
 from sqlmodel import col, select
 
 from core.base.errors import StorageError
+from core.base.projects import projects_in_use
 from core.base.rights import OWN_NAME
 from core.base.storage import reported
 from core.base.workspace import Workspace
@@ -25,6 +26,8 @@ _log = logging.getLogger(__name__)
 _APPLICATION_VERSION = "1"
 _EVERY_FIVE_MINUTES = "*/5 * * * *"
 _KEEP_WORKFLOWS_FOR = timedelta(days=1)
+# Until the last week with runs has had its audit drawn.
+_IN_USE_FOR = timedelta(days=15)
 _UNDER_WAY = ("PENDING", "ENQUEUED")
 _QUEUE = "jobs"
 _JOBS_IN_ONE_PROCESS = 8
@@ -170,7 +173,9 @@ def _outlive(job: JobRow, ended: WorkflowStatus) -> None:
 
 def run_periodic(workspace: Workspace, at: datetime | None = None) -> None:
     """One failure keeps neither other work nor other projects from running."""
-    for project in workspace.projects():
+    with workspace.read() as session:
+        projects = projects_in_use(session, (at or now()) - _IN_USE_FOR)
+    for project in projects:
         for work in PERIODIC:
             try:
                 with workspace.access(project, OWN_NAME).write() as ctx:

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from datetime import datetime
 
+from core.admin.forgetting import finish_forgetting
+from core.admin.pruning import prune
 from core.admin.retention import TRIMMING, trim_old_runs
 from core.audits.weekly import draw_weekly
 from core.base.workspace import Access, Context
@@ -20,7 +22,8 @@ from core.monitoring.effects.past_cases import follow_cases
 
 KINDS: list[JobKind] = [SCORING, TRIMMING, DRAFTING, BACKFILLING, JUDGING, MINING, PAIRING, REMEDIES]
 
-# Each is called for every project, every five minutes, in a write of its own: be brief, and call no model.
+# Each is called every five minutes for every project in use, in a write of its own.
+# Be brief, and call no model.
 PERIODIC: list[Callable[[Context, datetime], object]] = [
     draw_weekly,
     resume_stopped,
@@ -35,4 +38,10 @@ PERIODIC: list[Callable[[Context, datetime], object]] = [
 ]
 
 # The same for work that reads for a while. It opens its own transactions, so that no writer waits for it.
-PERIODIC_READING: list[Callable[[Access], object]] = [measure_due, follow_cases, keep_current]
+PERIODIC_READING: list[Callable[[Access], object]] = [
+    measure_due,
+    follow_cases,
+    keep_current,
+    prune,
+    finish_forgetting,
+]

@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from importlib import import_module
 
 from core.audits.estimate import true_rate
+from core.base.projects import latest_projects
 from core.base.rights import OWN_NAME
 from core.base.workspace import Workspace
 from core.guidance.warming import keep_index_warm
@@ -18,6 +19,8 @@ from core.service.watching import keep_watch
 from core.service.worker import start_jobs
 
 _log = logging.getLogger(__name__)
+
+_PROJECTS_PREPARED = 10
 
 
 @contextmanager
@@ -31,7 +34,9 @@ def serving(workspace: Workspace, load_pages: Callable[[], object]) -> Iterator[
 
 def prepare_for_visitors(workspace: Workspace, load_pages: Callable[[], object]) -> None:
     """So that the first of them waits no longer than the rest."""
-    if projects := workspace.projects():
+    with workspace.read() as session:
+        projects = latest_projects(session, _PROJECTS_PREPARED)
+    if projects:
         load_pages()
         import_module("scipy.stats")
         # A full collection would walk all that these imports made, in the middle of somebody's page.

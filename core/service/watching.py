@@ -1,4 +1,4 @@
-"""What a server keeps an eye on between jobs: rollouts, conversations, falls, notices and the outbox.
+"""What a server keeps an eye on between jobs: rollouts, traces, conversations, falls, notices and the outbox.
 
 Every server may do so at once. Each reads outside a write, and checks inside one that nobody acted first.
 """
@@ -15,15 +15,18 @@ from core.base.delivery import deliver_due, projects_with_mail
 from core.base.errors import UnavailableError
 from core.base.history import last_decision
 from core.base.rights import OWN_NAME
+from core.base.webhook import Webhook
 from core.base.workspace import Access, Context, Workspace
 from core.intake.conversations import join_ended, projects_with_turns
+from core.intake.folding import fold_quiet, projects_with_open_traces
 from core.mining.job import start_mining
 from core.monitoring.notices import announce_notices
 from core.policies.falls import find_fall, keep_alert, open_fall
 from core.policies.rollouts.steering import steer
 from core.policies.rollouts.store import projects_rolling_out
-from core.runs.store import last_key
-from db.tables.scoring import ObservationRow, ScoreRow, SeriesRow
+from core.runs.arrivals import last_arrival
+from db.tables.base import ProjectRow, SettingRow
+from db.tables.scoring import ObservationRow, SeriesRow
 
 _log = logging.getLogger(__name__)
 
@@ -45,8 +48,7 @@ def check_for_fall(access: Access) -> None:
 
 def _any_news(ctx: Context) -> Hashable:
     """Also each minute, since waiting periods run out."""
-    last_score = ctx.session.exec(select(func.max(ScoreRow.key))).one()
-    return last_key(ctx), last_score, last_decision(ctx), time.time() // 60
+    return last_arrival(ctx), last_decision(ctx), time.time() // 60
 
 
 def _newer_scores(ctx: Context) -> Hashable:
@@ -54,6 +56,24 @@ def _newer_scores(ctx: Context) -> Hashable:
     newest = select(func.max(ObservationRow.started_at)).where(ObservationRow.series_key == SeriesRow.key)
     each = select(newest.scalar_subquery()).where(SeriesRow.project_key == ctx.project_key)
     return tuple(ctx.session.exec(each.order_by(col(SeriesRow.key)))), last_decision(ctx), time.time() // 900
+
+
+def _projects_with_scores(workspace: Workspace) -> list[str]:
+    with workspace.read() as session:
+        return list(
+            session.exec(
+                select(ProjectRow.name).where(col(ProjectRow.key).in_(select(SeriesRow.project_key)))
+            )
+        )
+
+
+def _projects_with_a_webhook(workspace: Workspace) -> list[str]:
+    with workspace.read() as session:
+        return list(
+            session.exec(
+                select(ProjectRow.name).join(SettingRow).where(SettingRow.section == Webhook.section)
+            )
+        )
 
 
 @dataclass(frozen=True)
@@ -72,8 +92,9 @@ WATCHES = [
     # Its time goes into waiting for the receiver, so it needs no rest.
     Watch(deliver_due, projects_with_mail, 1, rest=0),
     Watch(join_ended, projects_with_turns, 5),
-    Watch(check_for_fall, Workspace.projects, 10, _newer_scores),
-    Watch(announce_notices, Workspace.projects, 30),
+    Watch(fold_quiet, projects_with_open_traces, 5),
+    Watch(check_for_fall, _projects_with_scores, 10, _newer_scores),
+    Watch(announce_notices, _projects_with_a_webhook, 30),
 ]
 
 

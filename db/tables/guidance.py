@@ -46,6 +46,8 @@ class GuidanceRow(SQLModel, table=True):
     tenant: str | None = None
     kept: list[int] = json_field(list)  # Of those given, the ones that only an earlier turn matched.
     lasting: list[int] = json_field(list)  # All that the conversation has retrieved, the latest match first.
+    # A fingerprint of the caller's user, by which `forget` finds a call whose run never arrived.
+    user_digest: str | None = None
 
 
 class ExposureRow(SQLModel, table=True):

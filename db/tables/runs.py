@@ -161,6 +161,42 @@ class RunTagRow(SQLModel, table=True):
     run_key: int = Field(primary_key=True)
 
 
+class OpenTraceRow(SQLModel, table=True):
+    """A long trace whose spans are still coming. New ones wait in `trace_spans`, so each is written once."""
+
+    __tablename__ = "open_traces"
+    __table_args__ = (Index("open_traces_by_id", "project_key", "run_id", unique=True),)
+
+    run_key: int = Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
+    project_key: int = project_field()
+    run_id: str
+    # What its spans have said of the run so far, as `core.runs.open_traces` names it.
+    said: list[str] = json_field(list)
+    steps: int
+    waiting: int = 0
+    extended_at: datetime = now_field()
+
+
+class TraceSpanRow(SQLModel, table=True):
+    """A span of an open trace. Its fingerprint tells whether one that is sent again is the same."""
+
+    __tablename__ = "trace_spans"
+
+    run_key: int = Field(primary_key=True)
+    id: str = Field(primary_key=True)
+    digest: str
+    body: bytes | None = None  # Compressed, unless the run's own body holds the span already.
+
+
+class LastArrivalRow(SQLModel, table=True):
+    """When a project's runs or scores last changed. Keys cannot tell, as projects commit in any order."""
+
+    __tablename__ = "last_arrivals"
+
+    project_key: int = project_field(primary_key=True)
+    at: datetime = now_field()
+
+
 class CursorRow(SQLModel, table=True):
     """The last run that some periodic work has looked at."""
 

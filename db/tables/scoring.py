@@ -21,7 +21,7 @@ class ScoreRow(SQLModel, table=True):
 
     key: int = key_field()
     project_key: int = project_field()
-    # Unique among its run's scores, which writers check while they hold the one lock.
+    # Unique among its run's scores, which writers check while they hold the project's lock.
     id: str
     run_id: str
     # Set if it scores a whole conversation. `run_id` is then the id of that conversation's row.

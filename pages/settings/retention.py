@@ -2,13 +2,14 @@
 
 import streamlit as st
 
-from core.admin.retention import FEWEST_DAYS, MOST_DAYS, Retention
+from core.admin.keeping import FEWEST_DAYS, MOST_DAYS, Retention
 from pages.widgets import text
 from pages.widgets.session import decide, locked, reading
 
 _USUAL_DAYS = 90
 _WHAT_HAPPENS = [
     ("Dropped", "Each step's input, output, reasoning, candidates, attributes and error message."),
+    ("Deleted", "Older calls in the log of guidance, and cached model answers that were not used since."),
     ("Stays", "The task, the answer, scores, signals and figures, and each step's name, time and tokens."),
     (
         "Never trimmed",

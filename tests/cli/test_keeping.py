@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.server import free_port
 from core.admin.doctor import examine
-from core.admin.retention import Retention
+from core.admin.keeping import Retention
 from tests.endpoint import fails
 from tests.identity import Provider
 from tests.team import OIDC, person, sign_in_set_to

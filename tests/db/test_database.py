@@ -20,7 +20,7 @@ from core.runs.bodies import get_row
 from core.runs.model import Run
 from core.runs.records import Record
 from core.runs.store import last_key
-from db import postgres
+from db import postgres_scrubbing
 from db.tables.base import HistoryRow
 from db.tables.runs import RunRow
 from tests.databases import POSTGRES_URL
@@ -93,7 +93,7 @@ def test_a_scrub_owns_up_to_statistics_that_another_databases_writer_holds(works
         @event.listens_for(workspace.database._direct, "before_cursor_execute")
         def begin_meanwhile(_connection, _cursor, statement, *_):
             if statement.startswith("VACUUM"):
-                monkeypatch.setattr(postgres, "WAIT_FOR_WRITER_S", 0.3)
+                monkeypatch.setattr(postgres_scrubbing, "WAIT_FOR_WRITER_S", 0.3)
                 elsewhere.execute("SELECT pg_current_xact_id()")
 
         assert not workspace.database.scrub()
@@ -111,7 +111,7 @@ def test_a_forgotten_customer_is_in_no_table_file(workspace, access, send, monke
         session.exec(text("ANALYZE runs, run_text"))
     assert b"zanzibarquux" in on_disk()
     with monkeypatch.context() as impatient, access.read():
-        impatient.setattr(postgres, "WAIT_FOR_WRITER_S", 0.3)
+        impatient.setattr(postgres_scrubbing, "WAIT_FOR_WRITER_S", 0.3)
         with pytest.raises(UnavailableError, match="A long read"):
             forget(access, "customer-7")
     forget(access, "customer-7")

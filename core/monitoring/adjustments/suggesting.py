@@ -3,9 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from sqlmodel import col, select
-
 from core.base.text import opening
+from core.guidance.log import latest_calls
 from core.monitoring.adjustments.model import TIERS, AddToPrompt, Adjustment, Advise, SetPart, Tier
 from core.monitoring.diagnosis.differences import FEWEST_RUNS, PASSING
 from core.monitoring.diagnosis.examination import Examination
@@ -18,7 +17,6 @@ from core.runs.bodies import load_runs
 from core.runs.summary import WORKED
 from core.runs.tree import TOOL_NAME, all_steps
 from core.stats.intervals import wilson
-from db.tables.guidance import GuidanceRow
 
 TOP_K, WEIGHTS, TEMPLATES = (SETTING + name for name in ("top_k", "tool_weights", "plan_templates"))
 
@@ -82,11 +80,8 @@ def _undo_fall(seen: Examination) -> Iterator[Adjustment]:
 def _size_guidance(seen: Examination, live: Version) -> Iterator[Adjustment]:
     """Suggest a higher or lower `top_k`, which matters only where calls fill all its places."""
     ctx, top_k, recent, unit = seen.ctx, live.policy.settings.top_k, seen.window.recent, seen.window.unit
-    latest = select(GuidanceRow.version_key, GuidanceRow.given, GuidanceRow.kept).where(
-        GuidanceRow.project_key == ctx.project_key
-    )
-    calls = ctx.session.exec(latest.order_by(col(GuidanceRow.key).desc()).limit(_CALLS_READ))
-    sizes = [len(given) - len(kept) for version_key, given, kept in calls if version_key == live.key]
+    calls = latest_calls(ctx, _CALLS_READ)
+    sizes = [len(call.given) - len(call.kept) for call in calls if call.version_key == live.key]
     full = wilson(sum(size >= top_k for size in sizes), len(sizes))
     if not top_k or len(sizes) < _FEWEST_CALLS or (full.low or 0) < 0.5:
         return

@@ -11,7 +11,7 @@ from sqlmodel import col, func, select
 
 from core.base.webhook import announce
 from core.base.workspace import Access, Context
-from core.guidance.log import USAGE_WINDOW
+from core.guidance.log import USAGE_WINDOW, latest_calls
 from core.monitoring.effects.confidence import (
     UNUSED_AFTER,
     Assessment,
@@ -58,18 +58,16 @@ class Gauge:
         return Yardstick.of(self.ctx)
 
     @cached_property
-    def _calls(self) -> Sequence[tuple[datetime, Sequence[int], Sequence[int]]]:
-        query = select(GuidanceRow.at, GuidanceRow.given, GuidanceRow.withheld)
-        query = query.where(GuidanceRow.project_key == self.ctx.project_key)
-        return self.ctx.session.exec(query.order_by(col(GuidanceRow.key).desc()).limit(USAGE_WINDOW)).all()
+    def _calls(self) -> Sequence[GuidanceRow]:
+        return latest_calls(self.ctx, USAGE_WINDOW)
 
     @cached_property
     def _retrieved(self) -> dict[int, datetime]:
-        return {key: at for at, given, withheld in reversed(self._calls) for key in (*given, *withheld)}
+        return {key: call.at for call in reversed(self._calls) for key in (*call.given, *call.withheld)}
 
     def _is_unused(self, revision: Revision, retrieved_at: datetime | None) -> bool:
         since = self.at - UNUSED_AFTER
-        busy = len(self._calls) >= _LEAST_CALLS and self._calls[_LEAST_CALLS - 1][0] >= since
+        busy = len(self._calls) >= _LEAST_CALLS and self._calls[_LEAST_CALLS - 1].at >= since
         if not busy or max(filter(None, [retrieved_at, revision.decided_at])) >= since:
             return False
         # A busy project's latest calls span minutes, so the runs are asked too.

@@ -8,10 +8,11 @@ from sqlmodel import col, select
 
 from core.base.workspace import Access, Context
 from core.guidance.case_standing import case_confidence, known_cases
+from core.guidance.log import latest_calls
 from core.monitoring.effects.live import Yardstick
 from core.policies import versions
 from db.columns import now
-from db.tables.guidance import CaseUseRow, GuidanceRow, PastCaseRow
+from db.tables.guidance import CaseUseRow, PastCaseRow
 from db.tables.runs import RunRow
 from db.tables.scoring import ObservationRow
 
@@ -85,6 +86,5 @@ def _passes_after(ctx: Context, case_key: int, yardstick: Yardstick) -> list[boo
 
 
 def _lately_given(ctx: Context) -> dict[int, int]:
-    query = select(GuidanceRow.cases).where(GuidanceRow.project_key == ctx.project_key)
-    calls = ctx.session.exec(query.order_by(col(GuidanceRow.key).desc()).limit(CALLS_LOOKED_AT))
-    return dict(Counter(key for keys in calls for key in keys).most_common(_MOST_CASES))
+    given = Counter(key for call in latest_calls(ctx, CALLS_LOOKED_AT) for key in call.cases)
+    return dict(given.most_common(_MOST_CASES))

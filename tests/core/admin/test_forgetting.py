@@ -2,15 +2,17 @@ import json
 from datetime import timedelta
 
 import pytest
+from sqlmodel import select
 
-from core.admin.forgetting import forget
+from core.admin.forgetting import finish_forgetting, forget
 from core.audits.drawing import draw
 from core.audits.labels import Submission, adjudicate, submit
 from core.audits.plans import Plan
 from core.audits.store import items_of
 from core.base import history
 from core.gate.review import approve
-from core.intake.ingest import ingest
+from core.guidance.log import get_call
+from core.intake.ingest import ingest, receive
 from core.llm import cache
 from core.mining.learning import learn
 from core.monitoring.diagnosing import diagnosis
@@ -21,11 +23,13 @@ from core.proposals.model import Evidence
 from core.proposals.store import get_proposal
 from core.runs import exclusions
 from core.runs.bodies import export_runs, find_rows
-from core.runs.model import Step
+from core.runs.model import Score, Step
 from core.runs.records import Record, Trace
+from core.scoring.scores import export_scores
 from core.trials.from_runs import RunChoice, cases_from_runs
 from db.columns import now
-from tests.experiences import ask, write
+from db.tables.runs import TraceSpanRow
+from tests.experiences import ask, release, write
 from tests.mining import MISCOUNT, PAID_ONLY, correction, mining_model, order_run
 from tests.skills import refund_run, statuses
 from tests.stories import all_rows
@@ -159,3 +163,89 @@ def test_nothing_that_was_learnt_or_tried_keeps_the_customers_words(workspace, a
     assert tables_that_quote(workspace) == set()
     with access.read() as ctx:
         assert SECRET.encode() not in b"".join(export_runs(ctx))
+
+
+def spans_of(access, trace_id, *spans):
+    return receive(access, [Record("test", Trace(trace_id, [*spans]))], 0)
+
+
+def all_bytes(workspace):
+    """The database's rows, and on SQLite its files too. Chroma's hold scraps of earlier tests' memory."""
+    files = b"".join(path.read_bytes() for path in workspace.home.glob("vetloop.db*"))
+    return repr(all_rows(workspace)).encode() + files
+
+
+def test_a_call_whose_run_never_arrived_loses_its_conversations_id(workspace, access):
+    release(access)
+    named = ask(access, user=USER, conversation_id=f"chat-{SECRET}")
+    ask(access, conversation_id=f"chat-{SECRET}")
+    ask(access, conversation_id=f"{USER}/3")
+    names = ["kept", f"{USER}ful", f"mary.{USER}", f"{USER}/4"]
+    others = [
+        ask(access, user=user, conversation_id=name)
+        for user, name in zip([None] * 3 + ["other"], names, strict=True)
+    ]
+    score = Score(
+        conversation_id=f"chat-{SECRET}", dimension="success", source="customer", value=0, reason=SECRET
+    )
+    receive(access, [Record("test", score)], 0)
+    assert "Cleared their 2 calls" in forget(access, USER).warning
+    assert SECRET.encode() not in all_bytes(workspace)
+    assert f"{USER}/3".encode() not in all_bytes(workspace)
+    with access.read() as ctx:
+        assert get_call(ctx, named.id).given
+        assert [get_call(ctx, one.id).conversation_id for one in others] == names
+
+
+def test_a_conversations_id_alone_erases_no_run_that_may_be_anothers(access, send):
+    for name in ("also a tenant's", "shared", "named"):
+        ask(access, user=USER, conversation_id=name)
+    ask(access, user="other", conversation_id="shared")
+    send(
+        {"task": "Before signing in", "conversation_id": "also a tenant's"},
+        {"task": "After it", "conversation_id": "also a tenant's", "tenant": "acme"},
+        {"task": "Either's", "conversation_id": "shared"},
+        {"task": "First", "conversation_id": "named"},
+        {"task": "Second", "conversation_id": "named", "user": "other"},
+    )
+    assert forget(access, USER).runs == 0
+
+
+@pytest.mark.parametrize("link", ["guidance_ids", "conversation_id"])
+def test_a_trace_without_its_root_is_found_by_its_guidance(access, link):
+    call = ask(access, user=USER, conversation_id="c")
+    said = {"guidance_ids": [call.id], "conversation_id": "c"}
+    for number in range(3):  # The later ones wait beside the run.
+        child = Step(
+            id=str(number), parent_id="root", input=f"{SECRET} " * 2000, run_fields={link: said[link]}
+        )
+        spans_of(access, "t", child)
+    assert forget(access, USER).runs == 1
+    with access.read() as ctx:
+        assert SECRET.encode() not in b"".join(export_runs(ctx))
+        assert ctx.session.exec(select(TraceSpanRow)).all() == []
+
+
+def test_a_trace_whose_root_comes_after_forget_is_erased_then(workspace, access, send):
+    began = now() - timedelta(minutes=1)
+    child = Step(id="child", parent_id="root", kind="tool", input=SECRET)
+    root = Step(id="root", input=SECRET, run_fields={"user": USER, "conversation_id": SECRET})
+    spans_of(access, "early", child)
+    send({"run_id": "early", "dimension": "tone", "source": "judge", "value": 1, "reason": SECRET})
+    with access.write() as ctx:
+        cache.keep(ctx, "request", SECRET, ["early"])
+    call = ask(access, user=USER)
+    forget(access, USER)
+    send({"id": "guided", "task": SECRET, "guidance_ids": [call.id], "started_at": began})
+    assert "Erased 1 run" in spans_of(access, "early", root).warnings[0]
+    send({"id": "queued", "user": USER, "task": SECRET, "started_at": began})
+    with access.read() as ctx:
+        assert SECRET.encode() not in b"".join([*export_runs(ctx), *export_scores(ctx)])
+    finish_forgetting(access)
+    assert SECRET.encode() not in all_bytes(workspace)
+
+    send({"id": "back", "user": USER, "task": "I am back"})
+    with access.read() as ctx:
+        assert [row.id for row in find_rows(ctx, ["early", "queued", "back"]).values() if not row.erased] == [
+            "back"
+        ]

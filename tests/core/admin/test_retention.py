@@ -3,10 +3,13 @@ import json
 from datetime import timedelta
 
 import pytest
+from sqlmodel import select
 
 from core import jobs
 from core.admin.forgetting import forget
-from core.admin.retention import Retention, shrink, trim_all, trim_old_runs
+from core.admin.keeping import Retention
+from core.admin.pruning import prune
+from core.admin.retention import shrink, trim_all, trim_old_runs
 from core.audits.drawing import draw
 from core.audits.plans import Plan
 from core.base.errors import InvalidError
@@ -21,9 +24,12 @@ from core.runs.records import Record
 from core.trajectories.run_review import open_run
 from core.trials import casesets
 from core.trials.cases import Case
-from db.columns import now
-from tests.experiences import write
+from db.columns import clock_set_to, now
+from db.tables.guidance import GuidanceRow
+from db.tables.llm import AnswerRow
+from tests.experiences import ask, release, write
 from tests.judged import finish, judge, set_up
+from tests.rolling import begin, serve
 from tests.stories import search
 
 SECRET = "zanzibarquux"
@@ -143,3 +149,50 @@ def test_a_trimmed_run_is_neither_judged_nor_mined(access, send, endpoint):
     assert learn(access).counts["failed"] == 1
     mined = str([request.body for request in endpoint.requests[1:]])
     assert ("A zebra" in mined, "A giraffe" in mined) == (True, False)
+
+
+def test_old_calls_and_answers_go_but_for_the_calls_of_runs_that_are_kept(access, send):
+    release(access)
+    with clock_set_to(now() - timedelta(40)):
+        calls = [ask(access).id for _ in range(4)]
+        with access.write() as ctx:
+            cache.keep(ctx, "old", "answer", [])
+    recent = ask(access).id
+    with access.write() as ctx:
+        cache.keep(ctx, "recent", "answer", [])
+    send(run("trimmed", guidance_ids=calls[:1]), run("evidence", guidance_ids=calls[1:3]))
+    write(access, [Evidence(run_id="evidence")], advice="Other advice.")
+
+    def left():
+        with access.read() as ctx:
+            return set(ctx.session.exec(select(GuidanceRow.id))), set(
+                ctx.session.exec(select(AnswerRow.request))
+            )
+
+    prune(access)
+    keep_for(access, 30)
+    trim_all(access, dry_run=True)
+    assert left() == ({*calls, recent}, {"old", "recent"})
+    trim_all(access)
+    assert left() == ({*calls[1:3], recent}, {"recent"})
+
+
+def test_a_running_rollout_keeps_its_calls(access):
+    with clock_set_to(now() - timedelta(40)):
+        begin(access)
+        serve(access, range(5), lambda is_new, user: None)
+    keep_for(access, 30)
+    prune(access)
+    with access.read() as ctx:
+        assert len(ctx.session.exec(select(GuidanceRow.id)).all()) == 5
+
+
+def test_calls_are_pruned_again_after_the_log_was_emptied(access):
+    keep_for(access, 30)
+    for count in (5, 3):
+        with clock_set_to(now() - timedelta(40)):
+            for _ in range(count):
+                ask(access)
+        trim_all(access)
+        with access.write() as ctx:
+            assert ctx.session.exec(select(GuidanceRow.id)).all() == []

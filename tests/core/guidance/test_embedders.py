@@ -2,7 +2,6 @@ import os
 import subprocess
 import sys
 import threading
-import time
 from contextlib import closing
 
 import pytest
@@ -22,6 +21,7 @@ from core.runs.features import TaskFeatures
 from core.runs.redaction import Privacy
 from tests.endpoint import HANG, fails, vectors
 from tests.experiences import ask, given, release
+from tests.writing import eventually
 
 
 def by_fruit(request, padding=()):
@@ -38,13 +38,6 @@ def use(access, endpoint):
 
 def sent(endpoint):
     return [text for request in endpoint.requests for text in request.body["input"]]
-
-
-def eventually(holds):
-    deadline = time.monotonic() + 60
-    while not holds():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
 
 
 @pytest.mark.parametrize("language", ["English", "Chinese"])

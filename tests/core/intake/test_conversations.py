@@ -6,7 +6,8 @@ from datetime import timedelta
 import pytest
 
 from core.admin.forgetting import forget
-from core.admin.retention import Retention, trim_all
+from core.admin.keeping import Retention
+from core.admin.retention import trim_all
 from core.audits.blindness import hidden_runs, reveal
 from core.audits.eligibility import Why
 from core.audits.estimate import true_rate
