@@ -1,23 +1,30 @@
-"""Guidance over many approved experiences: latency through HTTP, and whether it is whole after kill -9.
+"""Guidance over many approved experiences: its latency, its CPU, and whether it is whole after kill -9.
 
-python -m benchmarks.guidance [--experiences 10000] [--examples 0] [--calls 1000]
+python -m benchmarks.guidance [--experiences 10000] [--examples 0] [--calls 2000]
 """
 
 import argparse
+import json
 import random
 import tempfile
 import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import dataclass
+from http.client import HTTPConnection
 from itertools import product
 from pathlib import Path
 
 import httpx
 import numpy as np
 
-from benchmarks.server import Server
+from benchmarks.server import Server, cpu_once_idle
 from core.base.settings import Settings
 from core.base.workspace import Workspace
 from core.gate import review
+from core.guidance.matching import Task
+from core.guidance.situation import situation_of
 from core.policies import draft
 from core.proposals import lifecycle
 from core.proposals.experiences import Experience
@@ -36,6 +43,9 @@ _CHINESE = [
     ["北京", "深圳", "成都", "杭州", "武汉", "西安", "厦门", "青岛", "昆明", "长沙"],
 ]
 _CHECKED = 500
+_WAIT_S = 0.6
+# Fewer than the embedder remembers, so that the search is timed without it.
+_REMEMBERED = 1000
 
 
 def experiences(count: int, examples: int = 0) -> list[Experience]:
@@ -68,9 +78,9 @@ def experiences(count: int, examples: int = 0) -> list[Experience]:
     ]
 
 
-def release(home: Path, written: list[Experience]) -> dict[str, Experience]:
+def release(settings: Settings, written: list[Experience]) -> dict[str, Experience]:
     by_id: dict[str, Experience] = {}
-    with closing(Workspace(Settings(home=home))) as workspace:
+    with closing(Workspace(settings)) as workspace:
         access = workspace.access("default", "benchmark")
         for some in chunks(written, 500):
             with access.write() as ctx:
@@ -98,36 +108,93 @@ def check_whole(client: httpx.Client, sample: list[tuple[str, Experience]], when
     print(f"{when}: first answer after {waited:.1f} s; {found} of {len(sample)} found by their own trigger")
 
 
-def measure(client: httpx.Client, asked: list[Experience]) -> None:
-    times = []
-    for number, experience in enumerate(asked):
-        started = time.perf_counter()
-        # No task comes twice, so that no vector is remembered.
-        ask(client, experience, f" #{number}")
-        times.append((time.perf_counter() - started) * 1000)
-    p50, p95, p99 = np.percentile(times, [50, 95, 99])
-    print(f"{len(times)} calls through HTTP: p50 {p50:.1f} ms, p95 {p95:.1f} ms, p99 {p99:.1f} ms")
+@dataclass(frozen=True)
+class Reply:
+    milliseconds: float
+    degraded: bool
+
+
+def keep_asking(server: Server, asked: Iterable[Experience], name: str = "") -> Iterator[Reply]:
+    """Ask as the SDK does, with a time limit. No task comes twice, so that no vector is remembered.
+
+    The standard library's client leaves the most of a small machine to the server.
+    """
+    with closing(HTTPConnection("127.0.0.1", server.port, timeout=120)) as connection:
+        for number, experience in enumerate(asked):
+            task = {"task": f"{experience.trigger_condition} #{name}{number}", "tenant": experience.tenant}
+            body = json.dumps(task | {"conversation_id": f"{name}-{number // 5}"}).encode()
+            started = time.perf_counter()
+            connection.request("POST", f"/v1/guidance?wait_s={_WAIT_S}", body)
+            response = connection.getresponse()
+            reply = json.loads(response.read())
+            yield Reply(
+                (time.perf_counter() - started) * 1000, response.status != 200 or bool(reply["warning"])
+            )
+
+
+def summary(replies: Sequence[Reply]) -> str:
+    p50, p95, p99, most = np.percentile([reply.milliseconds for reply in replies], [50, 95, 99, 100])
+    times = f"p50 {p50:.1f} ms, p95 {p95:.1f} ms, p99 {p99:.1f} ms, longest {most:.0f} ms"
+    return f"{len(replies):,} calls: {times}; {sum(reply.degraded for reply in replies)} degraded"
+
+
+def measure(server: Server, asked: list[Experience], callers: int) -> None:
+    before = cpu_once_idle(server.process.pid)
+    with ThreadPoolExecutor(callers) as pool:
+        each = pool.map(
+            lambda one: [*keep_asking(server, asked[one::callers], f"{callers}{one}")], range(callers)
+        )
+        replies = [reply for own in each for reply in own]
+    rate = len(replies) / (cpu_once_idle(server.process.pid) - before)
+    print(f"{callers} at once: {summary(replies)}; {rate:.0f} calls for each CPU-second")
+
+
+def measure_parts(home: Path, asked: list[Experience]) -> None:
+    """The CPU time of the embedder and of Chroma alone, for the same tasks."""
+    with closing(Workspace(Settings(home=home))) as workspace:
+        with workspace.access("default", "benchmark").read() as ctx:
+            situation = situation_of(ctx, Task(task="?"))
+        similarity, served = situation.similarity, situation.served
+        assert served
+        similarity.nearest("?", texts := served.texts(situation.task), 1)
+        tasks = [f"{one.trigger_condition} #{number}" for number, one in enumerate(asked[:_REMEMBERED])]
+        parts: dict[str, Callable[[str], object]] = {
+            "the embedder": lambda task: similarity.embedder.embed([task], str),
+            "the search in Chroma": lambda task: similarity.nearest(
+                task, texts, situation.policy.settings.top_k + 20
+            ),
+        }
+        for name, part in parts.items():
+            before = time.process_time()
+            for task in tasks:
+                part(task)
+            print(
+                f"Of a call's CPU, {name} takes {(time.process_time() - before) / len(tasks) * 1000:.1f} ms"
+            )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--experiences", type=int, default=10_000, help="at most 20,000")
     parser.add_argument("--examples", type=int, default=0, help="for each experience, at most 20")
-    parser.add_argument("--calls", type=int, default=1000)
+    parser.add_argument("--calls", type=int, default=2000)
     arguments = parser.parse_args()
     rng = random.Random(1)
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder)
-        by_id = release(home, experiences(arguments.experiences, arguments.examples))
+        by_id = release(Settings(home=home), experiences(arguments.experiences, arguments.examples))
         print(f"{len(by_id):,} experiences approved and released")
         sample = rng.sample(list(by_id.items()), min(_CHECKED, len(by_id)))
+        asked = rng.choices(list(by_id.values()), k=arguments.calls)
         with closing(Server(home)) as server, server.client() as client:
             check_whole(client, sample, "With nothing embedded")
-            measure(client, rng.choices(list(by_id.values()), k=arguments.calls))
+            for callers in (1, 16):
+                measure(server, asked, callers)
             server.kill()
         for when in ("After kill -9", "After a clean stop"):
             with closing(Server(home)) as server, server.client() as client:
                 check_whole(client, sample, when)
+        measure_parts(home, asked)
 
 
 if __name__ == "__main__":

@@ -26,8 +26,7 @@ from streamlit.testing.v1 import AppTest
 
 from benchmarks import large_project, traffic
 from benchmarks.browser import chromium, new_context, settle
-from benchmarks.ingest import cpu_once_idle
-from benchmarks.server import Server
+from benchmarks.server import Server, cpu_once_idle
 from core.base.workspace import open_workspace
 from core.guidance.warming import keep_index_warm
 from core.service.serving import prepare_for_visitors

@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import IO
 
 import httpx
+import psutil
 
 _COMMAND = [sys.executable, "-m", "vetloop"]
 _PATIENCE_S = 120
+_IDLE_CPU_S = 0.03
 
 
 def _environment(home: Path) -> dict[str, str]:
@@ -48,6 +50,24 @@ def wait_until_up(url: str, process: subprocess.Popen[bytes]) -> None:
                 return
     process.kill()
     raise RuntimeError(f"{url} did not come up")
+
+
+def family_of(pid: int) -> list[psutil.Process]:
+    return [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
+
+
+def cpu_used(pid: int) -> float:
+    """The CPU seconds that a process and its children have used."""
+    return float(sum(sum(member.cpu_times()[:2]) for member in family_of(pid)))
+
+
+def cpu_once_idle(pid: int) -> float:
+    """The CPU seconds used, once the process is idle. Waiting for quiet counts whatever a server defers."""
+    before = -1.0
+    while (used := cpu_used(pid)) - before > _IDLE_CPU_S:
+        before = used
+        time.sleep(1)
+    return used
 
 
 class Server:

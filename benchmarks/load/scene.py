@@ -72,6 +72,7 @@ class Scene:
             for process in processes:
                 if not process.lives:
                     ledger.problem(f"{process.name} ended by itself")
+            workspace.database.drop_appended()
             with workspace.read() as session:
                 counts = reckon(session, ledger)
         return {
