@@ -101,7 +101,10 @@ def compare(
             spans.append(traffic.count_spans(requests))
             for name, (url, pid) in servers.items():
                 before = cpu_used(pid)
-                send_with(sender, url, count, seed) if sender and shape == "whole" else send(url, requests)
+                if sender and shape == "whole":
+                    send_with(sender, url, count, seed)
+                else:
+                    send(url, requests)
                 cpu_s[name] += (cpu_once_idle(pid) - before) * (seed > 0)
         stack.close()
         results["vetloop"]["spans_lost"] = sum(spans) - stored_spans(homes["vetloop"])

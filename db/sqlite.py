@@ -65,9 +65,9 @@ class Sqlite(Database):
             timer.start()
 
     def appended(self, table: Table, conversation_id: str | None = None) -> list[dict[str, Any]]:
+        times = _times(table)
         return [
-            row
-            | {name: _MOMENT.process_result_value(row[name], self.engine.dialect) for name in _times(table)}
+            row | {name: _MOMENT.process_result_value(row[name], self.engine.dialect) for name in times}
             for row in self._inbox.rows(table.name, conversation_id)
         ]
 

@@ -14,6 +14,8 @@ from core.policies.rollouts import steering, store
 from core.policies.rollouts.plan import Plan
 from core.runs.model import Run
 from core.runs.records import Record
+from db.bulk import insert_rows
+from db.tables.guidance import GuidanceRow
 from db.tables.rollouts import RolloutRow
 
 
@@ -29,6 +31,13 @@ def begin(access, prompt="new", first="old", **plan):
     return rollout.label
 
 
+def log_call(ctx, assignment):
+    """The id of a call that was given nothing, logged as part of this write."""
+    row = log.row_for(ctx.project_key, assignment, log.Turn(), [], log.Details(None, [], 0, "", []))
+    insert_rows(ctx.session, GuidanceRow, [row])
+    return row["id"]
+
+
 def serve(access, users, result):
     """A run for each user, assigned as guidance would. `result(is_new, user)` gives its fields, or None."""
     with access.write() as ctx:
@@ -36,7 +45,7 @@ def serve(access, users, result):
         for user in users:
             task = Task(task="A task", user=user)
             assignment = assign(ctx, task, live, rollout)
-            call = log.record(ctx, assignment, None, [], details=log.Details(None, [], 0, "", []))
+            call = log_call(ctx, assignment)
             is_new = assignment.version_key == rollout.version_key
             if (fields := result(is_new, user)) is not None:
                 label = rollout.label if is_new else rollout.baseline

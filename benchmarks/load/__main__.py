@@ -5,7 +5,6 @@ python -m benchmarks.load {kills,outage,full-disk} [--database postgresql] [--se
 
 import argparse
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -13,6 +12,7 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
+from benchmarks.installation import clear_settings
 from benchmarks.load import faults
 from benchmarks.load.scene import Plan, Scene
 
@@ -51,9 +51,7 @@ def _play(plan: Plan, folder: Path) -> bool:
 
 def main() -> None:
     plan, inside = _parse()
-    # They might name a real installation.
-    for name in [name for name in os.environ if name.startswith("VETLOOP_")]:
-        del os.environ[name]
+    clear_settings()
     if inside:
         sys.exit(_play(plan, inside))
     folder = Path(tempfile.mkdtemp(prefix="vetloop-load-"))

@@ -8,8 +8,8 @@ from core.guidance.deadline import Deadline
 from core.guidance.matching import Entry, Task
 from core.guidance.selection import Ranked, Selection, beyond_top, select
 from core.guidance.served import texts_of
-from core.guidance.situation import Situation, situation_of
-from core.guidance.traits import with_traits
+from core.guidance.situation import Situation
+from core.guidance.traits import typed_situation
 from core.proposals.experiences import MOST_EXAMPLES
 from core.proposals.library import LibraryFilter, find_experiences
 from core.proposals.model import Revision, Status
@@ -49,10 +49,9 @@ class Explanation:
 
 
 def explain(access: Access, task: Task) -> Explanation:
-    unhurried, stated = Deadline(access), task.features
-    task, untyped = with_traits(access, task, unhurried)
+    unhurried = Deadline(access)
+    situation, untyped = typed_situation(access, task, unhurried)
     with access.read() as ctx:
-        situation = situation_of(ctx, task, stated)
         recent = find_experiences(ctx, LibraryFilter(), limit=_UNSERVED_LOOKED_AT)
     selection = select(situation, unhurried)
     given = [one for one in selection.ranked if not one.left_out]

@@ -72,15 +72,6 @@ class Usage:
     calls: int
 
 
-def record(
-    ctx: Context, assignment: Assignment, turn: Turn | None, given: list[int], *, details: Details
-) -> str:
-    """Log a call as part of this write."""
-    row = row_for(ctx.project_key, assignment, turn or Turn(), given, details)
-    insert_rows(ctx.session, GuidanceRow, [row])
-    return str(row["id"])
-
-
 def row_for(
     project_key: int, assignment: Assignment, turn: Turn, given: list[int], details: Details
 ) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from core.runs.deriving import derive
 
 
 def typed_situation(access: Access, task: Task, deadline: Deadline) -> tuple[Situation, str | None]:
-    """The situation of the task once it has its type and features, and any warning from `with_traits`."""
+    """The situation of the task once it has its type and features, and any warning from `_with_traits`."""
     with access.read() as ctx:
         live, typed = live_of(ctx), task
         if live.features.rules:
@@ -19,12 +19,12 @@ def typed_situation(access: Access, task: Task, deadline: Deadline) -> tuple[Sit
             typed = task.model_copy(update={"task_type": found.task_type, "features": found.features})
         if typed.task_type or not live.features.model_task_types:
             return situation_of(ctx, typed, task.features, live), None
-    typed, warning = with_traits(access, task, deadline)
+    typed, warning = _with_traits(access, task, deadline)
     with access.read() as ctx:
         return situation_of(ctx, typed, task.features), warning
 
 
-def with_traits(access: Access, task: Task, deadline: Deadline) -> tuple[Task, str | None]:
+def _with_traits(access: Access, task: Task, deadline: Deadline) -> tuple[Task, str | None]:
     """The task with its type and features, and any warning.
 
     The warning is for when the model that picks task types failed or was late. The rules then stand alone.

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from sqlalchemy import bindparam
 from sqlmodel import col, func, or_, select, update
@@ -141,7 +141,7 @@ def unname_calls(ctx: Context, calls: Sequence[GuidanceRow]) -> None:
     tenants = tenants_by_conversation(calls)
     _unname_in_log(ctx, tenants)
     stored = known_conversations(ctx, tenants)
-    unname_conversations(ctx, {name: own for name, own in tenants.items() if name not in stored}, [])
+    _unname_scores(ctx, [name for name in tenants if name not in stored], [])
 
 
 def unname_conversations(ctx: Context, tenants: Mapping[str, set[str]], rows: list[RunRow]) -> None:
@@ -150,9 +150,13 @@ def unname_conversations(ctx: Context, tenants: Mapping[str, set[str]], rows: li
     An id may be the customer's own. The scores that name one lose it, and their reasons.
     """
     _unname_in_log(ctx, tenants)
+    _unname_scores(ctx, tenants, rows)
+
+
+def _unname_scores(ctx: Context, conversation_ids: Collection[str], rows: list[RunRow]) -> None:
     keys = {row.key for row in rows}
-    others = find_rows(ctx, [*tenants, *map(joined_id, tenants)])
-    for name in tenants:
+    others = find_rows(ctx, [*conversation_ids, *map(joined_id, conversation_ids)])
+    for name in conversation_ids:
         if (whole := others.get(joined_id(name))) and whole.key not in keys:
             continue  # It is another tenant's.
         # A score may have given the conversation's id as a run's.

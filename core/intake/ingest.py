@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import BinaryIO, cast
+from typing import BinaryIO
 
 from core.audits import importing
 from core.base import history
@@ -155,8 +155,9 @@ def _hold_late_spans(
     """Store what can wait beside an open trace, and return the other arrivals."""
     opened, rest = find_open(ctx, (one.id for one in arrivals if isinstance(one.item, Trace))), []
     for one in arrivals:
-        waits = isinstance(one.item, Trace) and one.id in opened and one.item.steps
-        held = hold(ctx, opened[one.id], cast(Trace, one.item), redactor) if waits else None
+        held = None
+        if isinstance(one.item, Trace) and one.id in opened and one.item.steps:
+            held = hold(ctx, opened[one.id], one.item, redactor)
         if held is None:
             rest.append(one)
         elif held:
@@ -184,11 +185,8 @@ def receive(access: Access, records: Iterable[Record | Rejected], body_bytes: in
         with access.read() as ctx:
             start = last_key(ctx)
     for place, batch in enumerate(batches(records, weigh=large)):
-        report.add(
-            access.receive(
-                partial(ingest, records=batch, origin="live", counted_after=start, same_file=place > 0)
-            )
-        )
+        store = partial(ingest, records=batch, origin="live", counted_after=start, same_file=place > 0)
+        report.add(access.receive(store))
     return report
 
 
@@ -217,9 +215,14 @@ def import_file(
             batch = float_ids.mend(ctx, read)
         if audit is None:
             store = partial(
-                ingest, origin="import", version=version, counted_after=start, same_file=place > 0
+                ingest,
+                records=batch,
+                origin="import",
+                version=version,
+                counted_after=start,
+                same_file=place > 0,
             )
-            report.add(access.receive(partial(store, records=batch)))
+            report.add(access.receive(store))
         else:
             with access.write() as ctx:
                 report.add(ingest_labels(ctx, batch, audit))

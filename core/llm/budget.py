@@ -107,12 +107,6 @@ def spending(ctx: Context, days: int = 30) -> list[SpendingRow]:
     return list(rows.values())
 
 
-def reserve(ctx: Context, stage: str, model: str, usd: float, longest_s: float = 60) -> Reservation:
-    """Commit the highest cost of a call that will end within `longest_s`."""
-    commit(ctx, reserved := allow(spent_today(ctx), stage, model, usd, longest_s))
-    return reserved
-
-
 def allow(spent: Spent, stage: str, model: str, usd: float, longest_s: float) -> Reservation:
     """The reservation to commit, if the budget has room for it."""
     if not spent.calls_left:

@@ -80,8 +80,9 @@ def _words(run: Run) -> str:
     for step in all_steps(run.steps):
         given = step.input
         if step.kind == "llm" and isinstance(given, list):
-            repeats = orjson.dumps(given[: len(prompt)]) == orjson.dumps(prompt)
-            given, prompt = given[len(prompt) * repeats :], given
+            if orjson.dumps(given[: len(prompt)]) == orjson.dumps(prompt):
+                given = given[len(prompt) :]
+            prompt = step.input
         content += (step.name, given, step.output, step.reasoning, step.error)
         content += [candidate.action for candidate in step.candidates or ()]
     # Each model call repeats the messages before it, and once is enough.

@@ -5,18 +5,19 @@ folded into its row, body and search index when one says something new of the wh
 `core.intake.folding` does the same when the trace has gone quiet, or somebody lists the runs.
 """
 
-import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+import orjson
 import zstandard
 from sqlalchemy import bindparam
 from sqlmodel import col, delete, select
 
+from core.base.text import digest
 from core.base.workspace import Context
 from core.runs.bodies import to_json
 from core.runs.formats.recorded import spans_of
-from core.runs.formats.spans import REMOTE_PARENT
+from core.runs.formats.spans import may_be_root
 from core.runs.formats.traces import may_grow
 from core.runs.limits import MAX_STEPS
 from core.runs.model import Run, Step
@@ -70,14 +71,12 @@ def hold(ctx: Context, opened: OpenTraceRow, trace: Trace, redactor: Redactor) -
         known.update(connection.execute(_KNOWN, {"run": key, "ids": ids}).all())
     rows, compressor = [], zstandard.ZstdCompressor(level=1)
     for span in trace.steps:
-        digest = _digest(content := to_json(redactor.step(span)))
-        if span.id is None or known.get(span.id, digest) != digest:
+        sent = digest(orjson.Fragment(content := to_json(redactor.step(span))))
+        if span.id is None or known.get(span.id, sent) != sent:
             return None
         if span.id not in known:
-            known[span.id] = digest
-            rows.append(
-                {"run_key": key, "id": span.id, "digest": digest, "body": compressor.compress(content)}
-            )
+            known[span.id] = sent
+            rows.append({"run_key": key, "id": span.id, "digest": sent, "body": compressor.compress(content)})
     if rows:
         insert_rows(ctx.session, TraceSpanRow, rows)
         connection.execute(_EXTEND, {"run": key, "added": len(rows), "at": now()})
@@ -86,7 +85,7 @@ def hold(ctx: Context, opened: OpenTraceRow, trace: Trace, redactor: Redactor) -
 
 
 def has_root(run: Run) -> bool:
-    return any(_is_root(step) for step in run.steps if not (step.by_hand or step.rebuilt_from))
+    return any(may_be_root(step) for step in run.steps if not (step.by_hand or step.rebuilt_from))
 
 
 def open_traces(ctx: Context, runs: Mapping[int, Run]) -> None:
@@ -107,7 +106,9 @@ def open_traces(ctx: Context, runs: Mapping[int, Run]) -> None:
         row |= {"said": sorted({*said, f"outcome {run.outcome}"}), "waiting": 0, "extended_at": now()}
         insert_rows(ctx.session, OpenTraceRow, [row])
         ids = [
-            {"run_key": key, "id": id, "digest": _digest(content)} for id, content in contents.items() if id
+            {"run_key": key, "id": id, "digest": digest(orjson.Fragment(content))}
+            for id, content in contents.items()
+            if id
         ]
         insert_rows(ctx.session, TraceSpanRow, ids)
 
@@ -121,18 +122,9 @@ def close_traces(ctx: Context, run_keys: Iterable[int]) -> None:
 
 def _said_by(span: Step) -> Iterator[str]:
     """What a span says that changes whose run it is, or how it counts, the first time that it is said."""
-    if _is_root(span):
+    if may_be_root(span):
         yield "root"
     if not span.background_span:
         yield "work"
     for name, value in (span.run_fields or {}).items():
         yield f"{name} {value}" if name in ("outcome", "origin") else name
-
-
-def _is_root(span: Step) -> bool:
-    # A tool's span with a remote parent is an MCP server's.
-    return span.parent_id is None or (span.kind != "tool" and REMOTE_PARENT in (span.attributes or ()))
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:20]

@@ -136,18 +136,12 @@ class RunBatch:
         replaced = {stored.key: stored.before for stored in changed if stored.before}
         write_runs(self._ctx, rows, {stored.key: stored.run for stored in changed}, replaced)
         close_traces(self._ctx, (self._open.pop(name).run_key for name in self._changed.keys() & self._open))
-        growing = self._growing | {
-            name: one for name, one in zip(self._changed, changed, strict=True) if name in self._growing
-        }
-        open_traces(
-            self._ctx,
-            {
-                one.key: one.run
-                for name, one in growing.items()
-                if name not in self._open and _takes_late_spans(one)
-            },
-        )
+        self._open_growing(dict(zip(self._changed, changed, strict=True)))
         return changed
+
+    def _open_growing(self, saved: Mapping[str, Stored]) -> None:
+        growing = (saved.get(name, one) for name, one in self._growing.items() if name not in self._open)
+        open_traces(self._ctx, {one.key: one.run for one in growing if _takes_late_spans(one)})
 
     def _attributed(self) -> list[Stored]:
         attribution = Attribution(self._ctx, (stored.run for stored in self._changed.values()))

@@ -1,6 +1,7 @@
 """Limits on a project's dimensions and judges. Passing one nearly always means that a field is misused."""
 
 from collections.abc import Collection, Mapping
+from functools import cached_property
 from typing import Any
 
 from sqlmodel import select
@@ -22,7 +23,6 @@ class Room:
     def __init__(self, ctx: Context, dimensions: Collection[str]) -> None:
         self._ctx = ctx
         self._dimensions = {*dimensions, SUCCESS}  # A run's outcome is never refused.
-        self._judges: set[str] | None = None
 
     def take(self, score: Mapping[str, Any]) -> None:
         dimension, judge = score["dimension"], score["rater"] if score["source"] == "judge" else None
@@ -32,7 +32,6 @@ class Room:
                 " another; a dimension names what is measured, such as tone, so put any id in the reason"
             )
         if judge is not None:
-            self._judges = self._stored_judges() if self._judges is None else self._judges
             if judge not in self._judges and len(self._judges) >= MOST_JUDGES:
                 raise TooLargeError(
                     f"this project has {MOST_JUDGES} judges, so {opening(judge, 40)} cannot be"
@@ -41,6 +40,7 @@ class Room:
             self._judges.add(judge)
         self._dimensions.add(dimension)
 
-    def _stored_judges(self) -> set[str]:
+    @cached_property
+    def _judges(self) -> set[str]:
         own = SeriesRow.project_key == self._ctx.project_key, SeriesRow.source == "judge"
         return set(self._ctx.session.connection().scalars(select(SeriesRow.judge).where(*own).distinct()))

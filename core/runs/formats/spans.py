@@ -124,6 +124,12 @@ def is_agent(step: Step) -> bool:
     return span_kind(step.attributes) in ("agent", "invoke_agent", "invoke_workflow", "workflow")
 
 
+def may_be_root(step: Step) -> bool:
+    """Whether a span has no parent, or one in another process."""
+    # A lone tool span with a remote parent is an MCP server's, and the agent's spans are still to come.
+    return step.parent_id is None or (step.kind != "tool" and REMOTE_PARENT in (step.attributes or ()))
+
+
 def _take_kind(attributes: Json) -> StepKind:
     if attributes.get("gen_ai.tool.name") == _MERGED_TOOLS or attributes.get("tool.name") == _MERGED_TOOLS:
         return "span"

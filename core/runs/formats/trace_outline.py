@@ -7,7 +7,7 @@ from typing import Any
 from core.base.text import as_text
 from core.runs.blinding import own_work
 from core.runs.formats.payloads import answer_in, is_state, question_in
-from core.runs.formats.spans import GUARDRAIL, REMOTE_PARENT, is_agent, span_kind
+from core.runs.formats.spans import GUARDRAIL, is_agent, may_be_root, span_kind
 from core.runs.formats.values import as_object
 from core.runs.model import Step
 from core.runs.tree import end_of, lies_within
@@ -101,9 +101,7 @@ class Outline:
         return next((step.error for step in ending if not self._went_on_after(step)), None)
 
     def _is_root(self, step: Step) -> bool:
-        remote = step.parent_id not in self._by_id and REMOTE_PARENT in (step.attributes or ())
-        # A lone tool span with a remote parent is an MCP server's, and the agent's spans are still to come.
-        return step.parent_id is None or (remote and step.kind != "tool")
+        return may_be_root(step) and (step.parent_id is None or step.parent_id not in self._by_id)
 
     def _is_outermost(self, step: Step) -> bool:
         """Whether the step is a root or, while there is none, the first span of all and no search."""

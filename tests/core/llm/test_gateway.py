@@ -219,9 +219,9 @@ RESERVE = """
 import sys
 from core.base.settings import Settings
 from core.base.workspace import Workspace
-from core.llm.budget import reserve
 from core.llm.checking import check_model
 from core.llm.failures import ModelError
+from tests.budgeting import reserve
 access = Workspace(Settings(home=sys.argv[1])).access("default", "reviewer-1")
 print(flush=True), input()
 for granted in range(100):

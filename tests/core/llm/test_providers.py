@@ -22,6 +22,7 @@ from core.llm.profiles import profiles
 from core.scoring.rubrics import Rubric, save_rubric
 from db.columns import clock_set_to, now
 from tests import providers
+from tests.budgeting import reserve
 from tests.core.llm.test_gateway import GOOD, failure, grade, limit, spent
 from tests.endpoint import CHEAP, Raw, fails, says, vectors
 from tests.judged import dimension, finish, judge, judge_scores, runs, set_up, start, verdict
@@ -203,7 +204,7 @@ def test_a_reservation_is_not_spending_until_its_process_is_given_up(access, end
     endpoint.connect(access).default = GOOD
     limit(access, daily_usd=1)
     with access.write() as ctx:
-        held = budget.reserve(ctx, "test", "small", 0.999)
+        held = reserve(ctx, "test", "small", 0.999)
         assert (budget.spent_today(ctx).usd, spending(ctx)[0].usd) == (0, 0)
     with clock_set_to(held.until + timedelta(seconds=1)):
         assert spent(access).usd == (0.999 if now().date() == held.day else 0)

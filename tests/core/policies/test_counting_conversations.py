@@ -8,7 +8,6 @@ import pytest
 
 from core.audits import store as audits
 from core.base.errors import ConflictError
-from core.guidance import log
 from core.guidance.assignment import assign
 from core.guidance.matching import Task
 from core.policies import falls, report, versions
@@ -22,7 +21,7 @@ from core.runs import exclusions
 from core.runs.units import is_joined_id, unit_name
 from db.columns import now
 from tests.experiences import ask
-from tests.rolling import begin
+from tests.rolling import begin, log_call
 from tests.talks import count, rating, talk
 
 pytestmark = pytest.mark.sqlite_in_ci
@@ -77,7 +76,7 @@ def test_a_rollout_with_its_guardrails_and_its_audit(access, send):
             is_new = assignment.version_key == rollout.version_key
             new += is_new
             for turn in talk(name, version="v2" if is_new else "v1", outcomes=(1, 1, 0)):
-                call = log.record(ctx, assignment, None, [], details=log.Details(None, [], 0, "", []))
+                call = log_call(ctx, assignment)
                 crashed = is_new and turn["task"] == "yes go ahead"
                 turns.append(turn | {"guidance_ids": [call], "error": "Timeout" if crashed else None})
     send(*turns)

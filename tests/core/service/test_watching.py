@@ -13,6 +13,7 @@ from core.policies.falls import open_fall
 from core.runs import exclusions
 from core.service.watching import check_for_fall
 from db.columns import clock_set_to, now
+from tests.budgeting import reserve
 from tests.calibrating import alternating, days_ago, judged, labelled, runs
 from tests.rolling import Receiver
 
@@ -80,7 +81,7 @@ def test_audits_trust_and_the_budget_are_each_announced_once(access, send, event
     with access.write() as ctx:
         TrustSettings.change(ctx, min_pairs=500)
         budget.Budget.change(ctx, daily_calls=1)
-        budget.reserve(ctx, "judge", "simulated", 0)
+        reserve(ctx, "judge", "simulated", 0)
     for _ in range(2):
         announce_notices(access)
     assert events() == ["audit.due", "trust.earned", "trust.lost", "budget.spent"]
