@@ -42,6 +42,7 @@ class Attempt:
     timeout_s: float
     likely_read: int
     likely_written: int
+    first_of_day: bool
 
 
 @dataclass(frozen=True)
@@ -146,10 +147,7 @@ class Line:
         if self.patient or not postponed_writes(self.access):
             try:
                 with self.access.write(wait_s=None if self.patient else BRIEF_WAIT_S) as ctx:
-                    # Once a day, since it reads the whole cache.
-                    if self.patient and not budget.spent_today(ctx).calls:
-                        cache.drop_unused(ctx, now() - cache.KEPT_UNUSED)
-                    budget.commit(ctx, (attempt := self._attempt(ctx, text, most, least)).reserved)
+                    _commit(ctx, attempt := self._attempt(ctx, text, most, least))
             except BusyError:
                 if self.patient:
                     raise
@@ -158,7 +156,7 @@ class Line:
         with self.access.read() as ctx:
             # Each call that is not booked yet has left two writes.
             attempt = self._attempt(ctx, text, most, least, unbooked=(postponed_writes(self.access) + 1) // 2)
-        self.write(lambda ctx: budget.commit(ctx, attempt.reserved))
+        self.write(partial(_commit, attempt=attempt))
         return attempt
 
     def _attempt(self, ctx: Context, text: str, most: int, least: int, unbooked: int = 0) -> Attempt:
@@ -177,11 +175,17 @@ class Line:
         lengthy = most > _LONG_ANSWER_TOKENS or learnt.thinks(self.model)
         slow = self.patient and self.timeout_s == DEFAULT_TIMEOUT_S and lengthy
         timeout_s = THINKING_TIMEOUT_S if slow else self.timeout_s
-        # The timeout applies to the reply's start and again to its body.
         spent = replace(spent, calls=spent.calls + unbooked, usd=spent.usd + unbooked * lowest)
+        # The timeout applies to the reply's start and again to its body.
         reserved = budget.allow(spent, self.stage, self.model.name, usd, 2 * timeout_s + _TIME_TO_SETTLE_S)
         limit = least + int((most - least) * share)
-        return Attempt(reserved, limit, timeout_s, likely_tokens(text), least + beyond)
+        return Attempt(reserved, limit, timeout_s, likely_tokens(text), least + beyond, not spent.calls)
+
+
+def _commit(ctx: Context, attempt: Attempt) -> None:
+    if attempt.first_of_day:  # Once a day, since it reads the whole cache.
+        cache.drop_unused(ctx, now() - cache.KEPT_UNUSED)
+    budget.commit(ctx, attempt.reserved)
 
 
 class _Unsettled(dict[Attempt, Line]):

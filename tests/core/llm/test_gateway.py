@@ -5,7 +5,7 @@ import sys
 import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, nullcontext
 from datetime import timedelta
 from email.utils import format_datetime
 from pathlib import Path
@@ -16,6 +16,7 @@ from pydantic import BaseModel
 from sqlmodel import select
 
 from core.base.errors import InvalidError
+from core.base.postponing import postponed_writes
 from core.base.settings import Settings
 from core.base.workspace import Workspace
 from core.llm import cache
@@ -27,6 +28,7 @@ from core.llm.models import Model, Models
 from db.columns import clock_set_to, now
 from db.tables.llm import AnswerRunRow
 from tests.endpoint import CHEAP, HANG, STRONG, Raw, ScriptedEndpoint, fails, says, vectors
+from tests.writing import elsewhere, eventually
 
 KEY = "test-key-0123/456789abcdef"
 GOOD = {"grade": 1, "why": "好"}
@@ -105,6 +107,17 @@ def test_an_answer_that_is_not_used_expires(access, endpoint):
     with access.read() as ctx:
         assert "unused" not in ctx.session.exec(select(AnswerRunRow.run_id)).all()
     assert (grade(access, "unused").cached, grade(access, "used").cached) == (False, True)
+
+
+@pytest.mark.parametrize("beside", [nullcontext, elsewhere], ids=["alone", "beside a write"])
+def test_answers_expire_when_the_first_call_of_the_day_is_for_guidance(access, endpoint, beside):
+    endpoint.connect(access).default = GOOD
+    with clock_set_to(now() - timedelta(100)):
+        grade(access, "unused")
+    with beside(access):
+        grade(access, "the day's first call", patient=False)
+    eventually(lambda: not postponed_writes(access))
+    assert not grade(access, "unused").cached
 
 
 def test_openai_variables_are_ignored(tmp_path, endpoint, monkeypatch):
