@@ -11,7 +11,7 @@ from core.base.errors import ForbiddenError, StorageError, VetloopError
 from core.base.sections import About
 from core.base.workspace import DEFAULT_PROJECT, local_user, open_workspace
 from core.team.people import projects_of
-from pages.widgets import links, session, visitor
+from pages.widgets import clicks, links, refusals, session, visitor
 from pages.widgets.text import answer, badge, empty, html
 
 _ASSETS = Path(__file__).parents[1] / "assets"
@@ -43,13 +43,16 @@ def show_dashboard() -> None:
         with st.sidebar:
             _choose_project(current.url_path, projects, may_start=not person)
             _show_person(person) if person else _ask_name()
+            clicks.drop_double_clicks()
         _show_notice()
         session.show_announcements()
+        refusals.forget_labels()
         current.run()
     except ForbiddenError as error:
         show_refusal(error)
     except VetloopError as error:
         answer("This page cannot be shown", str(error), "bad")
+    clicks.page_drawn()
 
 
 def show_refusal(error: Exception) -> bool:
@@ -58,7 +61,7 @@ def show_refusal(error: Exception) -> bool:
     It also serves callbacks, fragments and dialogs, which run outside the shell. False leaves the traceback.
     """
     if isinstance(error, VetloopError):
-        answer("That is not possible", str(error), "bad")
+        answer("That is not possible", refusals.refusal(error), "bad")
     return isinstance(error, VetloopError)
 
 

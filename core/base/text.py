@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Container, Iterable
 from typing import Any
 
 import orjson
@@ -9,6 +10,7 @@ import orjson
 # Han, kana and Hangul: scripts whose words are not found by looking for spaces.
 CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0002fa1f"
 CJK_STRETCH = re.compile(f"[{CJK}]+")
+_SEPARATOR = re.compile("[,;，；、､\r\n]")
 
 
 def as_text(value: Any, *, indent: bool = False) -> str:
@@ -27,6 +29,16 @@ def opening(text: str, length: int) -> str:
 def space_out_cjk(text: str) -> str:
     """Make each character a word, so that a phrase search finds words of any length."""
     return text if text.isascii() else CJK_STRETCH.sub(lambda found: f" {' '.join(found[0])} ", text)
+
+
+def listed(text: str) -> list[str]:
+    """The items of a list as people type it, with English or Chinese punctuation, or one to a line."""
+    return [item for part in _SEPARATOR.split(text) if (item := part.strip())]
+
+
+def with_typed(chosen: Iterable[str], offered: Container[str]) -> list[str]:
+    """A choice of several, in which anything that was typed instead of picked may itself be a list."""
+    return [*dict.fromkeys(one for item in chosen for one in ([item] if item in offered else listed(item)))]
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:

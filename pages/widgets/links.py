@@ -19,18 +19,16 @@ _importing = threading.Lock()
 # Each page is the folder of that name in `pages`, with its icon.
 MENU = {
     "": {"overview": "home"},
-    "Review": {
-        "trajectories": "account_tree",
-        "audit": "fact_check",
-        "calibration": "balance",
+    "Watch": {"trajectories": "account_tree"},
+    "Check": {"audit": "fact_check", "calibration": "balance"},
+    "Learn": {
         "failures": "troubleshoot",
         "experiences": "lightbulb",
         "skills": "checklist",
-        "trials": "science",
         "patches": "difference",
-        "versions": "compare_arrows",
-        "history": "history",
+        "trials": "science",
     },
+    "Release": {"versions": "compare_arrows", "history": "history"},
     "Set up": {"import": "upload", "rubrics": "rule", "judge": "gavel", "settings": "settings"},
 }
 _ICONS = {name: icon for section in MENU.values() for name, icon in section.items()}
@@ -84,6 +82,11 @@ def link(label: str, name: str, **parameters: object) -> None:
 
 def go(name: str, **parameters: object) -> NoReturn:
     st.switch_page(page(name), query_params=_query(parameters))
+
+
+def go_to_proposal(proposal_id: str) -> NoReturn:
+    name, parameter = _PROPOSALS[proposal_id[:3]]
+    go(name, **{parameter: proposal_id})
 
 
 def _page_module(name: str) -> ModuleType:

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 import streamlit as st
 from pydantic import BaseModel
 
+from pages.widgets.refusals import label_fields
+
 RISES = {
     "latency_rise": ("Latency may rise by (%)", "Leave it empty to turn this guardrail off."),
     "cost_rise": ("Cost may rise by (%)", "Leave it empty to turn this guardrail off."),
@@ -15,6 +17,7 @@ def ask_percentages(
     start: BaseModel, labels: Mapping[str, tuple[str, str]], key: str
 ) -> dict[str, float | None]:
     """Ask for the fields that `labels` gives a label and a hint, beginning with their values in `start`."""
+    label_fields({name: label for name, (label, _) in labels.items()})
     shares: dict[str, float | None] = {}
     for column, (name, (label, hint)) in zip(st.columns(len(labels)), labels.items(), strict=True):
         # Only a field that begins empty can be emptied, so its first value comes through the session.

@@ -11,6 +11,9 @@ from core.base.rights import Need
 from core.base.workspace import Access, Context
 from core.runs.units import Unit, unit_name
 from core.team.people import access_as
+from pages.widgets.clicks import last_shown as last_shown
+from pages.widgets.clicks import once
+from pages.widgets.refusals import refusal
 from pages.widgets.text import answer, plain
 from pages.widgets.visitor import signed_in, workspace
 
@@ -40,14 +43,23 @@ def project_unit() -> Unit:
 
 def attempt(action: Callable[[Context], Result], done: str | Callable[[Result], str] = "") -> Result | None:
     """Commit `action` and queue `done` as a toast; or show why it was refused, and return None."""
-    try:
-        with access().write() as ctx:
+    reviewer, toasts = access(), _announcements()
+
+    def commit() -> Result:
+        with reviewer.write() as ctx:
             result = action(ctx)
+        toasts.append(done if isinstance(done, str) else done(result))
+        return result
+
+    try:
+        return once(commit)
     except VetloopError as error:
-        answer("Nothing was changed", str(error), "bad")
+        refuse(refusal(error))
         return None
-    announce(done if isinstance(done, str) else done(result))
-    return result
+
+
+def refuse(why: str) -> None:
+    answer("Nothing was changed", why, "bad")
 
 
 def decide(action: Callable[[Context], object], done: str) -> None:
@@ -56,22 +68,18 @@ def decide(action: Callable[[Context], object], done: str) -> None:
         st.rerun()
 
 
-def last_shown(name: str, current: Result) -> Result:
-    """The value that the page showed last time. `current` is kept for the next.
-
-    A click redraws the page before it is handled, but it was meant for what stood there before.
-    """
-    before: Result = st.session_state.get(name, current)
-    st.session_state[name] = current
-    return before
-
-
 def announce(message: str) -> None:
     """Queue a toast that survives a rerun or a change of page."""
-    if message:
-        st.session_state.setdefault("_announcements", []).append(message)
+    _announcements().append(message)
 
 
 def show_announcements() -> None:
-    for message in st.session_state.pop("_announcements", []):
-        st.toast(plain(message))
+    toasts = _announcements()
+    while toasts:
+        if message := toasts.pop(0):
+            st.toast(plain(message))
+
+
+def _announcements() -> list[str]:
+    toasts: list[str] = st.session_state.setdefault("_announcements", [])
+    return toasts

@@ -6,9 +6,28 @@ from benchmarks.browser import settle
 MARKUP = "![x](http://127.0.0.1:9/x) $1 and $2 <b>退款</b>"
 
 
-def press(page, label):
+def button(page, label):
     named = re.compile(rf"^(\w+ )?{re.escape(label)}( Shortcut .)?$")  # An icon comes first, as a word.
-    page.get_by_role("button", name=named).filter(visible=True).click()
+    return page.get_by_role("button", name=named).filter(visible=True)
+
+
+def press(page, label):
+    button(page, label).click()
+    settle(page)
+
+
+def press_twice(page, label, gap_ms=60):
+    """Two clicks that both reach the server, which those of a real double click do not."""
+    clicks = "async (it, gap) => { it.click(); await new Promise(go => setTimeout(go, gap)); it.click(); }"
+    button(page, label).evaluate(clicks, gap_ms)
+    settle(page)
+
+
+def fill(page, label, text):
+    """Type into a field and leave it, which is when Streamlit sends the text."""
+    field = page.get_by_label(label, exact=True).filter(visible=True)
+    field.fill(text)
+    field.blur()
     settle(page)
 
 

@@ -1,5 +1,6 @@
 import os
 from contextlib import closing
+from functools import partial
 from urllib.parse import urlencode
 
 import pytest
@@ -51,13 +52,23 @@ def page(context, server):
 @pytest.fixture
 def visit(page, server, project):
     """Open a page of the test's own project, by its URL."""
+    return partial(_open, page, server, project)
 
-    def open_page(name="", **parameters):
-        page.goto(f"{server.url}/{name}?{urlencode({'project': project} | parameters)}")
-        settle(page)
-        return page
 
-    return open_page
+@pytest.fixture
+def colleague(browser, server, project):
+    """Like `visit`, for a second person, who is named reviewer-2."""
+    with new_context(browser, viewport={"width": 1440, "height": 1000}, reduced_motion="reduce") as theirs:
+        theirs.set_default_timeout(60_000)
+        theirs.add_cookies([{"name": "vetloop_reviewer", "value": "reviewer-2", "url": server.url}])
+        yield partial(_open, theirs.new_page(), server, project)
+        assert theirs.pages[0].get_by_test_id("stException").all_inner_texts() == []
+
+
+def _open(page, server, project, name="", **parameters):
+    page.goto(f"{server.url}/{name}?{urlencode({'project': project} | parameters)}")
+    settle(page)
+    return page
 
 
 @pytest.fixture

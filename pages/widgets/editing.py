@@ -1,0 +1,166 @@
+"""Editing something that is stored, and that a colleague may change meanwhile.
+
+    edit = Edit(f"cause {group.key}")
+    cause = edit.ask(st.text_area, "Cause", group.cause)
+    if edit.submitted("Save"):
+        edit.decide(partial(settle_cause, cause=cause), "Saved.")
+
+What is typed outlives a change of view or page. A field that the person has left alone follows the stored
+value. One that they changed keeps their text, and the colleague's change is shown above the button.
+There is no `st.form` here, since a form holds back what was typed until it is submitted.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from difflib import unified_diff
+from typing import Any, TypeVar
+from uuid import uuid4
+
+import streamlit as st
+
+from core.base.rights import Need
+from core.base.text import as_text
+from core.base.workspace import Context
+from pages.widgets import diffs, text
+from pages.widgets.session import attempt, locked
+
+Value = TypeVar("Value")
+
+
+@dataclass
+class _Field:
+    label: str
+    began: Any
+    stored: Any
+    changed_here: bool = False
+
+
+@dataclass
+class _Memory:
+    # Part of every widget's key, so that a new edit starts with new widgets.
+    id: str = field(default_factory=lambda: uuid4().hex[:8])
+    fields: dict[str, _Field] = field(default_factory=dict)
+    changes_found: int = 0
+    conflict_shown: bool = False
+    state: dict[str, Any] = field(default_factory=dict)
+
+
+class Edit:
+    """One person's edit of one thing. `name` says which thing, such as "experience exp-12"."""
+
+    def __init__(self, name: str) -> None:
+        self._name = f"_edit {name}"
+        self._memory: _Memory = st.session_state.setdefault(self._name, _Memory())
+        self._button_shown = self._button
+        self.unsaved = False
+
+    def key(self, name: str) -> str:
+        return f"{self._name} {self._memory.id} {name}"
+
+    def kept(self, name: str, start: Value) -> Value:
+        """An object that lasts as long as this edit, such as its list of rows."""
+        kept: Value = self._memory.state.setdefault(name, start)
+        return kept
+
+    def ask(
+        self, widget: Callable[..., Any], label: str, stored: Value, *, name: str = "", **options: Any
+    ) -> Value:
+        """Show a widget that starts at the stored value. `name` tells apart fields that share a label."""
+        key, known = self.key(name or label), self._memory.fields.get(name or label)
+        before = known.stored if known else stored
+        if key not in st.session_state or (st.session_state[key] == before != stored):
+            st.session_state[key] = stored
+        typed: Value = widget(label, key=key, persist_state="session", **options)
+        self.watch(label, stored, typed, name=name)
+        return typed
+
+    def watch(self, label: str, stored: object, typed: object, *, name: str = "") -> None:
+        """Compare a stored value with what will replace it, for a field that `ask` cannot show."""
+        known = self._memory.fields.setdefault(name or label, _Field(label, stored, stored))
+        known.changed_here = _lines(typed) != _lines(stored)
+        self.unsaved |= known.changed_here
+        if stored != known.stored:
+            known.stored = stored
+            self._memory.changes_found += 1
+
+    def submitted(
+        self,
+        label: str,
+        need: Need = "review",
+        *,
+        by: str | None = None,
+        cancel: Callable[[], None] | None = None,
+        primary: bool = True,
+    ) -> bool:
+        """Show the button that saves, and return whether it was clicked.
+
+        A change by someone else makes it a new button, so a click counts only once that change is on screen.
+        `by` made the latest stored change. `cancel` leaves the form, if it has a page to itself.
+        """
+        memory = self._memory
+        changed = [one for one in memory.fields.values() if one.stored != one.began]
+        memory.conflict_shown |= bool(changed and (self.unsaved or st.session_state.get(self._button_shown)))
+        if not memory.conflict_shown:
+            for one in changed:
+                one.began = one.stored
+        clash = memory.conflict_shown and any(one.changed_here for one in changed)
+        with st.container():
+            if memory.conflict_shown and changed:
+                _show_conflict(changed, by, clash=clash)
+        with st.container(horizontal=True, vertical_alignment="center"):
+            clicked = st.button(
+                "Replace theirs with mine" if clash else label,
+                self._button,
+                type="primary" if primary else "secondary",
+                disabled=locked(need),
+            )
+            if cancel and st.button("Cancel", self.key("cancel")):
+                self.end()
+                cancel()
+            elif self.unsaved and not cancel:
+                st.button("Discard my changes", self.key("discard"), on_click=self.end, type="tertiary")
+        return clicked
+
+    def attempt(
+        self, action: Callable[[Context], Value], done: str | Callable[[Value], str] = ""
+    ) -> Value | None:
+        """Commit the action as `session.attempt` does, and end the edit. A refusal keeps what was typed."""
+        if (result := attempt(action, done)) is not None:
+            self.end()
+        return result
+
+    def decide(self, action: Callable[[Context], object], done: str) -> None:
+        if self.attempt(lambda ctx: [action(ctx)], done):
+            st.rerun()
+
+    def end(self) -> None:
+        st.session_state.pop(self._name, None)
+
+    @property
+    def _button(self) -> str:
+        return self.key(f"save {self._memory.changes_found}")
+
+
+def _show_conflict(changed: list[_Field], by: str | None, *, clash: bool) -> None:
+    next_step = (
+        "You changed the same field, so saving replaces their text with yours."
+        if clash
+        else "The form now includes their change. Check it, and save again."
+    )
+    headline = f"{by or 'Someone'} changed this while you had it open"
+    text.answer(headline, f"Nothing of yours is saved yet. {next_step}", "warn")
+    shown = (
+        diffs.diff(
+            one.label,
+            [*unified_diff(_lines(one.began), _lines(one.stored), lineterm="", n=1)][3:],
+            "You changed this too" * one.changed_here,
+        )
+        for one in changed
+    )
+    text.html("{}", text.joined(shown))
+
+
+def _lines(value: object) -> list[str]:
+    items = value if isinstance(value, list | tuple) else [value]
+    shown = (("Yes" if item else "No") if isinstance(item, bool) else as_text(item) for item in items)
+    return "\n".join(shown).strip().splitlines()
