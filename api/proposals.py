@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from datetime import datetime
+from functools import partial
 from typing import Any, ClassVar, Self
 
 from fastapi import APIRouter, Depends, Request
@@ -167,9 +168,9 @@ def retire(caller: Reviewer, proposal_id: str, decision: Decision) -> Retired:
         return Retired.of(retired, recheck=[one.id for one in lineage.dependents(ctx, proposal_id)])
 
 
-def restore(caller: Reviewer, proposal_id: str, decision: Decision) -> RevisionBrief:
-    """Put what was retired or rejected up for review again."""
-    return _decide(lifecycle.restore, caller, proposal_id, decision)
+def restore(caller: Reviewer, proposal_id: str, decision: Decision, edit: int | None = None) -> RevisionBrief:
+    """Put what was retired or rejected up for review again. `edit` names the revision of a rejected edit."""
+    return _decide(partial(lifecycle.restore, edit=edit), caller, proposal_id, decision)
 
 
 def suspend(caller: Reviewer, proposal_id: str, decision: Decision) -> RevisionBrief:

@@ -1,6 +1,7 @@
 """Streamlit's own routes know nothing of sign-in. These two wrappers close them, and keep a deep link."""
 
 import re
+from http import HTTPStatus
 from urllib.parse import quote, unquote
 
 from starlette.datastructures import MutableHeaders
@@ -10,12 +11,16 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 from core.team.sign_in import SignIn
+from pages.widgets.visitor import FAILURE_COOKIE
 
 _UPLOADS = "/_stcore/upload_file/"
 _PRIVATE = ("/media/", _UPLOADS, "/_stcore/metrics")
 _IDENTITY_COOKIE = re.compile(r"_streamlit_user(_\d+)?")
+# A cookie that is being cleared has an empty value.
+_GRANTED = re.compile('_streamlit_user=(?!""|;)')
 _RETURN_COOKIE = "vetloop_return"
 _TIME_TO_SIGN_IN_S = 900
+_TIME_TO_READ_S = 60
 
 
 class OfferedFilesOnly:
@@ -88,7 +93,10 @@ def _offer_in(message: ForwardMsg) -> str:
 
 
 class KeepDeepLink:
-    """Middleware that sends a visitor back to where they began, since `st.login` ends on the home page."""
+    """Middleware that sends a visitor back to where they began, with word of a sign-in that failed.
+
+    `st.login` alone ends on the home page, and tells only the log of a failure.
+    """
 
     def __init__(self, app: ASGIApp, sign_in: SignIn) -> None:
         self._app = app
@@ -99,23 +107,31 @@ class KeepDeepLink:
             await self._app(scope, receive, send)
             return
         visit = HTTPConnection(scope)
+        came_from = visit.headers.get("referer", "")
 
         async def redirecting(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
-                if scope["path"] == "/auth/login":
-                    headers.append(
-                        "set-cookie", _cookie(visit.headers.get("referer", ""), _TIME_TO_SIGN_IN_S)
-                    )
+                if scope["path"] == "/auth/login" and message["status"] >= HTTPStatus.BAD_REQUEST:
+                    message["status"], headers["location"] = HTTPStatus.FOUND, self._own(came_from)
+                    headers.append("set-cookie", _cookie(FAILURE_COOKIE, "unreachable", _TIME_TO_READ_S))
+                elif scope["path"] == "/auth/login":
+                    headers.append("set-cookie", _cookie(_RETURN_COOKIE, came_from, _TIME_TO_SIGN_IN_S))
                 else:
-                    headers.append("set-cookie", _cookie("", 0))
-                    began = unquote(visit.cookies.get(_RETURN_COOKIE, ""))
-                    if began.startswith(self._home) and began.isascii() and began.isprintable():
-                        headers["location"] = began
+                    signed_in = any(_GRANTED.match(one) for one in headers.getlist("set-cookie"))
+                    failure = "" if signed_in else "refused" if "error" in visit.query_params else "failed"
+                    headers.append(
+                        "set-cookie", _cookie(FAILURE_COOKIE, failure, _TIME_TO_READ_S * bool(failure))
+                    )
+                    headers.append("set-cookie", _cookie(_RETURN_COOKIE, "", 0))
+                    headers["location"] = self._own(unquote(visit.cookies.get(_RETURN_COOKIE, "")))
             await send(message)
 
         await self._app(scope, receive, redirecting)
 
+    def _own(self, link: str) -> str:
+        return link if link.startswith(self._home) and link.isascii() and link.isprintable() else self._home
 
-def _cookie(link: str, seconds: int) -> str:
-    return f"{_RETURN_COOKIE}={quote(link, safe='')}; Max-Age={seconds}; Path=/; HttpOnly; SameSite=Lax"
+
+def _cookie(name: str, value: str, seconds: int) -> str:
+    return f"{name}={quote(value, safe='')}; Max-Age={seconds}; Path=/; HttpOnly; SameSite=Lax"

@@ -10,7 +10,7 @@ from sqlmodel import col, select
 
 from core.base.errors import InvalidError, UnavailableError
 from core.base.sending import post_json, send_to_chat
-from core.base.webhook import Announcement, Webhook
+from core.base.webhook import Announcement, Webhook, checked_address
 from core.base.workspace import Access, Workspace
 from db.columns import now
 from db.tables.base import ProjectRow
@@ -45,13 +45,13 @@ def deliver_due(access: Access) -> None:
             return
 
 
-def send_test(access: Access) -> None:
-    """Send a test message at once, bypassing the outbox. Raises with the reason if it was not taken."""
+def send_test(access: Access, url: str = "", *, raw: bool = False) -> None:
+    """Send a test message at once, to `url` or else the saved address. Raises with the reason if it fails."""
     with access.read() as ctx:
         ctx.require("admin")
-        hook = Webhook.load(ctx)
+        hook = checked_address(url, raw=raw) if url else Webhook.load(ctx)
     if not hook.url:
-        raise InvalidError("Save the webhook's address first.")
+        raise InvalidError("Give the webhook's address first.")
     summary = f"This is a test, sent by {access.actor}."
     _send(access, hook, Announcement(project_key=0, id=uuid.uuid4().hex, event="test", summary=summary))
 

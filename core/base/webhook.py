@@ -58,7 +58,7 @@ class Webhook(Section):
         except ValueError:
             schemes = ", ".join(f"{tool.schemes[0]}://" for tool in TOOLS)
             raise ValueError(
-                f"it must be a whole address that starts with https:// or http://, or with one of {schemes}"
+                f"must be a whole address that starts with https:// or http://, or with one of {schemes}"
             ) from None
 
     @property
@@ -83,6 +83,11 @@ class Webhook(Section):
 def set_address(ctx: Context, url: str, *, raw: bool = False) -> Webhook:
     """Save the webhook's address, unless it is a chat tool's and cannot work."""
     ctx.require("admin")
+    checked_address(url, raw=raw)
+    return Webhook.change(ctx, url=url, raw=raw)
+
+
+def checked_address(url: str, *, raw: bool) -> Webhook:
     if not url.strip():
         raise InvalidError("Give the webhook's address.")
     hook = validated(Webhook, {"url": url, "raw": raw})
@@ -90,7 +95,7 @@ def set_address(ctx: Context, url: str, *, raw: bool = False) -> Webhook:
         raise InvalidError("JSON needs an address that starts with https:// or http://.")
     if hook.tool:
         chat_service(hook.tool, hook.url)
-    return Webhook.change(ctx, url=url, raw=raw)
+    return hook
 
 
 def announce(

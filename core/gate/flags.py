@@ -3,11 +3,14 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
 from core.base.text import opening
 from core.base.workspace import Context
 from core.guidance.matching import folded
+from core.mining.findings import causes_of
+from core.mining.groups import corrected_at
 from core.mining.library.language import share_within, words
 from core.mining.library.rank import texts_in
 from core.proposals.model import Revision
@@ -50,11 +53,12 @@ _NOT_SERVED = ("examples", "issue", "replaces")
 
 @dataclass(frozen=True)
 class Flag:
-    kind: Literal["injected", "permissions"]
+    kind: Literal["injected", "permissions", "corrected"]
     title: str
     why: str
     run_id: str | None = None
     step: str | None = None
+    cause: int | None = None
 
 
 def flags_of(ctx: Context, revision: Revision) -> list[Flag]:
@@ -64,7 +68,17 @@ def flags_of(ctx: Context, revision: Revision) -> list[Flag]:
     flags = [injected] if (injected := next(_injections(ctx, revision, words(text)), None)) else []
     if found := _PERMISSION.search(text):
         flags.append(Flag("permissions", "Touches permissions", f"It says “{found[0]}”."))
-    return flags
+    return flags + list(islice(_corrections(ctx, revision), 1))
+
+
+def _corrections(ctx: Context, revision: Revision) -> Iterator[Flag]:
+    """The causes that were corrected since this revision was written, or was last decided on."""
+    for group in causes_of(ctx, revision.id):
+        if (at := corrected_at(ctx, group)) and at > (revision.decided_at or revision.created_at):
+            why = f"{group.cause_by} changed the cause to: {group.cause}"
+            yield Flag(
+                "corrected", "Its cause has been corrected, so check that it still fits", why, cause=group.key
+            )
 
 
 def _injections(ctx: Context, revision: Revision, said: set[str]) -> Iterator[Flag]:

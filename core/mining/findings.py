@@ -125,6 +125,14 @@ def remedies_of(ctx: Context, group_key: int) -> list[Proposal]:
     return [get_proposal(ctx, str(name)) for name in dict.fromkeys(ctx.session.exec(query))]
 
 
+def causes_of(ctx: Context, proposal_id: str) -> list[Group]:
+    """The causes that a proposal was mined from, as they stand today."""
+    query = select(Group).join(MinedAdvice, col(MinedAdvice.group_key) == Group.key)
+    query = query.where(Group.project_key == ctx.project_key, MinedAdvice.proposal_id == proposal_id)
+    mined_from = ctx.session.exec(query.where(MinedAdvice.fate != "dropped").order_by(col(Group.key)))
+    return [*{one.key: one for one in (surviving(ctx, group) for group in mined_from.all())}.values()]
+
+
 def mined_candidates(ctx: Context) -> list[Revision]:
     """The remedies that wait for a decision, the oldest first."""
     mined = select(MinedAdvice.proposal_id)

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
+from datetime import datetime
 from typing import Any, get_args
 
 from sqlmodel import col, delete, select, update
@@ -106,6 +107,12 @@ def settle_cause(
     summary = f"{group.cause_status.capitalize()} the cause of failure group {key}"
     history.record(ctx, "failures", str(key), group.cause_status, summary, detail={"fault": fault})
     return group
+
+
+def corrected_at(ctx: Context, group: Group) -> datetime | None:
+    """When a reviewer last corrected its cause, if one has."""
+    corrections = history.HistoryFilter("failures", str(group.key), "corrected")
+    return next((row.at for row in history.entries(ctx, corrections, limit=1)), None)
 
 
 def set_current(ctx: Context, failed: Collection[int]) -> None:

@@ -87,16 +87,24 @@ def edit(
     return _conclude(ctx, target.id, number, "edited", reason)
 
 
-def restore(ctx: Context, target: Target, reason: str = "") -> Revision:
-    """Put the text of a retired or rejected proposal up for review again."""
+def restore(ctx: Context, target: Target, reason: str = "", *, edit: int | None = None) -> Revision:
+    """Put the text of a retired or rejected proposal up for review again, or that of a rejected edit.
+
+    `edit` is that edit's revision. Beside a revision that stands, it is by default the latest edit.
+    """
     proposal = as_seen(ctx, target)
-    current = proposal.current
-    if current.status not in ("retired", "rejected"):
-        raise _refusal(ctx, current, "restored")
-    number, linked = len(proposal.revisions) + 1, evidence_of(ctx, [current.key])[current.key]
-    _link(
-        ctx, _add_revision(ctx, current.proposal_key, number, current.title, current.content), linked, linked
-    )
+    restored = proposal.current
+    if edit is None and restored.status not in ("retired", "rejected"):
+        if (restored := proposal.revisions[-1]).status != "rejected":
+            raise _refusal(ctx, proposal.current, "restored")
+    elif edit is not None:
+        if not (found := [one for one in proposal.having("rejected") if one.number == edit]):
+            raise NotFoundError(f"{target.id} has no rejected revision {edit}.")
+        [restored] = found
+    _set_status(ctx, proposal.having("candidate"), "rejected")
+    number, linked = len(proposal.revisions) + 1, evidence_of(ctx, [restored.key])[restored.key]
+    added = _add_revision(ctx, restored.proposal_key, number, restored.title, restored.content)
+    _link(ctx, added, linked, linked)
     return _conclude(ctx, target.id, number, "restored", reason)
 
 

@@ -62,6 +62,11 @@ class Marking(BaseModel):
     def filters(self) -> dict[str, str]:
         return {name: value for name in FILTERS if (value := getattr(self, name))}
 
+    @property
+    def covers_all_to_come(self) -> bool:
+        """Whether every future run is left out, so that nothing can be measured until it is lifted."""
+        return not (self.until or self.filters)
+
     def describe(self, *, name_user: bool = True, unit: str = "run") -> str:
         """The marking in words, such as "runs from 2026-12-01 09:00 UTC with tenant acme"."""
         ends = (("from", self.since), ("until", self.until))

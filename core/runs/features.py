@@ -9,6 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, StringConstraints, model_validator
 
 from core.base.sections import Section
+from core.base.text import listed
 
 Word = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
 # The request comes early in a long task, and the rules run on every arrival.
@@ -45,7 +46,7 @@ class FeatureRule(BaseModel, frozen=True):
     def fields_of_cells(cells: Mapping[str, str]) -> dict[str, Any]:
         value = cells["value"].strip()
         return {
-            "keywords": [word for word in re.split("[,，、]", cells["keywords"]) if word.strip()],
+            "keywords": listed(cells["keywords"]),
             "task_type": cells["task_type"].strip() or None,
             "feature": cells["feature"].strip() or None,
             "value": {"": True, "true": True, "false": False}.get(value.lower(), value),

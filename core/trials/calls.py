@@ -57,7 +57,7 @@ def call_text(tool: str, arguments: Any) -> str:
 def listed_calls(given: Any) -> Any:
     """One call or several, as a list. A cell has one to a line, or bare names with commas or | between."""
     if isinstance(given := unpacked(given), str):
-        lines = (re.split(r"[|,;，、]", line) if "(" not in line else [line] for line in given.split("\n"))
+        lines = (re.split(r"[|,;，；、]", line) if "(" not in line else [line] for line in given.split("\n"))
         return [call for line in lines for call in line if call.strip()]
     return [given] if isinstance(given, dict) else given
 

@@ -1,5 +1,8 @@
 """An experience or a prompt edit on the review card: what it says, and what an edit changes."""
 
+from functools import partial
+
+from core.mining.findings import causes_of
 from core.mining.sets.readouts import latest_set
 from core.proposals.experiences import Experience
 from core.proposals.model import Proposal, Revision
@@ -21,14 +24,10 @@ def show_card(proposal: Proposal) -> None:
             "It was tried as one of a set", links.anchor("Decide on the whole set", "failures", set=tried.id)
         )
 
-    def content() -> None:
-        (prompt_edits.show_content if is_edit else _show_content)(current)
-        if current.status == "candidate" and proposal.standing:
-            show_changes(proposal.standing[-1], current, prompt_edits.FIELDS if is_edit else labels.FIELDS)
-
     frame.show_card(
         proposal,
-        content,
+        partial(prompt_edits.show_content if is_edit else _show_content, current),
+        compare=partial(show_changes, fields=prompt_edits.FIELDS if is_edit else labels.FIELDS),
         edit=lambda: links.go("experiences", experience=current.id, edit=1),
         below=None if is_edit else lambda: show_preview(current),
     )
@@ -36,7 +35,13 @@ def show_card(proposal: Proposal) -> None:
 
 def _show_content(revision: Revision) -> None:
     experience = Experience.model_validate(revision.content)
+    with reading() as ctx:
+        causes = [
+            text.joined([links.anchor(one.title, "failures", group=one.key), one.cause], "<br>")
+            for one in causes_of(ctx, revision.id)
+        ]
     facts = {
+        "Cause": text.joined(causes, "<br>"),
         labels.FIELDS["issue"]: experience.issue,
         labels.FIELDS["layer"]: f"{experience.layer.capitalize()}: {labels.LAYERS[experience.layer].lower()}",
         labels.FIELDS["recheck_when"]: experience.recheck_when,

@@ -1,6 +1,5 @@
 """The form for a new experience, and for an edit."""
 
-from collections.abc import Callable
 from typing import Any
 
 import streamlit as st
@@ -14,6 +13,7 @@ from core.proposals.store import evidence_of
 from core.runs.bodies import get_row
 from core.runs.units import unit_of
 from pages.widgets import links, text
+from pages.widgets.editing import Edit
 from pages.widgets.review import labels
 from pages.widgets.review.fields import (
     ask_evidence,
@@ -21,11 +21,9 @@ from pages.widgets.review.fields import (
     ask_keywords,
     ask_scope,
     begin_edit,
-    saved_as,
+    save_for_review,
 )
-from pages.widgets.session import attempt, locked, reading
-
-Save = Callable[[Context, Experience, list[Evidence]], Revision]
+from pages.widgets.session import reading
 
 
 def write_new(run_id: str | None, step: str | None) -> None:
@@ -50,50 +48,37 @@ def write_new(run_id: str | None, step: str | None) -> None:
             [Evidence(run_id=run_id, step=step or None)],
         )
     blank = Experience.model_construct(advice="", trigger_condition="").model_copy(update=start)
-    _show_form(f"_write {run_id} {step}", blank, evidence, lifecycle.propose)
+    _show_form(Edit(f"new experience {run_id} {step}"), blank, evidence, None)
 
 
 def edit(revision: Revision) -> None:
-    key = f"_edit {revision.id}"
-    began = begin_edit(key, revision)
-
-    def save(ctx: Context, experience: Experience, evidence: list[Evidence]) -> Revision:
-        # Once they have been told of a conflict, saving again is their choice.
-        st.session_state[key] = revision.target
-        return lifecycle.edit(ctx, began, experience, evidence)
-
     with reading() as ctx:
         evidence = evidence_of(ctx, [revision.key])[revision.key]
-    _show_form(key, Experience.model_validate(revision.content), evidence, save)
+    _show_form(begin_edit(revision), Experience.model_validate(revision.content), evidence, revision)
 
 
-def _show_form(key: str, start: Experience, linked: list[Evidence], save: Save) -> None:
-    with st.form(f"{key} form", enter_to_submit=False, border=False):
-        left, right = st.columns([5, 3], gap="large")
-        with left:
-            fields = _ask_advice(key, start)
-        with right:
-            fields |= ask_scope(key, start)
-            evidence = ask_evidence(key, linked)
-        submitted = left.form_submit_button("Save for review", type="primary", disabled=locked())
+def _show_form(form: Edit, start: Experience, linked: list[Evidence], edited: Revision | None) -> None:
+    left, right = st.columns([5, 3], gap="large")
+    with left:
+        fields = _ask_advice(form, start)
+    with right:
+        fields |= ask_scope(form, start)
+        evidence = ask_evidence(form, linked)
 
     def store(ctx: Context) -> Revision:
         features = read_features(fields["features"], start.features)
-        return save(
-            ctx, Experience.parse(fields | {"features": features, "replaces": start.replaces}), evidence
-        )
+        experience = Experience.parse(fields | {"features": features, "replaces": start.replaces})
+        if edited:
+            return lifecycle.edit(ctx, edited.target, experience, evidence)
+        return lifecycle.propose(ctx, experience, evidence)
 
-    if submitted:
-        with left:
-            saved = attempt(store, saved_as)
-        if saved:
-            links.go("experiences", experience=saved.id)
+    save_for_review(form, store, edited, "experiences")
 
 
-def _ask_advice(key: str, start: Experience) -> dict[str, Any]:
+def _ask_advice(form: Edit, start: Experience) -> dict[str, Any]:
     def ask(name: str, placeholder: str, height: int = 68) -> str:
         label, value = labels.FIELDS[name], str(getattr(start, name))
-        return st.text_area(label, value, height, key=f"{key} {name}", placeholder=placeholder)
+        return form.ask(st.text_area, label, value, height=height, placeholder=placeholder)
 
     fields: dict[str, Any] = {
         "advice": ask("advice", "What the agent should do. It reads this word for word.", 110),
@@ -101,16 +86,15 @@ def _ask_advice(key: str, start: Experience) -> dict[str, Any]:
             "trigger_condition", "The kind of task, in the words and language that tasks use."
         ),
     }
-    fields["keywords"] = ask_keywords(key, start.keywords)
-    fields["examples"] = ask_examples(key, start.examples)
+    fields["keywords"] = ask_keywords(form, start.keywords)
+    fields["examples"] = ask_examples(form, start.examples)
     fields["issue"] = ask("issue", "Optional. For reviewers: the agent does not see it.")
-    layers = list(labels.LAYERS)
-    fields["layer"] = st.radio(
+    fields["layer"] = form.ask(
+        st.radio,
         "Layer",
-        layers,
-        layers.index(start.layer),
-        str.capitalize,
-        key=f"{key} layer",
+        start.layer,
+        options=list(labels.LAYERS),
+        format_func=str.capitalize,
         horizontal=True,
         captions=list(labels.LAYERS.values()),
     )

@@ -49,6 +49,7 @@ def show_queue() -> None:
         for label, shortcut, to in (("Previous", "K", place - 1), ("Next", "J", place + 1)):
             st.button(
                 label,
+                key=f"pager-{label}",
                 on_click=st.session_state.update,
                 args=[{_PLACE: to}],
                 shortcut=shortcut,
@@ -78,7 +79,9 @@ def show_library() -> None:
 def _filters() -> LibraryFilter:
     search, status, task_type, tenant = st.columns([2, 1, 1, 1])
     return LibraryFilter(
-        text=search.text_input("Search", key="q", bind="query-params", placeholder="In English or Chinese"),
+        text=search.text_input(
+            "Search", key="q", bind="query-params", placeholder="In English or Chinese"
+        ).strip(),
         status=status.selectbox(
             "Status", get_args(Status), None, key="status", bind="query-params", placeholder="Any"
         ),

@@ -10,7 +10,8 @@ from core.mining import curating
 from core.mining.groups import NEEDING_WORK, Group, list_groups
 from core.mining.members import Member
 from pages.widgets import links
-from pages.widgets.session import attempt, decide, last_shown, locked, reading
+from pages.widgets.editing import Edit
+from pages.widgets.session import attempt, decide, locked, reading
 
 _STATES: dict[curating.State, tuple[str, str]] = {
     "fixed": ("Mark as fixed", "Marked as fixed. It reopens if it comes back."),
@@ -20,16 +21,19 @@ _STATES: dict[curating.State, tuple[str, str]] = {
 
 
 def show_actions(group: Group) -> None:
-    others, seen = _others(group), last_shown(f"_title {group.key}", group.title)
+    others = _others(group)
     with st.container(horizontal=True, gap="xsmall"):
         for state, (label, done) in _STATES.items():
             offered = (state == "open") != (group.state in NEEDING_WORK)
             if offered and st.button(label, key=f"{state} {group.key}", disabled=locked()):
                 decide(partial(curating.set_state, key=group.key, state=state), done)
-        with st.popover("Rename", disabled=locked()), st.form(f"rename {group.key}", border=False, width=420):
-            title = st.text_input("Title", group.title, curating.LONGEST_TITLE, f"_new title {group.key}")
-            if st.form_submit_button("Save the title", type="primary", disabled=locked()):
-                decide(partial(curating.rename, key=group.key, title=title, seen=seen), "Renamed.")
+        with st.popover("Rename", disabled=locked()):
+            edit = Edit(f"title {group.key}")
+            title = edit.ask(st.text_input, "Title", group.title, max_chars=curating.LONGEST_TITLE, width=420)
+            if edit.submitted("Save the title", by=group.named_by):
+                edit.decide(
+                    partial(curating.rename, key=group.key, title=title, seen=group.title), "Renamed."
+                )
         with (
             st.popover("Merge", disabled=locked() or not others),
             st.form(f"merge {group.key}", border=False, width=420),

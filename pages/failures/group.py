@@ -10,7 +10,7 @@ from markupsafe import Markup
 from core.audits.blindness import note_shown
 from core.base.errors import NotFoundError
 from core.base.figures import moment, with_interval
-from core.base.text import counted, digest, opening
+from core.base.text import counted, opening
 from core.mining import groups, words
 from core.mining.findings import findings_of
 from core.mining.groups import Group
@@ -22,7 +22,8 @@ from core.proposals.model import Revision
 from core.runs.post_mortems import BY_A_MODEL, LONGEST_CAUSE
 from pages.failures import curating, labels, running
 from pages.widgets import charts, links, text
-from pages.widgets.session import access, decide, locked, project_unit, reading
+from pages.widgets.editing import Edit
+from pages.widgets.session import access, project_unit, reading
 
 
 def show_group(asked: str) -> None:
@@ -77,27 +78,26 @@ def _show_release(release: SinceRelease, unit: str) -> None:
 def _show_cause(group: Group, unit: str) -> None:
     by = Markup('<span class="vl-note">by {}</span>').format(group.cause_by) if group.cause_by else ""
     text.html("{}{}", labels.badges(group), by)
-    # A new cause gets a new form, so that nobody confirms words that they have not seen.
-    with st.form(f"cause {group.key} {digest([group.cause, group.fault])}", border=False):
-        cause = st.text_area(
-            "Cause",
-            group.cause,
-            max_chars=LONGEST_CAUSE,
-            placeholder=f"Why do these {unit}s fail?",
-            help="Leave it to confirm it. If you change it, the next pass drafts the remedy from your words.",
-        )
-        faults = list(words.FAULTS)
-        fault = st.radio(
-            "At fault",
-            faults,
-            faults.index(group.fault),
-            format_func=words.FAULTS.__getitem__,
-            horizontal=True,
-        )
-        if st.form_submit_button("Confirm the cause", type="primary", disabled=locked()):
-            changed = (cause.strip(), fault) != (group.cause, group.fault)
-            settle = partial(groups.settle_cause, key=group.key, cause=cause, fault=fault, seen=group.cause)
-            decide(settle, "The cause is corrected." if changed else "The cause is confirmed.")
+    edit = Edit(f"cause {group.key}")
+    cause = edit.ask(
+        st.text_area,
+        "Cause",
+        group.cause,
+        max_chars=LONGEST_CAUSE,
+        placeholder=f"Why do these {unit}s fail?",
+        help="Leave it to confirm it. If you change it, the next pass drafts the remedy from your words.",
+    )
+    fault = edit.ask(
+        st.radio,
+        "At fault",
+        group.fault,
+        options=list(words.FAULTS),
+        format_func=words.FAULTS.__getitem__,
+        horizontal=True,
+    )
+    if edit.submitted("Confirm the cause", by=group.cause_by):
+        settle = partial(groups.settle_cause, key=group.key, cause=cause, fault=fault, seen=group.cause)
+        edit.decide(settle, "The cause is corrected." if edit.unsaved else "The cause is confirmed.")
 
 
 def _show_trend(trend: Trend, unit: str) -> None:

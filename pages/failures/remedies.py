@@ -108,7 +108,9 @@ def _show_figures(confirmation: int) -> None:
     )
     text.figures(
         [
-            text.Figure("Gain, in points", points(unseen.gain), f"95% range {points_range(unseen.interval)}"),
+            text.Figure(
+                "Gain, in points", points(unseen.gain), f"95% interval {points_range(unseen.interval)}"
+            ),
             *(
                 text.Figure(name, percent(rate.value), f"{interval(rate)}, on {cases_in_words(unseen)}")
                 for name, rate in arms
@@ -156,7 +158,7 @@ def _show_member(member: SetMember) -> None:
 def _show_decision(found: RemedySet) -> None:
     on: dict[str, Any] = {"key": found.id, "seen": last_shown(f"_set {found.id}", found.stamp)}
     if found.stage not in ENDED:
-        if st.button("Stop the set", disabled=locked()):
+        if st.button("Stop the set", key=f"stop set {found.id}", disabled=locked()):
             decide(partial(stages.cancel, key=found.id), "Stopped. Its remedies stay candidates.")
         return
     if found.stage != "done" or not found.undecided:

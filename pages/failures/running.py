@@ -19,6 +19,7 @@ from core.mining.settings import FEWEST_TOKENS, MOST_TOKENS, Mining
 from core.runs.units import unit_name
 from core.scoring.scales import CORRECTION, dimensions
 from pages.widgets import links, text
+from pages.widgets.editing import Edit
 from pages.widgets.session import decide, locked, reading
 
 _REFRESH_S = 3
@@ -53,52 +54,74 @@ def show_progress() -> None:
 
 
 def show_settings() -> None:
+    with st.container(border=True, width=640):
+        _ask_settings()
+
+
+def _ask_settings() -> None:
     with reading() as ctx:
         now, unit = Mining.load(ctx), unit_name(ctx)
-        dimension, names = (
-            mined_dimension(ctx, now),
-            [None, *(name for name in dimensions(ctx) if name != CORRECTION)],
-        )
-    worse = "below" if dimension.scale.higher_is_better else "above"
+        names = [name for name in dimensions(ctx) if name != CORRECTION]
     schedules = {now.every_hours: f"Every {now.every_hours} hours"} | _SCHEDULES
-    hours = sorted(schedules)
-    with st.form("mining", width=640):
-        changes: dict[str, Any] = {
-            "every_hours": st.selectbox(
-                "Learn on a schedule",
-                hours,
-                hours.index(now.every_hours),
-                format_func=schedules.__getitem__,
-                help="A pass calls the model once for each new failure, and a few times for the causes.",
-            ),
-            "dimension": st.selectbox(
-                "Mine the failures on",
-                names,
-                names.index(now.dimension) if now.dimension in names else 0,
-                format_func=lambda name: name or "The primary dimension",
-            ),
-            "below": st.number_input(
-                text.plain(f"A {unit} has failed when {dimension.name} is {worse}"),
-                value=now.below,
-                placeholder=f"The pass mark, {dimension.scale.pass_mark:g}",
-            ),
-            "latest": st.number_input(f"Failed {unit}s to look at, newest first", 2, 5000, now.latest),
-            "tier": st.radio(
-                "Model", ["strong", "cheap"], int(now.tier == "cheap"), str.capitalize, horizontal=True
-            ),
-            "record_tokens": st.number_input(
-                "Most tokens that the model reads at once",
-                FEWEST_TOKENS,
-                MOST_TOKENS,
-                now.record_tokens,
-                step=1000,
-                help="Lower it for a small model. A post-mortem says so if its run had to be shortened.",
-            ),
-        }
-        if st.form_submit_button("Save", disabled=locked("admin")):
-            if changes["dimension"] != now.dimension and changes["below"] == now.below:
-                changes["below"] = None  # That line was on the other dimension's scale.
-            decide(partial(Mining.change, **changes), "The settings are saved.")
+    edit = Edit("mining")
+    changes: dict[str, Any] = {
+        "every_hours": edit.ask(
+            st.selectbox,
+            "Learn on a schedule",
+            now.every_hours,
+            options=sorted(schedules),
+            format_func=schedules.__getitem__,
+            help="A pass calls the model once for each new failure, and a few times for the causes.",
+        ),
+        "dimension": edit.ask(
+            st.selectbox,
+            "Mine the failures on",
+            now.dimension if now.dimension in names else "",
+            options=["", *names],
+            format_func=lambda name: name or "The primary dimension",
+        )
+        or None,
+    }
+    # A threshold is on one dimension's scale, so another dimension starts without one.
+    with reading() as ctx:
+        dimension = mined_dimension(ctx, now.model_copy(update=changes))
+    worse = "below" if dimension.scale.higher_is_better else "above"
+    changes |= {
+        "below": edit.ask(
+            st.number_input,
+            text.plain(f"A {unit} has failed when {dimension.name} is {worse}"),
+            now.below if changes["dimension"] == now.dimension else None,
+            name=f"below {changes['dimension']}",
+            value=None,
+            placeholder=f"The pass mark, {dimension.scale.pass_mark:g}",
+        ),
+        "latest": edit.ask(
+            st.number_input,
+            f"Failed {unit}s to look at, newest first",
+            now.latest,
+            min_value=2,
+            max_value=5000,
+        ),
+        "tier": edit.ask(
+            st.radio,
+            "Model",
+            now.tier,
+            options=["strong", "cheap"],
+            format_func=str.capitalize,
+            horizontal=True,
+        ),
+        "record_tokens": edit.ask(
+            st.number_input,
+            "Most tokens that the model reads at once",
+            now.record_tokens,
+            min_value=FEWEST_TOKENS,
+            max_value=MOST_TOKENS,
+            step=1000,
+            help="Lower it for a small model. A post-mortem says so if its run had to be shortened.",
+        ),
+    }
+    if edit.submitted("Save", "admin"):
+        edit.decide(partial(Mining.change, **changes), "The settings are saved.")
 
 
 def _start(ctx: Context) -> None:
@@ -122,5 +145,5 @@ def _follow() -> None:
             else "Finding the causes, and drafting remedies."
         )
         text.answer("Learning from failures", f"{stage} You can leave this page.")
-        if st.button("Stop", disabled=locked()):
+        if st.button("Stop", key=f"stop {job.key}", disabled=locked()):
             decide(partial(jobs.cancel, key=job.key), "Stopped. What was mined so far is kept.")

@@ -13,8 +13,9 @@ from core.proposals.patches import Patch
 from core.proposals.store import find_proposal
 from pages.patches.card import show_patch
 from pages.widgets import links, text
+from pages.widgets.editing import Edit
 from pages.widgets.review.deciding import carry_out_click
-from pages.widgets.session import access, decide, locked, project_unit, reading
+from pages.widgets.session import access, project_unit, reading
 from pages.widgets.views import choose_view
 
 _TONES: dict[Stage, text.Tone] = {
@@ -105,10 +106,17 @@ def _show_refusals() -> None:
 def _show_rule() -> None:
     with reading() as ctx:
         fall = Patching.load(ctx).revert_fall
-    with st.form("reverting"):
-        text.note("A revert is prepared when a patch is shown to be worse, and the fall is this large.")
-        chosen = st.number_input(
-            "Fall, in % of the earlier score", 0.0, 100.0, fall * 100, 1.0, "%g", width=240
-        )
-        if st.form_submit_button("Save", disabled=locked("admin")):
-            decide(lambda ctx: Patching.change(ctx, revert_fall=chosen / 100), "Saved.")
+    edit = Edit("reverting")
+    text.note("A revert is prepared when a patch is shown to be worse, and the fall is this large.")
+    chosen = edit.ask(
+        st.number_input,
+        "Fall, in % of the earlier score",
+        round(float(fall) * 100, 6),
+        min_value=0.0,
+        max_value=100.0,
+        step=1.0,
+        format="%g",
+        width=240,
+    )
+    if edit.submitted("Save", "admin"):
+        edit.decide(lambda ctx: Patching.change(ctx, revert_fall=chosen / 100), "Saved.")

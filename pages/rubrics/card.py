@@ -27,6 +27,7 @@ def show_starters() -> None:
             text.html("{}", text.joined(text.badge(dimension.name) for dimension in rubric.dimensions))
             text.note(rubric.dimensions[0].question)
             links.link("Start from this", "rubrics", view="New rubric", starter=rubric.name)
+    links.link("Start from a blank rubric", "rubrics", view="New rubric", starter="blank")
 
 
 def show_rubric(names: list[str], versions: list[RubricVersion]) -> None:
@@ -48,9 +49,12 @@ def show_rubric(names: list[str], versions: list[RubricVersion]) -> None:
         if in_use:
             _offer_retiring(name)
         back = not in_use and st.button(
-            "Bring this version back", icon=":material/history:", disabled=locked()
+            "Bring this version back",
+            f"back {shown.key} over {newest.key}",
+            icon=":material/history:",
+            disabled=locked(),
         )
-    if confirmed(f"back {name}", back, shown.key, lambda ctx: of_rubric(ctx, shown.rubric)):
+    if confirmed(f"back {name}", back, (shown.key, newest.key), lambda ctx: of_rubric(ctx, shown.rubric)):
         reason = f"Back to version {shown.version}"
         decide(
             lambda ctx: save_rubric(ctx, shown.rubric, reason=reason, take_over=True),

@@ -28,8 +28,8 @@ def confirmed(key: str, clicked: bool, wanted: object, effects: Callable[[Contex
     if found:
         text.answer("Before you save", " ".join(found), "warn")
         with st.container(horizontal=True):
-            accepted = st.button("Save all the same", type="primary", key=f"{key} yes", disabled=locked())
-            st.button("Cancel", key=f"{key} no", on_click=st.session_state.pop, args=[key])
+            accepted = st.button("Save anyway", type="primary", key=f"{key} yes", disabled=locked())
+            st.button("Do not save", key=f"{key} no", on_click=st.session_state.pop, args=[key, None])
         if not accepted:
             return False
     del st.session_state[key]

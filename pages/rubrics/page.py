@@ -5,7 +5,7 @@ import streamlit as st
 from core.scoring.rubrics import newest_versions, rubric_versions
 from core.scoring.starters import starter_rubrics
 from pages.rubrics.card import show_rubric, show_starters
-from pages.rubrics.editor import edit_rubric
+from pages.rubrics.editor import BLANK, edit_rubric
 from pages.rubrics.scales import show_scales
 from pages.widgets import links, text
 from pages.widgets.session import reading
@@ -25,7 +25,9 @@ def show() -> None:
 
 def _start_new() -> None:
     if starter := starter_rubrics().get(st.query_params.get("starter", "")):
-        edit_rubric(starter, key=f"starter {starter.name}", based_on=None)
+        edit_rubric(starter)
+    elif st.query_params.get("starter") == "blank":
+        edit_rubric(BLANK)
     else:
         show_starters()
 
@@ -43,6 +45,6 @@ def _show_saved() -> None:
         text.empty("No such rubric", f"This project has no rubric named {name}.")
         links.link("See the rubrics", "rubrics")
     elif st.query_params.get("edit"):
-        edit_rubric(current[name].rubric, key=name, based_on=current[name].version)
+        edit_rubric(current[name].rubric, current[name])
     else:
         show_rubric(list(current), [version for version in versions if version.rubric.name == name])

@@ -12,6 +12,8 @@ from core.scoring.rescaling import accept_off_scale, edit_scale, off_scale_score
 from core.scoring.scales import Dimension, Scale, dimensions, primary_dimension
 from pages.rubrics.confirming import confirmed
 from pages.widgets import links, text
+from pages.widgets.editing import Edit
+from pages.widgets.refusals import label_fields
 from pages.widgets.session import decide, locked, project_unit, reading
 
 _DIRECTIONS = {True: "Higher is better", False: "Lower is better"}
@@ -43,7 +45,9 @@ def show_scales() -> None:
         name = st.selectbox("Dimension", names, place, key="dimension", bind="query-params")
         _show_off_scale(known[name])
         _edit(known[name])
-        if name != primary.name and st.button("Measure success on this dimension", disabled=locked("admin")):
+        if name != primary.name and st.button(
+            "Measure success on this dimension", f"measure on {name}", disabled=locked("admin")
+        ):
             decide(lambda ctx: measure_success_on(ctx, name), f"Success is measured on {name}.")
 
 
@@ -78,7 +82,7 @@ def _show_off_scale(dimension: Dimension) -> None:
     headline = f"{counted(dimension.off_scale, 'score is', 'scores are')} off the scale"
     text.answer(headline, text.joined(detail), "warn")
     if dimension.off_scale > dimension.off_scale_checked and st.button(
-        "They are mistakes", disabled=locked()
+        "They are mistakes", f"mistakes {dimension.name} {dimension.off_scale}", disabled=locked()
     ):
         decide(lambda ctx: accept_off_scale(ctx, dimension.name), "They stay uncounted.")
 
@@ -88,20 +92,22 @@ def _edit(dimension: Dimension) -> None:
         links.link(f"Edit it in the rubric {dimension.rubric}", "rubrics", rubric=dimension.rubric, edit=1)
         return
     name, scale = dimension.name, dimension.scale
-    with st.form(f"scale {name}"):
-        ends = {"low": "Lowest", "high": "Highest", "pass_mark": "Pass mark"}
+    edit, ends = Edit(f"scale {name}"), {"low": "Lowest", "high": "Highest", "pass_mark": "Pass mark"}
+    label_fields(ends)
+    with st.container(border=True):
         fields: dict[str, Any] = {
-            field: column.number_input(label, value=float(getattr(scale, field)), step=1.0, format="%g")
+            field: edit.ask(column.number_input, label, float(getattr(scale, field)), step=1.0, format="%g")
             for column, (field, label) in zip(st.columns(3), ends.items(), strict=True)
         }
-        fields["higher_is_better"] = st.radio(
+        fields["higher_is_better"] = edit.ask(
+            st.radio,
             "Direction",
-            _DIRECTIONS,
-            int(not scale.higher_is_better),
-            _DIRECTIONS.__getitem__,
+            scale.higher_is_better,
+            options=_DIRECTIONS,
+            format_func=_DIRECTIONS.__getitem__,
             horizontal=True,
         )
-        fields["whole"] = st.checkbox("Whole numbers only", scale.whole)
-        clicked = st.form_submit_button("Save the scale", type="primary", disabled=locked())
-    if confirmed(name, clicked, fields, lambda ctx: of_scale(ctx, name, validated(Scale, fields))):
-        decide(lambda ctx: edit_scale(ctx, name, **fields), "Saved the scale.")
+        fields["whole"] = edit.ask(st.checkbox, "Whole numbers only", scale.whole)
+        clicked = edit.submitted("Save the scale")
+    if confirmed(name, clicked, (fields, scale), lambda ctx: of_scale(ctx, name, validated(Scale, fields))):
+        edit.decide(lambda ctx: edit_scale(ctx, name, **fields), "Saved the scale.")

@@ -5,7 +5,8 @@ import streamlit as st
 from core.intake import conversations
 from core.runs.units import MOST_QUIET_MINUTES
 from pages.widgets import links, text
-from pages.widgets.session import access, decide, locked, reading
+from pages.widgets.editing import Edit
+from pages.widgets.session import access, locked, reading
 
 _CHOICES = {"run": "Runs: each turn by itself", "conversation": "Conversations: all the turns as one"}
 _WHAT_CHANGES = [
@@ -41,14 +42,15 @@ def show_conversations() -> None:
 
 
 def _choose(now: conversations.Standing) -> None:
-    with st.form("counting", border=False):
-        unit = st.radio("Count", [*_CHOICES], [*_CHOICES].index(now.unit), format_func=_CHOICES.__getitem__)
-        minutes = st.number_input(
-            "Minutes without a turn that end a conversation",
-            1,
-            MOST_QUIET_MINUTES,
-            now.quiet_minutes,
-            width=340,
-        )
-        if st.form_submit_button("Save", type="primary", disabled=locked("admin")):
-            decide(lambda ctx: conversations.set_unit(ctx, unit, minutes), f"The project counts {unit}s.")
+    edit = Edit("counting")
+    unit = edit.ask(st.radio, "Count", now.unit, options=[*_CHOICES], format_func=_CHOICES.__getitem__)
+    minutes = edit.ask(
+        st.number_input,
+        "Minutes without a turn that end a conversation",
+        now.quiet_minutes,
+        min_value=1,
+        max_value=MOST_QUIET_MINUTES,
+        width=340,
+    )
+    if edit.submitted("Save", "admin"):
+        edit.decide(lambda ctx: conversations.set_unit(ctx, unit, minutes), f"The project counts {unit}s.")

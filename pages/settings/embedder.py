@@ -10,8 +10,11 @@ from core.llm.embedder import Embedder, EmbedderSettings, Source, choose_embedde
 from core.llm.embedding_local import model_names
 from core.llm.profiles import profiles
 from pages.widgets import text
-from pages.widgets.session import decide, locked, reading
+from pages.widgets.editing import Edit
+from pages.widgets.refusals import label_fields
+from pages.widgets.session import locked, reading
 
+_PRICE = "Dollars for a million tokens"
 _SOURCES: dict[Source, tuple[str, str]] = {
     "default": ("Built in", "English and Chinese. Runs here, after one small download."),
     "fastembed": ("Another fastembed model", "Runs here, after one download."),
@@ -23,37 +26,35 @@ def show_embedder_settings() -> None:
     with reading() as ctx:
         embedder, profile = Embedder.of(ctx), profiles(ctx).get("embedder")
     saved, status = embedder.settings, st.container()
-    source = st.radio(
+    edit = Edit("embedder")
+    source = edit.ask(
+        st.radio,
         "Embedder",
-        list(_SOURCES),
-        list(_SOURCES).index(saved.source),
-        lambda name: _SOURCES[name][0],
+        saved.source,
+        options=list(_SOURCES),
+        format_func=lambda name: _SOURCES[name][0],
         captions=[caption for _, caption in _SOURCES.values()],
     )
-    fields = _ask_details(source, saved if source == saved.source else EmbedderSettings())
+    fields = _ask_details(edit, source, saved if source == saved.source else EmbedderSettings())
     text.note(
         "A change rebuilds the index by itself. Each model has its own scale of similarity, so afterwards "
         "try a few tasks on the Experiences page, and set the threshold on the Versions page."
     )
-    with st.container(horizontal=True):
-        saving, testing = (
-            st.button("Save", type="primary", disabled=locked("admin")),
-            st.button("Test the saved embedder", disabled=locked()),
-        )
-    if saving:
-        decide(lambda ctx: choose_embedder(ctx, source, **fields), "Saved the embedder.")
+    if edit.submitted("Save", "admin"):
+        edit.decide(lambda ctx: choose_embedder(ctx, source, **fields), "Saved the embedder.")
+    testing = st.button("Test the saved embedder", disabled=locked())
     with status:
         _show_status(embedder, testing=testing)
         if profile:
             text.note(" ".join([str(profile.price), *profile.learnt]))
 
 
-def _ask_details(source: Source, start: EmbedderSettings) -> dict[str, Any]:
+def _ask_details(edit: Edit, source: Source, start: EmbedderSettings) -> dict[str, Any]:
     if source == "fastembed":
         names = model_names()
+        known = start.model if start.model in names else None
         return {
-            "model": st.selectbox("Model", names, names.index(start.model) if start.model in names else None)
-            or ""
+            "model": edit.ask(st.selectbox, "Model", known, name="local", options=names, index=None) or ""
         }
     if source == "default":
         return {}
@@ -62,13 +63,17 @@ def _ask_details(source: Source, start: EmbedderSettings) -> dict[str, Any]:
         "The key is read from the environment variable VETLOOP_EMBEDDING_API_KEY, and never stored. "
         "Each new task is one call, and counts toward the daily budget on the Judge page."
     )
+    label_fields({"base_url": "Address", "price": _PRICE})
+    hint = "https://api.example.com/v1"
     return {
-        "base_url": address.text_input("Address", start.base_url, placeholder="https://api.example.com/v1"),
-        "model": model.text_input("Model", start.model),
-        "price": price.number_input(
-            "Dollars for a million tokens",
-            0.0,
-            value=start.price or None,
+        "base_url": edit.ask(address.text_input, "Address", start.base_url, placeholder=hint).strip(),
+        "model": edit.ask(model.text_input, "Model", start.model).strip(),
+        "price": edit.ask(
+            price.number_input,
+            _PRICE,
+            start.price or None,
+            min_value=0.0,
+            value=None,
             format="%.3f",
             placeholder="List price",
         )

@@ -2,12 +2,14 @@
 
 import streamlit as st
 
-from core.base.text import counted
+from core.base.text import counted, with_typed
 from core.intake.backfilling import start_backfill
 from core.llm.models import Models
 from core.runs.features import FeatureRule, TaskFeatures
 from pages.settings.grid import edit_rows
 from pages.widgets import links, text
+from pages.widgets.editing import Edit
+from pages.widgets.refusals import label_fields
 from pages.widgets.session import decide, locked, reading
 
 _COLUMNS = {
@@ -25,26 +27,30 @@ def show_features() -> None:
         settings.model_task_types
     )
     text.answer(
-        f"Tasks without a type get one from {', then '.join(means)}" if means else "Nothing is derived",
+        f"Tasks without a type get one from {', then '.join(means)}"
+        if means
+        else "No task types or features are derived",
         "Task types and features scope experiences, pick rubrics and split comparisons. "
-        "What a run or a call for guidance says itself always stands.",
+        "A type or feature that your agent sends is never replaced.",
         "good" if means else "muted",
     )
-    with st.form("task features", border=False):
-        text.note("Separate keywords with commas. The first rule that matches decides.")
-        rows = edit_rows(_COLUMNS, [rule.as_cells() for rule in settings.rules], key="feature rules")
-        types = st.multiselect(
-            "Where no rule matches, let the cheap model pick one of",
-            settings.model_task_types,
-            settings.model_task_types,
-            accept_new_options=True,
-            placeholder="Type the task types" if has_model else "Set a model on the Judge page first",
-            disabled=not has_model and not settings.model_task_types,
-            help="One call for each new task, within the daily budget. Guidance waits for it.",
-        )
-        if st.form_submit_button("Save", type="primary", disabled=locked("admin")):
-            rules = [*map(FeatureRule.fields_of_cells, rows)]
-            decide(lambda ctx: TaskFeatures.change(ctx, rules=rules, model_task_types=types), "Saved.")
+    edit = Edit("task features")
+    text.note("Separate keywords with commas. The first rule that matches decides.")
+    label_fields(_COLUMNS)
+    rows = edit_rows(edit, "Rules", _COLUMNS, [rule.as_cells() for rule in settings.rules])
+    typed = edit.ask(
+        st.multiselect,
+        "Where no rule matches, let the cheap model pick one of",
+        list(settings.model_task_types),
+        options=settings.model_task_types,
+        accept_new_options=True,
+        placeholder="Type the task types" if has_model else "Set a model on the Judge page first",
+        disabled=not has_model and not settings.model_task_types,
+        help="One call for each new task, within the daily budget. Guidance waits for it.",
+    )
+    if edit.submitted("Save", "admin"):
+        rules, types = [*map(FeatureRule.fields_of_cells, rows)], with_typed(typed, settings.model_task_types)
+        edit.decide(lambda ctx: TaskFeatures.change(ctx, rules=rules, model_task_types=types), "Saved.")
     trying, filling = st.columns(2, gap="large")
     with trying:
         _try_rules(settings)

@@ -5,7 +5,8 @@ import streamlit as st
 from core.gate.auto_approval import Gate
 from core.gate.second_person import Approvals
 from pages.widgets import text
-from pages.widgets.session import decide, locked, reading
+from pages.widgets.editing import Edit
+from pages.widgets.session import reading
 
 
 def show_gate() -> None:
@@ -32,7 +33,8 @@ def show_gate() -> None:
         ],
         widths=["15rem"],
     )
-    with st.form("gate", border=False):
-        wanted = st.toggle("Approve low-risk experiences automatically", on)
-        if st.form_submit_button("Save", disabled=locked("admin")):
-            decide(lambda ctx: Gate.change(ctx, auto_approve=wanted), "Saved.")
+    edit = Edit("gate")
+    wanted = edit.ask(st.toggle, "Approve low-risk experiences automatically", on)
+    if edit.submitted("Save", "admin"):
+        done = f"Automatic approval is {'on' if wanted else 'off'}."
+        edit.decide(lambda ctx: Gate.change(ctx, auto_approve=wanted), done)

@@ -1,25 +1,39 @@
 """A small table of text that people edit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import pandas as pd
 import streamlit as st
 
+from pages.widgets.editing import Edit
 
-def edit_rows(
-    columns: Mapping[str, str], rows: Sequence[Mapping[str, str]], *, key: str
-) -> list[dict[str, str]]:
-    """Show an editable table, and return its rows.
+Rows = list[dict[str, str]]
+
+
+def edit_rows(edit: Edit, label: str, columns: Mapping[str, str], stored: Rows) -> Rows:
+    """Show an editable table as part of an edit, and return its rows.
 
     `columns` gives each field its heading. Blank rows are dropped.
     """
+    # Streamlit keeps edits as changes to the rows that it was given, and forgets them with the view.
+    rows = edit.kept(label, dict.fromkeys(("given", "typed", "stored"), stored))
+    if edit.key(f"{label} {rows['given']}") not in st.session_state:
+        rows["given"] = rows["typed"]
     edited = st.data_editor(
-        pd.DataFrame(rows, columns=list(columns), dtype="string"),
+        pd.DataFrame(rows["given"], columns=list(columns), dtype="string"),
         column_config={name: st.column_config.TextColumn(heading) for name, heading in columns.items()},
         num_rows="dynamic",
         hide_index=True,
-        # Edits are kept as changes to the rows shown, so saved rows need a fresh editor.
-        key=f"{key} {rows}",
+        key=edit.key(f"{label} {rows['given']}"),
     )
     filled = edited.fillna("").to_numpy().tolist()
-    return [dict(zip(columns, cells, strict=True)) for cells in filled if any(cells)]
+    rows["typed"] = [dict(zip(columns, cells, strict=True)) for cells in filled if any(cells)]
+    if rows["typed"] == rows["stored"] != stored:
+        rows |= dict.fromkeys(rows, stored)
+        st.rerun()
+    edit.watch(label, _in_lines(stored, columns), _in_lines(rows["typed"], columns))
+    return rows["typed"]
+
+
+def _in_lines(rows: Rows, columns: Mapping[str, str]) -> list[str]:
+    return [" | ".join(row[name] for name in columns) for row in rows]

@@ -5,10 +5,11 @@ import streamlit as st
 from core.base.figures import moment
 from core.base.rights import NEEDS
 from core.base.text import counted
+from core.base.workspace import Context
 from core.team import keys
 from core.team.sign_in import configured_sign_in
 from pages.widgets import text
-from pages.widgets.session import attempt, decide, locked, reading
+from pages.widgets.session import decide, locked, reading
 
 _JUST_MADE = "key just made"
 
@@ -22,18 +23,24 @@ def show_keys() -> None:
     with reading() as ctx:
         found = keys.list_keys(ctx)
     working = [key.name for key in found if not key.revoked_at]
-    if secret := st.session_state.pop(_JUST_MADE, None):
+    made: dict[str, str] = st.session_state.setdefault(_JUST_MADE, {})
+    if uncopied := {name: made[name] for name in working if name in made}:
         text.answer("Copy the key now", "Only its hash is stored, so it cannot be shown again.", "warn")
-        st.code(f"export VETLOOP_API_KEY={secret}", "bash")
+        for name, secret in uncopied.items():
+            text.note(name)
+            st.code(f"export VETLOOP_API_KEY={secret}", "bash")
+        st.button("I have copied it", on_click=made.clear)
     elif configured_sign_in().method:
         headline = (
             f"{counted(len(working), 'key works', 'keys work')}" if working else "No agent can connect yet"
         )
         text.answer(
-            headline, "Every agent needs one. It names the project by itself.", "good" if working else "warn"
+            headline,
+            "Every agent needs a key, which also selects this project.",
+            "good" if working else "warn",
         )
     else:
-        detail = "Sign-in is off. A key that is sent is still held to its scopes and its tenant."
+        detail = "Sign-in is off. If an agent sends a key anyway, its scopes and tenant still apply."
         text.answer("Agents on this machine need no key", detail)
     listing, changing = st.columns([3, 2], gap="large")
     with listing:
@@ -44,7 +51,7 @@ def show_keys() -> None:
         if working:
             _offer_revoking(working)
     with changing:
-        _offer_key()
+        _offer_key(made)
 
 
 def _row(key: keys.Key) -> list[object]:
@@ -53,10 +60,10 @@ def _row(key: keys.Key) -> list[object]:
     return [key.name, f"…{key.ending}", text.joined(scopes, " "), key.tenant or "All", made]
 
 
-def _offer_key() -> None:
+def _offer_key(made: dict[str, str]) -> None:
     with st.form("key"):
         text.heading("Make a key")
-        name = st.text_input("Name", placeholder="production", max_chars=60)
+        name = st.text_input("Name", placeholder="production", max_chars=60).strip()
         scopes = [
             scope
             for scope, meaning in NEEDS.items()
@@ -66,13 +73,17 @@ def _offer_key() -> None:
             st.text_input("Only for this tenant", placeholder="All tenants", max_chars=100).strip() or None
         )
         asked = st.form_submit_button("Make the key", type="primary")
-    if asked and (secret := attempt(lambda ctx: keys.create(ctx, name, scopes, tenant))):
-        st.session_state[_JUST_MADE] = secret
-        st.rerun()
+
+    def make(ctx: Context) -> None:
+        # Noted at once, since any click can stop this run before the secret is drawn.
+        made[name] = keys.create(ctx, name, scopes, tenant)
+
+    if asked:
+        decide(make, "")
 
 
 def _offer_revoking(working: list[str]) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = st.selectbox("Revoke a key", working, index=None)
+        name = st.selectbox("Revoke a key", working, index=None, key="_revoking")
         if st.button("Revoke for good", disabled=name is None) and name:
             decide(lambda ctx: keys.revoke(ctx, name), f"Revoked {name}.")

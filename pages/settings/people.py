@@ -23,7 +23,7 @@ def show_people() -> None:
         team, approvals = people.list_people(ctx), Approvals.load(ctx)
     if configured_sign_in().method:
         headline = f"{counted(len(team), 'person', 'people')} can open this project"
-        text.answer(headline, "Nobody else sees even its name. A change of role holds at once.", "good")
+        text.answer(headline, "Nobody else can see it. A change of role takes effect at once.", "good")
     else:
         detail = "Anyone on this machine can do everything. Roles apply once it is on: see docs/sign-in.md."
         text.answer("Sign-in is off", detail)
@@ -45,7 +45,9 @@ def show_people() -> None:
 def _offer_role() -> None:
     with st.form("role"):
         text.heading("Add a person, or change a role")
-        person = st.text_input("Their email address, or the name that sign-in gives them", max_chars=100)
+        person = st.text_input(
+            "Their email address, or the name that sign-in gives them", max_chars=100
+        ).strip()
         role = st.radio("Role", list(ROLES), index=1, format_func=str.title, captions=_MEANINGS)
         if st.form_submit_button("Save the role", type="primary"):
             decide(lambda ctx: people.set_role(ctx, person, role), f"{person} is now {role}.")
@@ -53,7 +55,7 @@ def _offer_role() -> None:
 
 def _offer_removal(team: list[people.Person]) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        person = st.selectbox("Remove a person", [one.person for one in team], index=None)
+        person = st.selectbox("Remove a person", [one.person for one in team], index=None, key="_removing")
         if st.button("Remove", disabled=person is None) and person:
             decide(lambda ctx: people.remove(ctx, person), f"Removed {person}.")
 

@@ -1,5 +1,7 @@
 """Redaction rules, and forgetting a customer."""
 
+from functools import partial
+
 import streamlit as st
 
 from core.admin.forgetting import forget, why_none_found
@@ -9,7 +11,10 @@ from core.runs.erasing import runs_of_user
 from core.runs.redaction import KINDS, Privacy, Redactor
 from pages.settings.grid import edit_rows
 from pages.widgets import text
-from pages.widgets.session import access, announce, decide, locked, reading
+from pages.widgets.clicks import once
+from pages.widgets.editing import Edit
+from pages.widgets.refusals import label_fields
+from pages.widgets.session import access, announce, locked, reading
 
 _NAMES = {
     "secret": "API keys",
@@ -31,15 +36,21 @@ def show_privacy() -> None:
     else:
         text.answer("Nothing is redacted", "Runs are stored as they arrive. Choose what to remove below.")
     rules, trying = st.columns([3, 2], gap="large")
-    with rules, st.form("privacy", border=False):
-        kinds = st.pills(
-            "Remove", KINDS, selection_mode="multi", default=privacy.kinds, format_func=_NAMES.__getitem__
+    with rules:
+        edit = Edit("privacy")
+        kinds = edit.ask(
+            st.pills,
+            "Remove",
+            list(privacy.kinds),
+            options=KINDS,
+            selection_mode="multi",
+            format_func=_NAMES.__getitem__,
         )
         text.note("Your own rules. Each match is replaced by its rule's name, in square brackets.")
-        columns = {"name": "Name", "pattern": "Regular expression"}
-        own = edit_rows(columns, [rule.model_dump() for rule in privacy.rules], key="redaction rules")
-        if st.form_submit_button("Save the rules", type="primary", disabled=locked("admin")):
-            decide(lambda ctx: Privacy.change(ctx, kinds=kinds, rules=own), "Saved the redaction rules.")
+        label_fields(columns := {"name": "Name", "pattern": "Regular expression"})
+        own = edit_rows(edit, "Your own rules", columns, [rule.model_dump() for rule in privacy.rules])
+        if edit.submitted("Save the rules", "admin"):
+            edit.decide(lambda ctx: Privacy.change(ctx, kinds=kinds, rules=own), "Saved the redaction rules.")
     with trying:
         if sample := st.text_area("Try the saved rules", placeholder="Paste some text. It is not stored."):
             text.paragraph(Redactor(privacy).text(sample))
@@ -51,14 +62,16 @@ def _offer_forgetting() -> None:
     text.note(
         "Erases their content from runs, scores, caches and indexes. The figures stay. This cannot be undone."
     )
-    user = st.text_input("The customer, as your runs name their user", width=420)
+    user = st.text_input("The customer, as your runs name their user", width=420).strip()
     if not user:
         return
     with reading() as ctx:
         found = len(runs_of_user(ctx, user, missed_runs_of(ctx, user)))
         if not found:
             text.answer("No run names this customer", why_none_found(ctx), "warn")
-    if st.button(f"Erase {counted(found, 'run')} for good", type="primary", disabled=locked("admin")):
+    erase = f"Erase {counted(found, 'run')} for good"
+    # Keyed by the customer, so that a click cannot erase one whose count was not shown.
+    if st.button(erase, f"forget {user}", type="primary", disabled=locked("admin")):
         with st.spinner("Erasing"):
-            announce(str(forget(access(), user)))
+            announce(str(once(partial(forget, access(), user))))
         st.rerun()

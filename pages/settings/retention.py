@@ -4,7 +4,8 @@ import streamlit as st
 
 from core.admin.keeping import FEWEST_DAYS, MOST_DAYS, Retention
 from pages.widgets import text
-from pages.widgets.session import decide, locked, reading
+from pages.widgets.editing import Edit
+from pages.widgets.session import reading
 
 _USUAL_DAYS = 90
 _WHAT_HAPPENS = [
@@ -30,15 +31,20 @@ def show_retention() -> None:
             "Everything is kept", "To save space, or to hold less of what customers said, trim old runs."
         )
     choosing, explaining = st.columns([2, 3], gap="large")
-    with choosing, st.form("retention", border=False):
-        on = st.toggle("Trim old runs", value=bool(days))
-        period = st.number_input(
-            "Days after a run began", FEWEST_DAYS, MOST_DAYS, days or _USUAL_DAYS, width=220
-        )
-        text.note("Trimming cannot be undone. It also applies to old runs that you import later.")
-        if st.form_submit_button("Save", type="primary", disabled=locked("admin")):
-            decide(
-                lambda ctx: Retention.change(ctx, days=period if on else None), "Saved the retention period."
+    with choosing:
+        edit, period = Edit("retention"), None
+        if edit.ask(st.toggle, "Trim old runs", bool(days)):
+            period = edit.ask(
+                st.number_input,
+                "Days after a run began",
+                days or _USUAL_DAYS,
+                min_value=FEWEST_DAYS,
+                max_value=MOST_DAYS,
+                width=220,
             )
+        text.note("Trimming cannot be undone. It also applies to old runs that you import later.")
+        if edit.submitted("Save", "admin"):
+            done = f"Runs are trimmed after {period:,} days." if period else "Trimming is off."
+            edit.decide(lambda ctx: Retention.change(ctx, days=period), done)
     with explaining:
         text.table(["When trimming", "What"], _WHAT_HAPPENS, widths=["8rem", "auto"])

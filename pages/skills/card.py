@@ -29,13 +29,12 @@ def show_card(proposal: Proposal) -> None:
     def content() -> None:
         _show_content(skill)
         _show_missing_tools(skill)
-        if current.status == "candidate" and proposal.standing:
-            show_changes(_in_words(proposal.standing[-1]), _in_words(current), _FIELDS)
         _show_examples(current)
 
     frame.show_card(
         proposal,
         content,
+        compare=lambda before, after: show_changes(_in_words(before), _in_words(after), _FIELDS),
         edit=lambda: links.go("skills", skill=current.id, edit=1),
         below=lambda: show_preview(current),
     )

@@ -1,6 +1,6 @@
 """The form for a new skill, and for an edit."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 import streamlit as st
@@ -11,15 +11,15 @@ from core.mining.skills.writing import edit_skill, propose_skill
 from core.proposals import lineage
 from core.proposals.experiences import read_features
 from core.proposals.library import LibraryFilter, find_experiences
-from core.proposals.model import Evidence, Revision
+from core.proposals.model import Revision
 from core.proposals.skills import CHECKS, MOST_STEPS, Check, Skill, SkillStep, read_arguments
 from core.proposals.store import evidence_of
-from pages.widgets import links, text
+from pages.widgets import text
+from pages.widgets.editing import Edit
 from pages.widgets.review import fields as shared
-from pages.widgets.session import attempt, locked, reading
+from pages.widgets.session import reading
 
 Part = TypeVar("Part")
-Save = Callable[[Context, dict[str, Any], list[Evidence], list[str]], Revision]
 
 _EXPERIENCES_OFFERED = 500
 _WIDTHS = [5, 3, 4]
@@ -31,88 +31,71 @@ _ARGUMENTS = (
 
 def write_new() -> None:
     text.heading("A new skill")
-    _show_form(
-        "_new skill", Skill.model_construct(name="", trigger_condition="", steps=()), [], [], propose_skill
-    )
+    _show_form(Edit("new skill"), Skill.model_construct(name="", trigger_condition="", steps=()), None)
 
 
 def edit(revision: Revision) -> None:
-    key = f"_edit {revision.id}"
-    began = shared.begin_edit(key, revision)
+    _show_form(shared.begin_edit(revision), Skill.model_validate(revision.content), revision)
 
-    def save(ctx: Context, fields: dict[str, Any], evidence: list[Evidence], built_on: list[str]) -> Revision:
-        st.session_state[key] = revision.target
-        saved = edit_skill(ctx, began, fields, evidence)
-        lineage.build_on(ctx, saved.id, built_on)
-        return saved
 
+def _show_form(form: Edit, start: Skill, edited: Revision | None) -> None:
     with reading() as ctx:
-        evidence = evidence_of(ctx, [revision.key])[revision.key]
-        sources = lineage.sources(ctx, revision, direct=True)
-    _show_form(key, Skill.model_validate(revision.content), evidence, sources, save)
-
-
-def _show_form(key: str, start: Skill, linked: list[Evidence], sources: list[Revision], save: Save) -> None:
-    with st.form(f"{key} form", enter_to_submit=False, border=False):
-        left, right = st.columns([5, 2], gap="large")
-        with left:
-            fields = _ask_trigger(key, start)
-            steps, fields["checks"] = _ask_steps(key, start.steps), _ask_checks(key, start.checks)
-            fields["examples"] = shared.ask_examples(key, start.examples)
-        with right:
-            fields |= shared.ask_scope(key, start)
-            built_on, evidence = _ask_sources(key, sources), shared.ask_evidence(key, linked)
-        submitted = left.form_submit_button("Save for review", type="primary", disabled=locked())
+        linked = evidence_of(ctx, [edited.key])[edited.key] if edited else []
+        sources = lineage.sources(ctx, edited, direct=True) if edited else []
+    left, right = st.columns([5, 2], gap="large")
+    with left:
+        fields = _ask_trigger(form, start)
+        steps, fields["checks"] = _ask_steps(form, start.steps), _ask_checks(form, start.checks)
+        fields["examples"] = shared.ask_examples(form, start.examples)
+    with right:
+        fields |= shared.ask_scope(form, start)
+        built_on, evidence = _ask_sources(form, sources), shared.ask_evidence(form, linked)
 
     def store(ctx: Context) -> Revision:
         read = [step | {"arguments": read_arguments(step["arguments"])} for step in steps]
-        features = read_features(fields["features"], start.features)
-        return save(ctx, fields | {"steps": read, "features": features}, evidence, built_on)
+        whole = fields | {"steps": read, "features": read_features(fields["features"], start.features)}
+        if not edited:
+            return propose_skill(ctx, whole, evidence, built_on)
+        saved = edit_skill(ctx, edited.target, whole, evidence)
+        lineage.build_on(ctx, saved.id, built_on)
+        return saved
 
-    if submitted:
-        with left:
-            saved = attempt(store, shared.saved_as)
-        if saved:
-            links.go("skills", skill=saved.id)
+    shared.save_for_review(form, store, edited, "skills")
 
 
-def _ask_trigger(key: str, start: Skill) -> dict[str, Any]:
-    fields: dict[str, Any] = {"name": st.text_input("Name", start.name, key=f"{key} name")}
+def _ask_trigger(form: Edit, start: Skill) -> dict[str, Any]:
+    fields: dict[str, Any] = {"name": form.ask(st.text_input, "Name", start.name)}
     when, limits = st.columns(2)
-    fields["trigger_condition"] = when.text_area(
+    fields["trigger_condition"] = form.ask(
+        when.text_area,
         "Applies when",
         start.trigger_condition,
-        68,
-        key=f"{key} trigger_condition",
+        height=68,
         placeholder="The kind of task, in the words and language that tasks use.",
     )
-    fields["limits"] = limits.text_area(
-        "Limits", start.limits, 68, key=f"{key} limits", placeholder="Optional. Where it does not hold."
+    fields["limits"] = form.ask(
+        limits.text_area, "Limits", start.limits, height=68, placeholder="Optional. Where it does not hold."
     )
-    return fields | {"keywords": shared.ask_keywords(key, start.keywords)}
+    return fields | {"keywords": shared.ask_keywords(form, start.keywords)}
 
 
-def _ask_steps(key: str, steps: Sequence[SkillStep]) -> list[dict[str, Any]]:
+def _ask_steps(form: Edit, steps: Sequence[SkillStep]) -> list[dict[str, Any]]:
     asked = []
-    for number, step in _rows(f"{key} steps", "step", steps, fewest=2):
+    for number, step in _rows(form, "step", steps, fewest=2):
         words, tool, given = st.columns(_WIDTHS)
-        arguments = as_text(step.arguments) if step else ""
         row = {
             # An area, since advice that became a step may have several lines.
-            "instruction": words.text_area(
-                f"Step {number}", step.instruction if step else "", 68, key=f"{key} step {number}"
+            "instruction": form.ask(
+                words.text_area, f"Step {number}", step.instruction if step else "", height=68
             ),
-            "tool": tool.text_input(
-                f"Tool {number}",
-                step.tool or "" if step else "",
-                key=f"{key} tool {number}",
-                placeholder="Optional",
+            "tool": form.ask(
+                tool.text_input, f"Tool {number}", step.tool or "" if step else "", placeholder="Optional"
             ).strip()
             or None,
-            "arguments": given.text_input(
+            "arguments": form.ask(
+                given.text_input,
                 f"Arguments {number}",
-                arguments,
-                key=f"{key} arguments {number}",
+                as_text(step.arguments) if step else "",
                 placeholder="The agent chooses",
                 help=_ARGUMENTS if number == 1 else None,
             ),
@@ -121,55 +104,58 @@ def _ask_steps(key: str, steps: Sequence[SkillStep]) -> list[dict[str, Any]]:
     return asked
 
 
-def _ask_checks(key: str, checks: Sequence[Check]) -> list[dict[str, Any]]:
-    kinds, asked = [None, *CHECKS], []
-    for number, check in _rows(f"{key} checks", "check", checks, fewest=1):
+def _ask_checks(form: Edit, checks: Sequence[Check]) -> list[dict[str, Any]]:
+    asked = []
+    for number, check in _rows(form, "check", checks, fewest=1):
         choice, tool, value = st.columns(_WIDTHS)
-        kind = choice.selectbox(
-            f"Check {number}",
-            kinds,
-            kinds.index(check.kind if check else None),
-            lambda kind: CHECKS[kind].format(tool="TOOL", value="VALUE") if kind else "No check",
-            key=f"{key} check {number}",
-        )
         row = {
-            "kind": kind,
-            "tool": tool.text_input(
-                "Its tool", check.tool or "" if check else "", key=f"{key} check tool {number}"
+            "kind": form.ask(
+                choice.selectbox,
+                f"Check {number}",
+                check.kind if check else "",
+                options=["", *CHECKS],
+                format_func=lambda kind: (
+                    CHECKS[kind].format(tool="TOOL", value="VALUE") if kind else "No check"
+                ),
+            )
+            or None,
+            "tool": form.ask(
+                tool.text_input, "Its tool", check.tool or "" if check else "", name=f"check tool {number}"
             ).strip()
             or None,
-            "value": value.text_input(
-                "Its value", check.value if check else "", key=f"{key} check value {number}"
+            "value": form.ask(
+                value.text_input, "Its value", check.value if check else "", name=f"check value {number}"
             ),
         }
-        asked += [row] if kind else []
+        asked += [row] if any(row.values()) else []
     return asked
 
 
-def _rows(key: str, noun: str, parts: Sequence[Part], fewest: int) -> Iterator[tuple[int, Part | None]]:
+def _rows(form: Edit, noun: str, parts: Sequence[Part], fewest: int) -> Iterator[tuple[int, Part | None]]:
     """Yield a numbered row for each part, then blank rows; then show the button that adds another."""
-    count = max(len(parts), fewest, st.session_state.get(key, 0))
+    counts: dict[str, int] = form.kept("rows", {})
+    counts[noun] = count = max(len(parts), fewest, counts.get(noun, 0))
     yield from enumerate([*parts, *[None] * (count - len(parts))], 1)
-    st.form_submit_button(
+    st.button(
         f"Add a {noun}",
-        on_click=st.session_state.update,
-        args=[{key: count + 1}],
+        on_click=counts.update,
+        args=[{noun: count + 1}],
         type="tertiary",
         icon=":material/add:",
         disabled=count >= MOST_STEPS,
     )
 
 
-def _ask_sources(key: str, sources: list[Revision]) -> list[str]:
+def _ask_sources(form: Edit, sources: list[Revision]) -> list[str]:
     with reading() as ctx:
         approved = find_experiences(ctx, LibraryFilter("approved"), limit=_EXPERIENCES_OFFERED)
     titles = {one.id: f"{one.title} ({one.id})" for one in (*sources, *approved)}
-    return st.multiselect(
+    return form.ask(
+        st.multiselect,
         "Built on",
-        list(titles),
         [one.id for one in sources],
-        titles.__getitem__,
-        key=f"{key} built on",
+        options=list(titles),
+        format_func=titles.__getitem__,
         placeholder="No experience",
         help="If one of these is retired, or a fact that it depends on changes, this skill goes to recheck.",
     )

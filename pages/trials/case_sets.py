@@ -18,6 +18,7 @@ from core.trials.casesets import CaseSet
 from core.trials.from_runs import MOST_RUNS, RunChoice, cases_from_runs
 from core.trials.inputs import INPUT, conversation_of
 from pages.widgets import links, text
+from pages.widgets.refusals import label_fields
 from pages.widgets.session import access, attempt, decide, locked, reading
 
 _SHOWN = 200
@@ -92,7 +93,10 @@ def _show_set(one: CaseSet) -> None:
             text.note(f"These are the first {_SHOWN}. The download has all of them.")
     with st.container(horizontal=True):
         if st.button(
-            "Mark as reviewed", help="You have checked that its answers still hold.", disabled=locked()
+            "Mark as reviewed",
+            f"reviewed {one.key}",
+            help="You have checked that its answers still hold.",
+            disabled=locked(),
         ):
             decide(lambda ctx: casesets.mark_reviewed(ctx, one.name), "Marked as reviewed.")
         if not one.sealed:
@@ -142,7 +146,7 @@ def _add_cases(chosen: CaseSet | None) -> None:
         "Name of the set",
         chosen.name if chosen else "",
         help="An existing name makes that set's next version.",
-    )
+    ).strip()
     add = st.checkbox("Keep the cases that the set already has", value=True)
     sealed = st.checkbox(
         "Seal it, as a final set", help="Nobody can then look at its cases. This cannot be undone."
@@ -162,8 +166,8 @@ def _from_file() -> Callable[[Context], list[Case]] | None:
     )
     upload = st.file_uploader("File", label_visibility="collapsed")
     first, second = st.columns(2)
-    task = first.text_input("The task's column", placeholder="task")
-    expected = second.text_input("The expected result's column", placeholder="expected")
+    task = first.text_input("The task's column", placeholder="task").strip()
+    expected = second.text_input("The expected result's column", placeholder="expected").strip()
     any_of = st.checkbox(
         "That column lists several right results",
         help="As a JSON list, or with | or line breaks between them.",
@@ -201,4 +205,10 @@ def _from_runs() -> Callable[[Context], list[Case]]:
         "expected_calls": must.text_input("Those that failed should have called", placeholder="escalate"),
         "forbidden_calls": must_not.text_input("They should not have called", placeholder="refund"),
     }
+    label_fields(
+        {
+            "expected_calls": "Those that failed should have called",
+            "forbidden_calls": "They should not have called",
+        }
+    )
     return lambda ctx: cases_from_runs(ctx, validated(RunChoice, choice))

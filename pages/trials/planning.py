@@ -32,6 +32,7 @@ def show_new_trial() -> None:
         "Experiences, skills and patches",
         names,
         format_func=names.__getitem__,
+        key="_trial revisions",
         help="Several are tried as one batch. One that is live already is tried against its absence.",
     )
     leave_out = None
@@ -45,10 +46,17 @@ def show_new_trial() -> None:
             help="The baseline then gets the other members too.",
         )
     drafted = bool(changes) and st.checkbox(text.plain(f"The changes in the draft: {changes}"))
-    with st.expander("More changes"):
-        prompt = st.text_area("Another prompt for the candidate")
+    typed = any(st.session_state.get(key) for key in ("_trial prompt", "_trial settings"))
+    with st.expander("More changes", expanded=typed):
+        prompt = st.text_area(
+            "Another prompt for the candidate", key="_trial prompt", persist_state="session"
+        )
         settings = st.text_area(
-            "Settings for the candidate", placeholder="top_k = 3", help="One on each line."
+            "Settings for the candidate",
+            placeholder="top_k = 3",
+            help="One on each line.",
+            key="_trial settings",
+            persist_state="session",
         )
         code = st.checkbox("The arms run different checkouts of my code")
         limits = ask_percentages(RiseLimits(), RISES, "trial")
@@ -63,4 +71,5 @@ def show_new_trial() -> None:
             return validated(Plan, tried | {"code": code} | how | limits)
 
         if trial := attempt(lambda ctx: open_trial(ctx, plan())):
+            del st.session_state["_trial prompt"], st.session_state["_trial settings"]
             links.go("trials", trial=trial.id)

@@ -1,5 +1,7 @@
 """The draft: its pending changes, their release, and what is approved but left out."""
 
+from itertools import islice
+
 import streamlit as st
 
 from core.base.text import counted, opening
@@ -19,7 +21,7 @@ from pages.versions.changes import show_changes, title
 from pages.versions.editor import edit_policy
 from pages.versions.planning import ask_for_plan
 from pages.widgets import links, text
-from pages.widgets.session import attempt, decide, last_shown, locked, reading
+from pages.widgets.session import attempt, decide, last_shown, locked, reading, refuse
 from pages.widgets.trials.card import start_trial
 
 _MOST_OFFERED = 500
@@ -29,10 +31,40 @@ def show_draft() -> None:
     with reading() as ctx:
         current, left_out, label = draft.read(ctx), draft.left_out(ctx), draft.next_label(ctx)
         last = next(iter(store.recent(ctx, limit=1)), None)
+    seen = last_shown("draft stamp", current.stamp)
+    # The editor runs first, so that a release knows of text that is not saved.
+    above, below = st.container(), st.container()
+    with below:
+        text.heading("Edit the draft")
+        with st.container(border=True):
+            unsaved = edit_policy(current)
+    with above:
+        _show_pending(current, last)
+        # A click on a draft that someone else has just emptied still gets its answer.
+        if current.changes or _releasing():
+            _release(current, seen, label, last, unsaved=unsaved)
+        if left_out:
+            _put_back(left_out)
+        show_adjustments()
+
+
+def _mention_rollout(running: Rollout) -> None:
+    detail = "Its changes are not listed here, and the draft cannot be released until it ends."
+    see = links.anchor("See the rollout", "versions", view="Rollout")
+    headline = f"{running.label} is rolling out to {running.share * 100:g}% of traffic"
+    text.answer(headline, text.joined([detail, see], " "), "warn")
+
+
+def _show_pending(current: Draft, last: Rollout | None) -> None:
+    with reading() as ctx:
         undone = taken_back(ctx).among(current.changes) if current.changes else {}
         joint = by_joint_trial(ctx, (swap.member.revision_key for swap in current.changes.swaps))
-    seen = last_shown("draft stamp", current.stamp)
     serving = f"The agent gets {current.live.label}" if current.live else "The agent runs without guidance"
+    if last and last.state == "running":
+        _mention_rollout(last)
+        serving = (
+            f"The rest of the traffic {f'gets {current.live.label}' if current.live else 'has no guidance'}"
+        )
     if current.changes:
         text.answer(f"{counted(len(current.changes), 'change')} to release", f"{serving} until then.")
         show_changes(current.changes)
@@ -51,21 +83,13 @@ def show_draft() -> None:
             "Nothing to release", f"{serving}. Edit the draft below, or approve an experience.", "muted"
         )
         links.link("Review experiences", "experiences")
-    # A click on a draft that someone else has just emptied still gets its answer.
-    if current.changes or _releasing():
-        _release(current, seen, label, last)
-    if left_out:
-        _put_back(left_out)
-    show_adjustments()
-    text.heading("Edit the draft")
-    edit_policy(current.policy, seen)
 
 
 def _releasing() -> bool:
     return any(st.session_state.get(key) for key in ("release draft", "roll out draft"))
 
 
-def _release(current: Draft, seen: str, next_label: str, last: Rollout | None) -> None:
+def _release(current: Draft, seen: str, next_label: str, last: Rollout | None, *, unsaved: bool) -> None:
     names = {edit.id: title(edit) for edit in current.changes.edits}
     names |= {swap.id: _name(swap.member) for swap in current.changes.swaps[:_MOST_OFFERED]}
     offered = last_shown("draft changes", names)
@@ -75,8 +99,6 @@ def _release(current: Draft, seen: str, next_label: str, last: Rollout | None) -
     busy = last is not None and last.state == "running"
     with reading() as ctx:
         unit = unit_name(ctx)
-    if last and busy:
-        text.note(f"{last.label} is rolling out. The draft can be released once that has ended.")
     with st.form("release", enter_to_submit=False):
         which, why, labelled = st.columns([3, 4, 1.5])
         chosen = which.multiselect(
@@ -85,7 +107,9 @@ def _release(current: Draft, seen: str, next_label: str, last: Rollout | None) -
         reason = why.text_input(
             "Reason", placeholder="Required. Kept in the history", key=f"release reason {next_label}"
         )
-        label = labelled.text_input("Label", placeholder=next_label, key=f"release label {next_label}")
+        label = labelled.text_input(
+            "Label", placeholder=next_label, key=f"release label {next_label}"
+        ).strip()
         with st.expander("Stages and guardrails of the rollout"):
             fields = ask_for_plan(last.plan if last else Plan(), unit)
         text.note(
@@ -107,9 +131,13 @@ def _release(current: Draft, seen: str, next_label: str, last: Rollout | None) -
             plan = validated(Plan, fields | {"shares": read_shares(fields["shares"])})
             return steering.start(ctx, reason, plan, only=chosen or None, label=label or None, seen=seen)
 
-        if roll_out and (started := attempt(start, "The rollout has begun.")):
+        if unsaved and (roll_out or release):
+            refuse(
+                "The editor below has changes that are not saved. Save them to the draft, or discard them."
+            )
+        elif roll_out and (started := attempt(start, "The rollout has begun.")):
             links.go("versions", view="Rollout", rollout=started.label)
-        if release:
+        elif release:
             decide(
                 lambda ctx: draft.release(ctx, reason, only=chosen or None, label=label or None, seen=seen),
                 "Released. The agent gets the new version from now on.",
@@ -117,18 +145,25 @@ def _release(current: Draft, seen: str, next_label: str, last: Rollout | None) -
         if discard and chosen:
             decide(lambda ctx: draft.discard(ctx, chosen, seen=seen), "Discarded.")
         elif discard:
-            text.answer("Nothing was changed", "Choose the changes to discard first.", "warn")
+            refuse("Choose the changes to discard first.")
 
 
 def _put_back(left_out: list[Member]) -> None:
-    names = {member.revision_key: _name(member) for member in left_out[:_MOST_OFFERED]}
+    names = {member.revision_key: _name(member) for member in left_out}
+    shown = last_shown("left out", names)
+    # A click means what was listed, not what has been left out since.
+    names = dict(islice((shown if st.session_state.get("put into draft") else names).items(), _MOST_OFFERED))
     with st.expander(f"Approved, but left out ({len(left_out):,})"), st.form("put back", border=False):
         text.note("A discard or a rollback left these outside the live version and the draft.")
         chosen = st.multiselect(
-            "Experiences", names, format_func=names.__getitem__, placeholder="All of them"
+            "Experiences",
+            names,
+            format_func=names.__getitem__,
+            placeholder="All of them",
+            key="put back only",
         )
-        if st.form_submit_button("Put into the draft", disabled=locked()):
-            keys = chosen or [member.revision_key for member in left_out]
+        if st.form_submit_button("Put into the draft", key="put into draft", disabled=locked()):
+            keys = chosen or [*shown]
             decide(lambda ctx: draft.put_back(ctx, keys), "Put into the draft.")
 
 

@@ -6,18 +6,19 @@ import orjson
 import streamlit as st
 
 from core.base.errors import InvalidError
-from core.base.text import as_text, digest
+from core.base.text import as_text, with_typed
 from core.base.workspace import Context
 from core.policies import draft
-from core.policies.draft import PolicyEdit
-from core.policies.model import Policy
+from core.policies.draft import Draft, PolicyEdit
+from core.policies.model import PolicySettings
 from core.runs.search import tool_names
-from pages.widgets.session import decide, locked, reading
+from pages.widgets.editing import Edit
+from pages.widgets.refusals import label_fields
+from pages.widgets.session import reading
 
-_SAVE, _BASE = "save draft", "draft base"
 _NUMBERS = {
-    "top_k": ("Experiences a call", "top_k: the most that one call for guidance gets."),
-    "similarity_threshold": ("Least similarity", "similarity_threshold, 0 to 1: how near a task must be."),
+    "top_k": ("Experiences per call", "top_k: the most that one call for guidance gets."),
+    "similarity_threshold": ("Minimum similarity", "similarity_threshold, 0 to 1: how near a task must be."),
     "size_budget": ("Size budget", "size_budget: the most characters of advice in one call."),
     "past_cases": ("Past cases", "past_cases: how many similar runs seed the plan."),
     "withheld_share": (
@@ -32,48 +33,50 @@ _OTHERS_HELP = (
 )
 
 
-def edit_policy(current: Policy, seen: str) -> None:
-    # A save is read against the policy that filled the form, so that a refusal keeps what was typed.
-    base: Policy = st.session_state.get(_BASE, current) if st.session_state.get(_SAVE) else current
-    st.session_state[_BASE] = base
-    key, settings = digest(base.model_dump()), base.settings.model_dump()
+def edit_policy(current: Draft) -> bool:
+    """Show the form, and return whether it holds changes that are not saved."""
+    base, edit = current.policy, Edit("draft")
+    settings = base.settings.model_dump()
     with reading() as ctx:
         known_tools = sorted({*tool_names(ctx), *(base.tools or ())})
-    with st.form("policy"):
-        prompt = st.text_area(
-            "Prompt",
-            base.prompt,
-            220,
-            key=f"prompt {key}",
-            placeholder="Empty: the agent uses its own prompt.",
+    label_fields({f"settings.{name}": label for name, (label, _) in _NUMBERS.items()})
+    hint = "Empty: the agent uses its own prompt."
+    prompt = edit.ask(st.text_area, "Prompt", base.prompt, height=220, placeholder=hint)
+    numbers = {
+        name: edit.ask(
+            place.number_input,
+            label,
+            settings[name],
+            step=1 if PolicySettings.model_fields[name].annotation is int else 0.01,
+            help=hint,
         )
-        numbers = {
-            name: place.number_input(label, value=settings[name], help=hint, key=f"{name} {key}")
-            for place, (name, (label, hint)) in zip(st.columns(len(_NUMBERS)), _NUMBERS.items(), strict=True)
-        }
-        left, right = st.columns(2)
-        limited = left.checkbox("Allow only these tools", base.tools is not None, key=f"limited {key}")
-        tools = left.multiselect(
-            "Tools",
-            known_tools,
-            base.tools,
-            key=f"tools {key}",
-            accept_new_options=True,
-            label_visibility="collapsed",
-            placeholder="Choose or type tool names",
-        )
-        rest = as_text({name: value for name, value in settings.items() if name not in _NUMBERS}, indent=True)
-        others = right.text_area("Other settings, as JSON", rest, 150, key=f"others {key}", help=_OTHERS_HELP)
+        for place, (name, (label, hint)) in zip(st.columns(len(_NUMBERS)), _NUMBERS.items(), strict=True)
+    }
+    left, right = st.columns(2)
+    limited = edit.ask(left.checkbox, "Allow only these tools", base.tools is not None)
+    tools = edit.ask(
+        left.multiselect,
+        "Tools",
+        list(base.tools or ()),
+        options=known_tools,
+        accept_new_options=True,
+        label_visibility="collapsed",
+        placeholder="Choose or type tool names",
+    )
+    rest = as_text({name: value for name, value in settings.items() if name not in _NUMBERS}, indent=True)
+    others = edit.ask(right.text_area, "Other settings, as JSON", rest, height=150, help=_OTHERS_HELP)
 
-        def save(ctx: Context) -> None:
-            if tools and not limited and base.tools is None:
-                raise InvalidError('Tick "Allow only these tools", or clear the list of tools.')
-            typed = dict.fromkeys(settings) | numbers | _parsed(others)
-            whole = PolicyEdit(prompt=prompt, settings=typed, tools=tools if limited else None)
-            draft.edit(ctx, PolicyEdit.between(base, base.with_parts(whole.parts())), seen=seen)
+    def save(ctx: Context) -> None:
+        if tools and not limited and base.tools is None:
+            raise InvalidError('Tick "Allow only these tools", or clear the list of tools.')
+        typed = dict.fromkeys(settings) | numbers | _parsed(others)
+        named = with_typed(tools, known_tools)
+        whole = PolicyEdit(prompt=prompt, settings=typed, tools=named if limited else None)
+        draft.edit(ctx, PolicyEdit.between(base, base.with_parts(whole.parts())), seen=current.stamp)
 
-        if st.form_submit_button("Save to the draft", key=_SAVE, disabled=locked()):
-            decide(save, "Saved to the draft.")
+    if edit.submitted("Save to the draft", primary=False):
+        edit.decide(save, "Saved to the draft.")
+    return edit.unsaved
 
 
 def _parsed(typed: str) -> dict[str, Any]:

@@ -11,9 +11,15 @@ from core.base.workspace import open_workspace
 from core.team.people import person_named
 from core.team.sign_in import SignIn, configured_sign_in
 from core.team.sign_outs import has_signed_out, sign_out
-from pages.widgets.text import empty
+from pages.widgets.text import answer, empty
 
 _NOT_SIGNED_IN = "Sign in to see this page. You will come back to it."
+FAILURE_COOKIE = "vetloop_sign_in_failure"
+_FAILURES = {
+    "refused": "Your identity provider refused it, or you cancelled it.",
+    "failed": "The reply of your identity provider had expired or could not be verified.",
+    "unreachable": "Vetloop could not reach your identity provider.",
+}
 # Finding it reads the whole environment, and a page asks dozens of times.
 workspace = cache(open_workspace)
 
@@ -66,6 +72,9 @@ def show_entrance(headline: str, detail: str) -> None:
         if _has_session():
             offer_sign_out()
         elif configured_sign_in().method == "oidc":
+            if why := _FAILURES.get(st.context.cookies.get(FAILURE_COOKIE, "")):
+                advice = "Try again. If it keeps failing, an admin can find the cause in the server's log."
+                answer("The sign-in did not work", f"{why} {advice}", "bad")
             st.button("Sign in", type="primary", icon=":material/login:", on_click=st.login)
 
 

@@ -20,7 +20,7 @@ def test_write_from_a_run_release_and_retire(server, project, visit):
         page = visit("experiences", new=1, run="r-1", step="1")
         page.get_by_label("Advice", exact=True).fill(ADVICE)
         press(page, "Save for review")
-        expect(page.get_by_text("trigger_condition: must not be empty")).to_be_visible()
+        expect(page.get_by_text("“Applies when” must not be empty.")).to_be_visible()
         page.get_by_label("Applies when").fill(ORDERS["trigger_condition"])
         press(page, "Save for review")
         expect(page.locator(".vl-advice")).to_have_text(ADVICE)

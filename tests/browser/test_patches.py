@@ -18,6 +18,8 @@ def test_a_patch_is_read_approved_and_seen_committed(access, visit, tmp_path):
     page.get_by_label("Reason").fill("It reads right")
     page.get_by_role("button", name="Approve").filter(visible=True).click()
     expect(page.get_by_text("Approved, and not committed yet")).to_be_visible()
+    expect(page.locator(".vl-badge", has_text="Tests passed")).to_be_visible()
+    expect(page.locator(".vl-badge", has_text="Untested")).to_have_count(0)
 
     land_patches(access, Repository(repo))
     expect(visit("patches", patch=patch.id).get_by_text(f"Committed to vetloop/{patch.id}")).to_be_visible()

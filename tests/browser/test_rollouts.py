@@ -25,8 +25,8 @@ def test_roll_out_leave_out_an_incident_and_watch_the_rollback(access, visit):
     expect(visit("versions").get_by_text("Left out 600 runs marked as an incident")).to_be_visible()
 
     page = visit("versions", view="Exclusions")
-    expect(page.get_by_role("row").last).to_contain_text(f"runs with task type {MARKUP}600 runs")
-    page.get_by_text("Count one again").click()
+    expect(page.get_by_text(f"Leaves out runs with task type {MARKUP}: 600 runs")).to_be_visible()
+    press(page, "Lift")
     page.get_by_label("Why it counts").fill("It was the version")
     press(page, "Lift the exclusion")
     page = visit("versions", view="Rollout")
@@ -40,7 +40,10 @@ def test_set_and_try_the_webhook(access, visit):
             Webhook.change(ctx, url="")
         page = visit("settings", view="Webhook")
         page.get_by_role("textbox", name="Address").fill(hook.url)
-        press(page, "Save the address")
         press(page, "Send a test")
-        expect(page.get_by_text("The receiver took the test")).to_be_visible()
-        assert hook.events == ["test"]
+        expect(page.get_by_text("The test reached the address that you typed")).to_be_visible()
+        press(page, "Save the address")
+        expect(page.get_by_role("textbox", name="New address")).to_have_value("")
+        press(page, "Send a test")
+        expect(page.get_by_text("The test reached the saved address")).to_be_visible()
+        assert hook.events == ["test", "test"]

@@ -60,7 +60,7 @@ def test_a_rubric_from_a_starter_to_its_second_version(visit):
     page.get_by_label("Name", exact=True).fill(MARKUP)
     press(page, "Add a document")
     press(page, "Save as a new version")
-    expect(page.get_by_text("Nothing was changed")).to_be_visible()
+    expect(page.get_by_text("“Document 1, Title” cannot be empty.")).to_be_visible()
     page.get_by_label("Title").fill(MARKUP)
     page.get_by_label("Text", exact=True).fill("Refunds within 30 days")
     press(page, "Save as a new version")
@@ -69,7 +69,7 @@ def test_a_rubric_from_a_starter_to_its_second_version(visit):
     page.get_by_label("Question").first.fill(MARKUP)
     press(page, "Save as a new version")
     expect(page.get_by_role("combobox", name="Version")).to_have_value("2")
-    expect(page.get_by_test_id("stHtml").filter(has_text="primary")).to_contain_text(MARKUP)
+    expect(page.get_by_test_id("stHtml").filter(has_text="weight").first).to_contain_text(MARKUP)
     expect(page.get_by_test_id("stMain").locator("img, .katex, a[href*=':9/']")).to_have_count(0)
 
 
@@ -83,7 +83,7 @@ def test_a_scale_and_a_second_rubric_are_saved_only_after_their_effects_are_show
     expect(page.get_by_text("1 stored score on overall would begin to count")).to_be_visible()
     with access.read() as ctx:
         assert primary_dimension(ctx).scale.high == 1
-    press(page, "Save all the same")
+    press(page, "Save anyway")
     expect(page.get_by_text("off the scale")).to_have_count(0)
 
     page = visit("rubrics", view="New rubric", starter="SQL")
@@ -92,7 +92,7 @@ def test_a_scale_and_a_second_rubric_are_saved_only_after_their_effects_are_show
     page = visit("rubrics", view="New rubric", starter="Tool use")
     press(page, "Save as a new version")
     expect(page.get_by_text("takes over runs that the rubric SQL covers")).to_be_visible()
-    press(page, "Save all the same")
+    press(page, "Save anyway")
     page.get_by_role("button", name="Retire").click()
     press(page, "Retire this rubric")
     expect(page.get_by_text("This rubric is retired")).to_be_visible()

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.browser.acting import MARKUP, press
+from tests.browser.acting import MARKUP, fill, press
 
 
 def test_compare_and_set_a_target(server, project, visit):
@@ -32,10 +32,10 @@ def test_compare_and_set_a_target(server, project, visit):
 def test_edit_release_and_roll_back_beside_another_reviewer(server, project, visit):
     other = server.client(project)
     page = visit("versions", view="Draft")
-    page.get_by_label("Prompt").fill(MARKUP)
+    fill(page, "Prompt", MARKUP)
     other.patch("/draft", json={"settings": {"top_k": 9}}).raise_for_status()
     press(page, "Save to the draft")
-    expect(page.get_by_text("Someone changed the draft")).to_be_visible()
+    expect(page.get_by_text("Someone changed this while you had it open")).to_be_visible()
     press(page, "Save to the draft")
     expect(page.get_by_text("2 changes to release")).to_be_visible()
     expect(page.locator("ins").first).to_have_text(MARKUP)

@@ -56,6 +56,8 @@ class Plan(RiseLimits):
 def read_shares(text: str) -> list[float]:
     """Read shares from percentages as people type them, such as "10, 25, 50" or "5% 50%"."""
     try:
-        return [float(part) / 100 for part in text.translate(str.maketrans(",，、%％", "     ")).split()]
+        return [
+            float(part) / 100 for part in text.translate(dict.fromkeys(map(ord, ",，、;；%％"), " ")).split()
+        ]
     except ValueError as error:
         raise InvalidError("Give the stages as percentages, such as 10, 25, 50.") from error

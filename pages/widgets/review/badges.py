@@ -6,6 +6,7 @@ from core.base.text import counted
 from core.gate.tested import TrialEvidence
 from core.guidance.placement import Placement
 from core.proposals.model import Revision, Status
+from core.proposals.patches import Patch
 from core.proposals.prompt_edits import PromptEdit
 from pages.widgets import text
 from pages.widgets.trials.labels import TONES
@@ -34,7 +35,11 @@ def state_badges(
     standing: TrialEvidence | None = None,
 ) -> Markup:
     badges = [status_badge(revision.status)]
-    if revision.untested:
+    if revision.kind == Patch.kind:
+        # A patch comes to review only once its tests have passed. A trial is another matter.
+        badges.append(text.badge("Tests passed", "good"))
+        badges += [text.badge("Approved without a passed trial", "warn")] * revision.untested
+    elif revision.untested:
         badges.append(untested_badge())
     if standing:
         badges.append(_trial_badge(standing))

@@ -57,7 +57,7 @@ def show_changes(before: Revision, after: Revision, fields: Mapping[str, str] = 
         (
             [
                 fields[name],
-                *(labels.in_words(side.content[name]) or "(empty)" for side in (before, after)),
+                *(labels.in_words(side.content.get(name)) or "(empty)" for side in (before, after)),
             ]
             for name in changed
         ),

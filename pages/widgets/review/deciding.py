@@ -51,7 +51,12 @@ RELEASE = Choice(
     "Makes a new live version with only this change. The rest of the draft waits.",
 )
 REJECT = Choice(
-    "Reject", ("candidate",), each(lifecycle.reject), "Rejected {}.", "It can be restored later.", "X"
+    "Reject",
+    ("candidate",),
+    each(lifecycle.reject),
+    "Rejected {}.",
+    "You can read and restore it later, on its card.",
+    "X",
 )
 REINSTATE = Choice(
     "Reinstate",

@@ -26,11 +26,11 @@ def show_flags(ctx: Context, revision: Revision, evidence: list[Evidence]) -> No
     if revision.status in ("rejected", "retired"):
         return
     for flag in flags_of(ctx, revision):
-        see = (
-            links.anchor("See the step", "trajectories", run=flag.run_id, step=flag.step)
-            if flag.run_id
-            else ""
-        )
+        see = Markup()
+        if flag.run_id:
+            see = links.anchor("See the step", "trajectories", run=flag.run_id, step=flag.step)
+        elif flag.cause:
+            see = links.anchor("See the cause", "failures", group=flag.cause)
         text.answer(
             flag.title, text.joined([flag.why, see], " "), "bad" if flag.kind == "injected" else "warn"
         )

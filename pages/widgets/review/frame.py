@@ -14,6 +14,7 @@ from core.gate.second_person import objection
 from core.gate.tested import TrialEvidence, standing_of
 from core.guidance.placement import placements
 from core.proposals.model import Proposal, Revision
+from core.proposals.patches import Patch
 from core.proposals.skills import SERVED_KINDS
 from core.proposals.store import evidence_of
 from pages.widgets import links, text
@@ -22,6 +23,7 @@ from pages.widgets.review.deciding import CHOICES, Choice, ask_reason, show_choi
 from pages.widgets.review.effect import show_effect
 from pages.widgets.review.evidence import show_evidence, show_flags
 from pages.widgets.review.lineage import show_doubts, show_lineage, show_retiring
+from pages.widgets.review.rejected_edits import show_rejected_edits
 from pages.widgets.session import locked, reading
 from pages.widgets.trials.card import start_trial, trial_summary
 
@@ -34,11 +36,13 @@ def show_card(
     *,
     choices: Sequence[Choice] = CHOICES,
     edit: Callable[[], None] | None = None,
+    compare: Callable[[Revision, Revision], None] | None = None,
     below: Callable[[], None] | None = None,
 ) -> None:
     """Show a proposal's review card.
 
-    `content` draws what it says, and `below` any further detail. `edit` opens its editor.
+    `content` draws what it says, and `below` any further detail. `edit` opens its editor, and `compare`
+    shows what one revision changes from another.
     """
     current = proposal.current
     left, right = st.columns([5, 3], gap="large")
@@ -50,10 +54,14 @@ def show_card(
             show_flags(ctx, current, evidence)
         show_doubts(proposal)
         content()
+        if compare and current.status == "candidate" and proposal.standing:
+            compare(proposal.standing[-1], current)
         with reading() as ctx:
             show_effect(ctx, proposal)
             show_evidence(ctx, evidence)
         show_lineage(proposal)
+        if compare:
+            show_rejected_edits(proposal, compare)
     with right:
         if standing or current.status == "candidate":
             trial_summary(current, standing)
@@ -77,7 +85,7 @@ def _show_decision(proposal: Proposal, standing: TrialEvidence | None, choices: 
         elif not untested:
             ask_reason(key, "Optional, since it passed its trial")
         else:
-            ask_reason(key, "Needed to approve it untested")
+            ask_reason(key, "Needed to approve it without a passed trial")
         # While an edit waits, the revision that is being served can still be stopped.
         statuses = {current.status, *(revision.status for revision in proposal.standing[-1:])}
         offered = statuses - {"suspended"} or statuses
@@ -104,12 +112,14 @@ def _show_conditions(proposal: Proposal, standing: TrialEvidence | None, unteste
         left_to_you = why_a_person(ctx, proposal) if Gate.load(ctx).auto_approve else None
     if barred:
         text.note(barred)
+    elif untested and proposal.current.kind == Patch.kind:
+        text.note(f"Its tests passed, but it {untested}, so its effect on the agent's results is not proven.")
     elif untested:
         text.note(f"It {untested}. If you approve it now, it stays marked as untested.")
         if standing and standing.tested_jointly:
             text.note(
-                "To keep the mark, put the trial's other edits into the draft and approve its proposals "
-                "together in the Library, or try this one alone."
+                "For it to count as tested, put the trial's other edits into the draft and approve its "
+                "proposals together in the Library, or run a trial of this one alone."
             )
     elif standing and standing.tested_jointly:
         text.note(f"It counts as tested if it is released with the other changes of trial {standing.trial}.")

@@ -13,9 +13,10 @@ from core.proposals.skills import SERVED_KINDS
 from core.runs.bodies import shown_ids
 from core.runs.units import is_joined_id
 from pages.widgets import links, text
+from pages.widgets.editing import Edit
 from pages.widgets.review.badges import status_badge
 from pages.widgets.review.evidence import proposal_link
-from pages.widgets.session import decide, locked, reading
+from pages.widgets.session import locked, reading
 
 _SHOWN = 4
 _COLUMNS = {"experience": "Experiences", "skill": "Skills", "prompt edit": "Prompt edits", "patch": "Patches"}
@@ -104,16 +105,16 @@ def _show_facts(revision: Revision, found: Provenance) -> None:
             else "It depends on no outside fact."
         )
         text.html('<div class="vl-note">{}{}</div>', said, text.joined(badges))
-        with (
-            st.popover("Name its facts", disabled=locked()),
-            st.form(f"_facts {revision.id} {own}", border=False),
-        ):
-            typed = st.text_area(
+        with st.popover("Name its facts", key=f"_facts {revision.id}", disabled=locked()):
+            edit = Edit(f"facts {revision.id}")
+            typed = edit.ask(
+                st.text_area,
                 "Outside facts",
                 "\n".join(own),
                 placeholder="One to a line, such as: definition of valid orders",
                 help="When you report that one has changed, this is no longer served until it is rechecked.",
+                width=420,
             )
-            if st.form_submit_button("Save the facts", disabled=locked()):
+            if edit.submitted("Save the facts"):
                 names = [*filter(str.strip, typed.splitlines())]
-                decide(lambda ctx: facts.depend_on(ctx, revision.id, names), "Saved its facts.")
+                edit.decide(lambda ctx: facts.depend_on(ctx, revision.id, names), "Saved its facts.")

@@ -1,0 +1,111 @@
+"""What is typed is used, or the page says that it was not."""
+
+from datetime import UTC, datetime
+
+from playwright.sync_api import expect
+
+from benchmarks.browser import settle
+from core.policies import draft, versions
+from core.policies.draft import PolicyEdit
+from core.policies.rollouts import steering
+from core.policies.rollouts.plan import Plan
+from core.proposals import lifecycle
+from core.proposals.experiences import Experience
+from core.proposals.store import get_proposal
+from core.runs import exclusions
+from core.scoring.rubrics import current_rubrics
+from tests.browser.acting import MARKUP, fill, open_from_menu, press
+from tests.experiences import release, write
+
+
+def choose_view(page, name):
+    page.get_by_test_id("stMain").get_by_role("radio", name=name, exact=True).click()
+    settle(page)
+
+
+def type_date(page, label, digits):
+    page.get_by_role("spinbutton", name=f"year, {label}").click()
+    page.keyboard.type(digits)
+    page.get_by_label("Reason").click()
+
+
+def test_a_date_without_a_time_means_the_whole_day(access, visit):
+    page = visit("versions", view="Exclusions")
+    type_date(page, "From", "20260301")
+    page.get_by_label("From time").fill("９：３０")
+    page.get_by_label("Reason").fill("An outage")
+    press(page, "Leave them out")
+    expect(page.get_by_text("all future runs are left out")).to_be_visible()
+    type_date(page, "Until", "20260302")
+    press(page, "Leave them out")
+    with access.read() as ctx:
+        [marking] = (one.marking for one in exclusions.active(ctx))
+    assert marking.since == datetime(2026, 3, 1, 9, 30, tzinfo=UTC)
+    assert marking.until == datetime(2026, 3, 3, tzinfo=UTC)
+
+
+def test_an_unsaved_prompt_is_kept_and_holds_up_a_release(access, visit):
+    with access.write() as ctx:
+        draft.edit(ctx, PolicyEdit(prompt="Be brief."))
+    page = visit("versions", view="Draft")
+    page.get_by_label("Prompt").fill(MARKUP)
+    open_from_menu(page, "History")
+    open_from_menu(page, "Versions")
+    choose_view(page, "Draft")
+    expect(page.get_by_label("Prompt")).to_have_value(MARKUP)
+    page.get_by_label("Reason").fill("Shorter")
+    press(page, "Release")
+    expect(page.get_by_text("The editor below has changes that are not saved")).to_be_visible()
+    press(page, "Discard my changes")
+    expect(page.get_by_label("Prompt")).to_have_value("Be brief.")
+
+    page.get_by_text("Stages and guardrails").click()
+    page.get_by_label("Loss to rule out (%)", exact=True).fill("25")
+    press(page, "Roll out")
+    expect(page.get_by_text("“Loss to rule out (%)” must be at most 20.")).to_be_visible()
+    with access.write() as ctx:
+        assert versions.live(ctx) is None
+        steering.start(ctx, "Shorter", Plan())
+    expect(visit("versions", view="Draft").get_by_text("v1 is rolling out to 10% of traffic")).to_be_visible()
+
+
+def test_a_rubric_starts_blank_and_keeps_its_text_and_its_primary_dimension(access, visit):
+    page = visit("rubrics")
+    page.get_by_role("link", name="Start from a blank rubric").click()
+    fill(page, "Name", "Given up")
+    press(page, "Cancel")
+    page.get_by_role("link", name="Start from a blank rubric").click()
+    expect(page.get_by_label("Name", exact=True)).to_have_value("")
+    fill(page, "Name", " 客服 ")
+    press(page, "Add a dimension")
+    press(page, "Make primary")
+    for place, name in ((1, "solved"), (0, "tone")):
+        page.get_by_label("Dimension", exact=True).nth(place).fill(name)
+        page.get_by_label("Question").nth(place).fill(f"Is it {name}?")
+        for level in (1, 2, 3)[: 2 + place]:
+            page.get_by_label(f"Level {level} means").nth(place).fill(f"{name} {level}")
+    choose_view(page, "Scales")
+    choose_view(page, "New rubric")
+    press(page, "Save as a new version")
+    expect(page.get_by_text("“Dimension 1, Level 3 means” cannot be empty.")).to_be_visible()
+    page.get_by_label("Level 3 means").first.fill("tone 3")
+    press(page, "Save as a new version")
+    with access.read() as ctx:
+        rubric = current_rubrics(ctx)["客服"].rubric
+    assert (rubric.primary, rubric.dimensions[1].levels[2].description) == ("solved", "solved 3")
+
+
+def test_a_rejected_edit_is_read_and_restored(access, visit):
+    release(access)
+    first = write(access)
+    with access.write() as ctx:
+        edited = lifecycle.edit(ctx, first.target, Experience.parse(first.content | {"advice": MARKUP}))
+        lifecycle.reject(ctx, edited.target)
+    page = visit("experiences", experience=first.id)
+    page.get_by_text("Revision 2, by").click()
+    expect(page.get_by_role("cell", name=MARKUP)).to_be_visible()
+    press(page, "Restore revision 2")
+    expect(page.locator(".vl-advice")).to_have_text(MARKUP)
+    with access.read() as ctx:
+        statuses = [one.status for one in get_proposal(ctx, first.id).revisions]
+    assert statuses == ["approved", "rejected", "candidate"]
