@@ -13,7 +13,8 @@ from joserfc.jwk import KeySet, RSAKey
 
 CLIENT_ID, CLIENT_SECRET = "vetloop", "client-secret"
 _FORM = """<form method="post"><input name="email" placeholder="email">
-<label><input type="checkbox" name="verified" checked>Verified</label><button>Authorize</button></form>"""
+<label><input type="checkbox" name="verified" checked>Verified</label><button>Authorize</button>
+<button name="deny" value="1">Deny</button></form>"""
 
 
 class Provider(ThreadingHTTPServer):
@@ -49,10 +50,11 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _authorize(self, asked, form):
         code, now = secrets.token_hex(), int(time.time())
-        who = {"sub": form["email"], "email": form["email"], "email_verified": "verified" in form}
+        who = {"sub": form.get("email"), "email": form.get("email"), "email_verified": "verified" in form}
         about = {"iss": self.server.url, "aud": asked["client_id"], "nonce": asked["nonce"]}
         self.server.claims_by_code[code] = who | about | {"iat": now, "exp": now + 600}
-        back = f"{asked['redirect_uri']}?{urlencode({'code': code, 'state': asked['state']})}"
+        result = {"error": "access_denied"} if "deny" in form else {"code": code}
+        back = f"{asked['redirect_uri']}?{urlencode(result | {'state': asked['state']})}"
         self._reply("", {"Location": back}, 302)
 
     def _give_token(self, code):

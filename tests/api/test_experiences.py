@@ -37,6 +37,20 @@ def test_from_candidate_to_retired_and_back(client, url):
         assert advice(client) == []
 
 
+def test_a_rejected_edit_is_restored_while_the_approved_text_is_served(client, url):
+    client.post(f"{url}/approve", json={"reason": "Helps", "release": True})
+    assert client.post(f"{url}/restore").json()["code"] == "wrong_status"
+    for text in ("Second", "Third"):
+        client.patch(url, json={"advice": text})
+        client.post(f"{url}/reject")
+    for query, restored in (("", "Third"), ("?edit=2", "Second")):
+        assert client.post(f"{url}/restore{query}").json()["status"] == "candidate"
+        assert (client.get(url).json()["advice"], advice(client)) == (restored, [ORDERS["advice"]])
+    statuses = [one["status"] for one in client.get(url).json()["revisions"]]
+    assert statuses == ["approved", "rejected", "rejected", "rejected", "candidate"]
+    assert client.post(f"{url}/restore?edit=1").status_code == 404
+
+
 def test_a_stale_decision_is_a_conflict_that_names_who_decided(client, url):
     client.post(f"{url}/reject", headers={"X-Vetloop-Actor": "reviewer-2"})
     reply = client.post(f"{url}/approve", json={"reason": "Fine", "revision": 1, "status": "candidate"})

@@ -95,6 +95,13 @@ def test_a_deep_link_shows_nothing_until_sign_in_and_survives_it(new_visitor, li
     assert received
     assert not any(SECRET_TASK.encode() in frame for frame in received)
 
+    page.get_by_role("button", name="Sign in").click()
+    page.get_by_role("button", name="Deny").click()
+    expect(page.get_by_text("Your identity provider refused it")).to_be_visible()
+    page.goto(f"{server.url}/oauth2callback?code=stale&state=unknown")
+    expect(page.get_by_text("had expired or could not be verified")).to_be_visible()
+    page.goto(link)
+
     sign_in(page, viewer)
     expect(page.get_by_text(SECRET_TASK).first).to_be_visible()
     assert page.url.startswith(link)
@@ -129,6 +136,7 @@ def test_a_deep_link_shows_nothing_until_sign_in_and_survives_it(new_visitor, li
     expect(page.get_by_text("You have no project yet")).to_be_visible()
     page.get_by_role("button", name="Sign out").click()
     expect(page.get_by_text("Sign in to see this page")).to_be_visible()
+    expect(page.get_by_text("The sign-in did not work")).to_have_count(0)
 
 
 def test_signing_out_ends_the_other_tabs_and_the_old_cookie(new_visitor, server, access, project):

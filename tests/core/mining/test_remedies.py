@@ -62,6 +62,28 @@ def test_one_remedy_is_drafted_from_several_post_mortems_and_others_are_held_out
         assert last_change(ctx) == change
 
 
+@pytest.mark.parametrize("live", [False, True])
+def test_a_corrected_cause_flags_its_remedy_until_that_is_redrafted(access, send, model, live):
+    def flags():
+        with access.read() as ctx:
+            return [(one.kind, one.why.partition(": ")[2]) for one in flags_of(ctx, stored(access, mined)[0])]
+
+    send(order_run(0), order_run(1))
+    [mined] = learn(access).proposed
+    if live:
+        put_live(access, mined)
+    [group] = listed(access)
+    with access.write() as ctx:
+        groups.settle_cause(ctx, group.key, group.cause)
+    assert flags() == []
+    with access.write() as ctx:
+        groups.settle_cause(ctx, group.key, "It counts test orders.")
+    assert flags() == [("corrected", "It counts test orders.")]
+    model.default = mining_model("Leave out the orders of test accounts.")
+    learn(access)
+    assert (stored(access, mined)[0].number, flags()) == (2, [])
+
+
 def test_a_cause_that_doubles_under_its_approved_remedy_gets_an_edit_of_it(access, send, model):
     send(order_run(0), order_run(1))
     [first] = learn(access).proposed
