@@ -85,7 +85,7 @@ def _risk(ctx: Context, proposal: Proposal) -> str | None:
     if flags := flags_of(ctx, candidate):
         return f"It is flagged: {flags[0].title.lower()}."
     if lineage.doubts(ctx, proposal):
-        return "Something that it rests on has changed."
+        return "Something that it depends on has changed."
     return "It contradicts or repeats another experience." if open_pairs(ctx, candidate.id) else None
 
 

@@ -97,7 +97,7 @@ def _approve(
         if not reason:
             raise InvalidError(
                 f"“{revision.title}” {shortfall}. "
-                "Give a reason to approve it all the same. It will stay marked as untested.",
+                "Give a reason to approve it anyway. It will stay marked as untested.",
                 code="reason_required",
             )
         ctx.require("review")

@@ -17,7 +17,7 @@ TO_FIX = ("tool", "source", "check")
 _LEFT_OUT = {
     "unread": "that no model has read yet",
     "unsorted": "read but not yet given a cause",
-    "alone": "with no other like it",
+    "alone": "with no similar failure",
     "doubtful": "with a correction that other {}s speak against",
     "untrusted": "failed only by a judge that is not trusted",
     "scored_well": "corrected or rated bad although a trusted score passed",

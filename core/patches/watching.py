@@ -56,7 +56,7 @@ def watch(ctx: Context, tracked: Tracked) -> Watch:
     detail = (
         f"It scores {show(after.value)} on {after.n:,} {unit}s, and {baseline} {show(before.value)} on "
         f"{before.n:,}, as scored by {found.metric.series}. The difference lies between "
-        f"{low} and {high}, however often you look. {report.warning(found)}"
+        f"{low} and {high} (a 95% sequential interval). {report.warning(found)}"
     ).strip()
     detail = f"{detail} {found.metric.assumption}".strip()
     if gap.verdict == "better":

@@ -248,12 +248,15 @@ def _warnings(row: CaseSetRow) -> list[str]:
     warnings = []
     if _worn(row.uses, row.sealed):
         warnings.append(
-            f"The set is worn: after {row.uses} trials, a gain may fit these cases alone. Renew them."
+            f"The set is overused: after {row.uses} trials, "
+            "a gain may be overfitted to these cases. Add new ones."
         )
     repeats = Repeats.model_validate(row.repeats)
     if (tasks := repeats.tasks or size) < ENOUGH_CASES:
         held = counted(size, "case") if tasks == size else f"{counted(tasks, 'task')}, in {size:,} cases"
-        warnings.append(f"The set has only {held}. Under {ENOUGH_CASES}, only a large change can show.")
+        warnings.append(
+            f"The set has only {held}. Under {ENOUGH_CASES}, only a large change can be detected."
+        )
     if repeats.warning:
         warnings.append(repeats.warning)
     if not any(part in row.parts for part in GUARDING):

@@ -38,7 +38,7 @@ def about_runs(
         )
     counting = {case.key for case in cases}
     if missed := {pair.case for pair in pairs if pair.part == "original"} - counting:
-        yield f"It did not reach {counted(len(missed), 'original failure')}, and so cannot have mended them."
+        yield f"It did not reach {counted(len(missed), 'original failure')}, so it cannot have fixed them."
     if pooled:
         which = f"trial{'s' * (len(pooled) > 1)} {', '.join(map(str, pooled))}"
         yield f"The same change was tried on these cases in {which}, whose runs count here too."

@@ -26,7 +26,7 @@ FEWEST_TASKS = 6
 # A part's loss is a sign of harm if it is as rare as four tasks broken and none fixed, or if it is large.
 _SIGN_P_VALUE, _LARGE_LOSS, _LARGE_LOSS_TASKS = 0.125, 0.25, 2
 _COSTS = {"steps": ("Steps", "steps"), "latency": ("Latency", "duration_s"), "cost": ("Cost", "cost_usd")}
-_MORE = "More cases, or several runs of each, would narrow the range."
+_MORE = "More cases, or several runs of each, would narrow the interval."
 
 
 @dataclass(frozen=True)

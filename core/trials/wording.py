@@ -17,10 +17,10 @@ def points(value: float | None) -> str:
 
 
 def gain_in_words(gain: float | None, within: tuple[float, float] | None) -> str:
-    """A gain as text, such as "+12 points (95% range +4 to +20)"."""
+    """A gain as text, such as "+12 points (95% interval +4 to +20)"."""
     if gain is None:
         return UNKNOWN
-    return f"{points(gain)} points" + (f" (95% range {points_range(within)})" if within else "")
+    return f"{points(gain)} points" + (f" (95% interval {points_range(within)})" if within else "")
 
 
 def points_range(within: tuple[float, float] | None) -> str:

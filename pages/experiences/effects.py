@@ -97,8 +97,9 @@ def _show_table(shown: list[Assessment]) -> None:
     text.note(
         (f"Measured at {moment(oldest)} UTC or later. " if oldest else "Not measured yet. ")
         + (f"Scored by {scored_by}. " if scored_by else "")
-        + "The range of an effect holds however often you look. Confidence, from 0 to 1, starts from the "
-        "evidence and moves once an effect is clear. It weighs in the ranking from the next release on."
+        + "Each effect's interval is sequential, so checking it often does not cause false alarms. "
+        "Confidence runs from 0 to 1. It starts from the evidence, moves once an effect is clear, "
+        "and affects the ranking from the next release on."
     )
 
 

@@ -41,7 +41,8 @@ def show_misses() -> None:
     if not run_id:
         text.empty(
             "Why did no experience prevent a failure?",
-            f"Name a {unit} to see whether the advice was out of scope, ranked too low, or given in vain.",
+            f"Name a {unit} to see whether the advice was out of scope, "
+            "ranked too low, or given but not enough.",
         )
         links.link(f"Find a failed {unit}", "trajectories", outcome="failed")
         return

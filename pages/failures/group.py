@@ -72,7 +72,9 @@ def _show_release(release: SinceRelease, unit: str) -> None:
     headline, tone = headlines[release.direction]
     before = f"It failed {with_interval(release.before)} of {counted(release.before.n, unit)} before."
     after = f"It has failed {with_interval(release.after)} of {release.after.n:,} since."
-    text.answer(headline, f"{before} {after if release.after.n else 'No pass has seen it scored yet.'}", tone)
+    text.answer(
+        headline, f"{before} {after if release.after.n else 'No later run has been analysed yet.'}", tone
+    )
 
 
 def _show_cause(group: Group, unit: str) -> None:
@@ -112,7 +114,7 @@ def _show_trend(trend: Trend, unit: str) -> None:
     figure = go.Figure(bars)
     figure.update_xaxes(title="Week ending", type="category")
     figure.update_yaxes(title=f"Share of all {unit}s", tickformat=".1~%", rangemode="tozero")
-    charts.show(figure, f"The share of each week's {unit}s that failed of this cause", height=260)
+    charts.show(figure, f"The share of each week's {unit}s that failed for this reason", height=260)
 
 
 def _show_remedies(group: Group) -> None:

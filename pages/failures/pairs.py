@@ -11,7 +11,8 @@ from core.mining.library.pairs import ExperiencePair, find_pairs, has_unchecked,
 from core.mining.library.rank import ranks_of
 from core.proposals.model import Revision
 from pages.widgets import links, text
-from pages.widgets.session import access, decide, last_shown, locked, project_unit, reading
+from pages.widgets.clicks import last_shown
+from pages.widgets.session import access, decide, locked, project_unit, reading
 
 _SHOWN = 20
 _KINDS = {"contradiction": "Contradiction", "duplicate": "Possible duplicate"}
@@ -78,9 +79,9 @@ def _warn_of_edit(pair: ExperiencePair, side: Revision) -> None:
     if not (proposal.standing and proposal.having("candidate")):
         return
     if leaving_with(pair, side).status == "candidate":
-        text.note("This is an edit. If you give it up, the revision that was approved stays.")
+        text.note("This is an edit. If you do not keep it, the approved revision stays.")
     else:
-        text.note("It is approved, and an edit of it waits. If you give it up, both end.")
+        text.note("It is approved and has a pending edit. If you do not keep it, both are withdrawn.")
 
 
 def _show_choices(pair: ExperiencePair) -> None:

@@ -23,12 +23,13 @@ from core.proposals.store import evidence_of, get_proposal
 from core.trials.store import get_trial
 from core.trials.wording import cases_in_words, points, points_range
 from pages.widgets import links, text
+from pages.widgets.clicks import last_shown
 from pages.widgets.review import labels
 from pages.widgets.review.badges import status_badge
 from pages.widgets.review.content import details
 from pages.widgets.review.evidence import show_flags
 from pages.widgets.review.prompt_edit import show_diff
-from pages.widgets.session import access, decide, last_shown, locked, reading
+from pages.widgets.session import access, decide, locked, reading
 from pages.widgets.trials.labels import TONES
 from pages.widgets.visitor import server_url
 

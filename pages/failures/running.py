@@ -46,7 +46,9 @@ def show_progress() -> None:
         detail = text.joined([why, links.anchor("Set up a model", "judge", view="Models")], " ")
         text.answer(f"{counted(len(waiting), 'group waits', 'groups wait')} for a model", detail, "warn")
     elif errors := [group.error for group in waiting if group.error] + [one.message for one in failed]:
-        text.answer("The last pass did not finish", f"{errors[0]} Learn again to go on from there.", "warn")
+        text.answer(
+            "The last pass did not finish", f"{errors[0]} Press “Learn from failures” to continue.", "warn"
+        )
     with reading() as ctx:
         estimate = estimate_pass(ctx)
     if estimate and estimate.unread:

@@ -70,7 +70,9 @@ def _offer_retiring(name: str) -> None:
         st.popover("Retire", icon=":material/archive:", disabled=locked()),
         st.form(f"retire {name}", border=False),
     ):
-        text.note("Its runs go to the next rubric that covers them, if any. Its scores and open audits stay.")
+        text.note(
+            "Its runs move to the next rubric that covers them, if any. Its scores and open audits stay."
+        )
         reason = st.text_input("Reason", placeholder="Optional. It goes into the history.")
         if st.form_submit_button("Retire this rubric", disabled=locked()):
             decide(lambda ctx: retire_rubric(ctx, name, reason), f"Retired {name}.")
@@ -85,7 +87,10 @@ def _show_standing(newest: RubricVersion) -> None:
     with reading() as ctx:
         rivals = displaced_by(ctx, newest.rubric)
     for rival in rivals:
-        detail = f"Both claim them, and the newer one counts. Retire {rival.rubric.name} to get them back."
+        detail = (
+            "Both cover the same runs, and the newer rubric is used. "
+            f"Retire {rival.rubric.name} to get them back."
+        )
         text.answer(f"The rubric {rival.rubric.name} has taken over its runs", detail, "warn")
 
 

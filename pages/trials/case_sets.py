@@ -37,7 +37,8 @@ def show_case_sets() -> None:
         text.table(header, map(_row, sets))
     else:
         text.empty(
-            "No case set yet", "A case is a task with its right result. Fifty or more show a real gain."
+            "No case set yet",
+            "A case is a task with its right result. A trial needs about 50 cases to detect a gain.",
         )
     if chosen:
         _show_set(chosen)
@@ -49,7 +50,7 @@ def show_case_sets() -> None:
 
 def _row(one: CaseSet) -> list[object]:
     marks = {
-        "Worn": one.worn,
+        "Overused": one.worn,
         f"Under {casesets.ENOUGH_CASES} tasks": one.small,
         "Review due": one.unreviewed,
     }
@@ -73,7 +74,7 @@ def _show_set(one: CaseSet) -> None:
         text.answer("", warning, "warn")
     text.figures(text.Figure(title, f"{one.parts.get(part, 0):,}") for part, title in PARTS.items())
     if one.sealed:
-        text.note("It is sealed: its cases go only to a trial's runner, and each trial counts as a use.")
+        text.note("This set is sealed: only a trial's runner can read its cases.")
     else:
         with reading() as ctx:
             cases = casesets.read_cases(ctx, one, _SHOWN)
@@ -95,7 +96,7 @@ def _show_set(one: CaseSet) -> None:
         if st.button(
             "Mark as reviewed",
             f"reviewed {one.key}",
-            help="You have checked that its answers still hold.",
+            help="You have checked that its expected results are still right.",
             disabled=locked(),
         ):
             decide(lambda ctx: casesets.mark_reviewed(ctx, one.name), "Marked as reviewed.")

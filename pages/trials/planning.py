@@ -33,7 +33,7 @@ def show_new_trial() -> None:
         names,
         format_func=names.__getitem__,
         key="_trial revisions",
-        help="Several are tried as one batch. One that is live already is tried against its absence.",
+        help="Several are tried as one batch. One that is already live is compared with leaving it out.",
     )
     leave_out = None
     if len(chosen) > 1:

@@ -40,16 +40,18 @@ def show_result(trial: Trial, result: Result) -> None:
     text.answer(result.verdict.capitalize(), detail, TONES[result.verdict])
     for one in trial.design.tried:
         if why := (result.unserved or {}).get(one.key):
-            text.answer(f"“{one.title}” was never served", f"The verdict is not about it. {why}", "warn")
+            text.answer(
+                f"“{one.title}” was never served", f"The verdict does not apply to this change. {why}", "warn"
+            )
     for difference in result.differences:
-        text.answer("The arms did not run alike", difference, "warn")
+        text.answer("The baseline and the candidate ran under different conditions", difference, "warn")
     fixed = sum(part.fixed for part in result.parts.values())
     text.figures(
         [
             text.Figure(
                 "Held-out gain, in points",
                 points(held_out.gain),
-                f"95% range {points_range(held_out.interval)}",
+                f"95% interval {points_range(held_out.interval)}",
             ),
             *(
                 text.Figure(name, percent(rate.value), f"{interval(rate)}, on {cases_in_words(held_out)}")
@@ -76,7 +78,7 @@ def show_result(trial: Trial, result: Result) -> None:
         text.note(f"Over all {overall.pairs:,} held-out cases, reached or not, the gain is {gain}.")
     text.heading("Cases")
     if trial.cases.sealed:
-        text.note("The set is sealed, so its single cases are not shown: nobody can tune on them.")
+        text.note("The set is sealed, so individual cases are hidden and cannot be tuned on.")
     else:
         _show_cases(trial, result)
 
@@ -118,7 +120,9 @@ def _chart(parts: list[ArmFigures]) -> None:
         )
     figure.add_vline(0, line={"color": charts.GREY, "dash": "dot", "width": 1})
     figure.update_xaxes(
-        title="Gain in points, with its 95% range. A range that crosses zero could be chance."
+        title=(
+            "Gain in points, with its 95% interval. If the interval includes zero, the gain could be chance."
+        )
     )
     figure.update_yaxes(autorange="reversed")
     charts.show(figure, "The candidate's gain on each part of the cases", height=100 + 36 * len(parts))

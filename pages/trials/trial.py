@@ -100,8 +100,11 @@ def _show_how_to_run(trial: Trial) -> None:
 def _show_endings(trial: Trial) -> None:
     with st.container(horizontal=True):
         with st.popover("Conclude now", disabled=locked()):
-            text.note("Cases that lack a run or a score count as inconclusive. Many of them rule out a pass.")
-            if st.button("Conclude with what there is", disabled=locked()):
+            text.note(
+                "Cases that lack a run or a score count as inconclusive. "
+                "With too many of those, the trial cannot pass."
+            )
+            if st.button("Conclude with the results so far", disabled=locked()):
                 decide(lambda ctx: trials.conclude(ctx, trial.id), "Concluded.")
         with st.popover("Cancel", disabled=locked()):
             text.note("It gets no verdict, and cannot be resumed.")
@@ -134,7 +137,13 @@ def _show_design(trial: Trial) -> None:
     rows += [
         (
             "Cases",
-            text.joined([in_set, ", sealed" * cases.sealed, f". This is their trial number {design.use}."]),
+            text.joined(
+                [
+                    in_set,
+                    ", sealed" * cases.sealed,
+                    f". The set has been used in {counted(design.use, 'trial')}, counting this one.",
+                ]
+            ),
         ),
         ("Runs of each case", f"{design.repeats} in each arm"),
         ("Allowed rise", design.limits.rises_in_words().capitalize() or "Any"),

@@ -21,8 +21,9 @@ from pages.versions.changes import show_changes, title
 from pages.versions.editor import edit_policy
 from pages.versions.planning import ask_for_plan
 from pages.widgets import links, text
+from pages.widgets.clicks import last_shown
 from pages.widgets.refusals import label_fields
-from pages.widgets.session import attempt, decide, last_shown, locked, reading, refuse
+from pages.widgets.session import attempt, decide, locked, reading, refuse
 from pages.widgets.trials.card import start_trial
 
 _MOST_OFFERED = 500

@@ -27,7 +27,7 @@ _DOING: dict[Stage, str] = {
 _VERDICTS: dict[Verdict, str] = {
     "passed": "passed on unseen cases",
     "failed": "failed on unseen cases",
-    "unclear": "could not be told from chance on unseen cases",
+    "unclear": "showed no gain beyond chance on unseen cases",
 }
 
 

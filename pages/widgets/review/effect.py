@@ -68,7 +68,7 @@ def _next_step(ctx: Context, found: Assessment) -> str:
     if found.effect.verdict == "helps":
         return ""
     if found.revision.content.get("mandatory"):
-        return "What is mandatory is never withheld, so there is nothing to compare with."
+        return "Mandatory advice is never withheld, so there is no control group to compare with."
     live = versions.live(ctx)
     if live and live.policy.settings.withheld_share:
         return outlook(found.effect)

@@ -47,7 +47,7 @@ def show_flags(ctx: Context, revision: Revision, evidence: list[Evidence]) -> No
 def show_evidence(ctx: Context, evidence: list[Evidence]) -> None:
     text.heading("Evidence")
     if not evidence:
-        text.note(f"No {unit_name(ctx)} is linked to it, so it rests on its author's word.")
+        text.note(f"No {unit_name(ctx)} is linked to it, so nothing supports it but its author.")
         return
     # Being cited gives away that a run failed, and where.
     if hidden := hidden_runs(ctx, (one.run_id for one in evidence)):

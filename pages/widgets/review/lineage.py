@@ -38,7 +38,7 @@ def show_doubts(proposal: Proposal) -> None:
         )
     else:
         headline, advice = (
-            "Something that it rests on has changed",
+            "Something that it depends on has changed",
             "Check that it still holds before you approve it.",
         )
     text.answer(headline, text.joined([*doubts, advice], "<br>"), "warn")

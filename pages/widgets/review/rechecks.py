@@ -55,7 +55,7 @@ def _ask_change(names: list[str]) -> None:
             version = st.text_input("New version", placeholder="Optional", width=160)
             reason = st.text_input("What changed", placeholder="For whoever rechecks")
             submitted = st.form_submit_button("Report the change", disabled=locked())
-        text.note("All that rests on it stops being served at once.")
+        text.note("Everything that depends on it stops being served at once.")
     if not submitted:
         return
     change = attempt(lambda ctx: facts.report_change(ctx, name, version, reason), str)

@@ -60,7 +60,7 @@ def start_trial(
 
 def _headline(standing: TrialEvidence) -> str:
     if standing.unserved:
-        return "Its trial never served it"
+        return "The agent never received it during its trial"
     if standing.verdict == "unclear":
         return "Its trial showed signs of harm" if standing.harmful else "Its trial was unclear"
     if standing.credit != "own":
@@ -81,7 +81,7 @@ def _findings(standing: TrialEvidence) -> list[str]:
     if standing.tries > 1:
         findings.append(f"It has been tried {standing.tries} times.")
     if not standing.plain:
-        findings.append("More than this differed from the live version.")
+        findings.append("The trial also differed from the live version in other ways.")
     return findings
 
 
@@ -114,7 +114,7 @@ def choose_cases(sets: list[CaseSet], key: str) -> dict[str, Any]:
         1,
         MOST_REPEATS,
         key=f"{key} repeats",
-        help="If your agent's results vary from run to run, 3 to 5 show a real gain far more often.",
+        help="If your agent's results vary from run to run, 3 to 5 runs detect a real gain far more often.",
     )
     match = "contains" if loosely else "exact"
     return {"cases": chosen.name, "scoring": scoring, "match": match, "repeats": repeats}
