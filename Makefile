@@ -14,7 +14,7 @@ INSTALLED := .venv/installed
 PYTEST := env -u PYTHONDONTWRITEBYTECODE OPENBLAS_NUM_THREADS=1 \
 	$(BIN)/pytest -q --numprocesses $(WORKERS) --maxprocesses 4 --dist loadgroup
 
-.PHONY: demo serve test test-all fuzz lint lock
+.PHONY: demo serve test test-all fuzz lint lock reference
 
 demo: $(APP)
 	$(BIN)/vetloop demo $(if $(PORT),--port $(PORT))
@@ -37,6 +37,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+reference: $(INSTALLED)
+	$(BIN)/python -m tests.docs.write_reference
 
 # Each macOS has its own last onnxruntime, and no marker can name one safely, so the installer picks it there.
 lock: $(UV)

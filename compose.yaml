@@ -1,4 +1,4 @@
-# Vetloop on PostgreSQL and a Chroma server. Copy .env.example to .env first; docs/deployment.md has the rest.
+# Vetloop on PostgreSQL and a Chroma server. Copy .env.example to .env first; see docs/reference/deployment.md.
 name: vetloop
 
 x-vetloop: &vetloop

@@ -14,5 +14,5 @@ class Caller(BaseModel):
 
 @router.get("/caller")
 def get_caller(caller: Sender) -> Caller:
-    """The project that this caller's runs go to, and the tenant if its key is for only one."""
+    """Read the caller's project, and its tenant if the key has one."""
     return Caller(project=caller.project, tenant=caller.rights().tenant)

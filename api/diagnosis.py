@@ -38,7 +38,7 @@ class DismissedAdjustment(BaseModel):
 
 @router.get("/diagnosis")
 def get_diagnosis(caller: Reader, fresh: bool = False) -> DiagnosisReadout:
-    """Read what stands out in the last eight weeks of runs. `fresh` works it out anew."""
+    """Read the diagnosis. Pass `fresh` to recompute it."""
     return diagnosing.readout(caller, fresh=fresh)
 
 

@@ -35,7 +35,7 @@ def list_effects(
     limit: Limit = DEFAULT_PAGE,
     offset: Offset = 0,
 ) -> list[EffectReadout]:
-    """List the live effect of what is served, the most worrying first."""
+    """List the last measured live effects, with any concerns first."""
     with caller.read() as ctx:
         return [found.as_json() for found in assessments(ctx, limit=limit, offset=offset)]
 
@@ -52,13 +52,13 @@ def get_effect(caller: Reader, proposal_id: str) -> EffectReadout:
 
 @router.get("/misses")
 def list_misses(caller: Reader, run: str, experience: str | None = None) -> list[Miss]:
-    """Say why no experience prevented a run's failure."""
+    """Explain why no experience prevented a run's failure."""
     return explain_misses(caller, run, experience)
 
 
 @router.get("/past-cases")
 def list_given_past_cases(caller: Reader) -> list[PastCase]:
-    """List the past runs that guidance has lately given as cases."""
+    """List the runs that guidance has recently given as past cases."""
     with caller.read() as ctx:
         return list_past_cases(ctx)
 

@@ -40,7 +40,11 @@ class ExperienceWithRevisions(ExperienceRevision):
 
 @router.post("")
 def propose_experience(caller: Reviewer, written: NewExperience) -> RevisionBrief:
-    """Propose an experience. The same text again only adds to the evidence of the first."""
+    """Propose an experience.
+
+    The content determines the id. Sending the same text again returns the first with its current status, and
+    adds any new evidence. One that was retired or rejected stays so until it is restored.
+    """
     experience = Experience.parse(written.content_fields)
     with caller.write() as ctx:
         revision = lifecycle.propose(ctx, experience, written.evidence)
@@ -74,7 +78,10 @@ def get_experience(caller: Reader, experience_id: str) -> ExperienceWithRevision
 
 @router.patch("/{experience_id}")
 def edit_experience(caller: Reviewer, experience_id: str, edited: ExperienceEdit) -> RevisionBrief:
-    """Make a new candidate revision. The approved one is served until its replacement is released."""
+    """Edit it, which creates a candidate revision.
+
+    The approved revision is served until its replacement is released. An earlier candidate is rejected.
+    """
     with caller.write() as ctx:
         current = get_proposal(ctx, experience_id, Experience.kind).current
         experience = Experience.parse(current.content | edited.content_fields)

@@ -23,13 +23,13 @@ def export_skills(caller: Reader, tenant: str | None = None) -> Response:
 
 @router.get("/fine-tuning", **file_reply(_JSON_LINES))
 def export_fine_tuning(caller: Reader, wanted: Annotated[Wanted, Depends()]) -> Response:
-    """Download verified runs as chats, one to a line."""
+    """Download the runs that passed, as chats for fine-tuning."""
     with caller.read() as ctx:
         return Response(b"".join(fine_tuning_lines(ctx, wanted)), media_type=_JSON_LINES)
 
 
 @router.get("/preferences", **file_reply(_JSON_LINES))
 def export_preferences(caller: Reader, wanted: Annotated[Wanted, Depends()]) -> Response:
-    """Download pairs of a verified and a failed turn, one to a line."""
+    """Download preference pairs of a passed and a failed run."""
     with caller.read() as ctx:
         return Response(b"".join(preference_lines(ctx, wanted)), media_type=_JSON_LINES)

@@ -21,14 +21,19 @@ def ask_for_guidance(
     task: Task,
     wait_s: Annotated[float | None, Query(ge=0, le=86_400)] = None,
 ) -> Response:
-    """Get what the agent is handed before it decides. The call is logged."""
+    """Get the guidance for a task.
+
+    The call is logged. It waits for the embedder and the index, for at most `wait_s` seconds if that is
+    given. A trial's runner adds `trial` and `arm`. For a case that is a conversation, it sends a fresh
+    `conversation_id` for each attempt, and first asks for each of the assignment's `earlier_turns`.
+    """
     # FastAPI would check the reply again, in another thread.
     return Response(orjson.dumps(guide(caller, task, wait_s)), media_type="application/json")
 
 
 @router.post("/guidance/explain")
 def explain_guidance(caller: Reader, task: Task) -> Explanation:
-    """Say what a task would get and why the rest is left out, without logging it."""
+    """Preview a task's guidance, with the reasons for near misses. The call is not logged."""
     return explain(caller, task)
 
 

@@ -78,7 +78,12 @@ def list_rubrics(
 
 @router.post("/rubrics")
 def save_rubric(caller: Reviewer, new: NewRubric) -> RubricReadout:
-    """Save a rubric as its next version, unless nothing has changed."""
+    """Save a rubric as its next version.
+
+    The body has the form that `GET /rubrics` returns. With `after`, the version that you edited, it is
+    refused if someone has saved another since. A rubric that would take runs from another rubric's judge
+    needs `take_over`.
+    """
     with caller.write() as ctx:
         return RubricReadout.of(
             rubrics.save_rubric(
@@ -89,7 +94,7 @@ def save_rubric(caller: Reviewer, new: NewRubric) -> RubricReadout:
 
 @router.post("/rubrics/{name:path}/retire")
 def retire_rubric(caller: Reviewer, name: str, asked: Retirement) -> RubricReadout:
-    """Stop using a rubric. Saving it again brings it back."""
+    """Retire a rubric. Saving it again brings it back."""
     with caller.write() as ctx:
         return RubricReadout.of(rubrics.retire_rubric(ctx, name, asked.reason))
 
@@ -103,7 +108,10 @@ def list_dimensions(caller: Reader) -> list[Dimension]:
 
 @router.post("/dimensions/{name:path}/scale")
 def set_scale(caller: Reviewer, name: str, new: NewScale) -> ScaleChange:
-    """State a dimension's scale and direction, or see first what that would do."""
+    """Set a dimension's scale and direction.
+
+    The reply lists the `effects` on stored scores and open audits. With `preview`, nothing is saved.
+    """
     fields = new.model_dump(exclude={"preview"})
     with caller.read() as ctx:
         effects = consequences.of_scale(ctx, get_dimension(ctx, name).name, Scale(**fields))
@@ -115,7 +123,11 @@ def set_scale(caller: Reviewer, name: str, new: NewScale) -> ScaleChange:
 
 @router.post("/judge", responses={202: {"model": ScoringReadout, "description": "A job was queued"}})
 def start_judge(caller: Reviewer, asked: ScoringRequest, response: Response) -> ScoringReadout:
-    """Queue a job that scores the runs which the judge has not scored yet."""
+    """Start a job that scores the runs that the judge has not scored yet.
+
+    It answers 202 with the `job`. With `estimate`, or with nothing to score, it starts nothing and answers
+    200.
+    """
     with caller.read() as ctx:
         batch = plan_batch(ctx, Selection(asked.labelled, asked.last, asked.version))
     planned = ScoringReadout.of(batch)
@@ -128,6 +140,6 @@ def start_judge(caller: Reviewer, asked: ScoringRequest, response: Response) -> 
 
 @router.get("/jobs/{job}")
 def get_job(caller: Reader, job: int) -> JobReadout:
-    """Read how far a job has come, and its first failures."""
+    """Read a job's progress and its first failures."""
     with caller.read() as ctx:
         return jobs.read_job(ctx, job)

@@ -57,6 +57,10 @@ def list_facts(caller: Reader) -> list[FactReadout]:
 def report_fact_change(
     caller: Annotated[Access, Depends(Needs("facts"))], change: FactChange
 ) -> FactChangeReadout:
-    """Stop serving what depends on a fact, until someone has rechecked it."""
+    """Report that an outside fact has changed, and suspend whatever depends on it.
+
+    If nothing is sent for a recheck, check the fact's spelling. Case and spacing do not matter. A report
+    without a version always counts as a change.
+    """
     with caller.write() as ctx:
         return facts.report_change(ctx, change.name, change.version, change.reason).to_json()

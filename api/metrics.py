@@ -98,7 +98,11 @@ class _Scrape:
 
 @router.get("/metrics", **file_reply("text/plain"))
 def get_metrics(request: Request, caller: Annotated[Access, Depends(Needs("metrics"))]) -> Response:
-    """Scrape the caller's project. Without sign-in, a key or a project's name, scrape up to 100 projects."""
+    """Read the project's Prometheus metrics.
+
+    Without sign-in, a key or a project's name, it covers the 100 most recently active projects.
+    `vetloop_projects_left_out` counts the rest.
+    """
     workspace, callers, left_out = caller.workspace, [caller], []
     if not (configured_sign_in().method or caller.rights().is_key or PROJECT_HEADER in request.headers):
         with workspace.read() as session:

@@ -80,7 +80,10 @@ class MiningStarted(BaseModel):
 
 @router.post("/learn", status_code=202)
 def learn(caller: Reviewer) -> MiningStarted:
-    """Queue a job that reads the new failures, finds their causes and drafts remedies."""
+    """Start a mining pass.
+
+    The `job` is the one under way if there is one, and null if no run has a score or feedback.
+    """
     with caller.write() as ctx:
         job = start_mining(ctx)
         return MiningStarted(job=job.key if job else None)
@@ -88,14 +91,18 @@ def learn(caller: Reviewer) -> MiningStarted:
 
 @router.get("/learn/estimate")
 def estimate_learning(caller: Reader) -> PassEstimate | None:
-    """Say what reading the unread failures would cost. It is null if no model is set."""
+    """Estimate the cost of the next mining pass. It is null if no model is set."""
     with caller.read() as ctx:
         return estimate_pass(ctx)
 
 
 @router.post("/post-mortems")
 def review_a_post_mortem(caller: Reviewer, given: PostMortemReview) -> PostMortem:
-    """Confirm a run's post-mortem, move it to another step, or correct its cause or fault."""
+    """Confirm or correct a run's post-mortem.
+
+    The step, cause and fault that are given replace the model's. Send its `stamp` as `seen`, to be refused if
+    a colleague has changed it.
+    """
     with caller.write() as ctx:
         return review_post_mortem(ctx, **dict(given))
 
@@ -109,35 +116,35 @@ def list_failures(caller: Reader) -> Failures:
 
 @router.get("/failures/{group}")
 def get_failure_group(caller: Reader, group: int) -> GroupInFull:
-    """Read a group with its runs and advice."""
+    """Read a cause with its runs and remedies."""
     with caller.read() as ctx:
         return GroupInFull.read(ctx, group)
 
 
 @router.post("/failures/{group}/cause")
 def settle_cause(caller: Reviewer, group: int, given: Cause) -> GroupReadout:
-    """Confirm or correct a group's cause."""
+    """Confirm or correct a cause."""
     with caller.write() as ctx:
         return GroupReadout.of(ctx, groups.settle_cause(ctx, group, given.cause, given.fault))
 
 
 @router.post("/failures/{group}/rename")
 def rename_cause(caller: Reviewer, group: int, given: CauseTitle) -> GroupReadout:
-    """Give a cause another title, which no model changes."""
+    """Rename a cause."""
     with caller.write() as ctx:
         return GroupReadout.of(ctx, curating.rename(ctx, group, given.title, seen=given.seen))
 
 
 @router.post("/failures/{group}/merge")
 def merge_cause(caller: Reviewer, group: int, given: CauseMerge) -> GroupReadout:
-    """Merge a cause into another, and return that one."""
+    """Merge a cause into another, and return the result."""
     with caller.write() as ctx:
         return GroupReadout.of(ctx, curating.merge(ctx, group, given.into))
 
 
 @router.post("/failures/{group}/split")
 def split_cause(caller: Reviewer, group: int, given: CauseSplit) -> GroupReadout:
-    """Make a new cause of some of this one's runs, and return it."""
+    """Move some of a cause's runs to a new cause, and return that."""
     with caller.write() as ctx:
         return GroupReadout.of(ctx, curating.split(ctx, group, given.run_ids, given.title))
 
@@ -158,28 +165,33 @@ def set_cause_state(caller: Reviewer, group: int, given: CauseState) -> GroupRea
 
 @router.get("/dropped")
 def list_dropped(caller: Reader) -> list[AdviceReadout]:
-    """List the mined advice that never reached the queue, with the reasons."""
+    """List the drafts that mining dropped, with the reasons."""
     with caller.read() as ctx:
         return [*map(AdviceReadout.of, findings.dropped_findings(ctx))]
 
 
 @router.post("/dropped/{finding}/propose")
 def propose_dropped(caller: Reviewer, finding: int) -> RevisionBrief:
-    """Propose dropped advice all the same."""
+    """Propose a dropped draft anyway."""
     with caller.write() as ctx:
         return RevisionBrief.of(findings.propose_anyway(ctx, finding))
 
 
 @router.get("/pairs")
 def list_pairs(caller: Reader) -> list[PairReadout]:
-    """List the pairs of experiences that wait to be settled."""
+    """List the duplicate or contradictory pairs of experiences."""
     with caller.read() as ctx:
         return [*map(PairReadout.of, open_pairs(ctx))]
 
 
 @router.post("/pairs/{pair}/settle")
 def settle_pair(caller: Reviewer, pair: int, given: Settlement) -> Settled:
-    """Keep one of a pair, both, or a merge of the two."""
+    """Keep one of a pair, both, or a merge of the two.
+
+    Send the pair's `stamp` as `seen`. That is required to retire a side that was approved after the pair was
+    found. A merge keeps an approved mandatory experience, or else the one that is served. Whatever more the
+    other one covered becomes a candidate edit.
+    """
     with caller.write() as ctx:
         settle(ctx, pair, given.keep, given.reason, seen=given.seen)
     return Settled(id=pair, keep=given.keep)

@@ -11,6 +11,6 @@ add_decisions(router, Patch.kind)
 
 @router.get("")
 def list_patches(caller: Reader) -> list[PatchReadout]:
-    """List code patches, and how far each has come."""
+    """List the latest code patches and their stages."""
     with caller.read() as ctx:
         return patch_readouts(ctx)

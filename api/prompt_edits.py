@@ -41,7 +41,10 @@ class PromptEditWithRevisions(PromptEditRevision):
 
 @router.post("")
 def propose_prompt_edit(caller: Reviewer, written: NewPromptEdit) -> RevisionBrief:
-    """Propose an edit of the live prompt. The passage `old` must be in it exactly once."""
+    """Propose an edit of the live prompt.
+
+    The passage `old` must occur in it exactly once.
+    """
     edit = PromptEdit.parse(written.content_fields)
     with caller.write() as ctx:
         revision = propose_edit(ctx, edit, written.evidence)
@@ -69,7 +72,10 @@ def get_prompt_edit(caller: Reader, edit_id: str) -> PromptEditWithRevisions:
 
 @router.patch("/{edit_id}")
 def change_prompt_edit(caller: Reviewer, edit_id: str, edited: PromptEditChange) -> RevisionBrief:
-    """Make a new candidate revision. The approved one is served until its replacement is released."""
+    """Edit it, which creates a candidate revision.
+
+    The approved revision is served until its replacement is released. An earlier candidate is rejected.
+    """
     with caller.write() as ctx:
         edit = PromptEdit.parse(
             get_proposal(ctx, edit_id, PromptEdit.kind).current.content | edited.content_fields

@@ -150,7 +150,12 @@ def add_decisions(router: APIRouter, kind: str) -> None:
 
 
 def approve(caller: Reviewer, proposal_id: str, asked: Approval) -> Approved:
-    """Approve the candidate. Without a passed trial it takes a reason, and stays marked as untested."""
+    """Approve the candidate.
+
+    Without a passed trial, this needs a reason, and the revision stays marked as untested. With `release`,
+    this change alone is released. Send the `revision` and `status` that you saw, to get 409 if either has
+    changed.
+    """
     with caller.write() as ctx:
         approval = review.approve(ctx, [asked.on(proposal_id)], asked.reason, release=asked.release)
     return Approved.of(approval.revisions[0], version=approval.version)
@@ -162,24 +167,35 @@ def reject(caller: Reviewer, proposal_id: str, decision: Decision) -> RevisionBr
 
 
 def retire(caller: Reviewer, proposal_id: str, decision: Decision) -> Retired:
-    """Stop serving it at once, in every version and for good."""
+    """Retire it from every version.
+
+    This takes effect at once, and no rollback undoes it. Its older revisions are retired too, and a pending
+    edit is rejected.
+    """
     with caller.write() as ctx:
         retired = lifecycle.retire(ctx, decision.on(proposal_id), decision.reason)
         return Retired.of(retired, recheck=[one.id for one in lineage.dependents(ctx, proposal_id)])
 
 
 def restore(caller: Reviewer, proposal_id: str, decision: Decision, edit: int | None = None) -> RevisionBrief:
-    """Put what was retired or rejected up for review again. `edit` names the revision of a rejected edit."""
+    """Make a retired or rejected proposal a candidate again.
+
+    To restore a rejected edit, pass its revision as `edit`.
+    """
     return _decide(partial(lifecycle.restore, edit=edit), caller, proposal_id, decision)
 
 
 def suspend(caller: Reviewer, proposal_id: str, decision: Decision) -> RevisionBrief:
-    """Stop serving it until a recheck."""
+    """Suspend it until it is rechecked."""
     return _decide(lifecycle.suspend, caller, proposal_id, decision)
 
 
 def reinstate(caller: Reviewer, proposal_id: str, decision: Decision) -> RevisionBrief:
-    """Serve what was suspended again."""
+    """End its suspension.
+
+    It is served at once if the live version holds it, and otherwise after the next release. A revision that
+    was rolled back stays out of the draft.
+    """
     return _decide(review.reinstate, caller, proposal_id, decision)
 
 

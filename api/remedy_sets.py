@@ -27,14 +27,14 @@ class SetApproval(SetRejection):
 
 @router.post("")
 def start_remedy_set(caller: Runner, plan: SetPlan) -> RemedySet:
-    """Mine the failures and start trying the remedies, or take up the set that is under way."""
+    """Start trying a set of remedies, or resume the one under way."""
     with caller.write() as ctx:
         return RemedySet.read(ctx, job.start_set(ctx, plan))
 
 
 @router.get("")
 def list_remedy_sets(caller: RunnerOrReader) -> list[RemedySet]:
-    """List the latest sets, the newest first."""
+    """List the latest sets of remedies."""
     with caller.read() as ctx:
         return list_sets(ctx)
 
@@ -48,7 +48,10 @@ def get_remedy_set(caller: RunnerOrReader, number: int) -> RemedySet:
 
 @router.post("/{number}/advance")
 def advance_remedy_set(caller: Runner, number: int) -> RemedySet:
-    """Queue the set's next stage, if its trial has ended. Otherwise that takes up to five minutes."""
+    """Start a set's next stage now, if its trial has ended.
+
+    Otherwise the server does so within five minutes.
+    """
     with caller.write() as ctx:
         job.move_on(ctx)
         return RemedySet.read(ctx, number)

@@ -51,7 +51,13 @@ def list_rollouts(caller: Reader) -> list[RolloutReadout]:
 
 @router.get("/rollouts/{label:path}")
 def get_rollout(caller: Reader, label: str) -> RolloutReadout:
-    """Read a rollout's last analysis and its guardrails."""
+    """Read a rollout's last analysis and its guardrails.
+
+    In `look`, `a` is the baseline and `b` the new version. `readings` has the score, followed by each
+    guardrail. `more_runs` estimates how many more runs a verdict needs on both sides together, if the
+    difference stays as it is. `unassigned` counts the runs that were left out because the rollout did not
+    assign them.
+    """
     with caller.read() as ctx:
         return _readout(ctx, label)
 
@@ -89,7 +95,7 @@ def list_exclusions(caller: Reader) -> list[ExclusionReadout]:
 
 @router.post("/exclusions")
 def mark_exclusion(caller: Reviewer, wanted: NewExclusion) -> ExclusionReadout:
-    """Leave runs out of verdicts."""
+    """Exclude an incident or test traffic from verdicts."""
     with caller.write() as ctx:
         made = exclusions.mark(ctx, Marking(**wanted.model_dump(exclude={"reason"})), wanted.reason)
     with caller.read() as ctx:
@@ -98,7 +104,7 @@ def mark_exclusion(caller: Reviewer, wanted: NewExclusion) -> ExclusionReadout:
 
 @router.post("/exclusions/{exclusion_id}/lift")
 def lift_exclusion(caller: Reviewer, exclusion_id: int, wanted: Reasoned) -> Lifted:
-    """Count an exclusion's runs again."""
+    """Lift an exclusion, so that its runs count again."""
     with caller.write() as ctx:
         exclusions.lift(ctx, exclusion_id, wanted.reason)
     return Lifted(id=exclusion_id)

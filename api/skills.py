@@ -67,7 +67,10 @@ def get_skill(caller: Reader, skill_id: str) -> SkillWithRevisions:
 
 @router.patch("/{skill_id}")
 def edit_skill(caller: Reviewer, skill_id: str, edited: SkillEdit) -> RevisionBrief:
-    """Make a new candidate revision of a skill."""
+    """Edit it, which creates a candidate revision.
+
+    The approved revision is served until its replacement is released. An earlier candidate is rejected.
+    """
     with caller.write() as ctx:
         revision = writing.edit_skill(
             ctx, edited.on(skill_id), edited.content_fields, edited.evidence, edited.reason

@@ -41,13 +41,24 @@ def _described(signal: str) -> dict[str, Any]:
 
 @router.post(otlp.TRACES, **_described("Trace"))
 async def store_traces(request: Request, caller: Sender) -> Response:
-    """Store OpenTelemetry spans. It answers and refuses as OTLP/HTTP does, in the encoding of the request."""
+    """Store OpenTelemetry spans, sent as OTLP/HTTP.
+
+    The body is `application/x-protobuf` or `application/json`, and the reply has the same encoding. In JSON,
+    ids may be hex, base64 or UUIDs. 200 means committed, and `partial_success` counts any refused spans. A
+    refusal is a `google.rpc.Status`: 400 if the body is malformed, 413 if it is too large, 415 for another
+    content type, and 503 if the exporter should retry.
+    """
     return await _answer(request, caller, _store_spans)
 
 
 @router.post(otlp.LOGS, **_described("Logs"))
 async def store_logs(request: Request, caller: Sender) -> Response:
-    """Store the GenAI messages and evaluation events among OpenTelemetry logs. Other logs are not kept."""
+    """Store the GenAI messages and evaluation events from OpenTelemetry logs.
+
+    The events `gen_ai.*.message`, `gen_ai.choice` and `gen_ai.client.inference.operation.details` join the
+    span that logged them, whichever arrives first. `gen_ai.evaluation.result` scores the run. Any other log,
+    and an event outside a span, is counted as rejected. The replies are as for `/traces`.
+    """
     return await _answer(request, caller, _store_logs)
 
 

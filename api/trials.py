@@ -71,7 +71,7 @@ def list_cases(caller: Reader, name: str, version: int | None = None) -> list[Ca
 
 @router.post("/case-sets/{name}/review")
 def review_case_set(caller: Reviewer, name: str) -> CaseSet:
-    """Say that a set's expected results still hold."""
+    """Record that a set's expected results were checked."""
     with caller.write() as ctx:
         return casesets.mark_reviewed(ctx, name)
 
@@ -92,14 +92,20 @@ def open_trial(caller: Runner, plan: TrialPlan) -> Trial:
 
 @router.get("/trials/{trial}")
 def get_trial(caller: RunnerOrReader, trial: int) -> Trial:
-    """Read a trial's progress and result."""
+    """Read a trial's progress and result.
+
+    In `result`, `held_out` covers the cases that the change `reached`, and `all_held_out` covers all.
+    """
     with caller.read() as ctx:
         return store.get_trial(ctx, trial)
 
 
 @router.get("/trials/{trial}/tables")
 def get_trial_tables(caller: RunnerOrReader, trial: int) -> list[TextTable]:
-    """Read a verdict's figures in words, as tables whose first row is the header."""
+    """Read a verdict's figures as tables of text.
+
+    The first row of each is its header.
+    """
     with caller.read() as ctx:
         return [*map(TextTable, wording.tables(store.get_trial(ctx, trial)))]
 
@@ -120,14 +126,18 @@ def list_case_results(
 def list_assignments(
     caller: Runner, trial: int, arm: ArmName | None = None, after: Annotated[int, Query(ge=0, lt=2**31)] = 0
 ) -> list[running.Assignment]:
-    """List the next attempts that wait for a run."""
+    """List the next attempts that the runner has to run."""
     with caller.read() as ctx:
         return running.assignments(ctx, trial, arm, after)
 
 
 @router.post("/trials/{trial}/runs")
 def submit_trial_run(caller: Runner, trial: int, sent: running.Submission) -> Trial:
-    """Send an attempt's run. The first one stands."""
+    """Submit an attempt's run.
+
+    Only the first one counts. A run with guidance from outside its arm is refused, and so is a conversation's
+    without the number of `turns` that were run.
+    """
     with caller.write() as ctx:
         return trials.submit(ctx, trial, sent)
 
@@ -141,7 +151,7 @@ def get_next_answer(caller: Reader, trial: int) -> blind.Answer | None:
 
 @router.post("/trials/{trial}/answers/{answer}")
 def label_answer(caller: Reviewer, trial: int, answer: str, given: AnswerLabel) -> Trial:
-    """Score an answer."""
+    """Score an answer, or send null if you cannot tell."""
     with caller.write() as ctx:
         return trials.label(ctx, trial, answer, given.passed)
 

@@ -53,7 +53,11 @@ def get_draft(caller: Reader) -> DraftReadout:
 
 @router.patch("/draft")
 def edit_draft(caller: Reviewer, edit: DraftEdit) -> DraftReadout:
-    """Change the draft's prompt, settings or tools."""
+    """Change the draft's prompt, settings or tools.
+
+    Only the settings that are named change, and null resets one. `tools` is a list of allowed names, or null
+    to allow all. Send the `stamp` of the draft that you read, to get 409 if it has changed.
+    """
     with caller.write() as ctx:
         return DraftReadout.of(draft.edit(ctx, edit, seen=edit.stamp))
 
@@ -68,7 +72,11 @@ def discard_changes(caller: Reviewer, wanted: Discard) -> DraftReadout:
 
 @router.post("/draft/release")
 def release_draft(caller: Reviewer, wanted: Release) -> Live:
-    """Release the draft as a version, for all traffic."""
+    """Release the draft as a version, for all traffic.
+
+    `stamp` is that of the draft that you read. The label defaults to the next of v1, v2 and so on, and one
+    that a version or a run already has is refused.
+    """
     with caller.write() as ctx:
         made = draft.release(ctx, wanted.reason, only=wanted.changes, label=wanted.label, seen=wanted.stamp)
     return Live.of(made)
@@ -83,14 +91,17 @@ def list_versions(caller: Reader) -> list[Listed]:
 
 @router.get("/versions/{label:path}")
 def get_version(caller: Reader, label: str, against: str | None = None) -> VersionReadout:
-    """Read a version. Its changes lead from `against`, or else from the version that it replaced."""
+    """Read a version and what it changed.
+
+    The changes are relative to `against`, or else to the version that it replaced.
+    """
     with caller.read() as ctx:
         return VersionReadout.read(ctx, label, against)
 
 
 @router.post("/versions/{label:path}/rollback")
 def roll_back(caller: Reviewer, label: str, wanted: Rollback) -> Live:
-    """Stop serving a version that is live or rolling out."""
+    """Roll back a version that is live or rolling out."""
     with caller.write() as ctx:
         return Live.of(versions.roll_back(ctx, label, wanted.reason, to=wanted.to))
 
@@ -104,7 +115,13 @@ def compare_versions(
     source: str | None = None,
     latest: Annotated[int | None, Query(ge=1, lt=2**31)] = None,
 ) -> ComparisonReadout:
-    """Say whether version B is better or worse than version A."""
+    """Say whether version B is better or worse than version A.
+
+    `difference` is B minus A. When runs are paired, it covers only the shared tasks, whose number is `pairs`.
+    `gained` and `lost` count the tasks on which B scores higher and lower. The figures under `a` and `b`
+    cover all of that version's scored runs. `unit` says whether runs or conversations are counted.
+    `source=judge` also accepts an untrusted judge, with a `warning`. An unknown figure is null.
+    """
     with caller.read() as ctx:
         return report.as_json(
             comparison.compare(ctx, a, b, dimension=dimension, source=source, latest=latest)

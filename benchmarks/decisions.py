@@ -3,7 +3,13 @@
     python benchmarks/decisions.py [--json] [--seed S] [--simulations N] [--only NAME]
 
 Each scenario is simulated twice: with nothing to find, and with a true gain. Beside Vetloop's rule stands
-the simplest rival, on the same data. docs/benchmarks.md describes the scenarios.
+the simplest rival, on the same data. docs/reference/benchmarks.md has the results.
+
+- In the scenario with several wordings, a useless change helps some tasks and hurts others, in every wording.
+- A judge of kappa 0.5 lies between the lower bound of 0.4, which trust rules out, and the bar of 0.6.
+- The rollout with a fooled judge has an even split and up to 20,000 runs.
+- The live effect withholds a tenth, and is measured every 2,000 runs. A false verdict is one at any time, and
+  power is measured at the end.
 """
 
 import argparse

@@ -1,6 +1,10 @@
 """How often the diagnosis raises a finding on a steady agent, and how often it names a real fault.
 
 python benchmarks/diagnosis.py [--projects N] [--seed S]
+
+The planted faults are scores that swing between 55% and 85%, a fall from 75% to 60%, a topic that passes 35%
+of the time, a cost that rises by half, and a tool that fails 30% of its calls. Bursty users send five runs at
+a time.
 """
 
 import argparse

@@ -1,4 +1,8 @@
-"""How often the corrected rate's interval holds the all-human mean, and how wide it is, on public labels."""
+"""How often the corrected rate's interval holds the all-human mean, and how wide it is, on public labels.
+
+DATA holds devai/scores.csv and llm-rubric/scores.csv. The textbook interval is a normal one, with no power
+tuning and no finite-population correction.
+"""
 
 import argparse
 import csv

@@ -2,6 +2,10 @@
 
 python -m benchmarks.ingest [--mlflow PATH/TO/bin/mlflow] [--sender SCRIPT] [--traces N] [--conversations N]
 python -m benchmarks.ingest --late-spans
+
+The servers take turns over eight rounds. Each one's CPU time is counted until it is idle again, so deferred
+work counts too. Small batches narrow the gap, since each request costs over 2 ms for HTTP and a durable
+commit, and each prompt is read whole again.
 """
 
 import argparse

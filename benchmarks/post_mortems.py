@@ -3,6 +3,10 @@
 python -m benchmarks.post_mortems DATA http://127.0.0.1:8090/v1 MODEL
 
 DATA holds the folders `agentrx` and `who-and-when`. Mining runs on its default settings.
+
+AgentRx labels messages, and Vetloop makes one step of a tool call and its result, so either counts as right.
+Many Who&When runs go wrong more than once. Where the model missed, it named an earlier step about as often as
+a later one.
 """
 
 import argparse

@@ -1,4 +1,8 @@
-"""The order agent with reflection on and off, under injected tool faults. The model is simulated."""
+"""The order agent with reflection on and off, under injected tool faults. The model is simulated.
+
+After a visible error, the script repeats its call half of the time, and otherwise turns to the replica. It
+takes an empty result for zero unless a check objects. Retries deal with transient faults in both arms.
+"""
 
 import argparse
 import json

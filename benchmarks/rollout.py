@@ -1,6 +1,9 @@
 """Simulated rollouts through the real decision code: how often it errs, and how soon it catches a fall.
 
 python benchmarks/rollout.py [--json] [--seed S] [--rollouts N] [--more N]
+
+Every default guardrail is on. There are four task types, and an analysis every 10 runs. The window rule has
+an even split. An equal version is watched to the end, so that a false rollback has every chance.
 """
 
 import argparse

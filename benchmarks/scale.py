@@ -3,6 +3,11 @@
 python -m benchmarks.scale FOLDER [--runs N]
 
 The folder keeps the data, so a second run skips the import.
+
+The runs' ids come in no order, which is the hard case for an index, and a fifth have a judge's score. Ten
+small imports in a row share one core with the large one, so that the machine's drift affects both alike. A
+page's time is all of its Python. Its first load comes after the server has warmed up, and "later" is the
+median of the next five.
 """
 
 import argparse

@@ -1,4 +1,9 @@
-"""Greedy, beam and Monte Carlo tree search on generated Game of 24 puzzles, under one evaluation budget."""
+"""Greedy, beam and Monte Carlo tree search on generated Game of 24 puzzles, under one evaluation budget.
+
+The value function is a heuristic: exact for one number, the nearest that one operation gets for two, and how
+many divide 24 for three. Greedy search cannot use more than one path's evaluations, nor beam search more than
+its width allows. Import the file from --runs to see the runs as decision graphs.
+"""
 
 import argparse
 import json

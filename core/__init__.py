@@ -1,4 +1,7 @@
-"""The engine. Its folders follow the loop, and each imports only those below it: see docs/architecture.md."""
+"""The engine. Its folders follow the loop, and each imports only those below it.
+
+See docs/reference/architecture.md.
+"""
 
 import sys
 

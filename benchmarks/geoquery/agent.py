@@ -1,4 +1,9 @@
-"""A plain SQL agent: it writes one query, runs it, and tries once more after an error."""
+"""A plain SQL agent: it writes one query, runs it, and tries once more after an error.
+
+For the published figures it ran with greedy decoding, on the weights that Ollama quantised. With Vetloop's
+remedies, it mostly asked the wrong table for a state's population and for its capital, which no trial had
+covered.
+"""
 
 import json
 import re

@@ -1,4 +1,9 @@
-"""Vetloop's way: record the runs and their corrections, try a set of remedies, and release what passes."""
+"""Vetloop's way: record the runs and their corrections, try a set of remedies, and release what passes.
+
+The settings are the defaults, except that the limits on cost and latency are off, since the agent's replies
+are cached. With them on, a set that makes the prompt ten times as long can fail on cost. In the noisy
+variant, the questions for choosing keep their right rows.
+"""
 
 import json
 import sys

@@ -53,8 +53,13 @@ def import_cases(
 def from_runs(
     name: Name,
     run: Annotated[list[str] | None, typer.Option(help="A run's id. Repeat it for more.")] = None,
-    latest: Annotated[int, typer.Option(min=1, max=2000, help="Otherwise this many scored runs.")] = 200,
-    only: Annotated[Literal["passed", "failed"] | None, typer.Option(help="Default: both.")] = None,
+    latest: Annotated[
+        int, typer.Option(min=1, max=2000, help="How many recent scored runs to use, without --run.")
+    ] = 200,
+    only: Annotated[
+        Literal["passed", "failed"] | None,
+        typer.Option(help="Only passed or only failed runs. Default: both."),
+    ] = None,
     task_type: Annotated[str | None, typer.Option(help="Only runs of this type.")] = None,
     tenant: Annotated[str | None, typer.Option(help="Only this tenant's runs.")] = None,
     forbid: Annotated[
@@ -68,7 +73,7 @@ def from_runs(
     project: Project = "default",
     as_json: AsJson = False,
 ) -> None:
-    """Make the next version of a set from stored runs or conversations."""
+    """Create the next version of a case set from stored runs or conversations."""
     from core.base.validation import validated
     from core.trials import casesets
     from core.trials.from_runs import RunChoice, cases_from_runs
@@ -83,7 +88,7 @@ def from_runs(
 
 @cases.command("list")
 def list_sets(project: Project = "default", as_json: AsJson = False) -> None:
-    """The latest version of each set."""
+    """List the latest version of each case set."""
     from core.trials import casesets
 
     with open_project(project).read() as ctx:
@@ -107,7 +112,10 @@ def export_cases(
     project: Project = "default",
     as_json: AsJson = False,
 ) -> None:
-    """A set's cases, as JSON Lines that `cases import` reads back. With --json, as one array."""
+    """Write a set's cases as JSON Lines that `cases import` reads back.
+
+    With --json, write one array.
+    """
     from core.trials import casesets, files
 
     with open_project(project).read() as ctx:
@@ -116,7 +124,7 @@ def export_cases(
 
 @cases.command()
 def review(name: Name, project: Project = "default", as_json: AsJson = False) -> None:
-    """Say that you have checked the set, and that its expected results still hold."""
+    """Record that you have checked a set's expected results."""
     from core.trials import casesets
 
     with open_project(project).write() as ctx:

@@ -9,7 +9,7 @@ commands = typer.Typer()
 
 @commands.command()
 def diagnose(project: Project = "default", as_json: AsJson = False) -> None:
-    """Look for trouble in the last eight weeks of runs, and suggest adjustments."""
+    """Look for problems in the last eight weeks of runs, and suggest adjustments."""
     from core.monitoring import diagnosing
 
     found = diagnosing.readout(open_project(project), fresh=True)

@@ -11,7 +11,7 @@ commands = typer.Typer()
 
 @commands.command()
 def effects(project: Project = "default", as_json: AsJson = False) -> None:
-    """Measure the live effect of everything that the live version serves, the most worrying first."""
+    """Measure the live effect of everything that the live version serves."""
     from core.base.figures import number
     from core.monitoring.effects.measuring import assessments, measure_all
     from core.monitoring.effects.wording import assumption_behind, concern_in_words, effect_in_words, outlook
@@ -53,7 +53,7 @@ def misses(
     project: Project = "default",
     as_json: AsJson = False,
 ) -> None:
-    """Say why no experience prevented a failure: out of scope, ranked too low, or delivered in vain."""
+    """Explain why no experience prevented a run's failure."""
     from core.guidance.misses import explain_misses
     from core.runs.bodies import stored_id
     from core.runs.units import unit_of

@@ -34,9 +34,10 @@ def improve(
     project: Project = "default",
     as_json: AsJson = False,
 ) -> None:
-    """Commit approved patches, prepare reverts of bad ones, and ask a model for new ones.
+    """Commit approved patches, prepare reverts of harmful ones, and ask a model for new ones.
 
-    Settings come from vetloop.toml in the repository. Your working tree is never touched.
+    Settings come from vetloop.toml in the repository. Your working tree is never touched. Exits with 1 if a
+    step could not be done, but not because a patch was refused.
     """
     from core.base.errors import VetloopError
     from core.patches.landing import land_patches
@@ -67,7 +68,7 @@ def improve(
 
 @commands.command()
 def patches(project: Project = "default", as_json: AsJson = False) -> None:
-    """List code patches, and how far each has come."""
+    """List the latest code patches and their stages."""
     from core.patches.readouts import patch_readouts
 
     with open_project(project).read() as ctx:

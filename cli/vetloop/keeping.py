@@ -37,7 +37,7 @@ def backup(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Copy every project into one file. Servers may go on meanwhile."""
+    """Back up every project into one file. Servers can keep running."""
     from core.admin.backups import back_up
     from core.base.settings import read_settings
 
@@ -50,7 +50,7 @@ def restore(
     replace: Annotated[bool, typer.Option("--replace", help="Overwrite the data that is there.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Put a backup into the database, SQLite or PostgreSQL. Stop servers and workers first."""
+    """Restore a backup into SQLite or PostgreSQL. Stop servers and workers first."""
     from core.admin import backups
     from core.base.workspace import open_workspace
 
@@ -61,12 +61,12 @@ def restore(
 def trim(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count the runs.")] = False,
     shrink: Annotated[
-        bool, typer.Option("--shrink", help="Then give the freed space back. Servers wait meanwhile.")
+        bool, typer.Option("--shrink", help="Then shrink the database's files. Writers wait meanwhile.")
     ] = False,
     project: Project = "default",
     as_json: AsJson = False,
 ) -> None:
-    """Drop the step contents of runs that are past the project's retention period, for good."""
+    """Permanently delete the step contents of runs that are past the retention period."""
     from core.admin import retention
 
     access = open_project(project)
@@ -80,7 +80,12 @@ def doctor(
     project: Annotated[str | None, typer.Option(help="Check only this project's models.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Check the settings, database, index and models, and say how to mend each. Exits 1 on a problem."""
+    """Check the installation, and say how to fix each problem.
+
+    It checks the settings, sign-in, database, disk space, jobs, index and sandbox. It also makes one small
+    call to each project's embedder and models, which counts against the daily budget. It exits with 1 on a
+    problem, and with 0 on warnings alone. It never upgrades the database.
+    """
     from core.admin.doctor import examine
 
     findings = []

@@ -24,9 +24,10 @@ def learn(
     estimate: Annotated[bool, typer.Option("--estimate", help="Only say what the pass would cost.")] = False,
     **given: Any,
 ) -> None:
-    """Find why runs fail, and draft a remedy for each cause. Exits with 1 if a model call failed.
+    """Find why runs fail, and draft a remedy for each cause. With --agent, also test the remedies.
 
-    With --agent, go on to try, revise, prune and confirm the remedies, with the exit codes of a trial.
+    Exits with 1 if a model call failed or a group of failures needs a model. With --agent, the exit status is
+    that of a trial.
     """
     options = LearningOptions(**given)
     # An address may come from the environment, and a pass by itself works on the data folder.

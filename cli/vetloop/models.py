@@ -15,12 +15,12 @@ commands = typer.Typer()
 Prices = Annotated[
     tuple[float, float] | None, typer.Option(help="Dollars for a million tokens, in and out. 0 0 is free.")
 ]
-_LISTED = "Drop the prices that you set, and take the listed ones."
+_LISTED = "Use the list prices instead of yours."
 Effort = Annotated[
     str | None,
     typer.Option(help='Reasoning effort: none, minimal, low, medium, high, xhigh, max, or "" for its own.'),
 ]
-Reasons = Annotated[bool | None, typer.Option(help="Send no temperature, and allow room to think.")]
+Reasons = Annotated[bool | None, typer.Option(help="Send no temperature, and allow 4,000 tokens to think.")]
 
 
 @commands.command()
@@ -47,7 +47,7 @@ def models(
     daily_calls: Annotated[int | None, typer.Option(help="The most calls in a day.")] = None,
     daily_usd: Annotated[float | None, typer.Option(help="The most dollars in a day.")] = None,
     forget_learnt: Annotated[
-        bool, typer.Option("--forget-learnt", help="Forget what calls have shown of the models.")
+        bool, typer.Option("--forget-learnt", help="Clear the adaptations to each model's quirks.")
     ] = False,
     test: Annotated[
         bool, typer.Option("--test", help="Call each model, and exit with 1 if one fails.")
@@ -55,9 +55,9 @@ def models(
     project: Project = "default",
     as_json: AsJson = False,
 ) -> None:
-    """Show or set the endpoint, models and budget, and show what was learnt of each model.
+    """Show or set the model endpoint, the models and the daily budget.
 
-    The key is read from VETLOOP_MODEL_API_KEY.
+    It also shows how requests were adapted to each model. The key is read from VETLOOP_MODEL_API_KEY.
     """
     from core.base.errors import InvalidError
     from core.judging.judges import JudgeSettings

@@ -16,9 +16,9 @@ commands.add_typer(rollout, name="rollout")
 commands.add_typer(exclusion, name="exclusions")
 
 Label = Annotated[str, typer.Argument(help="The version's label.")]
-Reason = Annotated[str, typer.Option(help="Kept in the history.")]
+Reason = Annotated[str, typer.Option(help="Why. It is kept in the history.")]
 ExclusionId = Annotated[int, typer.Argument(help="As `exclusions list` shows it.")]
-Only = Annotated[str | None, typer.Option(help="Only the runs with this one.")]
+Only = Annotated[str | None, typer.Option(help="Only the runs with this value.")]
 Time = Annotated[str | None, typer.Option(help="Such as 2026-12-01T09:30. UTC, unless it names a zone.")]
 
 
@@ -69,7 +69,9 @@ def status(
 def widen(
     label: Label,
     reason: Reason,
-    percent: Annotated[float | None, typer.Option(help="Of traffic. Default: the plan's next stage.")] = None,
+    percent: Annotated[
+        float | None, typer.Option(help="The new share. Default: the plan's next stage.")
+    ] = None,
     project: Project = "default",
     as_json: AsJson = False,
 ) -> None:
@@ -109,7 +111,7 @@ def rollback(
     project: Project = "default",
     as_json: AsJson = False,
 ) -> None:
-    """Stop serving a version that is live or rolling out."""
+    """Roll back a version that is live or rolling out."""
     from core.policies import versions
     from core.policies.readouts import Live
 
@@ -131,11 +133,13 @@ def add(
     user: Only = None,
     model: Only = None,
     version: Only = None,
-    test_traffic: Annotated[bool, typer.Option("--test-traffic", help="Default: an incident.")] = False,
+    test_traffic: Annotated[
+        bool, typer.Option("--test-traffic", help="Mark them as test traffic, not as an incident.")
+    ] = False,
     project: Project = "default",
     as_json: AsJson = False,
 ) -> None:
-    """Leave out the runs that match all of the given options."""
+    """Exclude the runs that match all of the given options."""
     from core.base.validation import validated
     from core.runs import exclusions
 
@@ -154,7 +158,7 @@ def add(
 
 @exclusion.command("list")
 def list_exclusions(project: Project = "default", as_json: AsJson = False) -> None:
-    """List what is left out."""
+    """List the exclusions."""
     from core.runs import exclusions
 
     with open_project(project).read() as ctx:
@@ -176,7 +180,7 @@ def list_exclusions(project: Project = "default", as_json: AsJson = False) -> No
 def lift(
     exclusion_id: ExclusionId, reason: Reason, project: Project = "default", as_json: AsJson = False
 ) -> None:
-    """Count an exclusion's runs again."""
+    """Lift an exclusion, so that its runs count again."""
     from core.runs import exclusions
 
     with open_project(project).write() as ctx:

@@ -29,7 +29,10 @@ def serve(port: Port = 8501, host: Host = _LOOPBACK) -> None:
 
 @commands.command()
 def demo(port: Port = 8501, project: Project = "demo") -> None:
-    """Fill the demo projects PROJECT-support, PROJECT and PROJECT-tickets, and open the first."""
+    """Fill three demo projects, and serve the dashboard.
+
+    They are named PROJECT-support, PROJECT and PROJECT-tickets.
+    """
     from core.base.errors import UnavailableError
     from core.demo import fill_orders, fill_support, fill_tickets
 

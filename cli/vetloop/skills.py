@@ -29,7 +29,11 @@ def export_skills(
     project: Project = "default",
     as_json: AsJson = False,
 ) -> None:
-    """The approved skills, as Agent Skills folders. Those of an earlier export that no longer stand go."""
+    """Write the approved skills as Agent Skills folders.
+
+    Skills from an earlier export that are no longer approved are removed. Other skills in the folder are
+    never overwritten. A skill with a Chinese or duplicate name is written under its id.
+    """
     from core.base.text import counted
     from core.exports import folders
 
@@ -53,7 +57,7 @@ def export_fine_tuning(
     project: Project = "default",
     as_json: AsJson = False,
 ) -> None:
-    """Runs that passed, as JSON Lines in OpenAI's chat format, for supervised fine-tuning."""
+    """Write the runs that passed in OpenAI's chat format, for supervised fine-tuning."""
     from core.exports.training import Wanted, fine_tuning_lines
     from core.runs.units import unit_name
 
@@ -71,7 +75,7 @@ def export_preferences(
     project: Project = "default",
     as_json: AsJson = False,
 ) -> None:
-    """Passed against failed runs of one task, as JSON Lines in OpenAI's format for preference pairs."""
+    """Write pairs of a passed and a failed run of one task, in OpenAI's preference format."""
     from core.exports.training import Wanted, preference_lines
     from core.runs.units import unit_name
 
@@ -90,7 +94,7 @@ def _write(lines: Iterator[bytes], as_json: bool, why_none: str) -> None:
 
 @facts.command("list")
 def list_facts(project: Project = "default", as_json: AsJson = False) -> None:
-    """Each fact, and what depends on it."""
+    """List the outside facts, and what depends on each."""
     from core.base.figures import moment
     from core.proposals.facts import fact_readouts
 
@@ -121,7 +125,11 @@ def report_change(
     project: Project = "default",
     as_json: AsJson = False,
 ) -> None:
-    """Stop serving what depends on a fact, until someone has rechecked it."""
+    """Report that an outside fact has changed, and suspend whatever depends on it.
+
+    If nothing is sent for a recheck, check the fact's spelling. Case and spacing do not matter. A report
+    without a version always counts as a change.
+    """
     from core.proposals.facts import report_change
 
     with open_project(project).write() as ctx:

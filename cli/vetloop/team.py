@@ -23,7 +23,7 @@ def add_person(
     project: Project = "default",
     as_json: AsJson = False,
 ) -> None:
-    """Add a person, or change their role. This also starts the project, if it is new."""
+    """Add a person, or change their role. This creates the project if it is new."""
     from core.team import people
 
     with open_project(project).write() as ctx:
@@ -36,7 +36,7 @@ def add_person(
 
 @people_commands.command("remove")
 def remove_person(person: Person, project: Project = "default", as_json: AsJson = False) -> None:
-    """Take away a person's role, at once."""
+    """Remove a person from the project. The last admin cannot be removed."""
     from core.team import people
 
     with open_project(project).write() as ctx:
@@ -70,11 +70,11 @@ def create_key(
             show_default="send and guidance",
         ),
     ] = None,
-    tenant: Annotated[str | None, typer.Option(help="Keep the key to this tenant's data.")] = None,
+    tenant: Annotated[str | None, typer.Option(help="Limit the key to this tenant's data.")] = None,
     project: Project = "default",
     as_json: AsJson = False,
 ) -> None:
-    """Print a new key. It is stored hashed, so it cannot be shown again."""
+    """Create an API key, and print it. It cannot be shown again."""
     from core.team import keys
 
     with open_project(project).write() as ctx:
@@ -87,7 +87,7 @@ def create_key(
 
 @key_commands.command("revoke")
 def revoke_key(name: KeyName, project: Project = "default", as_json: AsJson = False) -> None:
-    """Stop a key from working, in every process at once."""
+    """Revoke a key, with immediate effect."""
     from core.team import keys
 
     with open_project(project).write() as ctx:

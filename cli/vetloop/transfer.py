@@ -115,7 +115,10 @@ def export_runs(
 
 @export.command("scores")
 def export_scores(project: Project = "default", as_json: AsJson = False) -> None:
-    """Every score, as JSON Lines that `import` reads back. With --json, as one array."""
+    """Write every score as JSON Lines that `import` reads back.
+
+    With --json, write one array. Scores that are imported again count as of unknown sampling.
+    """
     from core.scoring import scores
 
     with open_project(project).read() as ctx:

@@ -16,7 +16,10 @@ def set_webhook(
     raw: Annotated[bool, typer.Option("--raw", help="Send the JSON even to a chat tool's address.")] = False,
     project: Project = "default",
 ) -> None:
-    """Save the address. It is asked for, or read from standard input, to stay out of the shell's history."""
+    """Set the webhook's address.
+
+    It is asked for, or read from standard input, to keep it out of the shell's history.
+    """
     import sys
 
     from core.base.webhook import set_address
@@ -29,7 +32,7 @@ def set_webhook(
 
 @webhook.command("test")
 def try_webhook(project: Project = "default") -> None:
-    """Send a test message now, and say whether it was taken."""
+    """Send a test message, and say whether it was accepted."""
     from core.base.delivery import send_test
 
     send_test(open_project(project))
@@ -38,7 +41,7 @@ def try_webhook(project: Project = "default") -> None:
 
 @webhook.command()
 def show(project: Project = "default", as_json: AsJson = False) -> None:
-    """Where messages go, and what became of the latest."""
+    """Show where messages go, and whether the latest were delivered."""
     from core.base.figures import moment
     from core.base.webhook import Webhook, fate_of, recent
 
@@ -57,7 +60,7 @@ def show(project: Project = "default", as_json: AsJson = False) -> None:
 
 @webhook.command()
 def remove(project: Project = "default") -> None:
-    """Send no more messages."""
+    """Remove the webhook."""
     from core.base.webhook import Webhook
 
     with open_project(project).write() as ctx:

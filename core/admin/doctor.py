@@ -97,9 +97,7 @@ def _sign_in() -> CheckResult:
     try:
         sign_in = configured_sign_in()
     except VetloopError as error:
-        return CheckResult(
-            "sign-in", "problem", str(error), "docs/sign-in.md lists the variables of each way."
-        )
+        return CheckResult("sign-in", "problem", str(error), "docs/guide/team.md explains how to set it up.")
     if sign_in.method == "oidc":
         return _provider(sign_in.discovery_url)
     return CheckResult("sign-in", "ok", "Through a proxy." if sign_in.method else "None, so loopback only.")

@@ -1,4 +1,16 @@
-"""Erasing one customer's content. It is the one exception to "never overwritten"."""
+"""Erasing one customer's content. It is the one exception to "never overwritten".
+
+- An erased run keeps its id, version, task id and type, tenant, times, cost, counts of steps and scores'
+  values, and fingerprints of its task and conversation. A late score of it loses its reason.
+- Runs that name no user are erased too if they were given the customer's guidance, or are in a conversation
+  that only the customer asked guidance for.
+- A call for guidance is the customer's if it named them, or if it named nobody and its conversation's id
+  contains theirs. An id under six characters must match whole. The conversation's id becomes a fingerprint.
+- The diagnosis, the judge's examples and jobs' errors are cleared of the runs, and so are post-mortems for
+  which one was the similar success.
+- Verdicts that were reached with erased cases stand, and an open trial goes on without them.
+- Chroma keeps the vectors of erased examples, without their text, until it is rebuilt.
+"""
 
 from dataclasses import dataclass
 

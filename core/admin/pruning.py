@@ -1,4 +1,8 @@
-"""Deleting old calls from the log of guidance, and old answers from the model cache."""
+"""Deleting old calls from the log of guidance, and old answers from the model cache.
+
+Calls are deleted a day after the period, except those of runs that are never trimmed and those since the
+start of a running rollout. Measured effects do not depend on the log.
+"""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta

@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-# Programs rely on these, so none is ever renamed. docs/api.md says what each means.
+# Programs rely on these, so none is ever renamed. docs/reference/api.md says what each means.
 Code = Literal[
     "invalid",
     "invalid_json",

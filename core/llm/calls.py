@@ -1,4 +1,12 @@
-"""One metered call: its cost is reserved, it is retried where that can help, and its real cost is booked."""
+"""One metered call: its cost is reserved, it is retried where that can help, and its real cost is booked.
+
+The reservation is a token for each byte sent, plus the longest answer allowed. For an endpoint that lets a
+model think beyond that limit, it adds the model's mean thinking, and 16,000 tokens before any model's first
+answer. A call that times out is booked at that cost, since the provider may bill it. One without a token
+count is booked at its likely cost. After `kill -9`, a reservation is held for twice the timeout and 30 s
+more, and then counts in full. Guidance's own calls are booked only after a long write, so `kill -9` can lose
+their cost.
+"""
 
 import atexit
 import time

@@ -1,4 +1,9 @@
-"""Whether a failed call is tried again, and after how long."""
+"""Whether a failed call is tried again, and after how long.
+
+A rate limit is retried 8 times, over two minutes or as Retry-After says, and for up to ten minutes while
+other calls get through. Calls that someone is waiting for retry it only twice. A server error or a dropped
+connection is retried twice. A call fails at once if the endpoint asks for a wait of over 60 s.
+"""
 
 import logging
 import re

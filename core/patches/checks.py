@@ -1,4 +1,23 @@
-"""Every refusal that needs no test run. What passes becomes a git tree and its diff."""
+"""Every refusal that needs no test run. What passes becomes a git tree and its diff.
+
+A patch is refused for these reasons, some of which `proposing` checks:
+
+- Outside the allow-list: it edits a link, or anything but an allowed .py, .json, .toml, .txt or .md file in
+  UTF-8. Its test is the only file that it may add.
+- Protected file: it edits what `protect` names, a dotfile, vetloop.toml, a build or dependency file, or a
+  file that is named like a secret.
+- Existing test: it edits or replaces a test or a conftest.py.
+- No test, or too many: it has no test, or comes after the third.
+- Too large: it exceeds a limit. Every 200 characters of a line count as one more line.
+- Does not apply: the text to replace is not in the file exactly once.
+- Does not parse: it would break a Python, JSON or TOML file.
+- Dangerous: it adds invisible characters, or code that starts processes, evaluates text, unpickles, reads the
+  environment, writes files or uses the network. Changing the arguments of such a call counts.
+- Private text: the privacy rules would remove part of its diff.
+- Low confidence: it is below `min_confidence`, or has no rationale.
+- Tried before: the same change reached the sandbox before, whatever its spacing, comments or test.
+- Tests failed: they fail or run out of time.
+"""
 
 import ast
 import json

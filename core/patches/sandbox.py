@@ -1,4 +1,9 @@
-"""Running a repository's tests where they can reach nothing: in bubblewrap, or the user's own sandbox."""
+"""Running a repository's tests where they can reach nothing: in bubblewrap, or the user's own sandbox.
+
+Under bubblewrap, the tests have no network, not even loopback. They can read /usr, a few files of /etc, their
+Python and what `expose` names. Their environment is PATH, LANG and HOME=/tmp. A user's own sandbox command
+starts in the worktree with only PATH and LANG, and is killed at the time limit.
+"""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""Signs of trouble that code finds in a run. The rules are listed in docs/trajectories.md."""
+"""Signs of trouble that code finds in a run. They are listed in docs/reference/trajectories.md."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,14 @@
-"""Taking a scale from a dimension's values, so that no stray value can stretch it."""
+"""Taking a scale from a dimension's values, so that no stray value can stretch it.
+
+- `success` takes only values from 0 to 1, once the environment has scored it or most of its values are
+  outcomes. Customers' ratings of it have scales of their own.
+- A scale that rests on under 20 values, or on the file that is being imported, takes every value except
+  strays, which can be told from ten values on. The outer twentieth are strays if a gap wider than the rest
+  sets them apart. The outer hundredth, or a lone value, are strays if the gap is over a level and a quarter
+  of the width, or if the rest lie from 0 to 1.
+- An established scale widens for values up to half its first width beyond its ends, and keeps its pass mark.
+  A scale from 0 to 1 never widens.
+"""
 
 import math
 from bisect import bisect_left, bisect_right

@@ -85,7 +85,7 @@ class SignIn(BaseSettings):
             raise InvalidError(
                 f"Vetloop does not listen on {host} without sign-in, as anyone could then approve. "
                 f"Set up OpenID Connect ({_PREFIX}OIDC_ISSUER) or a trusted proxy ({_PREFIX}PROXY_HEADER): "
-                "see docs/sign-in.md."
+                "see docs/guide/team.md."
             )
 
     def is_proxy(self, address: str) -> bool:

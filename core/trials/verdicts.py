@@ -1,4 +1,12 @@
-"""From the pairs of attempts to the verdict."""
+"""From the pairs of attempts to the verdict.
+
+Each task is one pair: the mean of its runs in each arm. Two things rule out a pass, whatever the gain:
+
+- A sign of harm in any part. That is a loss as rare as four tasks broken and none fixed, a loss of two tasks
+  that is a quarter of the part, or a loss of two cases that is over half of it.
+- Too few results. Over a fifth of the held-out cases are inconclusive, or most of the look-alikes or earlier
+  successes are.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence

@@ -25,7 +25,9 @@ def show_people() -> None:
         headline = f"{counted(len(team), 'person', 'people')} can open this project"
         text.answer(headline, "Nobody else can see it. A change of role takes effect at once.", "good")
     else:
-        detail = "Anyone on this machine can do everything. Roles apply once it is on: see docs/sign-in.md."
+        detail = (
+            "Anyone on this machine can do everything. Roles apply once it is on: see docs/guide/team.md."
+        )
         text.answer("Sign-in is off", detail)
     listing, changing = st.columns([3, 2], gap="large")
     with listing:

@@ -73,7 +73,7 @@ def test_an_edit_has_no_default_that_a_client_would_send(edit, field):
 
 
 def test_the_manual_lists_every_error_code():
-    assert [code for code in get_args(Code) if f"`{code}`" not in text_of("docs/api.md")] == []
+    assert [code for code in get_args(Code) if f"`{code}`" not in text_of("docs/reference/api.md")] == []
 
 
 @pytest.fixture

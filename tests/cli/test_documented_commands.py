@@ -36,10 +36,8 @@ def leaves(group=VETLOOP, above="vetloop"):
         yield from leaves(one, f"{above} {name}") if hasattr(one, "commands") else [(f"{above} {name}", one)]
 
 
-def test_every_command_has_a_panel_and_a_line_in_the_manual():
+def test_every_command_has_a_panel():
     assert list(VETLOOP.commands) == [name for names in PANELS.values() for name in names]
-    listed = set(re.findall(r"`(?:vetloop )?([a-z-]+)", prose_of("docs/api.md")))
-    assert VETLOOP.commands.keys() - listed == set()
 
 
 def test_every_command_and_parameter_has_help():

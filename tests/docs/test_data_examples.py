@@ -39,10 +39,10 @@ def read_improve_settings(example, folder):
 
 
 READERS = {
-    "docs/trials.md": read_cases,
-    "docs/skills.md": read_skill,
-    "docs/webhook.md": read_message,
-    "docs/patches.md": read_improve_settings,
+    "docs/reference/cases.md": read_cases,
+    "docs/reference/skills.md": read_skill,
+    "docs/reference/webhook.md": read_message,
+    "docs/reference/patches.md": read_improve_settings,
 }
 LANGUAGES = ("json", "jsonl", "csv", "toml")
 

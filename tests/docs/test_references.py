@@ -36,7 +36,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_leads_to_every_page():
-    assert set(ROOT.glob("docs/*.md")) - {file for file, _ in links("README.md")} == set()
+    assert set(ROOT.glob("docs/**/*.md")) - {file for file, _ in links("README.md")} == set()
 
 
 def named_routes(page):
@@ -45,7 +45,7 @@ def named_routes(page):
     for method, path in re.findall(rf"(?:({METHOD}) )?(?:/v1|\$API)({PATH})", text_of(page)):
         yield method, path.rstrip("."), True
     for line in prose_of(page).splitlines():
-        if page == "docs/api.md" or re.search(rf"`({METHOD}) ", line):
+        if re.search(rf"`({METHOD}) ", line):
             for method, path in re.findall(rf"`(?:({METHOD}) )?(?:\.\.\.)?(?!/v1)({PATH})", line):
                 yield method, path, False
 

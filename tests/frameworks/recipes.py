@@ -1,4 +1,4 @@
-"""The agents of docs/recipes.md, each in a folder and a process of its own, and a model for them."""
+"""The agents of docs/reference/recipes.md, each in its own folder and process, and a model for them."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from tests.endpoint import Raw
 from tests.frameworks.parcels import MODEL, completion, response
 from tests.manual import blocks
 
-PAGE = "docs/recipes.md"
+PAGE = "docs/reference/recipes.md"
 SETUP, *_AGENTS = blocks(PAGE, "python")
 RECIPES = dict(zip(["LangGraph", "OpenAI Agents SDK", "Pydantic AI"], _AGENTS, strict=True))
 ADVICE = "Offer an exchange before any refund."

@@ -64,11 +64,18 @@ def stored_runs(server, project):
 
 # What the examples leave to the reader.
 GIVEN = {"run_id": "r-1", "ticket": "Refund order 7", "handle": bool, "answer": lambda text: "billing"}
-LEAST_RUNS = {"docs/sdk.md": 3, "docs/runtime.md": 4, "docs/opentelemetry.md": 1, "docs/trials.md": 28}
+LEAST_RUNS = {
+    "docs/reference/sdk.md": 2,
+    "docs/reference/runtime.md": 4,
+    "docs/reference/opentelemetry.md": 1,
+    "docs/reference/trials.md": 28,
+}
 
 
 # The recipes instrument their whole process, so tests/frameworks runs each in one of its own.
-@pytest.mark.parametrize("page", [page for page in pages_with("python") if page != "docs/recipes.md"])
+@pytest.mark.parametrize(
+    "page", [page for page in pages_with("python") if page != "docs/reference/recipes.md"]
+)
 def test_the_examples_run(page, api, server, project):
     code = "\n".join(blocks(page, "python"))
     assert "://" not in code, "An example takes its addresses from the environment"

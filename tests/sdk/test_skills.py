@@ -201,7 +201,7 @@ def test_in_a_trial_it_issues_no_real_refund(access, shop, script, clock):
 
 
 def test_the_documented_example_runs_against_the_real_server(server, project, tmp_path):
-    page = (Path(__file__).parents[2] / "docs" / "skills.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/skills.md").read_text(encoding="utf-8")
     fields, example = (re.search(rf"```{kind}\n(.*?)```", page, re.DOTALL)[1] for kind in ("json", "python"))
     with server.client(project) as api:
         skill = api.post("/skills", json=json.loads(fields) | {"mandatory": True}).json()["id"]

@@ -1,4 +1,15 @@
-"""The rules that turn evidence into adjustments: context, then tool weights, then plan templates."""
+"""The rules that turn evidence into adjustments: context, then tool weights, then plan templates.
+
+- Advice to call a tool: in a tenant and task type that is short of its target, the runs that call it pass 15
+  points more often.
+- A line in the prompt on checking arguments: a tool fails mostly for its arguments.
+- `top_k` up by 2: most calls fill every place, more experiences are served, and the agent is short of its
+  target.
+- `top_k` down by 2: most calls fill every place, and scores fell after experiences were added.
+- Putting the prompt or a setting back: scores fell after the live version changed it.
+- A tool weight of 0.5: the tool fails, mostly not for its arguments.
+- A plan template: among the latest 300 runs, those that follow a sequence pass 15 points more often.
+"""
 
 from collections import Counter
 from collections.abc import Iterator

@@ -1,6 +1,12 @@
 """The confidence in a revision, and its ranking weight.
 
 Confidence starts from the evidence and moves with a measured effect. With any concern, it gives the weight.
+
+At approval, confidence is 0.5, plus up to 0.2 for evidence (0.1 at three runs). It gains 0.15 if the revision
+is tested, and loses 0.25 if a trial found harm. With a verdict on the live effect, it is at least 0.9 if that
+helps and at most 0.1 if it harms. The weight is 0.8 + 0.4 * confidence, and is halved by a concern. A
+revision is unused if it was released over 30 days ago and no call retrieved it in the last 30 days, although
+there were at least 100.
 """
 
 from collections.abc import Collection, Sequence

@@ -1,4 +1,9 @@
-"""Langfuse's scores: as records of their own, and as the columns of its tables."""
+"""Langfuse's scores: as records of their own, and as the columns of its tables.
+
+A score column becomes a judge's score by the rater `langfuse-table`. An annotation's rater is its author,
+whom a blob storage export does not name. An edited score is stored as a later one. A category such as `pass`
+becomes its number, and other categories are reported and not stored.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress

@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, get_args, get_origin
 
-ABOUT = "Open or pick a trial, run your agent on it, and wait. Exits 1 on a regression, 3 without a verdict."
+ABOUT = "Run your agent on a trial, and wait for the verdict. Exits with 1 if it fails, or 3 without one."
 ABOUT_LEARNING = "Find why runs fail, and with your agent try, revise, prune and confirm the remedies."
 _NEW, _RUN = "Opening a trial", "Running it"
 
@@ -24,7 +24,7 @@ def _option(flag: str, group: str | None, help: str, default: Any = None, variab
 
 @dataclass(frozen=True)
 class Options:
-    number: int | None = _option("", None, "Default: a new one, or else the latest open one.")
+    number: int | None = _option("", None, "The trial to resume. Default: the latest open one.")
     cases: str | None = _option("--cases", _NEW, "The case set to open a new trial on.")
     revisions: list[str] | None = _option("--try", _NEW, "A proposal's id. Repeat for a batch.")
     leave_out: str | None = _option("--leave-out", _NEW, "Measure what this member adds to the batch.")
@@ -34,13 +34,17 @@ class Options:
     code: bool = _option("--code", _NEW, "The arms are two checkouts of your code.", False)
     baseline: str | None = _option("--baseline", _NEW, "A version's label. Default: the live one.")
     scoring: Literal["expected", "check", "judge", "people"] | None = _option(
-        "--scoring", _NEW, "Default: expected, else check."
+        "--scoring",
+        _NEW,
+        "How runs are scored. Default: expected if every case has a result, otherwise check.",
     )
-    contains: bool = _option("--contains", _NEW, "The output need only hold what is expected.", False)
+    contains: bool = _option("--contains", _NEW, "Pass if the output contains the expected text.", False)
     repeats: int | None = _option(
         "--repeats", _NEW, "Runs of each case in each arm, for an agent whose results vary."
     )
-    limits: list[str] | None = _option("--limit", _NEW, "cost_rise=0.5, or latency_rise=off. Default: 0.25.")
+    limits: list[str] | None = _option(
+        "--limit", _NEW, "The allowed rise, as cost_rise=0.5 or latency_rise=off. Default: 0.25."
+    )
     agent: str | None = _option("--agent", _RUN, "module:name of an Agent, or of a function of a case.")
     check: str | None = _option("--check", _RUN, "module:name of a function of a case and its output.")
     arm: Literal["baseline", "candidate"] | None = _option("--arm", _RUN, "Run only this arm.")
@@ -82,9 +86,9 @@ def _as_for_a_trial(name: str) -> Any:
 class LearningOptions:
     agent: str | None = _as_for_a_trial("agent")
     check: str | None = _as_for_a_trial("check")
-    cases: str | None = _option("--cases", _RUN, "A case set to choose on, beside the cases from runs.")
+    cases: str | None = _option("--cases", _RUN, "More cases for choosing among the remedies.")
     scoring: Literal["expected", "check", "judge", "people"] | None = _option(
-        "--scoring", _RUN, "Default: expected, else a trusted judge, else check."
+        "--scoring", _RUN, "How runs are scored. Default: expected, a trusted judge or check."
     )
     contains: bool = _as_for_a_trial("contains")
     repeats: int | None = _as_for_a_trial("repeats")

@@ -82,6 +82,6 @@ def test_the_address_is_checked_and_stays_out_of_the_history(access, receiver):
 
 
 def test_the_manual_lists_each_event():
-    manual = (Path(__file__).parents[3] / "docs/webhook.md").read_text().partition("## Events")[2]
+    manual = (Path(__file__).parents[3] / "docs/reference/webhook.md").read_text().partition("## Events")[2]
     first_cells = re.findall(r"^\| (.+?) \|", manual, re.MULTILINE)[1:]
     assert set(re.findall(r"`(.+?)`", " ".join(first_cells))) == set(get_args(webhook.Event))

@@ -1,4 +1,12 @@
-"""The agent loop: guidance, plan, decide, act, reflect, answer."""
+"""The agent loop: guidance, plan, decide, act, reflect, answer.
+
+A run makes a coarse plan, decides move by move within each stage, and ends with an answer. It skips planning
+and search if the agent has no tools, or if the task's features hold `"simple": true`. Five protocols can be
+replaced: `Model`, `Tool`, `Planner`, `Backend` (`Vetloop`, or `Offline` without a server) and `Clock`.
+
+See `tools` for contracts, `planning` for search, `reflection` for what follows a failure, `limits` for hard
+limits, and `model` for the endpoint.
+"""
 
 import random
 import time

@@ -2,6 +2,17 @@
 
 Nothing here goes by a model's name, since names date. It is all learnt from what the endpoint says.
 Vetloop's judge adapts with this too.
+
+| The endpoint                              | From then on it gets                                |
+| ----------------------------------------- | --------------------------------------------------- |
+| Refuses one name for the output limit     | The other name                                      |
+| Refuses `temperature`                     | None                                                |
+| Refuses limits in a schema                | The schema without them                             |
+| Insists on `strict`                       | A strict schema                                     |
+| Refuses `json_schema`                     | JSON mode, or else the schema in the prompt alone   |
+| Ignores the schema                        | The schema in the prompt as well                    |
+| Spends the output limit on thinking       | 16,000 more tokens, or as many as it allows         |
+| Thinks only when it streams               | `enable_thinking: false`                            |
 """
 
 import json

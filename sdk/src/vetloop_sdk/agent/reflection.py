@@ -1,4 +1,12 @@
-"""What to do when something goes wrong. Tool results and rules speak first, the model last."""
+"""What to do when something goes wrong. Tool results and rules speak first, the model last.
+
+- After a failed call, the kind of failure decides: repair the arguments, use the fallback, or ask the user.
+- The agent's checks run after every move that succeeds. If one objects, the model revises the plan. That is a
+  repair, or a new plan if over 30% of the remaining stages change.
+- The same call with the same arguments is not made again, and leads to a new plan. A read may be repeated
+  after a side effect, or after the user replies.
+- If a skill's check fails on the answer, the answer is repaired, once in a run.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -2,6 +2,11 @@
 
 A span belongs to the run whose id is its trace's. Where the ids differ, the run's goes into the W3C
 `tracestate`, which every span inherits: an attribute would be the first to go at a span's limit.
+
+- Outside any trace, a run starts one with a span named `vetloop.run`, and has that trace's id.
+- The first run in a trace that began in this process takes the whole trace, and its id.
+- Any other run, or one with its own `id`, takes the spans that start inside it, and the one around it if no
+  other run has.
 """
 
 import logging
