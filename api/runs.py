@@ -16,12 +16,12 @@ from core.intake.ingest import Report, receive
 from core.runs.formats import read_runs, read_scores
 from core.runs.model import Run, Score, Source
 from core.runs.records import Rejected
-from core.runs.search import RunFilter
+from core.runs.search import RunFilter, Trials
 from core.runs.signals import SIGNALS
 from core.runs.units import Unit
 from core.scoring.feedback import Feedback
 from core.trajectories import readouts
-from core.trajectories.readouts import ConversationReadout, ListedRun, RunReadout, ScoreFilter, ScoreReadout
+from core.trajectories.readouts import ConversationReadout, RunPage, RunReadout, ScoreFilter, ScoreReadout
 
 router = Router(tags=["runs"])
 
@@ -66,18 +66,40 @@ class Listing:
     outcome: Literal["passed", "failed", "unscored"] | None = None
     feedback: Annotated[Feedback | None, Query(description="What a customer gave it.")] = None
     signal: Annotated[str | None, Query(pattern=f"^({'|'.join(SIGNALS)})?$")] = None
-    version: str | None = None
-    task_type: str | None = None
-    tool: str | None = None
+    version: Annotated[str | None, Query(description="The version of the agent.")] = None
+    task_type: Annotated[str | None, Query(description="The type of its task.")] = None
+    tool: Annotated[str | None, Query(description="A tool that it called.")] = None
+    user: Annotated[str | None, Query(description="The id of the customer that it served.")] = None
+    tenant: Annotated[str | None, Query(description="The tenant that it belongs to.")] = None
+    model: Annotated[str | None, Query(description="The model that the run names.")] = None
+    feature: Annotated[str | None, Query(description="A feature of its task: `name` or `name=value`.")] = None
+    cause: Annotated[int | None, Query(description="The number of a group of failures.")] = None
+    trials: Annotated[Trials, Query(description="Whether to list the runs of trials.")] = "include"
     since: Since = None
     until: Until = None
     steps: Annotated[bool, Query(description="Give each one's steps too.")] = False
     cursor: Annotated[str | None, Query(description="The `next` of the page before.")] = None
     limit: Limit = DEFAULT_PAGE
 
-    def page(self, caller: Access, unit: Unit, *, background: bool = False) -> Page[ListedRun]:
-        facets = self.version, self.task_type, self.tool, self.signal
-        wanted = RunFilter(self.q, *facets, self.since, self.until, background, unit, self.feedback)
+    def page(self, caller: Access, unit: Unit, *, background: bool = False) -> RunPage:
+        wanted = RunFilter(
+            self.q,
+            version=self.version,
+            task_type=self.task_type,
+            tool=self.tool,
+            signal=self.signal,
+            since=self.since,
+            until=self.until,
+            background=background,
+            unit=unit,
+            feedback=self.feedback,
+            user=self.user,
+            tenant=self.tenant,
+            model=self.model,
+            feature=self.feature,
+            cause=self.cause,
+            trials=self.trials,
+        )
         catch_up(caller)
         return readouts.page_of_runs(caller, wanted, self.outcome, self.cursor, self.limit, steps=self.steps)
 
@@ -87,13 +109,13 @@ def list_runs(
     caller: Reader,
     listing: Annotated[Listing, Depends()],
     background: Annotated[bool, Query(description="List the background traces in place of runs.")] = False,
-) -> Page[ListedRun]:
+) -> RunPage:
     """List runs, newest first, with the filters of Trajectories."""
     return listing.page(caller, "run", background=background)
 
 
 @router.get("/conversations", dependencies=[KNOWN_FILTERS])
-def list_conversations(caller: Reader, listing: Annotated[Listing, Depends()]) -> Page[ListedRun]:
+def list_conversations(caller: Reader, listing: Annotated[Listing, Depends()]) -> RunPage:
     """List the ended conversations, and the runs that are in none, in a project that counts conversations."""
     return listing.page(caller, "conversation")
 

@@ -21,6 +21,7 @@ from vetloop import (
     models,
     privacy,
     rollouts,
+    run_export,
     serving,
     skills,
     team,
@@ -64,6 +65,7 @@ cli = typer.Typer(
 )
 cli.add_typer(serving.commands)
 cli.add_typer(transfer.commands)
+transfer.export.command("runs")(run_export.export_runs)
 cli.add_typer(counting.commands)
 cli.add_typer(calibration.commands)
 cli.add_typer(audits.commands)

@@ -100,19 +100,6 @@ def open_seekable(path: Path) -> BinaryIO:
     return copy
 
 
-@export.command("runs")
-def export_runs(
-    version: Annotated[str | None, typer.Option(help="Only the runs of this version.")] = None,
-    project: Project = "default",
-    as_json: AsJson = False,
-) -> None:
-    """The runs, as JSON Lines that `import` reads back. With --json, as one array."""
-    from core.runs import bodies
-
-    with open_project(project).read() as ctx:
-        write_lines(bodies.export_runs(ctx, version), as_json)
-
-
 @export.command("scores")
 def export_scores(project: Project = "default", as_json: AsJson = False) -> None:
     """Write every score as JSON Lines that `import` reads back.

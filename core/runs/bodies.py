@@ -6,7 +6,8 @@ from typing import Any
 import orjson
 import zstandard
 from pydantic import BaseModel
-from sqlmodel import col, select
+from sqlalchemy import LargeBinary
+from sqlmodel import col, func, select
 
 from core.base.errors import NotFoundError
 from core.base.workspace import Context
@@ -17,6 +18,7 @@ from core.runs.units import is_joined_id, joined_id
 from db.bulk import chunks
 from db.tables.runs import OpenTraceRow, RunBodyRow, RunRow
 
+_LONGEST_HEADER = 18
 _BODIES = select(RunBodyRow.run_key, RunBodyRow.body, OpenTraceRow.waiting).outerjoin(
     OpenTraceRow, col(OpenTraceRow.run_key) == RunBodyRow.run_key
 )
@@ -81,6 +83,13 @@ def load_runs(ctx: Context, keys: Iterable[int], *, as_stored: bool = False) -> 
     runs = {key: unpack(body) for key, body, _ in found}
     late = late_spans(ctx, (key for key, _, waiting in found if waiting and not as_stored))
     return runs | {key: with_late_spans(runs[key], spans) for key, spans in late.items()}
+
+
+def size_of_runs(ctx: Context, keys: Iterable[int]) -> int:
+    """How many bytes these runs take as JSON. The header of each stored body says so."""
+    header = select(func.substr(RunBodyRow.body, 1, _LONGEST_HEADER, type_=LargeBinary))
+    found = (ctx.session.exec(header.where(col(RunBodyRow.run_key).in_(some))) for some in chunks(keys))
+    return sum(zstandard.frame_content_size(one) for headers in found for one in headers)
 
 
 def get_run(ctx: Context, run_id: str) -> Run:

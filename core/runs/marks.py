@@ -6,6 +6,7 @@ from core.base.workspace import Context
 from core.runs.bodies import get_run
 from core.runs.post_mortems import follow_mark
 from core.runs.tree import nodes
+from core.runs.units import named
 
 _MARKED = "marked"
 _MOST_READ = 1000
@@ -16,10 +17,11 @@ def mark_step(ctx: Context, run_id: str, ref: str | None) -> None:
 
     The run's post-mortem moves there. Without a step, it takes the mark back.
     """
-    if ref is not None:
-        check_step(ctx, run_id, ref)
+    if ref is None:
+        summary = f"Took back the mark on {named(run_id)}"
+    else:
+        summary = f"Marked step {step_number(ctx, run_id, ref)} of {named(run_id)}"
     if marks(ctx, run_id).get(ctx.actor) != ref:
-        summary = f"Marked step {ref} of run {run_id}" if ref else f"Took back the mark on run {run_id}"
         history.record(ctx, "run", run_id, _MARKED, summary, detail={"step": ref})
         follow_mark(ctx, run_id, *latest_mark(ctx, run_id))
 
@@ -37,6 +39,9 @@ def latest_mark(ctx: Context, run_id: str) -> tuple[str | None, str | None]:
     return next(reversed(marks(ctx, run_id).items()), (None, None))
 
 
-def check_step(ctx: Context, run_id: str, ref: str) -> None:
-    if all(node.ref != ref for node in nodes(get_run(ctx, run_id))):
-        raise NotFoundError(f"Run {run_id} has no step {ref}.")
+def step_number(ctx: Context, run_id: str, ref: str) -> int:
+    """The number that the run's page gives this step, or a `NotFoundError`."""
+    for number, node in enumerate(nodes(get_run(ctx, run_id)), 1):
+        if node.ref == ref:
+            return number
+    raise NotFoundError(f"Run {run_id} has no step {ref}.")

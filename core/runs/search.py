@@ -2,12 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
-from sqlalchemy import Select, false, tuple_, union_all
+from sqlalchemy import Select, false, literal_column, tuple_, union_all
 from sqlalchemy import select as select_columns
 from sqlalchemy.orm import aliased
 from sqlmodel import col, func, select
@@ -23,6 +23,7 @@ from core.runs.signals import SIGNALS
 from core.runs.store import in_any_cohort
 from core.runs.units import Unit, of_unit
 from db import fulltext
+from db.json_objects import has_member
 from db.tables.runs import RunRow, RunTagRow
 
 # Up to this many matches are fetched by key and sorted. More are met soon enough by walking back in time.
@@ -33,7 +34,11 @@ _STRETCH = 100_000
 _MOST_VALUES = 500
 _MOST_PHRASES = 12
 _MOST_OF_A_TASK = 30
+_EQUALS = re.compile(r"\s*[=＝]\s*")
 _PHRASE = re.compile(r'["“]([^"”]+)["”]|(\S+)')
+
+# Whether the runs of trials are listed beside the agent's real traffic.
+Trials = Literal["exclude", "include", "only"]
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,19 @@ class RunFilter:
     background: bool = False
     unit: Unit = "run"
     feedback: str | None = None
+    user: str | None = None
+    tenant: str | None = None
+    model: str | None = None
+    # A feature's name, or "name=value".
+    feature: str | None = None
+    # The number of a group of failures.
+    cause: int | None = None
+    trials: Trials = "include"
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if isinstance(value, str):
+                object.__setattr__(self, name, value.replace("\0", " ").strip())
 
 
 @dataclass(frozen=True)
@@ -69,12 +87,14 @@ def find_runs(
     before: str | None = None,
     among: Sequence[Select[int]] = (),
     checks: Sequence[Any] = (),
+    skip: Collection[str] = (),
 ) -> Found:
     """Find the runs that match the filter, newest first.
 
-    `before` is a run's id. Each of `among` selects run keys, and each of `checks` tests a run's row.
+    `before` is a run's id, and `skip` has those to leave out. Each of `among` selects run keys, and each
+    of `checks` tests a run's row. Feedback and the cause are for the caller to apply in this way.
     """
-    checks = [*checks, norms.condition(wanted.signal)] if wanted.signal in RELATIVE_SIGNALS else [*checks]
+    checks = [*checks, *_checks(ctx, wanted, norms)]
     words = _holding(ctx, wanted.text)
     few, many_words = [], None
     for keys in [*among, *_sets(ctx, wanted), *([] if words is None else [words])]:
@@ -86,7 +106,7 @@ def find_runs(
             checks.append(keys.where(keys.selected_columns[0] == RunRow.key).exists())
     # Adding zero hides the indexes by time, which would be walked to the end just to save a sort.
     project = RunRow.project_key + 0 if few else RunRow.project_key
-    scope = [project == ctx.project_key, *_scope(ctx, wanted, before), *few]
+    scope = [project == ctx.project_key, *_scope(ctx, wanted, before), *few, ~concealed(ctx)]
     edge = None
     if not few and (checks or many_words is not None):
         walk = select(RunRow).where(*scope).order_by(*_newest_first())
@@ -94,8 +114,9 @@ def find_runs(
             scope.append(_position() >= _position_of(edge))
     if many_words is not None:
         checks.append(_within(ctx, many_words, scope))
-    found = select(RunRow.id).where(*scope, *checks, ~concealed(ctx))
-    ids = list(ctx.session.exec(found.order_by(*_newest_first()).limit(limit)))
+    found = select(RunRow.id).where(*scope, *checks)
+    matches = ctx.session.exec(found.order_by(*_newest_first()).limit(limit + len(skip)))
+    ids = [run_id for run_id in matches if run_id not in skip][:limit]
     return Found(ids, ids[-1] if len(ids) == limit else edge.id if edge else None)
 
 
@@ -162,6 +183,8 @@ def _scope(ctx: Context, wanted: RunFilter, before: str | None) -> list[Any]:
         scope.append(
             RunRow.version == wanted.version if wanted.version else RunRow.task_type == wanted.task_type
         )
+    if wanted.trials == "exclude":
+        scope.append(RunRow.origin != "trial")
     if wanted.since:
         scope.append(RunRow.started_at >= wanted.since)
     if wanted.until:
@@ -191,11 +214,29 @@ def _sets(ctx: Context, wanted: RunFilter) -> list[Select[int]]:
         sets.append(_tagged(ctx, "tool", wanted.tool))
     if wanted.signal and wanted.signal not in RELATIVE_SIGNALS:
         sets.append(_tagged(ctx, "signal", wanted.signal))
+    other = aliased(RunRow)
+    keys = select_columns(col(other.key)).where(col(other.project_key) == ctx.project_key)
     if wanted.version and wanted.task_type:
-        typed = aliased(RunRow)
-        of_type = col(typed.project_key) == ctx.project_key, col(typed.task_type) == wanted.task_type
-        sets.append(select_columns(col(typed.key)).where(*of_type))
+        sets.append(keys.where(col(other.task_type) == wanted.task_type))
+    if wanted.user:
+        sets.append(keys.where(in_any_cohort(ctx, other), col(other.user) == wanted.user))
+    if wanted.trials == "only":
+        # Spelled as in the index's definition.
+        sets.append(keys.where(col(other.origin) == literal_column("'trial'")))
     return sets
+
+
+def _checks(ctx: Context, wanted: RunFilter, norms: Norms) -> list[Any]:
+    """The conditions that no index answers."""
+    checks = [norms.condition(wanted.signal)] if wanted.signal in RELATIVE_SIGNALS else []
+    if wanted.tenant:
+        checks.append(RunRow.tenant == wanted.tenant)
+    if wanted.model:
+        checks.append(RunRow.model == wanted.model)
+    if wanted.feature:
+        name, *value = _EQUALS.split(wanted.feature, maxsplit=1)
+        checks.append(has_member(ctx.session, RunRow.features, name, value[0] if value else None))
+    return checks
 
 
 def _holding(ctx: Context, text: str) -> Select[int] | None:

@@ -85,9 +85,9 @@ def cohort_of(key: int) -> int:
     return key // _RUNS_IN_A_COHORT
 
 
-def in_any_cohort(ctx: Context) -> ColumnElement[bool]:
+def in_any_cohort(ctx: Context, runs: type[RunRow] = RunRow) -> ColumnElement[bool]:
     """A condition that is true of every run. It lets a query use an index that begins with the cohort."""
-    return col(RunRow.cohort).in_(range(cohort_of(last_key(ctx)) + 1))
+    return col(runs.cohort).in_(range(cohort_of(last_key(ctx)) + 1))
 
 
 class RunBatch:

@@ -85,6 +85,16 @@ class ListedRun(Run):
         return cls.model_validate(dict(iter(run)) | stored | judged | more)
 
 
+class RunPage(Page[ListedRun]):
+    """Some of a list of runs. Pass `next` as `cursor` until it is null, even after a short or empty page.
+
+    `withheld` counts the runs that wait for the caller's label in an audit, and were left out of the whole
+    list because the filter would give their outcomes away.
+    """
+
+    withheld: int
+
+
 class RunReadout(ListedRun):
     """One run, whole, with the scores that count, the step that each reviewer marked, and its post-mortem."""
 
@@ -144,7 +154,7 @@ def read_conversation(access: Access, conversation_id: str) -> ConversationReado
 
 def page_of_runs(
     access: Access, wanted: RunFilter, outcome: str | None, cursor: str | None, limit: int, *, steps: bool
-) -> Page[ListedRun]:
+) -> RunPage:
     """The runs that Trajectories would list, newest first."""
     items: list[ListedRun] = []
     with access.read() as ctx:
@@ -155,7 +165,8 @@ def page_of_runs(
             if (size := size + len(to_json(items[-1]))) >= _PAGE_BYTES:
                 break
     note_shown(access, [item.id for item in items])
-    return Page(items=items, next=items[-1].id if len(items) < len(found.runs) else found.older)
+    following = items[-1].id if len(items) < len(found.runs) else found.older
+    return RunPage(items=items, next=following, withheld=found.withheld)
 
 
 def page_of_scores(access: Access, wanted: ScoreFilter, cursor: int | None, limit: int) -> Page[ScoreReadout]:

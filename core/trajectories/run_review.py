@@ -12,7 +12,7 @@ from core.runs.blinding import blinded
 from core.runs.bodies import get_row, load_runs
 from core.runs.concealment import refuse_concealed
 from core.runs.conversation import conversation_rows
-from core.runs.marks import check_step, mark_step, marks
+from core.runs.marks import mark_step, marks, step_number
 from core.runs.model import Run, Score
 from core.runs.post_mortems import PostMortem, post_mortems_of, review
 from core.runs.search import same_task
@@ -107,8 +107,7 @@ def score_run(
     get_row(ctx, run_id)
     if hidden_runs(ctx, [run_id]):
         raise ConflictError("It waits for your score in an audit. Score it there, or reveal it first.")
-    if step is not None:
-        check_step(ctx, run_id, step)
+    scored = named(run_id) if step is None else f"step {step_number(ctx, run_id, step)} of {named(run_id)}"
     known = scorable(ctx).get(dimension)
     if known is None:
         raise InvalidError(f"This project has no dimension {dimension}.")
@@ -126,7 +125,7 @@ def score_run(
     )
     if add_scores(ctx, [score], Provenance("picked", blind=False)):
         # Without the value, since other reviewers may still have to score this run blind.
-        history.record(ctx, "run", run_id, "scored", f"Scored {named(run_id)} on {dimension}")
+        history.record(ctx, "run", run_id, "scored", f"Scored {scored} on {dimension}", detail={"step": step})
 
 
 def review_post_mortem(

@@ -1,6 +1,7 @@
 """History: every decision, with filters."""
 
 import math
+from typing import Any
 
 import streamlit as st
 
@@ -8,16 +9,20 @@ from core.base import history
 from core.base.figures import moment
 from core.base.workspace import Context
 from pages.widgets import links, text
+from pages.widgets.filters import choose_filter, page_asked_for, type_filter
 from pages.widgets.period import choose_period
 from pages.widgets.session import reading
 
 _PAGE_SIZE = 50
+_PAGE = "_history_page"
 # Where each kind of subject is shown, and the parameter that names it there.
 _SHOWN_ON = {
     "experience": ("experiences", "experience"),
     "prompt edit": ("experiences", "experience"),
     "failures": ("failures", "group"),
     "remedies": ("failures", "set"),
+    "patch": ("patches", "patch"),
+    "trial": ("trials", "trial"),
     "skill": ("skills", "skill"),
     "version": ("versions", "version"),
     "audit": ("audit", "audit"),
@@ -37,27 +42,39 @@ def show() -> None:
             links.link("Import runs", "import")
             return
         wanted = _filters(choices)
-        if found := history.count(ctx, wanted):
-            _show_entries(ctx, wanted, pages=math.ceil(found / _PAGE_SIZE))
+        page = _page(wanted)
+        if pages := math.ceil(history.count(ctx, wanted) / _PAGE_SIZE):
+            _show_entries(ctx, wanted, min(page, pages), pages)
         else:
             text.empty("No decision matches", "Clear a filter to see more.")
 
 
-def _show_entries(ctx: Context, wanted: history.HistoryFilter, pages: int) -> None:
+def _show_entries(ctx: Context, wanted: history.HistoryFilter, page: int, pages: int) -> None:
     def sheet() -> bytes:
         with ctx.access.read() as later:
             return history.as_csv(later, wanted)
 
     table = st.container()
     with st.container(horizontal=True, horizontal_alignment="distribute"):
-        page = st.pagination(pages, key="page", bind="query-params") if pages > 1 else 1
-        st.download_button("Download CSV", sheet, "history.csv", icon=":material/download:")
+        if pages > 1:
+            st.session_state[_PAGE] = page
+            st.pagination(
+                pages, key=_PAGE, on_change=lambda: st.query_params.update(page=st.session_state[_PAGE])
+            )
+        st.download_button(
+            "Download CSV", sheet, "history.csv", icon=":material/download:", on_click="ignore"
+        )
     rows = history.entries(ctx, wanted, limit=_PAGE_SIZE, offset=(page - 1) * _PAGE_SIZE)
     with table:
         text.table(
             ["When (UTC)", "Who", "What", "Why"],
             (
-                [moment(row.at), row.actor, _linked(row.subject, row.subject_id, row.summary), row.reason]
+                [
+                    moment(row.at),
+                    row.actor,
+                    _linked(row.subject, row.subject_id, row.summary, row.detail),
+                    row.reason,
+                ]
                 for row in rows
             ),
             widths=["9rem", "11rem", "50%"],
@@ -66,19 +83,27 @@ def _show_entries(ctx: Context, wanted: history.HistoryFilter, pages: int) -> No
 
 def _filters(choices: history.HistoryChoices) -> history.HistoryFilter:
     search, *selects, dates = st.columns([3, 2, 2, 2, 3])
-    words = search.text_input("Search", key="q", bind="query-params", placeholder="In summaries and reasons")
+    with search:
+        words = type_filter("Search", "q", "In summaries and reasons")
     offered = {"subject": choices.subjects, "action": choices.actions, "who": choices.actors}
-    subject, action, actor = (
-        column.selectbox(key.title(), options, None, key=key, bind="query-params", placeholder="Any")
-        for column, (key, options) in zip(selects, offered.items(), strict=True)
-    )
+    chosen = []
+    for column, (name, options) in zip(selects, offered.items(), strict=True):
+        with column:
+            chosen.append(choose_filter(name.title(), name, options))
     with dates:
         since, until = choose_period("Dates", "dates")
+    subject, action, actor = chosen
     return history.HistoryFilter(subject, None, action, actor, since, until, words)
 
 
-def _linked(subject: str, subject_id: str, summary: str) -> str:
+def _page(wanted: history.HistoryFilter) -> int:
+    asked = page_asked_for("page", wanted) or ""
+    return max(int(asked[:9]), 1) if asked.isdecimal() else 1
+
+
+def _linked(subject: str, subject_id: str, summary: str, detail: dict[str, Any]) -> str:
     if subject not in _SHOWN_ON or not subject_id:
         return summary
     page, parameter = _SHOWN_ON[subject]
-    return links.anchor(summary, page, **{parameter: subject_id})
+    step = detail.get("step") if subject == "run" else None
+    return links.anchor(summary, page, **{parameter: subject_id}, step=step)

@@ -1,7 +1,5 @@
 """The list of runs, with its filters."""
 
-from collections.abc import Mapping
-from typing import Any
 from urllib.parse import urlencode
 
 import streamlit as st
@@ -10,67 +8,79 @@ from markupsafe import Markup
 from core.audits.blindness import note_shown
 from core.base.figures import moment, seconds
 from core.base.text import counted
-from core.base.workspace import Context
 from core.intake.conversations import Standing, standing
 from core.runs.background import count_set_aside
-from core.runs.search import RunFilter, facet_values, tool_names
-from core.runs.signals import SIGNALS
-from core.runs.units import unit_name
-from core.scoring.feedback import FEEDBACK
-from core.trajectories.run_list import OUTCOMES, Listed, RunList, list_runs
+from core.trajectories.choices import has_trial_runs
+from core.trajectories.run_list import Listed, RunList, list_runs, withheld_note
 from pages.trajectories import badges
+from pages.trajectories.export import offer_export
+from pages.trajectories.filters import list_url, show_filters, unfiltered_url
 from pages.trajectories.surface import anchor, surface, url
 from pages.widgets import links, text
-from pages.widgets.period import choose_period
+from pages.widgets.filters import page_asked_for
 from pages.widgets.session import access, reading
 from pages.widgets.text import badge, joined
 
-_FILTERS = (
-    "q",
-    "version",
-    "task_type",
-    "outcome",
-    "feedback",
-    "tool",
-    "signal",
-    "dates",
-    "background",
-    "turns",
-)
 _LAST_LIST = "_run_list"
 _ROW = Markup(
     '<a class="tj-run" href="{url}"><div>{outcome}</div><div><p>{task}</p><small>{about}</small></div>'
     '<div>{signals}</div><span title="{version}">{short_version}</span><time>{steps}</time>'
     "<time>{took}</time><time>{started}</time></a>"
 )
+_LINK = Markup('<a class="vl-link" href="{}">{}</a>')
 _HEADINGS = ("Outcome", "Task", "Signals", "Version", "Steps", "Took", "Started (UTC)")
 
 
 def show_list() -> None:
     st.title("Trajectories")
-    before = st.query_params.get("before")
+    with st.container(horizontal=True, vertical_alignment="bottom", key="run-filters"):
+        with reading() as ctx:
+            filters = show_filters(ctx)
+        offer_export(filters)
+    wanted, here = filters.wanted, list_url()
+    before = page_asked_for("before", here)
     with reading() as ctx:
-        wanted, outcome = _filters(ctx)
-        found, aside = list_runs(ctx, wanted, outcome, before), count_set_aside(ctx)
+        found, aside = list_runs(ctx, wanted, filters.outcome, before), count_set_aside(ctx)
         counting = standing(ctx)
+        trials_left_out = wanted.trials == "exclude" and not wanted.background and has_trial_runs(ctx)
     note_shown(access(), [listed.row.id for listed in found.runs])
-    chosen = urlencode({name: st.query_params.get_all(name) for name in _FILTERS}, doseq=True)
-    here = f"{url()}&{chosen}" if chosen else url()
     st.session_state[_LAST_LIST] = _paged(here, before), [listed.row.id for listed in found.runs]
+    if filters.chips:
+        surface(filters.chips + _LINK.format(unfiltered_url(), "Clear all filters"), "chips")
     if aside or wanted.background:
         _show_set_aside(aside, listed=wanted.background)
     _show_unit(counting, found)
-    if found.runs or found.older:
-        surface(_summary(found, before) + _table(found, wanted.text) + _paging(found, here, before), "runs")
-    elif wanted.unit == "conversation" and counting.going_on and not (chosen or before):
-        text.empty("No conversation has ended yet", "Their turns can be read meanwhile.")
-    elif chosen or before:
+    left_out = _left_out(found, trials=trials_left_out)
+    if found.runs or found.older or before:
+        summary = _summary(found, before) + left_out
+        surface(summary + _table(found, wanted.text) + _paging(found, here, before), "runs")
+        return
+    if here != unfiltered_url():
         text.empty(
             f"No {wanted.unit} matches", "Clear a filter, or search for fewer words. Whole words are matched."
         )
+    elif wanted.unit == "conversation" and counting.going_on:
+        text.empty("No conversation has ended yet", "Their turns can be read meanwhile.")
+    elif wanted.background:
+        text.empty("No background traces", "Every trace of this project counts as a run.")
     else:
-        text.empty("No runs yet", "Import a file of runs or traces, or connect your agent in Settings.")
+        headline = "No real traffic yet" if trials_left_out else "No runs yet"
+        text.empty(headline, "Import a file of runs or traces, or connect your agent in Settings.")
         links.link("Import runs", "import")
+    if left_out:
+        surface(left_out, "left out")
+
+
+def _left_out(found: RunList, *, trials: bool) -> Markup:
+    """Say which runs the list leaves out, although no filter asked for that."""
+    notes = []
+    if found.withheld:
+        said = withheld_note(found.withheld, found.yardstick.unit)
+        notes.append(joined([said, links.anchor("Go to the audit", "audit")], " "))
+    if trials:
+        others = _LINK.format(list_url(trials="only"), "Show trial runs")
+        notes.append(joined(["This is the agent's real traffic, without the runs of trials.", others], " "))
+    return joined(Markup('<div class="vl-note">{}</div>').format(note) for note in notes)
 
 
 def _show_unit(counting: Standing, found: RunList) -> None:
@@ -78,9 +88,9 @@ def _show_unit(counting: Standing, found: RunList) -> None:
     settings = links.anchor("Change this", "settings", view="Conversations")
     if counting.unit == "conversation":
         other = (
-            links.anchor("Show the conversations", "trajectories")
+            _LINK.format(list_url(turns=None, background=None), "Show the conversations")
             if found.yardstick.unit == "run"
-            else links.anchor("Show the turns", "trajectories", turns=1)
+            else _LINK.format(list_url(turns=1), "Show the turns")
         )
         text.note(joined([str(counting), other, settings], " · "))
     elif found.has_turns:
@@ -113,70 +123,11 @@ def way_back(run_id: str | None = None) -> Markup:
     return Markup('<nav class="tj-bar">{}<span>{}</span></nav>').format(back, joined(around))
 
 
-def _filters(ctx: Context) -> tuple[RunFilter, str | None]:
-    search, dates = st.columns([3, 1])
-    words = search.text_input(
-        "Search",
-        key="q",
-        bind="query-params",
-        placeholder='Words or a "phrase" in tasks, messages, tool calls and errors; or a run\'s id',
-        on_change=_first_page,
-    )
-    with dates:
-        since, until = choose_period("Dates", "dates")
-    offered: dict[str, Mapping[str, str]] = {
-        "outcome": {name: badges.VERDICTS[name] for name in OUTCOMES},
-        "feedback": {str(kind): label for kind, label in FEEDBACK.items()},
-        "signal": SIGNALS,
-        "version": {name: name for name in facet_values(ctx, "version")},
-        "task_type": {name: name for name in facet_values(ctx, "task_type")},
-        "tool": {name: name for name in tool_names(ctx) if name},
-    }
-    chosen: dict[str, Any] = {}
-    for column, (name, labels) in zip(st.columns(len(offered)), offered.items(), strict=True):
-        with column:
-            chosen[name] = _choose(name, labels)
-    outcome, background = chosen.pop("outcome"), "background" in st.query_params
-    unit = "run" if background or "turns" in st.query_params else unit_name(ctx)
-    return RunFilter(words, **chosen, since=since, until=until, background=background, unit=unit), outcome
-
-
-def _choose(name: str, labels: Mapping[str, str]) -> str | None:
-    """Show a filter's select box, and return its value, which is kept in the URL.
-
-    A bound widget would put labels in the URL, and silently drop a value that it does not offer.
-    """
-    key, value = f"_filter_{name}", st.query_params.get(name) or None
-    st.session_state[key] = value
-
-    def keep() -> None:
-        _first_page()
-        if st.session_state[key]:
-            st.query_params[name] = st.session_state[key]
-        else:
-            st.query_params.pop(name, None)
-
-    st.selectbox(
-        name.replace("_", " ").capitalize(),
-        [*labels, value] if value and value not in labels else [*labels],
-        None,
-        format_func=lambda option: labels.get(option, option),
-        key=key,
-        placeholder="Any",
-        on_change=keep,
-    )
-    return value
-
-
-def _first_page() -> None:
-    st.query_params.pop("before", None)
-
-
 def _summary(found: RunList, before: str | None) -> Markup:
     noun = "background trace" if "background" in st.query_params else found.yardstick.unit
     count = counted(found.count, f"older {noun}" if before else noun)
     if not found.complete:
-        count = f"At least {count}" if found.count else "No match yet; older ones are still to be searched"
+        count = f"At least {count}" if found.count else "No match so far. Older runs are not searched yet."
     return Markup('<div class="tj-bar"><b>{}</b><span class="vl-note">{}</span></div>').format(
         count, badges.outcome_source(found.yardstick)
     )
@@ -185,6 +136,8 @@ def _summary(found: RunList, before: str | None) -> Markup:
 def _table(found: RunList, words: str) -> Markup:
     head = joined(Markup("<small>{}</small>").format(name) for name in _HEADINGS)
     rows = joined(_row(listed, found, words) for listed in found.runs)
+    if not rows:
+        return Markup()
     return Markup('<div class="tj-runs"><div class="tj-run">{}</div>{}</div>').format(head, rows)
 
 
@@ -216,7 +169,10 @@ def _paged(address: str, before: str | None) -> str:
 
 
 def _paging(found: RunList, here: str, before: str | None) -> Markup:
-    link = Markup('<a class="vl-link" href="{}">{}</a>')
-    newest = link.format(here, "← Newest") if before else ""
-    older = link.format(_paged(here, found.older), "Older →") if found.older else ""
+    newest = _LINK.format(here, "← Newest") if before else ""
+    older = (
+        _LINK.format(_paged(here, found.older), "Older →" if found.runs else "Search older runs →")
+        if found.older
+        else ""
+    )
     return Markup('<nav class="tj-bar"><span>{}</span><span>{}</span></nav>').format(newest, older)
