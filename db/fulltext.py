@@ -5,12 +5,13 @@ stands after 16,383 of them, so there a GIN index finds the runs with all the wo
 words confirms each phrase.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sqlalchemy import ARRAY, Select, Text, cast, column, func, literal_column, select, table
 from sqlmodel import Session
 
+from db.bulk import chunks
 from db.words import words_of
 
 TABLE = "run_text"
@@ -61,6 +62,15 @@ def matching(session: Session, phrases: Sequence[str]) -> Select[int]:
     every_word = held.op("@>")(cast([word for words in wanted for word in words], ARRAY(Text)))
     in_order = [func.strpos(_index.c.text, _spaced(words)) > 0 for words in wanted if len(words) > 1]
     return keys.where(every_word if any(wanted) else literal_column("false"), *in_order)
+
+
+def holding(session: Session, word: str, keys: Iterable[int]) -> set[int]:
+    """Those of these keys whose runs hold the word. Each is looked up, so they should be few."""
+    return {
+        key
+        for some in chunks(keys)
+        for key in session.scalars(matching(session, [word]).where(_index.c.rowid.in_(some)))
+    }
 
 
 def _has_fts5(session: Session) -> bool:

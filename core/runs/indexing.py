@@ -13,6 +13,7 @@ from core.runs.bodies import unpack
 from core.runs.formats.values import unpacked
 from core.runs.model import Run
 from core.runs.signals import find_signals
+from core.runs.system_prompts import LEFT_OUT, prompt_steps, without_prompts
 from core.runs.tree import all_steps
 from core.runs.units import is_joined_id
 from db import fulltext
@@ -37,7 +38,20 @@ def unindex_runs(ctx: Context, runs: Mapping[int, Run]) -> None:
         tags = table_of(RunTagRow)
         same = [column == bindparam(column.name) for column in tags.c]
         ctx.session.connection().execute(tags.delete().where(*same), rows)
-    fulltext.remove(ctx.session, _texts(runs))
+    texts = dict(_texts(runs))
+    earlier = _texts({key: runs[key] for key in _with_prompts(ctx, texts)}, with_prompts=True)
+    fulltext.remove(ctx.session, [*(texts | dict(earlier)).items()])
+
+
+def drop_indexed_prompts(ctx: Context, runs: Mapping[int, Run]) -> None:
+    """Index again those of these runs whose system prompts an earlier release made searchable."""
+    due = {key: runs[key] for key in indexed_with_prompts(ctx, runs)}
+    fulltext.remove(ctx.session, _texts(due, with_prompts=True))
+    fulltext.add(ctx.session, _texts(due))
+
+
+def indexed_with_prompts(ctx: Context, runs: Mapping[int, Run]) -> list[int]:
+    return _with_prompts(ctx, dict(_texts(runs)))
 
 
 def rebuild_text_index(session: Session) -> None:
@@ -68,22 +82,33 @@ def _tag_rows(ctx: Context, runs: Mapping[int, Run]) -> list[dict[str, Any]]:
     ]
 
 
-def _texts(runs: Mapping[int, Run]) -> list[tuple[int, str]]:
-    return [(key, _words(run)) for key, run in sorted(runs.items())]
+def _with_prompts(ctx: Context, texts: Mapping[int, str]) -> list[int]:
+    """The keys of the runs whose text now leaves a prompt out, where the index has no sign of that."""
+    keys = [key for key, text in texts.items() if LEFT_OUT in text]
+    return sorted({*keys} - fulltext.holding(ctx.session, LEFT_OUT, keys))
 
 
-def _words(run: Run) -> str:
+def _texts(runs: Mapping[int, Run], *, with_prompts: bool = False) -> list[tuple[int, str]]:
+    return [(key, _words(run, with_prompts=with_prompts)) for key, run in sorted(runs.items())]
+
+
+def _words(run: Run, *, with_prompts: bool) -> str:
     content = [run.id, run.task_id, run.task, run.output, run.error]
     if is_joined_id(run.id):
         content.append(run.conversation_id)
     prompt: list[Any] = []
-    for step in all_steps(run.steps):
+    steps = list(all_steps(run.steps))
+    prompts = prompt_steps(steps)
+    for place, step in enumerate(steps):
         given = step.input
         if step.kind == "llm" and isinstance(given, list):
             if orjson.dumps(given[: len(prompt)]) == orjson.dumps(prompt):
                 given = given[len(prompt) :]
             prompt = step.input
-        content += (step.name, given, step.output, step.reasoning, step.error)
+        said = [given, step.output]
+        if not with_prompts:
+            said = [LEFT_OUT] if place in prompts else without_prompts(step, said)
+        content += (step.name, said, step.reasoning, step.error)
         content += [candidate.action for candidate in step.candidates or ()]
     # Each model call repeats the messages before it, and once is enough.
     return "\n".join(map(space_out_cjk, dict.fromkeys(_strings(content))))

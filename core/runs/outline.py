@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from core.base.text import as_text
 from core.runs.formats.values import unpacked
+from core.runs.system_prompts import LEFT_OUT, prompt_steps, without_prompts
 from core.runs.tree import Node
 
 
@@ -38,10 +39,15 @@ def timeline(tree: Sequence[Node]) -> dict[str, tuple[float, float]]:
 def steps_holding(tree: Sequence[Node], phrases: Sequence[str]) -> list[str]:
     """The refs of the steps that hold the most of these phrases, and at least one."""
     held = {}
-    for node in tree if phrases else ():
+    prompts = prompt_steps([node.step for node in tree])
+    for place, node in enumerate(tree if phrases else ()):
         step = node.step
-        parts = [step.name, unpacked(step.input), unpacked(step.output), step.reasoning, step.error]
-        text = "\n".join(map(as_text, parts + [one.action for one in step.candidates or ()])).casefold()
+        said = (
+            [] if place in prompts else without_prompts(step, [unpacked(step.input), unpacked(step.output)])
+        )
+        parts = [step.name, *said, step.reasoning, step.error]
+        text = "\n".join(map(as_text, parts + [one.action for one in step.candidates or ()]))
+        text = text.replace(LEFT_OUT, "").casefold()
         held[node.ref] = sum(phrase.casefold() in text for phrase in phrases)
     most = max(held.values(), default=0)
     return [ref for ref, count in held.items() if count == most > 0]

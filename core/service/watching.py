@@ -25,6 +25,7 @@ from core.policies.falls import find_fall, keep_alert, open_fall
 from core.policies.rollouts.steering import steer
 from core.policies.rollouts.store import projects_rolling_out
 from core.runs.arrivals import last_arrival
+from core.runs.reindexing import projects_to_reindex, reindex_some
 from db.tables.base import ProjectRow, SettingRow
 from db.tables.scoring import ObservationRow, SeriesRow
 
@@ -93,6 +94,7 @@ WATCHES = [
     Watch(deliver_due, projects_with_mail, 1, rest=0),
     Watch(join_ended, projects_with_turns, 5),
     Watch(fold_quiet, projects_with_open_traces, 5),
+    Watch(reindex_some, projects_to_reindex, 5, rest=3),
     Watch(check_for_fall, _projects_with_scores, 10, _newer_scores),
     Watch(announce_notices, _projects_with_a_webhook, 30),
 ]
