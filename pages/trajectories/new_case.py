@@ -9,6 +9,7 @@ from core.base.text import as_text, opening
 from core.base.workspace import Context
 from core.trajectories.run_review import OpenRun
 from core.trials import casesets
+from core.trials.adding import add_case
 from core.trials.calls import call_text, listed_calls
 from core.trials.cases import ToolCall
 from core.trials.plans import read_settings
@@ -30,16 +31,17 @@ _EARLIER_TURNS = {False: "Hand them to the agent as they were", True: "Have the 
 
 def show_new_case(opened: OpenRun) -> None:
     if opened.hidden:  # A customer's correction would give the audit's answer away.
+        text.empty("No case can be made yet", "Label this run in the audit first, or reveal it.")
         return
     try:
         with reading() as ctx:
             turns = turns_around(ctx, opened.listed.row)
             sets = [one.name for one in casesets.list_sets(ctx) if not one.sealed]
     except VetloopError as error:
-        text.empty("This makes no case", str(error))
+        text.empty("This run cannot become a case", str(error))
         return
     if not turns:
-        text.empty("This makes no case", "It does not record what the user asked.")
+        text.empty("This run cannot become a case", "It does not record what the user asked.")
         return
     place = _choose_turn(turns, place_of(turns, opened.listed.row), opened.id)
     turn, key = turns[place], f"new case {opened.id} {place}"
@@ -51,12 +53,14 @@ def show_new_case(opened: OpenRun) -> None:
             _EARLIER_TURNS,
             format_func=_EARLIER_TURNS.__getitem__,
             key=f"{key} earlier",
+            persist_state="session",
             help="If the agent answers them again, the calls that you name are checked over all the turns.",
         )
         stubs = st.text_area(
             "What tools with side effects return in a trial",
             placeholder="refund = Refunded.",
             key=f"{key} stubs",
+            persist_state="session",
             help="One on each line. A call that this run made gets the result that it got here.",
         )
     name = st.selectbox(
@@ -66,15 +70,22 @@ def show_new_case(opened: OpenRun) -> None:
         placeholder="Type the name of a new set",
         accept_new_options=True,
         key=f"new case {opened.id} set",
+        persist_state="session",
         help="Choose one, or type the name of a new one.",
+    )
+
+    replace = name in sets and st.checkbox(
+        "Replace the set's case for this question, if it has one", key=f"{key} replace {name}"
     )
 
     def save(ctx: Context) -> casesets.CaseSet:
         stated = fields | {"stubs": read_settings(stubs.splitlines())}
         case = reviewed_case(turns[: place + 1], stated, every_turn=bool(every_turn))
-        return casesets.save(ctx, name or "", [case], add=True)
+        return add_case(ctx, name or "", case, replace=replace)
 
-    if st.button("Add the case", type="primary", disabled=locked()) and (saved := attempt(save)):
+    if st.button("Add the case", f"{key} add", type="primary", disabled=locked()) and (
+        saved := attempt(save)
+    ):
         see = links.anchor("See the set", "trials", view="Case sets", set=saved.name)
         text.answer("The case is added", text.joined([str(saved), see], " "), "good")
 
@@ -97,6 +108,7 @@ def _choose_turn(turns: list[Turn], usual: int, run_id: str) -> int:
         usual,
         describe,
         key=f"new case {run_id} turn",
+        persist_state="session",
         captions=answers,
         label_visibility="collapsed",
     )
@@ -109,7 +121,9 @@ def _ask_calls(calls: list[ToolCall], key: str) -> dict[str, Any]:
         named = call.input if isinstance(call.input, dict) else {}
         offered = [name for name, ruling in _RULINGS.items() if named or not (ruling and ruling[1])]
         label = text.plain(f"It called {opening(shown, 160)}")
-        if ruling := _RULINGS[st.selectbox(label, offered, key=f"{key} call {place}")]:
+        if ruling := _RULINGS[
+            st.selectbox(label, offered, key=f"{key} call {place}", persist_state="session")
+        ]:
             checks[ruling[0]].append({"tool": call.tool, "arguments": named if ruling[1] else {}})
     other = "Other calls" if distinct else "Calls"
     boxes = [("must make", "escalate(order=7)"), ("must not make", "refund")]
@@ -119,6 +133,7 @@ def _ask_calls(calls: list[ToolCall], key: str) -> dict[str, Any]:
             placeholder=example,
             height=68,
             key=f"{key} {field}",
+            persist_state="session",
             help="One on each line. Only the arguments that you name must match.",
         )
         some += listed_calls(written)
@@ -133,8 +148,11 @@ def _ask_answer(turn: Turn, key: str) -> dict[str, Any]:
         height=68,
         placeholder="Leave it empty to check only calls",
         key=f"{key} answer",
+        persist_state="session",
     )
-    loosely = st.checkbox("The agent's answer need only contain it", value=True, key=f"{key} contains")
+    loosely = st.checkbox(
+        "The agent's answer need only contain it", value=True, key=f"{key} contains", persist_state="session"
+    )
     return (
         {"expected": right.strip(), "expected_match": "contains" if loosely else None}
         if right.strip()
