@@ -1,5 +1,7 @@
 """Two runs side by side, opened at their first difference."""
 
+from urllib.parse import urlencode
+
 import streamlit as st
 from markupsafe import Markup
 
@@ -7,11 +9,11 @@ from core.audits.blindness import note_shown
 from core.base.figures import moment
 from core.base.text import counted
 from core.runs.difference import Alignment, Move, MovePair, align, describe
+from core.runs.tree import Node
 from core.trajectories.run_list import Listed
 from core.trajectories.run_review import OpenRun, open_run
 from pages.trajectories import badges
-from pages.trajectories.surface import anchor, surface
-from pages.widgets import text
+from pages.trajectories.surface import anchor, surface, url
 from pages.widgets.session import access, reading
 from pages.widgets.text import joined
 from pages.widgets.trajectory.transcript import entry, room_for_each
@@ -21,6 +23,9 @@ from pages.widgets.trajectory.values import Values, fold, left_out
 _MOST_BEFORE = 200
 _MOST_AFTER = 500
 _OPENED_ROOM = 20_000
+_NUMBERED = Markup(
+    '<div class="tj-numbered"><a class="vl-link" href="{0}" title="Open step {1}">{1}</a>{2}</div>'
+)
 
 
 def show_comparison(opened: OpenRun) -> None:
@@ -30,24 +35,38 @@ def show_comparison(opened: OpenRun) -> None:
     if len(opened.same_task) > 1:
         surface(_choices(opened, other), "others")
     alignment = align(opened.run, other.run)
-    first = alignment.first_difference
-    if first is None:
-        text.answer("Both runs took the same steps", tone="muted")
-    elif alignment.by_actions:
-        text.answer(f"They first differ at action {first + 1:,}", describe(alignment.pairs[first]))
-    else:
-        text.answer(
-            f"No action differs; step {first + 1:,} is the first that does", describe(alignment.pairs[first])
-        )
+    surface(_finding(alignment, opened, other), "finding")
     room = room_for_each(min(len(opened.tree) + len(other.tree), 2 * (_MOST_BEFORE + _MOST_AFTER)))
     answers = [Values(_OPENED_ROOM).show(one.run.error or one.run.output or "") for one in (opened, other)]
     said = Markup('<div class="tj-card"><small>Answer</small><div>{}</div></div>')
     surface(
         _sides(_heading("A", opened), _heading("B", other), "tj-heads")
-        + _body(alignment, room)
+        + _body(alignment, (opened, other), room)
         + _sides(*map(said.format, answers)),
         "comparison",
     )
+
+
+def _finding(alignment: Alignment, opened: OpenRun, other: OpenRun) -> Markup:
+    answer = Markup('<div class="vl-answer vl-{}" role="status"><b>{}</b>{}</div>')
+    if (first := alignment.first_difference) is None:
+        return answer.format("muted", "Both runs took the same steps", "")
+    pair = alignment.pairs[first]
+    places = [
+        anchor(f"step {_number(run, move[-1]):,} of {letter}", run=run.id, step=move[-1].ref)
+        for letter, run, move in (("A", opened, pair.left), ("B", other, pair.right))
+        if move
+    ]
+    headline = (
+        "They first differ at {}"
+        if alignment.by_actions
+        else "No action differs, but their content does, at {}"
+    )
+    return answer.format("info", Markup(headline).format(joined(places, " and ")), describe(pair))
+
+
+def _number(run: OpenRun, node: Node) -> int:
+    return next(number for number, one in enumerate(run.tree, 1) if one.ref == node.ref)
 
 
 def _most_unlike(opened: OpenRun) -> Listed:
@@ -87,10 +106,11 @@ def _heading(letter: str, opened: OpenRun) -> Markup:
     )
 
 
-def _body(alignment: Alignment, room: int) -> Markup:
+def _body(alignment: Alignment, runs: tuple[OpenRun, OpenRun], room: int) -> Markup:
+    left, right = (_Side(run, room) for run in runs)
     pairs, first = [*alignment.pairs, alignment.endings], alignment.first_difference
     if first is None:
-        return _stretch(pairs, room, _MOST_AFTER)
+        return _stretch(pairs, left, right, _MOST_AFTER)
     parting = pairs[first]
     earlier = [*pairs[:first], MovePair(parting.left[:-1], parting.right[:-1], same=True)]
     folded = Markup()
@@ -98,35 +118,43 @@ def _body(alignment: Alignment, room: int) -> Markup:
         alike = counted(first, "identical action" if alignment.by_actions else "identical step")
         folded = fold(
             f"Earlier steps, with {alike}" if first else "Earlier steps",
-            _stretch(earlier, room, _MOST_BEFORE),
+            _stretch(earlier, left, right, _MOST_BEFORE),
         )
-    differing = (
-        entry(move[-1].step, _OPENED_ROOM, opened=True)
-        if move
-        else Markup('<div class="vl-note">No such step.</div>')
-        for move in (parting.left, parting.right)
-    )
-    return (
-        folded
-        + _sides(next(differing), next(differing), "tj-parting")
-        + _stretch(pairs[first + 1 :], room, _MOST_AFTER)
-    )
+    differing = _sides(left.opened(parting.left), right.opened(parting.right), "tj-parting")
+    return folded + differing + _stretch(pairs[first + 1 :], left, right, _MOST_AFTER)
 
 
-def _stretch(pairs: list[MovePair], room: int, most: int) -> Markup:
+class _Side:
+    """Draws one run's steps, each after its number, which leads to it on that run's page."""
+
+    def __init__(self, run: OpenRun, room: int) -> None:
+        self._address, self._room = url(run=run.id), room
+        self._numbers = {node.ref: number for number, node in enumerate(run.tree, 1)}
+
+    def entries(self, move: Move) -> Markup:
+        return joined(self._numbered(node, entry(node.step, self._room)) for node in move)
+
+    def opened(self, move: Move) -> Markup:
+        if not move:
+            return Markup('<div class="vl-note">This run has no such step.</div>')
+        return self._numbered(move[-1], entry(move[-1].step, _OPENED_ROOM, opened=True))
+
+    def _numbered(self, node: Node, drawn: Markup) -> Markup:
+        return _NUMBERED.format(
+            f"{self._address}&{urlencode({'step': node.ref})}", self._numbers[node.ref], drawn
+        )
+
+
+def _stretch(pairs: list[MovePair], left: _Side, right: _Side, most: int) -> Markup:
     drawn, omitted = [], 0
     for pair in pairs:
         length = max(len(pair.left), len(pair.right))
         if most and length:
-            left, right = (_entries(move[:most], room) for move in (pair.left, pair.right))
-            drawn.append(_sides(left, right, "" if pair.same else "tj-unlike"))
+            style = "" if pair.same else "tj-unlike"
+            drawn.append(_sides(left.entries(pair.left[:most]), right.entries(pair.right[:most]), style))
         omitted += max(length - most, 0)
         most = max(most - length, 0)
     return joined(drawn) + left_out(omitted, "more step")
-
-
-def _entries(move: Move, room: int) -> Markup:
-    return joined(entry(node.step, room) for node in move)
 
 
 def _sides(left: Markup, right: Markup, style: str = "") -> Markup:

@@ -57,7 +57,7 @@ def show_filters(ctx: Context) -> Filters:
     words = type_filter("Search", "q", 'Words, a "phrase" or a run\'s id')
     with st.container(width=140):
         outcome = choose_filter("Outcome", "outcome", {name: badges.VERDICTS[name] for name in OUTCOMES})
-    with st.container(width=215):
+    with st.container(width=235):
         since, until = choose_period("Dates", "dates")
     offered = _offered(ctx)
     with st.popover("More filters", icon=":material/filter_list:", key="more filters"):
@@ -106,7 +106,7 @@ def _offered(ctx: Context) -> dict[str, Mapping[str, str]]:
 
 def _show_more(offered: Mapping[str, Mapping[str, str]]) -> dict[str, Any]:
     chosen: dict[str, Any] = {}
-    with st.container(horizontal=True, width=560):
+    with st.container(horizontal=True, width=536):
         for name, label in _MORE.items():
             with st.container(width=260):
                 if name == "user":

@@ -115,7 +115,9 @@ def _heading(opened: OpenRun) -> Markup:
     facts = [
         run.version and Markup("version {}").format(anchor(badges.short(run.version), version=run.version)),
         run.task_type and anchor(badges.short(run.task_type), task_type=run.task_type),
-        run.model != run.version and badges.short(run.model),
+        run.model and run.model != run.version and anchor(badges.short(run.model), model=run.model),
+        run.tenant and Markup("tenant {}").format(anchor(badges.short(run.tenant), tenant=run.tenant)),
+        run.user and Markup("user {}").format(anchor(badges.short(run.user), user=run.user)),
         f"{moment(row.started_at)} UTC",
         row.turns and counted(row.turns, "turn"),
         counted(row.step_count, "step"),
@@ -171,7 +173,7 @@ def _offer_to_reveal(run_id: str, unit: str) -> None:
             "Its scores and raw extras are hidden until then. Once you see them, your label is not blind.",
         )
         links.link("Go to the audit", "audit")
-        if st.button("Reveal", icon=":material/visibility:", disabled=locked()):
+        if st.button("Reveal", f"reveal {run_id}", icon=":material/visibility:", disabled=locked()):
             decide(lambda ctx: reveal(ctx, run_id), "Revealed. Your label on it will not count as blind.")
 
 

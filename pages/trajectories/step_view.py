@@ -109,18 +109,22 @@ def _show_detail(opened: OpenRun, node: Node) -> None:
 
 def _mark(opened: OpenRun, node: Node) -> None:
     # The key holds the step, so that a click can never land on a step chosen since.
-    key = f"mark {opened.id} {node.ref}"
-    if opened.marks.get(access().actor) == node.ref:
-        if st.button("Take back my mark", key, icon=":material/undo:", width="stretch", disabled=locked()):
-            decide(lambda ctx: mark_step(ctx, opened.id, None), "Mark taken back.")
-    elif st.button("It went wrong here", key, icon=":material/flag:", width="stretch", disabled=locked()):
+    key, mine = f"{opened.id} {node.ref}", opened.marks.get(access().actor) == node.ref
+    # This button stays in place, or the second half of a double click would take the mark back.
+    label = "You marked this step" if mine else "It went wrong here"
+    if st.button(label, f"mark {key}", icon=":material/flag:", width="stretch", disabled=mine or locked()):
         decide(lambda ctx: mark_step(ctx, opened.id, node.ref), "Step marked.")
+    if mine and st.button(
+        "Take back my mark", f"unmark {key}", icon=":material/undo:", width="stretch", disabled=locked()
+    ):
+        decide(lambda ctx: mark_step(ctx, opened.id, None), "Mark taken back.")
 
 
 def _write_experience(opened: OpenRun, node: Node | None) -> None:
     marked = node and node.ref in opened.marks.values()
     if st.button(
         "Write an experience",
+        f"write {opened.id} {node and node.ref}",
         icon=":material/lightbulb:",
         width="stretch",
         type="primary" if marked else "secondary",

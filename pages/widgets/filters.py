@@ -7,8 +7,6 @@ from collections.abc import Mapping, Sequence
 
 import streamlit as st
 
-from pages.widgets.session import last_shown
-
 
 def choose_filter(
     label: str,
@@ -50,12 +48,12 @@ def page_asked_for(name: str, filters: object) -> str | None:
 
     A link, or the browser's Back button, changes the page along with the filters, and is followed.
     """
-    page = st.query_params.get(name)
-    earlier_filters, earlier_page = last_shown(f"_paged by {name}", (filters, page))
+    key, page = f"_paged by {name}", st.query_params.get(name)
+    earlier_filters, earlier_page = st.session_state.get(key, (filters, page))
     if page and page == earlier_page and filters != earlier_filters:
         del st.query_params[name]
-        st.session_state[f"_paged by {name}"] = filters, None
-        return None
+        page = None
+    st.session_state[key] = filters, page
     return page
 
 

@@ -54,6 +54,17 @@ def test_a_run_reads_back_as_it_was_sent(client):
     assert everything(client, "/runs", cursor="")[0] == [brief]
 
 
+def test_runs_are_filtered_by_whom_they_served_and_say_what_an_audit_withholds(client, send, access):
+    own = {"user": "u 1", "tenant": "甲", "model": "m"}
+    send(RUN | own | {"features": {"vip": True}}, {"id": "tried", "task": "t", "origin": "trial"})
+    for name, value in (own | {"feature": "vip=true", "trials": "exclude"}).items():
+        assert listed(client, "/runs", **{name: value}) == [RUN["id"]]
+    assert (len(listed(client, "/runs")), listed(client, "/runs", trials="only")) == (2, ["tried"])
+    assert client.get("/runs", params={"cause": 2**70}).status_code == 404
+    draw(access, size=1)
+    assert client.get("/runs?outcome=passed").json() == {"items": [], "next": None, "withheld": 1}
+
+
 def test_runs_take_the_filters_of_trajectories(client, send):
     send(RUN, {"id": "other", "task": "Refund", "outcome": 1, "started_at": "2026-12-02T09:00:00Z"})
     matching = {"q": "订单", "outcome": "failed", "version": "v2", "task_type": "status", "tool": "look_up"}

@@ -5,6 +5,7 @@ import pytest
 from core.audits.blindness import reveal
 from core.audits.drawing import draw
 from core.audits.plans import Plan
+from core.base import history
 from core.base.errors import ConflictError, InvalidError, NotFoundError
 from core.runs import search, store
 from core.runs.erasing import runs_of_user
@@ -144,6 +145,17 @@ def test_each_submission_is_one_picked_score(send, access):
         assert [score.value for score in open_run(ctx, "1").scores if score.source == "human"] == [0]
         with pytest.raises(InvalidError, match="off the scale"):
             score_run(ctx, "1", "success", 5, submission="fourth")
+
+
+def test_history_numbers_a_step_as_the_page_does(send, access):
+    send({"id": "r", "task": "t", "steps": [{"parent_id": "outer"}, {"id": "outer"}]})
+    with access.write() as ctx:
+        mark_step(ctx, "r", "1")
+        score_run(ctx, "r", "success", 0, submission="s", step="outer")
+        assert [(row.summary, row.detail) for row in history.entries(ctx, history.HistoryFilter("run"))] == [
+            ("Scored step 1 of run r on success", {"step": "outer"}),
+            ("Marked step 2 of run r", {"step": "1"}),
+        ]
 
 
 def test_a_mark_can_be_moved_and_taken_back_and_is_never_a_score(send, access):
