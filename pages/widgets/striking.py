@@ -14,7 +14,7 @@ def show_striking_form(run_ids: Sequence[str], *, undo: bool) -> None:
     with reading() as ctx:
         unit, shown = unit_name(ctx), shown_ids(ctx, run_ids)
     with st.form("_striking", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
-        chosen = st.multiselect(f"{unit.title()}s", run_ids, format_func=shown.__getitem__)
+        chosen = st.multiselect(f"{unit.title()}s", run_ids, format_func=shown.__getitem__, key="_struck")
         reason = st.text_input("Why", placeholder="Kept in the history")
         striking = st.form_submit_button("Strike off", disabled=locked())
         undoing = undo and st.form_submit_button("Put back", disabled=locked())

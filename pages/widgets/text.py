@@ -26,7 +26,9 @@ def plain(text: str) -> str:
 
 
 def html(template: str, *values: object) -> None:
-    st.html(Markup(template).format(*values))
+    # Streamlit raises on an empty body.
+    if body := Markup(template).format(*values).strip():
+        st.html(body)
 
 
 def joined(parts: Iterable[object], separator: str = "") -> Markup:

@@ -69,7 +69,9 @@ def test_a_rubric_from_a_starter_to_its_second_version(visit):
     page.get_by_label("Question").first.fill(MARKUP)
     press(page, "Save as a new version")
     expect(page.get_by_role("combobox", name="Version")).to_have_value("2")
-    expect(page.get_by_test_id("stHtml").filter(has_text="weight").first).to_contain_text(MARKUP)
+    expect(page.get_by_test_id("stHtml").filter(has=page.get_by_text("primary", exact=True))).to_contain_text(
+        MARKUP
+    )
     expect(page.get_by_test_id("stMain").locator("img, .katex, a[href*=':9/']")).to_have_count(0)
 
 

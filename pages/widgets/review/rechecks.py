@@ -6,8 +6,9 @@ from core.base.figures import moment
 from core.proposals import facts, lineage
 from core.proposals.store import get_proposal
 from pages.widgets import links, text
+from pages.widgets.editing import Edit
 from pages.widgets.review.lineage import with_status
-from pages.widgets.session import attempt, locked, reading
+from pages.widgets.session import reading
 
 _SHOWN = 50
 
@@ -49,15 +50,13 @@ def show_rechecks() -> None:
 
 
 def _ask_change(names: list[str]) -> None:
-    with st.form("_fact changed", clear_on_submit=True, enter_to_submit=False):
+    edit = Edit("fact changed")
+    with st.container(border=True):
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            name = st.selectbox("Fact", names)
-            version = st.text_input("New version", placeholder="Optional", width=160)
-            reason = st.text_input("What changed", placeholder="For whoever rechecks")
-            submitted = st.form_submit_button("Report the change", disabled=locked())
+            name = st.selectbox("Fact", names, key=edit.key("fact"))
+            version = edit.ask(st.text_input, "New version", "", placeholder="Optional", width=160)
+            reason = edit.ask(st.text_input, "What changed", "", placeholder="For whoever rechecks")
         text.note("Everything that depends on it stops being served at once.")
-    if not submitted:
-        return
-    change = attempt(lambda ctx: facts.report_change(ctx, name, version, reason), str)
-    if change:
+        asked = edit.submitted("Report the change", primary=False)
+    if asked and edit.attempt(lambda ctx: facts.report_change(ctx, name, version, reason), str):
         st.rerun()
