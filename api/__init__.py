@@ -22,6 +22,7 @@ from api import (
     patches,
     prompt_edits,
     remedy_sets,
+    reports,
     rollouts,
     runs,
     skills,
@@ -79,7 +80,7 @@ for _routes in (
         skills,
         patches,
     ),
-    *(lineage, trials, versions, rollouts, effects, exports, history, metrics),
+    *(lineage, trials, versions, rollouts, effects, exports, history, reports, metrics),
 ):
     api.include_router(_routes.router)
 api.include_router(_health)

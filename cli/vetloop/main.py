@@ -20,6 +20,7 @@ from vetloop import (
     learning,
     models,
     privacy,
+    reports,
     rollouts,
     run_export,
     serving,
@@ -39,7 +40,7 @@ PANELS = {
     "Try a change": ["cases", "trial", "trials"],
     "Release and watch": [
         *("versions", "compare", "rollout", "rollback"),
-        *("exclusions", "effects", "misses", "facts"),
+        *("exclusions", "effects", "misses", "facts", "report"),
     ],
     "Administer": ["people", "keys", "webhook", "worker", "doctor", "backup", "restore", "trim", "forget"],
 }
@@ -79,6 +80,7 @@ cli.add_typer(rollouts.commands)
 cli.add_typer(effects.commands)
 cli.add_typer(skills.commands)
 cli.add_typer(diagnosis.commands)
+cli.add_typer(reports.commands)
 cli.add_typer(improving.commands)
 cli.add_typer(privacy.commands)
 cli.add_typer(keeping.commands)

@@ -19,7 +19,7 @@ _importing = threading.Lock()
 # Each page is the folder of that name in `pages`, with its icon.
 MENU = {
     "": {"overview": "home"},
-    "Watch": {"trajectories": "account_tree"},
+    "Watch": {"trajectories": "account_tree", "report": "summarize"},
     "Check": {"audit": "fact_check", "calibration": "balance"},
     "Learn": {
         "failures": "troubleshoot",

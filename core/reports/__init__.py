@@ -1,0 +1,1 @@
+"""The report on a period. Start at `report`, which gathers the figures that `wording` puts into words."""
