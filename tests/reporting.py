@@ -46,5 +46,5 @@ def file_of(report):
 
 def read(report):
     """What the reader of the file sees, tooltips aside."""
-    body = file_of(report).partition("<body>")[2]
+    body = file_of(report).partition("<body>")[2].replace("<time>", "").replace("</time>", "")
     return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", body)).split())

@@ -1,10 +1,11 @@
 """A report as HTML: the part that the page shows, and the same part as a file that needs nothing else."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from core.reports.document import Document, Link
 
@@ -16,7 +17,15 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters["place"] = "{:.2%}".format
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+def _whole_dates(text: str) -> Markup:
+    """The text, escaped, with its dates marked so that no line breaks inside one."""
+    return Markup(_DATE.sub(r"<time>\g<0></time>", str(escape(text))))
+
+
+_TEMPLATES.filters.update(place="{:.2%}".format, whole_dates=_whole_dates)
 
 
 def as_fragment(document: Document, address_of: Callable[[Link], str] | None = None) -> Markup:

@@ -41,7 +41,7 @@ def pass_rate_chart(report: PeriodReport) -> Chart | None:
     each = "one day" if size == 1 else f"up to {size} days"
     caption = sentences(
         f"Each dot is {each}, and its bar is the 95% confidence interval.",
-        "Dotted lines mark new versions." * bool(marks),
+        "Vertical lines mark new versions." * bool(marks),
         "Shaded days had an incident or test traffic." * bool(shaded),
         f"Days with very few {unit}s are left out while an audit of them is open."
         * bool(scored.points_held_back),
