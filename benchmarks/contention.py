@@ -1,6 +1,9 @@
 """Guidance's latency while other work writes to its project, and a reviewer's while a large body is stored.
 
 python -m benchmarks.contention [--database postgresql] [--runs 30000]
+
+One caller asks for guidance while each kind of work runs in the same project. With so few calls for each
+kind, the 99th percentile is close to the slowest call.
 """
 
 import argparse

@@ -1,6 +1,9 @@
 """Kills the server while spans arrive, and checks that all it acknowledged is there after a restart.
 
 python -m benchmarks.durability [--kills N] [--seed S]
+
+The kills come alternately right after the last acknowledgement and at a random moment. New experiences are
+indexed before each one.
 """
 
 import argparse

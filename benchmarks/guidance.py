@@ -1,6 +1,10 @@
 """Guidance over many approved experiences: its latency, its CPU, and whether it is whole after kill -9.
 
 python -m benchmarks.guidance [--experiences 10000] [--examples 0] [--calls 2000]
+
+Calls go through HTTP with the SDK's time limit, five to a conversation, and no task repeats. The embedder and
+Chroma are each timed alone in a loop. The rest of a call's CPU time goes to HTTP, reading the project's
+state, the durable log and switching threads.
 """
 
 import argparse

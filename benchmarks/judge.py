@@ -1,6 +1,8 @@
 """How well a real model's judge agrees with the people who rated LLM-Rubric's dialogues.
 
 python -m benchmarks.judge ../shared/data/llm-rubric http://127.0.0.1:11434/v1 smollm2-1.7b
+
+Reasons are limited to 12 words. SmolLM2 1.7B gave the top score to 20 of 27 runs, and people gave it to 4.
 """
 
 import argparse

@@ -7,6 +7,10 @@ DATA holds the folders `agentrx` and `who-and-when`. Mining runs on its default 
 AgentRx labels messages, and Vetloop makes one step of a tool call and its result, so either counts as right.
 Many Who&When runs go wrong more than once. Where the model missed, it named an earlier step about as often as
 a later one.
+
+A failure gets one cause. AgentRx's three miscounts of T-shirts share one, and so do three of its four changes
+of items before the address. The fourth also acted without the customer's confirmation, and was sorted under
+that.
 """
 
 import argparse

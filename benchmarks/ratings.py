@@ -1,6 +1,8 @@
 """Simulated ratings through the real guardrail: how often it errs, beside a plain test at every look.
 
 python benchmarks/ratings.py [--seed S] [--rollouts N]
+
+Each rollout has one stage and, unless its scenario says otherwise, an even split.
 """
 
 import argparse

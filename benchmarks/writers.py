@@ -1,6 +1,8 @@
 """Runs stored in a second by one and by two servers on PostgreSQL, and how much of the time goes to locks.
 
 python -m benchmarks.writers [--seconds 15]
+
+The servers, PostgreSQL and the senders share one machine's cores.
 """
 
 import argparse

@@ -1,6 +1,10 @@
 """Works an installation on loopback through a fault, and exits with 1 if anything went wrong.
 
 python -m benchmarks.load {kills,outage,full-disk} [--database postgresql] [--seconds N]
+
+Senders use OTLP, HTTP and the SDK, and the reviewers are simulated in Chromium. Afterwards, everything that a
+reply or a page acknowledged is looked for in the database. DBOS writes tracebacks to the logs during a fault,
+but no page may show one.
 """
 
 import argparse

@@ -1,4 +1,9 @@
-"""The queue for finding faults: runs picked because something about them looks wrong."""
+"""The queue for finding faults: runs picked because something about them looks wrong.
+
+A run is suspect if a customer complained, if it has a signal of trouble, or if the judges and the environment
+disagree on passing. It is also suspect if a judge's score is within a tenth of the scale of the pass mark, or
+in the top tenth although other evidence is against it.
+"""
 
 import random
 from collections import defaultdict

@@ -1,4 +1,8 @@
-"""A pass in a project that has no model: group the failures by their looks, and propose the plain rules."""
+"""A pass in a project that has no model: group the failures by their looks, and propose the plain rules.
+
+Timeouts, unavailable tools and stale data are listed as things to fix. Corrections that name the same
+category give a rule, and other groups wait for a model. Once a model is set, its causes replace these groups.
+"""
 
 from core.base.workspace import Access, Context
 from core.guidance.similarity import Similarity

@@ -1,4 +1,8 @@
-"""Answer generated questions about a generated shop, with a real model."""
+"""Answer generated questions about a generated shop, with a real model.
+
+On a slow local model, `--options 1` shortens the replies. The run with SmolLM2 1.7B that the manual reports
+used `--temperature 0 --options 1 --max-seconds 150 --tasks 2`.
+"""
 
 from vetloop_sdk import Vetloop
 from vetloop_sdk.examples import command
