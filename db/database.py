@@ -110,8 +110,11 @@ class Database(ABC):
         """Keep the appended rows only in their tables. False if a reader held on to another copy."""
 
     @abstractmethod
-    def new_keys(self, connection: Connection, table: Table, count: int) -> Sequence[int]:
-        """Rising keys for rows that this write is about to insert. Insert them before you ask again."""
+    def new_keys(self, connection: Connection, table: Table, count: int, after: int = 0) -> Sequence[int]:
+        """Rising keys, all past `after`, for rows that this write is about to insert.
+
+        Insert them before you ask again.
+        """
 
     @abstractmethod
     def scrub(self) -> bool:

@@ -74,12 +74,12 @@ class Postgres(Database):
     def drop_appended(self) -> bool:
         return True
 
-    def new_keys(self, connection: Connection, table: Table, count: int) -> Sequence[int]:
+    def new_keys(self, connection: Connection, table: Table, count: int, after: int = 0) -> Sequence[int]:
         if not count:
             return []
         sequence = func.pg_get_serial_sequence(table.name, table.c.key.name)
         # Earlier releases chose keys past the sequence. The lock lets only one write at a time catch it up.
-        largest = connection.scalar(select(func.max(table.c.key))) or 0
+        largest = max(connection.scalar(select(func.max(table.c.key))) or 0, after)
         drawing = select(func.nextval(sequence)).select_from(func.generate_series(1, count))
         if min(keys := connection.scalars(drawing).all()) <= largest:
             connection.execute(select(func.pg_advisory_xact_lock(locks.SEQUENCES, 0)))

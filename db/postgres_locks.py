@@ -21,6 +21,7 @@ DATABASE, DECISIONS, ARRIVALS, WORKERS, SEQUENCES = 0x56_4C_57, 0x56_4C_44, 0x56
 ARRIVAL_TABLES = frozenset(
     {"runs", "run_bodies", "run_tags", "run_text", "open_traces", "trace_spans", "last_arrivals"}
     | {"scores", "dimensions", "series", "observations", "exposures", "case_uses"}
+    | {"imports", "imported_runs", "import_notes"}
 )
 _NAMES_ONE = re.compile(rf"\b(?:{'|'.join(ARRIVAL_TABLES)})\b")
 _WRITES = re.compile(r'\s*(?:INSERT INTO|UPDATE|DELETE FROM) "?(\w+)')

@@ -76,8 +76,8 @@ class Sqlite(Database):
             pass
         return self._inbox.drop_copied()
 
-    def new_keys(self, connection: Connection, table: Table, count: int) -> Sequence[int]:
-        first = (connection.scalar(select(func.max(table.c.key))) or 0) + 1 if count else 0
+    def new_keys(self, connection: Connection, table: Table, count: int, after: int = 0) -> Sequence[int]:
+        first = max(connection.scalar(select(func.max(table.c.key))) or 0, after) + 1 if count else 0
         return range(first, first + count)
 
     def close(self) -> None:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from cachetools import LRUCache
 
 from core.base.workspace import Context, Workspace
+from core.runs.arrivals import last_rewrite
 
 Result = TypeVar("Result")
 
@@ -22,6 +23,7 @@ class _Memo:
 def remembered(ctx: Context, name: Hashable, stamp: object, compute: Callable[[], Result]) -> Result:
     """What `compute` gave for `name` in this project, as long as `stamp` stays equal."""
     memo, key = ctx.workspace.service(_Memo), (ctx.project_key, name)
+    stamp = stamp, last_rewrite(ctx)  # Callers' stamps count on runs and scores only being added.
     with memo.lock:
         kept = memo.entries.get(key)
     result: Result = kept[1] if kept and kept[0] == stamp else compute()

@@ -11,7 +11,7 @@ from sqlmodel import col, func, select
 from core.base.errors import ConflictError, VetloopError
 from core.base.text import digest
 from core.base.workspace import Context
-from core.runs.arrivals import note_arrival
+from core.runs.arrivals import last_removed_key, note_arrival
 from core.runs.attribution import Attribution
 from core.runs.background import Tracing, is_background
 from core.runs.bodies import find_rows, load_runs, pack, to_json
@@ -53,7 +53,7 @@ class Arrival:
         if isinstance(item, Trace):
             return cls(where, item.id, item, None, version)
         run = item.model_copy(update={"version": version}) if version else item
-        content = digest(run.model_dump(mode="json", exclude_none=True, exclude={"id", "origin"}))
+        content = digest(content_of(run))
         return cls(where, run.id or content, run, content, version)
 
 
@@ -71,6 +71,11 @@ class Stored:
         return self.run.started_at or self.arrived_at
 
 
+def content_of(run: Run) -> dict[str, Any]:
+    """What a derived id covers."""
+    return run.model_dump(mode="json", exclude_none=True, exclude={"id", "origin"})
+
+
 def last_key(ctx: Context) -> int:
     """The largest run key so far. Inside a write, any later run of the project has a larger one."""
     return ctx.session.exec(select(func.max(RunRow.key))).one() or 0
@@ -78,7 +83,8 @@ def last_key(ctx: Context) -> int:
 
 def new_keys(ctx: Context, count: int) -> Iterator[int]:
     """Keys for this many new runs. Write those before you ask again."""
-    return iter(ctx.workspace.database.new_keys(ctx.session.connection(), table_of(RunRow), count))
+    after = last_removed_key(ctx) if count else 0
+    return iter(ctx.workspace.database.new_keys(ctx.session.connection(), table_of(RunRow), count, after))
 
 
 def cohort_of(key: int) -> int:

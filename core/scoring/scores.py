@@ -43,6 +43,7 @@ class Provenance:
     withdrawal: bool = False
     rubric: str | None = None
     model: str | None = None
+    import_key: int | None = None
 
 
 def with_id(score: Score, provenance: Provenance) -> Score:

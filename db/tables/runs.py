@@ -195,6 +195,10 @@ class LastArrivalRow(SQLModel, table=True):
 
     project_key: int = project_field(primary_key=True)
     at: datetime = now_field()
+    # When an import last took stored runs or scores away, or changed their labels.
+    rewritten_at: datetime | None = time_field()
+    # The largest key of a deleted run. Audits, rollouts and cursors need every later run to lie past it.
+    last_removed_key: int = Field(default=0, sa_column_kwargs={"server_default": "0"})
 
 
 class CursorRow(SQLModel, table=True):

@@ -3,11 +3,13 @@
 from datetime import datetime
 from typing import Any
 
+from sqlalchemy import text
 from sqlmodel import Field, Index, SQLModel, UniqueConstraint
 
 from db.columns import json_field, key_field, now_field, project_field, time_field
 
 AHEAD_OF_RUN = 0
+_IMPORTED = text("import_key IS NOT NULL")
 
 
 class ScoreRow(SQLModel, table=True):
@@ -17,6 +19,7 @@ class ScoreRow(SQLModel, table=True):
     __table_args__ = (
         Index("scores_by_run", "project_key", "filed_under", "run_id"),
         Index("scores_by_source", "project_key", "source", "dimension"),
+        Index("scores_by_import", "import_key", "key", sqlite_where=_IMPORTED, postgresql_where=_IMPORTED),
     )
 
     key: int = key_field()
@@ -43,6 +46,7 @@ class ScoreRow(SQLModel, table=True):
     withdrawal: bool = False
     rubric: str | None = None
     model: str | None = None
+    import_key: int | None = None  # The import that stored it, with which it can be taken back.
 
 
 class SeriesRow(SQLModel, table=True):
