@@ -2,6 +2,7 @@
 
 from core.jobs.records import (
     ACTIVE,
+    FILE,
     Arguments,
     Failure,
     Job,
@@ -12,7 +13,9 @@ from core.jobs.records import (
     failures,
     forget_runs,
     get_job,
+    is_under_way,
     list_jobs,
+    may_change,
     read_job,
     requeue,
     retry,
@@ -23,6 +26,7 @@ from core.jobs.records import (
 
 __all__ = [
     "ACTIVE",
+    "FILE",
     "Arguments",
     "Failure",
     "Job",
@@ -33,7 +37,9 @@ __all__ = [
     "failures",
     "forget_runs",
     "get_job",
+    "is_under_way",
     "list_jobs",
+    "may_change",
     "read_job",
     "requeue",
     "retry",

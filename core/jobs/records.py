@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any
 from uuid import uuid4
 
-from sqlmodel import col, or_, select, update
+from sqlmodel import col, func, or_, select, update
 
 from core.base import history
 from core.base.errors import ConflictError
@@ -24,6 +24,10 @@ Job = JobRow  # For pages, which may not import the tables.
 
 # A job then ends as "done", "cancelled", or "stopped" by an error that every further run would meet.
 ACTIVE = ("queued", "running")
+# The unit of a job that works on an import, whose key it has in place of runs'. It is shown as that import.
+FILE = "file"
+_OF_RUNS = func.coalesce(col(JobRow.arguments)["unit"].as_string(), "") != FILE
+_LAST_CALLS_END_WITHIN = timedelta(minutes=10)
 _FAILURES_NAMED = 20
 _TROUBLE_SHOWN_FOR = timedelta(days=7)
 
@@ -36,12 +40,15 @@ class JobKind:
 
     `work` gets the keys of `runs_at_once` runs. A `ConflictError`, or a `ModelError` that stops a batch,
     stops the job. Any other error is a failure of those runs, which a person can retry.
+
+    `done_among` says which of some runs need the work no longer, since another job has done it.
     """
 
     name: str
     work: Callable[[Access, Arguments, Sequence[int]], object]
     runs_at_once: int = 1
     before: Callable[[Access, Arguments], object] | None = None
+    done_among: Callable[[Context, Sequence[int]], set[int]] | None = None
 
 
 @dataclass(frozen=True)
@@ -110,6 +117,17 @@ def read_job(ctx: Context, key: int) -> JobReadout:
     return JobReadout(key, job.kind, job.title, job.status, *counts, job.error or None, first)
 
 
+def is_under_way(ctx: Context, key: int) -> bool:
+    job = ctx.session.get(JobRow, key)
+    return job is not None and job.status in ACTIVE
+
+
+def may_change(job: JobRow) -> bool:
+    """Whether its counts may still move by themselves. The calls under way outlast a cancellation."""
+    lately = job.changed_at > now() - _LAST_CALLS_END_WITHIN
+    return job.status in ACTIVE or (job.status == "cancelled" and lately)
+
+
 def waiting_for(job: JobRow) -> str:
     """Why a running job makes no progress, if it has had to wait since its last run ended."""
     return WAITS.get(job.error_kind, "") if job.status == "running" else ""
@@ -117,7 +135,8 @@ def waiting_for(job: JobRow) -> str:
 
 def list_jobs(ctx: Context, limit: int = 20) -> list[JobRow]:
     """The project's jobs: those under way or stopped first, then the newest."""
-    query = select(JobRow).where(JobRow.project_key == ctx.project_key).order_by(col(JobRow.key).desc())
+    query = select(JobRow).where(JobRow.project_key == ctx.project_key, _OF_RUNS)
+    query = query.order_by(col(JobRow.key).desc())
     unfinished = col(JobRow.status).in_([*ACTIVE, "stopped"])
     jobs = [
         job
@@ -131,7 +150,7 @@ def failed_jobs(ctx: Context) -> list[JobRow]:
     """Jobs that stopped, and this week's that left failures. Retrying or cancelling one clears it."""
     left_failures = (col(JobRow.status) == "done") & (col(JobRow.failed) > 0)
     recent = col(JobRow.changed_at) > now() - _TROUBLE_SHOWN_FOR
-    query = select(JobRow).where(JobRow.project_key == ctx.project_key)
+    query = select(JobRow).where(JobRow.project_key == ctx.project_key, _OF_RUNS)
     query = query.where(or_(JobRow.status == "stopped", left_failures & recent))
     return list(ctx.session.exec(query.order_by(col(JobRow.key).desc()).limit(100)))
 
@@ -144,9 +163,10 @@ def unit_of_job(job: JobRow) -> str:
 def failures(ctx: Context, key: int, limit: int = 50) -> list[Failure]:
     query = select(JobItemRow).where(JobItemRow.job_key == get_job(ctx, key).key, JobItemRow.error_kind > "")
     return [
-        Failure(ctx.session.get_one(RunRow, first).id, len(rest), item.error_kind, item.error)
+        Failure(run.id, len(rest), item.error_kind, item.error)
         for item in ctx.session.exec(query.order_by(col(JobItemRow.key)).limit(limit)).all()
         for first, *rest in [item.run_keys]
+        if (run := ctx.session.get(RunRow, first))  # Its import may have been taken back.
     ]
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from multiprocessing.pool import AsyncResult, ThreadPool
@@ -12,14 +12,18 @@ from sqlmodel import col, delete, select
 
 from core.base.errors import ConflictError, StorageError, VetloopError
 from core.base.workspace import Access, Context
-from core.jobs.records import ACTIVE, JobKind, get_job, requeue, waiting_for
+from core.jobs.records import ACTIVE, JobKind, failed_jobs, get_job, requeue, waiting_for
 from core.llm.failures import ModelError
 from core.llm.models import Models
 from core.llm.patience import AbandonedError, Wait, only_while
+from db.bulk import chunks
 from db.columns import now
 from db.tables.judging import JobItemRow, JobRow
 
 _log = logging.getLogger(__name__)
+
+# The kind and the text of an error that stops a job.
+_Stop = tuple[str, str]
 
 _ITEMS_IN_A_STEP = 200
 _MOST_FAILURES_IN_A_ROW = 20
@@ -40,13 +44,32 @@ def advance(access: Access, kind: JobKind, key: int, workflow_id: str, closing: 
         waiting = select(JobItemRow).where(JobItemRow.job_key == key, JobItemRow.error_kind == "")
         items = ctx.session.exec(waiting.order_by(col(JobItemRow.key)).limit(_ITEMS_IN_A_STEP)).all()
         job.status, job.changed_at = "running" if items else "done", now()
+        if not items:
+            credit_done(ctx, kind)
         threads = min(Models.load(ctx).parallel_calls, len(items))
     if not items:
         return False
-    storage_failed = threading.Event()
+    # The job stops only once the calls under way have ended, so that its counts are final by then.
+    if stops := _work_through(access, kind, job, items, threads, closing):
+        with access.write() as ctx:
+            stop(_still_ours(ctx, key, workflow_id), *stops[0])
+            credit_done(ctx, kind)
+    return True
+
+
+def _work_through(
+    access: Access,
+    kind: JobKind,
+    job: JobRow,
+    items: Sequence[JobItemRow],
+    threads: int,
+    closing: threading.Event,
+) -> list[_Stop]:
+    key, workflow_id, storage_failed = job.key, job.workflow_id, threading.Event()
+    stops: list[_Stop] = []
 
     def wanted() -> bool:
-        if closing.is_set() or storage_failed.is_set():
+        if closing.is_set() or storage_failed.is_set() or stops:
             return False
         with access.read() as ctx:
             return _still_ours(ctx, key, workflow_id) is not None
@@ -59,8 +82,7 @@ def advance(access: Access, kind: JobKind, key: int, workflow_id: str, closing: 
     def begin() -> None:
         with suppress(AbandonedError), only_while(wanted, note_wait):
             if error := _error_of(lambda: kind.before and kind.before(access, job.arguments)):
-                with access.write() as ctx:
-                    stop(_still_ours(ctx, key, workflow_id), _kind_of(error), str(error))
+                stops.append((_kind_of(error), str(error)))
 
     def work(item: JobItemRow) -> None:
         try:
@@ -69,7 +91,8 @@ def advance(access: Access, kind: JobKind, key: int, workflow_id: str, closing: 
                 if wanted():
                     error = _error_of(lambda: kind.work(access, job.arguments, item.run_keys))
                     with access.write() as ctx:
-                        _finish(ctx, item, workflow_id, error)
+                        if why := _finish(ctx, item, workflow_id, error):
+                            stops.append(why)
         except StorageError:
             storage_failed.set()  # No more answers are paid for that could not be kept.
             raise
@@ -78,12 +101,28 @@ def advance(access: Access, kind: JobKind, key: int, workflow_id: str, closing: 
     with ThreadPool(threads) as pool:
         _wait(pool.apply_async(begin), closing)
         _wait(pool.map_async(work, items, chunksize=1), closing)
-    return True
+    return stops
 
 
 def stop(job: JobRow | None, error_kind: str, error: str) -> None:
     if job and job.status in ACTIVE:
         job.status, job.error_kind, job.error, job.changed_at = "stopped", error_kind, error, now()
+
+
+def credit_done(ctx: Context, kind: JobKind) -> None:
+    """Count as done, in the jobs that stopped or left failures, the runs that another job has done since."""
+    if kind.done_among is None:
+        return
+    for job in (job for job in failed_jobs(ctx) if job.kind == kind.name):
+        left = select(JobItemRow.key, JobItemRow.run_keys, JobItemRow.error_kind)
+        for items in chunks(ctx.session.exec(left.where(JobItemRow.job_key == job.key)).all()):
+            done = kind.done_among(ctx, [key for _, run_keys, _ in items for key in run_keys])
+            over = {key: (len(keys), failed) for key, keys, failed in items if done.issuperset(keys)}
+            ctx.session.exec(delete(JobItemRow).where(col(JobItemRow.key).in_(over)))
+            job.done += sum(count for count, _ in over.values())
+            job.failed -= sum(count for count, failed in over.values() if failed)
+        if job.done == job.total:
+            job.status, job.error_kind, job.error = "done", "", ""
 
 
 def resume_stopped(ctx: Context, at: datetime) -> None:
@@ -139,11 +178,12 @@ def _kind_of(error: VetloopError) -> str:
     return error.kind if isinstance(error, ModelError) else "error"
 
 
-def _finish(ctx: Context, item: JobItemRow, workflow_id: str, error: VetloopError | None) -> None:
+def _finish(ctx: Context, item: JobItemRow, workflow_id: str, error: VetloopError | None) -> _Stop | None:
+    """Count an item that has ended. Returns its error if that must stop the job."""
     job, stored = get_job(ctx, item.job_key), ctx.session.get(JobItemRow, item.key)
     # A job that was cancelled and resumed during a call may finish one item twice.
     if stored is None or stored.job_key != job.key or stored.error_kind:
-        return
+        return None
     if waiting_for(job):
         job.error_kind = ""
     if error is None:
@@ -151,12 +191,13 @@ def _finish(ctx: Context, item: JobItemRow, workflow_id: str, error: VetloopErro
         job.done += len(item.run_keys)
         job.failures_in_a_row = 0
     elif job.workflow_id != workflow_id:
-        return
+        return None
     elif isinstance(error, ConflictError) or (isinstance(error, ModelError) and error.stops_batch):
-        stop(job, _kind_of(error), str(error))
+        return _kind_of(error), str(error)
     else:
         stored.error_kind, stored.error = _kind_of(error), str(error)
         job.failed += len(item.run_keys)
         job.failures_in_a_row += 1
         if job.failures_in_a_row >= _MOST_FAILURES_IN_A_ROW:
-            stop(job, stored.error_kind, f"Stopped after {job.failures_in_a_row} failures in a row. {error}")
+            return stored.error_kind, f"Stopped after {job.failures_in_a_row} failures in a row. {error}"
+    return None

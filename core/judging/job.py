@@ -10,12 +10,13 @@ from sqlmodel import col, select
 from core import jobs
 from core.base.errors import InvalidError
 from core.base.workspace import Access, Context
+from core.jobs.runner import credit_done
 from core.judging import drafts
 from core.judging.batches import Batch, Cost
 from core.judging.judges import Judge
 from core.judging.revising import Kind
 from core.judging.share import note_arrivals, take_settled
-from core.judging.verdicts import score_run
+from core.judging.verdicts import needing_no_score, score_run
 from core.llm import cache
 from core.runs.units import unit_name
 from db.tables.judging import JobRow
@@ -58,7 +59,7 @@ def _check_draft(access: Access, arguments: jobs.Arguments, run_keys: Sequence[i
     drafts.check_draft(access, arguments["draft"], *run_keys)
 
 
-SCORING = jobs.JobKind("judge", _score)
+SCORING = jobs.JobKind("judge", _score, done_among=needing_no_score)
 DRAFTING = jobs.JobKind("judge draft", _check_draft, before=_write_draft)
 
 
@@ -105,6 +106,11 @@ def score_share(ctx: Context, at: datetime) -> JobRow | None:
     unit = unit_name(ctx)
     title = f"Score a share of new {unit}s"
     return jobs.submit(ctx, SCORING, title, settled, automatic=True, unit=unit) if settled else None
+
+
+def credit_scored(ctx: Context, _at: datetime) -> None:
+    """A job that ends does this itself, but not one that was cancelled."""
+    credit_done(ctx, SCORING)
 
 
 def forget_runs(ctx: Context, run_ids: Collection[str]) -> None:

@@ -1,10 +1,11 @@
 """Asking a judge about one run, and storing what it says."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlmodel import col, select
 
-from core.base.errors import NotFoundError
+from core.base.errors import NotFoundError, VetloopError
 from core.base.text import digest
 from core.base.workspace import Access, Context
 from core.judging.judges import Judge, current_panel, register
@@ -115,6 +116,21 @@ def score_run(access: Access, run_key: int) -> None:
 def scored_by(ctx: Context, judge: Judge, run_keys: list[int]) -> set[int]:
     own = [series for series in all_series(ctx, judge.rubric.rubric.primary) if series.judge == judge.name]
     return set(values_in(ctx, own[0], run_keys)) if own else set()
+
+
+def needing_no_score(ctx: Context, run_keys: Sequence[int]) -> set[int]:
+    """Those of these runs that their judge has scored, or that can no longer be read."""
+    query = select(RunRow.key, RunRow.task_type).where(col(RunRow.key).in_(run_keys), RunRow.whole())
+    types = dict(ctx.session.exec(query).all())
+    done = set(run_keys) - types.keys()
+    try:
+        panel = current_panel(ctx)
+    except VetloopError:  # The model or the rubric has been removed.
+        return done
+    for task_type in set(types.values()):
+        if judge := panel.for_task_type(task_type):
+            done |= scored_by(ctx, judge, [key for key, own in types.items() if own == task_type])
+    return done
 
 
 def _earlier_turns(ctx: Context, row: RunRow) -> list[int]:

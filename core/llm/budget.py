@@ -50,9 +50,12 @@ class Spent:
 
     @property
     def share(self) -> float:
-        """The share spent of whichever limit is nearer, from 0 to 1."""
+        """The share spent of whichever limit is nearer, from 0 to 1.
+
+        Models without a price go on under a limit of $0, so that one is spent only by a cost.
+        """
         of_calls = self.calls / self.budget.daily_calls if self.budget.daily_calls else 1
-        of_money = self.usd / self.budget.daily_usd if self.budget.daily_usd else 0
+        of_money = self.usd / self.budget.daily_usd if self.budget.daily_usd else float(self.usd > 0)
         return min(max(of_calls, of_money), 1)
 
 

@@ -66,8 +66,13 @@ def pause(seconds: float) -> None:
     while seconds > 0:
         time.sleep(min(seconds, _LOOK_UP_EVERY_S))
         seconds -= _LOOK_UP_EVERY_S
-        if not _wanted.get()():
-            raise AbandonedError
+        check_wanted()
+
+
+def check_wanted() -> None:
+    """Raise `AbandonedError` if this thread's work is no longer wanted, as when the server stops."""
+    if not _wanted.get()():
+        raise AbandonedError
 
 
 @dataclass

@@ -26,7 +26,7 @@ _KINDS: dict[Kind, str] = {"wording": "New wording for the rubric", "examples": 
 _VERDICTS: dict[str, tuple[str, text.Tone]] = {
     "better": ("agrees with people better than the judge it came from", "good"),
     "worse": ("agrees with people less than the judge it came from", "bad"),
-    "unclear": ("is not clearly better or worse: the difference could be luck", "warn"),
+    "unclear": ("is not clearly better or worse: the difference could be chance", "warn"),
 }
 
 
@@ -61,7 +61,7 @@ def _offer_draft(ctx: Context, panel: Panel) -> None:
     text.heading("Draft a better judge")
     text.note(
         "A model reads where people disagreed with the judge on one half of the labels, and drafts a change. "
-        "The other half checks it. Nothing changes until you adopt it."
+        "The other half is the held-out set that checks it. Nothing changes until you adopt it."
     )
     first, second, third = st.columns([1, 1, 2])
     name = first.selectbox("Rubric", list(panel.judges))
@@ -71,7 +71,7 @@ def _offer_draft(ctx: Context, panel: Panel) -> None:
     kind = third.radio("Change", list(_KINDS), format_func=_KINDS.__getitem__, horizontal=True)
     split = split_labels(ctx, judge, dimension)
     if split.obstacle:
-        text.empty("Not enough to go on yet", split.obstacle)
+        text.empty("There are not enough labels for a draft yet", split.obstacle)
         rescore = links.anchor(f"Score the labelled {split.unit}s", "judge", view="Scoring")
         text.html("{}, or {}.", rescore, links.anchor("label more in an audit", "audit"))
         return
@@ -114,7 +114,7 @@ def _show_draft(ctx: Context, draft: Draft) -> None:
             if reject:
                 decide(partial(reject_draft, key=row.key, reason=reason), "Rejected.")
     elif (row.status, row.kind) == ("adopted", "examples") and st.button(
-        "Withdraw these examples", disabled=locked()
+        "Withdraw these examples", key=f"withdraw {row.key}", disabled=locked()
     ):
         decide(partial(withdraw, key=row.key), "Withdrawn.")
 
@@ -136,7 +136,7 @@ def _show_comparison(key: int, status: str, found: Comparison, unit: str) -> Non
         "Difference": found.difference,
     }
     text.figures(
-        text.Figure(label, number(kappa.value), f"95% interval: {interval(kappa, number)}")
+        text.Figure(label, number(kappa.value), f"95% confidence interval: {interval(kappa, number)}")
         for label, kappa in shown.items()
     )
 

@@ -26,8 +26,8 @@ _REFRESH_S = 1.5
 
 def show_jobs() -> None:
     with reading() as ctx:
-        busy = any(job.status in jobs.ACTIVE for job in jobs.list_jobs(ctx))
-    st.fragment(_show_list, run_every=_REFRESH_S if busy else None)(busy)
+        changing = any(map(jobs.may_change, jobs.list_jobs(ctx)))
+    st.fragment(_show_list, run_every=_REFRESH_S if changing else None)(changing)
 
 
 def follow_job(key: int) -> None:
@@ -41,15 +41,15 @@ def follow_job(key: int) -> None:
             _show_job(ctx, job)
 
     with reading() as ctx:
-        busy = jobs.get_job(ctx, key).status in jobs.ACTIVE
-    st.fragment(show, run_every=_REFRESH_S if busy else None)(busy)
+        job = jobs.get_job(ctx, key)
+    st.fragment(show, run_every=_REFRESH_S if jobs.may_change(job) else None)(job.status in jobs.ACTIVE)
 
 
-def _show_list(was_busy: bool) -> None:
+def _show_list(was_changing: bool) -> None:
     with reading() as ctx:
         listed, failed = jobs.list_jobs(ctx), jobs.failed_jobs(ctx)
         busy = sum(job.status in jobs.ACTIVE for job in listed)
-        if was_busy != bool(busy):
+        if was_changing != any(map(jobs.may_change, listed)):
             st.rerun()
         unit = unit_name(ctx)
         if not listed:
@@ -63,7 +63,7 @@ def _show_list(was_busy: bool) -> None:
                 f"{counted(busy, 'job')} under way", "You can leave this page. Jobs survive a restart too."
             )
         elif failed:
-            detail = f"A failed {unit} has no score. A retry pays only for what is missing."
+            detail = f"Retrying or resuming a job works only on the {unit}s that it has not done yet."
             text.answer(f"{counted(len(failed), 'job')} left {unit}s undone", detail, "warn")
         else:
             text.answer("No job is waiting", tone="good")
@@ -106,11 +106,11 @@ def _show_progress(job: Job) -> None:
 def _show_buttons(job: Job) -> None:
     if job.status not in jobs.ACTIVE and job.done < job.total:
         label = "Retry" if job.status == "done" else "Resume"
-        if st.button(label, key=f"retry {job.key}", disabled=locked()):
-            decide(partial(jobs.retry, key=job.key), f"Job {job.key} goes on.")
+        if st.button(label, key=f"retry {job.key} {job.workflow_id}", disabled=locked()):
+            decide(partial(jobs.retry, key=job.key), f"Job {job.key} has resumed.")
     if job.status != "cancelled" and job.done < job.total:
         label = "Cancel" if job.status in jobs.ACTIVE else "Give up"
-        if st.button(label, key=f"cancel {job.key}", type="tertiary", disabled=locked()):
+        if st.button(label, key=f"cancel {job.key} {job.workflow_id}", type="tertiary", disabled=locked()):
             decide(partial(jobs.cancel, key=job.key), f"Job {job.key} is cancelled.")
 
 

@@ -5,14 +5,16 @@ from typing import get_args
 
 import streamlit as st
 from markupsafe import Markup
-from streamlit.delta_generator import DeltaGenerator
 
+from core.base.errors import InvalidError
 from core.judging.judges import JudgeSettings
 from core.llm.checking import check_model
 from core.llm.learnt import forget_learnt
 from core.llm.models import DEFAULT_TIMEOUT_S, THINKING_TIMEOUT_S, Effort, Model, Models, price_fields
 from core.llm.profiles import profiles
 from pages.widgets import text
+from pages.widgets.editing import Edit
+from pages.widgets.refusals import label_fields
 from pages.widgets.session import access, decide, locked, project_unit, reading
 
 _NEW_VERSION = "makes a new judge version, which has to earn trust again."
@@ -34,7 +36,7 @@ def show_models() -> None:
     if models.ready:
         text.answer(f"Model calls go to {models.base_url}", key)
     else:
-        text.answer("Set an endpoint and a model. Until then nothing is sent anywhere", key, "muted")
+        text.answer("No model is set up, so nothing is sent to one", key, "muted")
     _edit_models(models)
     if models.ready:
         _show_profiles(models)
@@ -43,75 +45,95 @@ def show_models() -> None:
 
 
 def _edit_models(models: Models) -> None:
-    with st.form("models", border=False):
-        address, wait, parallel = st.columns([4, 1, 1])
-        base_url = address.text_input(
-            "Endpoint",
-            models.base_url,
-            placeholder="Such as https://api.openai.com/v1, or http://localhost:11434/v1 for Ollama",
-        )
-        timeout_s = wait.number_input(
-            "Timeout (s)", 0.1, 1800.0, float(models.timeout_s), 10.0, "%g", help=_TIMEOUT
-        )
-        parallel_calls = parallel.number_input("Calls at once", 1, 32, models.parallel_calls)
-        left, right = st.columns(2, border=True)
-        with left:
-            cheap = _edit_model("Cheap model", f"Reads every {project_unit()}.", models.cheap)
-        with right:
-            strong = _edit_model(
-                "Strong model",
-                f"Optional. Sees only doubtful {project_unit()}s, and writes drafts.",
-                models.strong,
-            )
-        enforces_schema = st.checkbox(
-            "The endpoint enforces a JSON schema",
-            models.enforces_schema,
-            help="Off, it always gets JSON mode. An endpoint that refuses a schema gets that by itself.",
-        )
-        if _saved("Save the models", f"Another model or effort {_NEW_VERSION}"):
-            changes = {"base_url": base_url, "timeout_s": timeout_s, "parallel_calls": parallel_calls}
-            changes |= {"enforces_schema": enforces_schema}
-            decide(lambda ctx: Models.change(ctx, cheap=cheap(), strong=strong(), **changes), "Saved.")
+    edit = Edit("models")
+    address, wait, parallel = st.columns([4, 1, 1])
+    example = "Such as https://api.openai.com/v1, or http://localhost:11434/v1 for Ollama"
+    changes: dict[str, object] = {
+        "base_url": edit.ask(address.text_input, "Endpoint", models.base_url, placeholder=example),
+        "timeout_s": edit.ask(
+            wait.number_input,
+            "Timeout (s)",
+            float(models.timeout_s),
+            min_value=0.1,
+            max_value=1800.0,
+            step=10.0,
+            format="%g",
+            help=_TIMEOUT,
+        ),
+        "parallel_calls": edit.ask(
+            parallel.number_input, "Calls at once", models.parallel_calls, min_value=1, max_value=32
+        ),
+    }
+    left, right = st.columns(2, border=True)
+    with left:
+        cheap = _edit_model(edit, "Cheap model", f"Reads every {project_unit()}.", models.cheap)
+    with right:
+        role = f"Optional. Sees only doubtful {project_unit()}s, and writes drafts."
+        strong = _edit_model(edit, "Strong model", role, models.strong)
+    changes["enforces_schema"] = edit.ask(
+        st.checkbox,
+        "The endpoint enforces a JSON schema",
+        models.enforces_schema,
+        help="If this is off, requests use JSON mode. So do those to an endpoint that refuses a schema.",
+    )
+    text.note(f"Another model or reasoning effort {_NEW_VERSION}")
+    label_fields({"base_url": "Endpoint"})
+    if edit.submitted("Save the models", "admin"):
+        edit.decide(lambda ctx: Models.change(ctx, cheap=cheap(), strong=strong(), **changes), "Saved.")
 
 
-def _edit_model(title: str, role: str, model: Model | None) -> Callable[[], dict[str, object] | None]:
+def _edit_model(
+    edit: Edit, title: str, role: str, model: Model | None
+) -> Callable[[], dict[str, object] | None]:
     """Show a model's fields. The result reads them when they are saved, and may refuse them."""
-    name = st.text_input(title, model.name if model else "", placeholder=role, help=role, max_chars=200)
+    name = edit.ask(
+        st.text_input, title, model.name if model else "", placeholder=role, help=role, max_chars=200
+    )
     prices = [
-        _edit_price(column, title, side, model) for column, side in zip(st.columns(2), _SIDES, strict=True)
+        edit.ask(
+            column.number_input,
+            f"Dollars for a million {side} tokens",
+            float(getattr(model, f"{side}_price")) if model and (model.priced or model.free) else None,
+            name=f"{title} {side}",
+            min_value=0.0,
+            value=None,
+            step=0.05,
+            format="%g",
+            placeholder="List price",
+        )
+        for column, side in zip(st.columns(2), _SIDES, strict=True)
     ]
     left, right = st.columns(2, vertical_alignment="bottom")
-    efforts = [_DEFAULT_EFFORT, *get_args(Effort)]
-    effort = left.selectbox(
+    effort = edit.ask(
+        left.selectbox,
         "Reasoning effort",
-        efforts,
-        efforts.index((model and model.reasoning_effort) or _DEFAULT_EFFORT),
-        key=f"{title} effort",
+        (model and model.reasoning_effort) or _DEFAULT_EFFORT,
+        name=f"{title} effort",
+        options=[_DEFAULT_EFFORT, *get_args(Effort)],
         help="Less effort costs less. Not every model takes every level.",
     )
-    reasons = right.checkbox(
+    reasons = edit.ask(
+        right.checkbox,
         "It is a reasoning model",
         bool(model and model.reasons),
-        key=f"{title} reasons",
-        help="It then gets no temperature, and 4,000 more tokens to think in. Vetloop can learn this too.",
+        name=f"{title} reasons",
+        help="It then gets no temperature, and 4,000 more tokens to think in. Vetloop can also detect this.",
     )
     fields = {
         "name": name,
         "reasons": reasons,
         "reasoning_effort": None if effort == _DEFAULT_EFFORT else effort,
     }
-    return lambda: fields | price_fields(*prices) if name.strip() else None
 
+    def read() -> dict[str, object] | None:
+        if name.strip():
+            return fields | price_fields(*prices)
+        # Emptying a saved model's name removes it, with its settings.
+        if model is None and (prices != [None, None] or reasons or effort != _DEFAULT_EFFORT):
+            raise InvalidError(f"{title}: give its name too, or its prices and settings cannot be saved.")
+        return None
 
-def _edit_price(column: DeltaGenerator, title: str, side: str, model: Model | None) -> float | None:
-    key = f"{title} {side}"
-    # Not given as the field's `value`, since such a field cannot be emptied.
-    if model and (model.priced or model.free):
-        st.session_state.setdefault(key, float(getattr(model, f"{side}_price")))
-    label = f"Dollars for a million {side} tokens"
-    return column.number_input(
-        label, 0.0, value=None, step=0.05, format="%g", placeholder="List price", key=key
-    )
+    return read
 
 
 def _show_profiles(models: Models) -> None:
@@ -145,34 +167,37 @@ def _test(models: Models) -> None:
 
 def _edit_judge(settings: JudgeSettings) -> None:
     text.heading("How the judge reads and writes")
-    with st.form("judge", border=False):
-        advice = st.text_area(
-            "Advice for the judge, beside the rubric",
-            settings.advice,
-            max_chars=10_000,
-            placeholder="Such as: handing over to a person counts as solved when the policy asks for it.",
+    edit, unit = Edit("judge settings"), project_unit()
+    advice = edit.ask(
+        st.text_area,
+        "Advice for the judge, beside the rubric",
+        settings.advice,
+        max_chars=10_000,
+        placeholder="Such as: handing over to a person counts as solved when the policy asks for it.",
+    )
+    with st.container(horizontal=True):
+        run_tokens = edit.ask(
+            st.number_input,
+            f"Most tokens of a {unit}",
+            settings.run_tokens,
+            min_value=300,
+            max_value=500_000,
+            step=1000,
+            width=240,
+            help=f"A longer {unit} is shortened. Its task, its answer and its failing steps are kept.",
         )
-        with st.container(horizontal=True):
-            run_tokens = st.number_input(
-                f"Most tokens of a {project_unit()}",
-                300,
-                500_000,
-                settings.run_tokens,
-                step=1000,
-                width=240,
-                help=f"A longer {project_unit()} is shortened. "
-                "Its task, its answer and its failing steps are kept.",
-            )
-            reason_words = st.number_input(
-                "Most words of a reason", 5, 300, settings.reason_words, 5, width=240
-            )
-        if _saved("Save", f"Any change here {_NEW_VERSION}"):
-            changes = {"advice": advice, "run_tokens": run_tokens, "reason_words": reason_words}
-            decide(lambda ctx: JudgeSettings.change(ctx, **changes), "Saved.")
-
-
-def _saved(label: str, note: str) -> bool:
-    with st.container(horizontal=True, vertical_alignment="center"):
-        pressed = st.form_submit_button(label, type="primary", disabled=locked("admin"))
-        text.note(note)
-    return pressed
+        reason_words = edit.ask(
+            st.number_input,
+            "Most words of a reason",
+            settings.reason_words,
+            min_value=5,
+            max_value=300,
+            step=5,
+            width=240,
+        )
+    text.note(f"Any change here {_NEW_VERSION}")
+    if edit.submitted("Save", "admin"):
+        # Trimming advice that was left alone would make a new judge version.
+        advice = settings.advice if advice.strip() == settings.advice.strip() else advice.strip()
+        changes = {"advice": advice, "run_tokens": run_tokens, "reason_words": reason_words}
+        edit.decide(lambda ctx: JudgeSettings.change(ctx, **changes), "Saved.")

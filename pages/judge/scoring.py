@@ -1,6 +1,7 @@
 """Where the judge stands, and the ways to put it to work."""
 
 from functools import partial
+from typing import Literal
 
 import streamlit as st
 
@@ -20,7 +21,8 @@ from core.scoring.scales import primary_dimension
 from core.scoring.series import all_series
 from pages.judge.setup import panel_or_steps
 from pages.widgets import links, text
-from pages.widgets.session import attempt, decide, locked, reading
+from pages.widgets.editing import Edit
+from pages.widgets.session import access, attempt, last_shown, locked, reading
 from pages.widgets.trust import trust_badge
 
 _LABELS_RESCORED = 1000
@@ -65,7 +67,9 @@ def _show_actions(ctx: Context, panel: Panel) -> None:
 def _show_standing(ctx: Context, judge: Judge) -> None:
     primary = judge.rubric.rubric.primary
     found = standing(ctx, judge.name, primary)
-    models = judge.screener.label + (f", and {judge.strong.label} when in doubt" if judge.strong else "")
+    models = judge.screener.label + (
+        f", and {judge.strong.label} when the first is unsure" if judge.strong else ""
+    )
     made = f"It scores by {judge.rubric.label} with {models}."
     if found.trust == "trusted":
         text.answer(f"{judge.name} is trusted on {primary}", f"{made} {found.reason}", "good")
@@ -77,7 +81,7 @@ def _show_standing(ctx: Context, judge: Judge) -> None:
         why = (
             f"{found.reason} {found.next_step}"
             if found.evidence.pairs
-            else "Until then its scores drive nothing."
+            else "Until it is trusted, its scores are shown but decide nothing automatically."
         )
         text.answer(f"{judge.name} has yet to earn trust on {primary}", f"{why} {made}", "warn")
 
@@ -87,10 +91,12 @@ def _offer(batch: Batch, noun: str, *, primary: bool) -> None:
     if batch.skipped:
         text.note(batch.skipped)
     label = f"Score {counted(len(batch.run_keys), noun)}"
-    pressed = batch.run_keys and st.button(
-        label, key=noun, type="primary" if primary else "secondary", disabled=locked()
-    )
-    if pressed and attempt(partial(start_scoring, batch=batch)) is not None:
+    # Runs may have arrived since. The click pays for those whose number and cost were on the button.
+    shown = last_shown(f"batch of {noun}s in {access().project}", batch)
+    kind: Literal["primary", "secondary"] = "primary" if primary else "secondary"
+    pressed = batch.run_keys and st.button(label, key=noun, type=kind, disabled=locked())
+    asked = shown if shown.selection == batch.selection else batch
+    if pressed and attempt(partial(start_scoring, batch=asked)) is not None:
         links.go("judge", view="Jobs")
 
 
@@ -98,12 +104,18 @@ def _show_share(share: float, unit: str) -> None:
     text.heading(f"Score new {unit}s as they arrive")
     end = "a run's last step" if unit == "run" else "a conversation has ended"
     text.note(f"While the server is up, the judge scores this share, some minutes after {end}.")
-    with st.form("share", border=False):
-        percent = st.number_input(
-            f"Share of new {unit}s (%), or 0 for none", 0.0, 100.0, share * 100, step=5.0, format="%g"
-        )
-        if st.form_submit_button("Save", disabled=locked("admin")):
-            decide(lambda ctx: set_share(ctx, percent / 100), "Saved.")
+    edit, label = Edit("judge share"), f"Share of new {unit}s (%), or 0 for none"
+    percent = edit.ask(
+        st.number_input,
+        label,
+        round(share * 100.0, 10),
+        min_value=0.0,
+        max_value=100.0,
+        step=5.0,
+        format="%g",
+    )
+    if edit.submitted("Save", "admin", primary=False):
+        edit.decide(lambda ctx: set_share(ctx, percent / 100), "Saved.")
 
 
 def _show_versions(ctx: Context, panel: Panel | None) -> None:

@@ -11,7 +11,8 @@ from core.base.figures import dollars, percent
 from core.base.text import counted
 from core.llm.budget import Budget, Spending, Spent, spending, spent_today
 from pages.widgets import charts, text
-from pages.widgets.session import decide, locked, reading
+from pages.widgets.editing import Edit
+from pages.widgets.session import reading
 
 _DAYS = 30
 _COLOURS = [charts.TEAL, charts.INDIGO, charts.AMBER, charts.GREY, charts.GREEN, charts.RED]
@@ -31,19 +32,39 @@ def show_spending() -> None:
             f"No model calls in the last {_DAYS} days", "Each call that Vetloop makes is counted here."
         )
     text.heading("Daily budget")
-    with st.form("budget", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
-        calls = st.number_input("Calls a day", 0, 10**9, today.budget.daily_calls, step=100, width=200)
-        usd = st.number_input("Dollars a day", 0.0, None, float(today.budget.daily_usd), step=1.0, width=200)
-        if st.form_submit_button("Save", disabled=locked("admin")):
-            decide(lambda ctx: Budget.change(ctx, daily_calls=calls, daily_usd=usd), "Saved.")
+    edit, budget = Edit("budget"), today.budget
+    with st.container(horizontal=True):
+        calls = edit.ask(
+            st.number_input,
+            "Calls a day",
+            budget.daily_calls,
+            min_value=0,
+            max_value=10**9,
+            step=100,
+            width=200,
+        )
+        usd = edit.ask(
+            st.number_input, "Dollars a day", float(budget.daily_usd), min_value=0.0, step=1.0, width=200
+        )
+    if edit.submitted("Save", "admin", primary=False):
+        edit.decide(lambda ctx: Budget.change(ctx, daily_calls=calls, daily_usd=usd), "Saved.")
 
 
 def _show_today(today: Spent) -> None:
     budget = today.budget
+    used = (
+        f"Today Vetloop has made {today.calls:,} of {counted(budget.daily_calls, 'call')}, and spent an "
+        f"estimated {dollars(today.usd)} of {dollars(budget.daily_usd)}."
+    )
+    if not (budget.daily_calls and budget.daily_usd):
+        limit, model = ("$0", "model that has a price") if budget.daily_calls else ("0 calls", "model")
+        text.answer(
+            f"The daily budget is {limit}, so no {model} is called", f"{used} Raise it below.", "warn"
+        )
+        return
     text.answer(
         f"{percent(today.share)} of today's budget is spent",
-        f"{today.calls:,} of {counted(budget.daily_calls, 'call')}, and an estimated {dollars(today.usd)} of "
-        f"{dollars(budget.daily_usd)}. Calls stop at either limit, and start again at midnight UTC.",
+        f"{used} Calls stop at either limit, and start again at midnight UTC.",
         "bad" if today.share == 1 else "warn" if today.share >= _NEARLY_SPENT else "info",
     )
 

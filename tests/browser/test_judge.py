@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from core.scoring.rubrics import save_rubric
-from tests.browser.acting import MARKUP
+from tests.browser.acting import MARKUP, fill, press
 from tests.endpoint import fails
 from tests.judged import RUBRIC, labelled_runs, set_up, teachable
 
@@ -47,3 +47,16 @@ def test_a_draft_is_compared_and_adopted(access, endpoint, send, visit):
     expect(page.get_by_text(MARKUP)).to_be_visible()
     page.get_by_role("button", name="Adopt").click()
     expect(page.get_by_text("It scores by support v2")).to_be_visible()
+
+
+def test_a_colleagues_budget_is_not_overwritten_unseen_and_none_is_not_a_share(visit, colleague):
+    page, other = visit("judge", view="Spending"), colleague("judge", view="Spending")
+    fill(page, "Calls a day", "300")
+    fill(other, "Dollars a day", "0")
+    press(other, "Save")
+    expect(other.get_by_text("The daily budget is $0")).to_be_visible()
+    press(page, "Save")
+    expect(page.get_by_text("changed this while you had it open")).to_be_visible()
+    press(page, "Save")
+    expect(page.get_by_text("0 of 300 calls, and spent an estimated $0")).to_be_visible()
+    expect(page.get_by_text("The daily budget is $0")).to_be_visible()

@@ -1,4 +1,6 @@
+import threading
 from datetime import timedelta
+from unittest.mock import patch
 
 import pytest
 
@@ -6,8 +8,9 @@ from core import jobs
 from core.audits.store import open_audits
 from core.audits.weekly import WeeklyAudit
 from core.base.errors import ConflictError, NotFoundError
+from core.jobs import runner
 from core.judging.share import position, set_share
-from core.llm.budget import Budget
+from core.llm.budget import Budget, Spent
 from core.service.durable import run_periodic
 from db.columns import now
 from tests.endpoint import fails, says
@@ -116,3 +119,46 @@ def test_the_weekly_audit_is_drawn_once(workspace, access, send):
         run_periodic(workspace, now() + timedelta(weeks=1))
     with access.read() as ctx:
         assert len(open_audits(ctx)) == 1
+
+
+def test_a_job_stops_only_once_its_counts_are_final(access, send):
+    failed, seen = threading.Event(), []
+
+    def work(_access, _arguments, keys):
+        if keys == [1]:
+            started.wait()
+            raise ConflictError("Stop")
+        started.set()
+        failed.wait()
+        with access.read() as ctx:
+            seen.append(jobs.get_job(ctx, job.key).status)
+
+    def finish_and_tell(*arguments):
+        try:
+            return real_finish(*arguments)
+        finally:
+            failed.set()
+
+    started, kind, real_finish = threading.Event(), jobs.JobKind("test", work), runner._finish
+    with access.write() as ctx:
+        job = jobs.submit(ctx, kind, "Two at once", [1, 2])
+    with patch.object(runner, "_finish", finish_and_tell):
+        runner.advance(access, kind, job.key, job.workflow_id, threading.Event())
+    with access.read() as ctx:
+        job = jobs.get_job(ctx, job.key)
+    assert (seen, job.status, job.done) == (["running"], "stopped", 1)
+
+
+def test_a_job_is_no_longer_undone_once_another_has_scored_its_runs(access, endpoint, send):
+    set_up(access, endpoint, parallel_calls=1)
+    endpoint.script += [verdict(), says("?"), fails(401)]
+    send(*runs(5))
+    stopped = judge(access)
+    assert judge(access).done == 4
+    with access.read() as ctx:
+        job = jobs.get_job(ctx, stopped.key)
+        assert (job.status, job.done, job.failed, job.error, jobs.failed_jobs(ctx)) == ("done", 5, 0, "", [])
+
+
+def test_a_budget_of_no_dollars_is_spent_by_any_cost():
+    assert [Spent(100, usd, Budget(daily_usd=0)).share for usd in (0.01, 0)] == [1, 0.05]

@@ -43,7 +43,7 @@ def test_after_kill_9_a_job_goes_on_without_paying_again(workspace, access, endp
     assert finished.stderr.startswith("4 runs to score with support-v1-")
     with access.read() as ctx:
         job = jobs.get_job(ctx, key)
-    assert (job.status, job.done, job.failed) == ("done", 5, 1)
+    assert (job.status, job.done, job.failed) == ("done", 6, 0)
     asked = Counter(request.text for request in endpoint.requests)
     assert list(asked.values()) == [1, 2, 1, 2, 1, 1]
     assert len(judge_scores(access, *(f"r{n}" for n in range(6)))) == 6 * 3
