@@ -34,7 +34,7 @@ from vetloop import (
 from vetloop.common import say
 
 PANELS = {
-    "Start": ["demo", "serve", "import", "export", "unit"],
+    "Start": ["demo", "serve", "import", "imports", "export", "unit"],
     "Score runs, and check the judge": ["audit", "models", "judge", "agreement", "estimate"],
     "Learn from failures": ["learn", "diagnose", "improve", "patches"],
     "Try a change": ["cases", "trial", "trials"],

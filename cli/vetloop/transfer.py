@@ -6,21 +6,20 @@ import sys
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, BinaryIO
+from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, Literal
 
 import typer
 
 from vetloop.common import AsJson, Project, collect_garbage_seldom, open_project, print_json, printable, say
+from vetloop.imports import explained, imports, list_faults
 
 if TYPE_CHECKING:
     from core.base.workspace import Access
-    from core.intake.ingest import Report
 
 commands = typer.Typer()
 export = typer.Typer(help="Write out runs, scores, skills or training data.", no_args_is_help=True)
+commands.add_typer(imports, name="imports")
 commands.add_typer(export, name="export")
-
-_REJECTIONS_SHOWN = 20
 
 
 @commands.command("import")
@@ -28,64 +27,62 @@ def import_files(
     files: Annotated[list[Path], typer.Argument(help="Runs, traces or score tables, in any known format.")],
     version: Annotated[str | None, typer.Option(help="Label every run with this version.")] = None,
     audit: Annotated[int | None, typer.Option(help="File the scores as this audit's blind labels.")] = None,
+    identical: Annotated[
+        Literal["ask", "label", "separate"] | None,
+        typer.Option(
+            help="For runs without an id that are already stored under another label: hold them back, "
+            "label the stored ones, or store them as separate runs. By default they are held back if one "
+            "side has no label, and else stored."
+        ),
+    ] = None,
     project: Project = "default",
     as_json: AsJson = False,
 ) -> None:
-    """Import runs, traces and scores from files.
+    """Import runs, traces and scores from files. Each file is one import, which can be taken back.
 
-    Exits with 1 if any record was rejected. The others are kept.
+    Exits with 1 if any record was rejected or held back, or the import was stopped. The others are kept.
     """
-    from core.intake.ingest import Report, recheck
+    from core.intake.imports.reports import read_import
+    from core.intake.ingest import Report
+    from core.runs.records import Rejected
 
     access = open_project(project)
     collect_garbage_seldom()
-    report = Report()
+    keys, unread = [], []
     for path in files:
-        report.add(_import(access, path, version, audit))
-    with access.read() as ctx:
-        recheck(ctx, report)
+        try:
+            stream = open_seekable(path)
+        except OSError as error:
+            unread.append(Rejected(printable(str(path)), error.strerror or "cannot be read"))
+        else:
+            keys.append(_import(access, stream, path.name, version=version, audit=audit, identical=identical))
+    with access.read() as ctx:  # A later file may hold the runs of an earlier one's scores.
+        reports = [read_import(ctx, key) for key in keys]
+    total = Report()
+    for report in [*reports, Report(rejected=unread)]:
+        total.add(report)
     if as_json:
-        print_json(report)
+        print_json(vars(total) | {"imports": reports})
     else:
-        typer.echo(report)
-        _list_faults(report)
-    raise typer.Exit(1 if report.rejected else 0)
+        say(str(reports[0] if len(reports) == len(files) == 1 else total))
+        for one in reports:
+            say(f"Import {one.id}, {one.name}:" + f" {one}" * (len(files) > 1), *explained(one), err=True)
+        list_faults(total)
+    raise typer.Exit(1 if total.rejected or any(one.held or one.status != "done" for one in reports) else 0)
 
 
-def _list_faults(report: "Report") -> None:
-    lists = [
-        [f"Warning: {warning}" for warning in report.warnings],
-        [f"Incomplete: run {run_id}: {why}" for run_id, why in report.incomplete.items()],
-        [f"Nothing to store: {one.where}: {one.why}" for one in report.skipped],
-        [f"  {one.where}: {one.why}" for one in report.rejected],
-    ]
-    say(*(line for lines in lists for line in lines[:_REJECTIONS_SHOWN]), err=True)
-    if max(map(len, lists)) > _REJECTIONS_SHOWN:
-        typer.echo("  Use --json to list the rest.", err=True)
-
-
-def _import(access: "Access", path: Path, version: str | None, audit: int | None) -> "Report":
+def _import(access: "Access", stream: BinaryIO, name: str, **options: Any) -> int:
     from rich.console import Console
     from rich.progress import Progress
 
-    from core.intake.ingest import Report, import_file
-    from core.runs.records import Rejected
+    from core.intake.ingest import import_file
 
-    try:
-        stream = open_seekable(path)
-    except OSError as error:
-        return Report(rejected=[Rejected(printable(str(path)), error.strerror or "cannot be read")])
     console = Console(stderr=True)
     with stream, Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("Importing", total=os.fstat(stream.fileno()).st_size)
         return import_file(
-            access,
-            stream,
-            path.name,
-            version=version,
-            audit=audit,
-            progress=lambda read: bar.update(task, completed=read),
-        )
+            access, stream, name, progress=lambda read: bar.update(task, completed=read), **options
+        ).id
 
 
 def open_seekable(path: Path) -> BinaryIO:

@@ -12,7 +12,7 @@
 - Chroma keeps the vectors of erased examples, without their text, until it is rebuilt.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sqlmodel import col, select
 
@@ -34,6 +34,7 @@ from core.intake.erasing import (
     unname_conversations,
 )
 from core.intake.folding import fold
+from core.intake.imports.records import forget_imports
 from core.judging.job import forget_runs
 from core.mining.erasing import forget_groups
 from core.monitoring.diagnosing import forget_diagnosis
@@ -68,12 +69,14 @@ class Forgotten:
     proposals_to_check: list[str]
     # Set if no run names the customer, which more often means a wrong id or an unread one than no data.
     warning: str | None = None
+    # The files that were still being imported. They may hold the customer's data, so they were dropped.
+    imports_stopped: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         check = f" Check whether these proposals quote them: {', '.join(self.proposals_to_check)}."
-        return (self.warning or f"Erased {counted(self.runs, 'run')}.") + check * bool(
-            self.proposals_to_check
-        )
+        stopped = f" Stopped importing {', '.join(self.imports_stopped)}, which may hold their data."
+        done = self.warning or f"Erased {counted(self.runs, 'run')}."
+        return done + check * bool(self.proposals_to_check) + stopped * bool(self.imports_stopped)
 
 
 def forget(access: Access, user: str) -> Forgotten:
@@ -86,6 +89,7 @@ def forget(access: Access, user: str) -> Forgotten:
     with access.write() as ctx:
         ctx.require("admin")
         fold(ctx)
+        stopped = forget_imports(ctx)
         calls = calls_of(ctx, user)
         rows = runs_of_user(ctx, user, [*missed, *runs_guided_by(ctx, calls)])
         rows += forget_cases(ctx, user, rows)
@@ -98,14 +102,13 @@ def forget(access: Access, user: str) -> Forgotten:
         unname_conversations(ctx, tenants_by_conversation(rows), rows)
         sent = sum(row.turns is None for row in rows)
         erase_runs(ctx, rows)
-        if rows:
-            fulltext.compact(ctx.session)
+        fulltext.compact(ctx.session)  # Even with no run: the words of one that was taken back linger there.
         exclusions.forget_user(ctx, user, ERASED)
         forget_runs(ctx, run_ids)
         erase_remarks(ctx, user, run_ids)
         to_check = sorted(_withdraw_advice_for(ctx, user) | citing | quoting(ctx, said))
         cleared = f" Cleared their {counted(len(calls), 'call')} for guidance." * bool(calls)
-        done = Forgotten(sent, to_check, None if rows else warning + cleared)
+        done = Forgotten(sent, to_check, None if rows else warning + cleared, stopped)
         settle_all(ctx)
         # A fingerprint, so that the row can be found from the user's id without holding it.
         detail = {"last_run_key": last_key(ctx)}

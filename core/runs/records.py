@@ -1,6 +1,6 @@
 """What a reader yields: each record with its place in the input."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from core.runs.model import Run, Score, Step
 
@@ -17,6 +17,7 @@ class Trace:
 class Record:
     where: str
     item: Run | Trace | Score
+    format: str = field(default="", compare=False)  # As a report names it, if the record is from a file.
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,21 +11,33 @@ from core.base.workspace import Access, Context
 from core.gate.auto_approval import approve_low_risk
 from core.gate.trials import JUDGING
 from core.intake.backfilling import BACKFILLING, type_new_runs
+from core.intake.imports.job import IMPORTING, stop_abandoned
 from core.jobs import JobKind
 from core.jobs.runner import resume_stopped, tidy_jobs
-from core.judging.job import DRAFTING, SCORING, score_share
+from core.judging.job import DRAFTING, SCORING, credit_scored, score_share
 from core.mining.job import MINING, PAIRING, check_library, mine_on_schedule
 from core.mining.sets.job import REMEDIES, move_on
 from core.monitoring.diagnosing import keep_current
 from core.monitoring.effects.measuring import measure_due
 from core.monitoring.effects.past_cases import follow_cases
 
-KINDS: list[JobKind] = [SCORING, TRIMMING, DRAFTING, BACKFILLING, JUDGING, MINING, PAIRING, REMEDIES]
+KINDS: list[JobKind] = [
+    SCORING,
+    TRIMMING,
+    DRAFTING,
+    BACKFILLING,
+    JUDGING,
+    MINING,
+    PAIRING,
+    REMEDIES,
+    IMPORTING,
+]
 
 # Each is called every five minutes for every project in use, in a write of its own.
 # Be brief, and call no model.
 PERIODIC: list[Callable[[Context, datetime], object]] = [
     draw_weekly,
+    credit_scored,
     resume_stopped,
     score_share,
     type_new_runs,
@@ -34,6 +46,7 @@ PERIODIC: list[Callable[[Context, datetime], object]] = [
     move_on,
     approve_low_risk,
     tidy_jobs,
+    stop_abandoned,
     trim_old_runs,
 ]
 

@@ -25,6 +25,7 @@ _SHOWN_ON = {
     "trial": ("trials", "trial"),
     "skill": ("skills", "skill"),
     "version": ("versions", "version"),
+    "import": ("import", "number"),
     "audit": ("audit", "audit"),
     "rubric": ("rubrics", "rubric"),
     "run": ("trajectories", "run"),

@@ -1,16 +1,27 @@
 """Import: runs, traces and score tables from files."""
 
-from itertools import islice
+from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import streamlit as st
-from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from core.base.sheets import to_csv
-from core.intake.ingest import Report, import_file, recheck
+from core.base.errors import NotFoundError, VetloopError
+from core.base.figures import moment
+from core.intake.imports.job import start_import
+from core.intake.imports.reports import (
+    ACTIVE,
+    ListedImport,
+    listed_import,
+    page_of_imports,
+    uploaded_with_last,
+)
+from pages.upload.report import show_import, status_badge
 from pages.widgets import links, text
+from pages.widgets.clicks import once
 from pages.widgets.session import access, locked, reading
 
-_REJECTIONS_SHOWN, _WARNINGS_SHOWN = 50, 5
+_LISTED = 20
+_REPORT_STAYS_FOR = timedelta(days=1)
 _FORMATS = [
     ("Runs", "Vetloop's run format, chat messages or ShareGPT, as JSON or JSON Lines"),
     ("Traces", "OTLP JSON, Tempo, Jaeger, Langfuse exports and ATIF"),
@@ -21,72 +32,86 @@ _FORMATS = [
 
 def show() -> None:
     st.title("Import")
-    outcome = st.container()
-    with st.form("import", clear_on_submit=True):
-        files = st.file_uploader("Files", accept_multiple_files=True, disabled=locked())
-        version = st.text_input(
-            "Version label",
-            max_chars=100,
-            placeholder="Optional",
-            help="Give all these runs one label, to compare them with another version's.",
-            width=320,
-        )
-        submitted = st.form_submit_button("Import", type="primary", disabled=locked())
-    st.subheader("What it reads", anchor=False)
+    with reading() as ctx:
+        listed = page_of_imports(ctx, _number("before"), _LISTED)
+    shown = _to_show(listed.items)
+    with st.container():
+        for one in shown:
+            show_import(one)
+    _offer_upload(shown)
+    if listed.items:
+        _show_list(listed.items, listed.next)
+    text.heading("What it reads")
     text.note("The format is recognised from the content. Importing the same file twice stores it once.")
     text.table(["Kind", "Formats"], _FORMATS)
     links.link("Or connect a live agent", "settings")
-    with outcome:
-        if submitted and files:
-            _show_report(_import(files, version.strip() or None))
-        elif submitted:
+
+
+def _number(name: str) -> int | None:
+    given = st.query_params.get(name, "")
+    return int(given) if given.isdecimal() and len(given) < 10 else None
+
+
+def _to_show(listed: list[ListedImport]) -> list[ListedImport]:
+    """The import that the address names, or else the latest upload while it is recent."""
+    if key := _number("number"):
+        try:
+            with reading() as ctx:
+                return [listed_import(ctx, key)]
+        except NotFoundError as error:
+            text.answer(str(error), tone="muted")
+    since = datetime.now(UTC) - _REPORT_STAYS_FOR
+    latest = [] if _number("before") else uploaded_with_last(listed)
+    return [one for one in latest if one.status in ACTIVE or one.created_at > since]
+
+
+def _offer_upload(shown: list[ListedImport]) -> None:
+    count = st.session_state.get("_uploads", 0)  # New keys empty the list of files, and leave the label.
+    label_key = f"version label {access().project}"
+    # For a second try from another tab.
+    if shown and shown[-1].created_by == access().actor and label_key not in st.session_state:
+        st.session_state[label_key] = shown[-1].version or ""
+    with st.container(border=True, key="upload"):
+        files = st.file_uploader("Files", accept_multiple_files=True, disabled=locked(), key=f"files {count}")
+        version = st.text_input(
+            "Version label",
+            max_chars=500,
+            placeholder="Optional",
+            help="Give all these runs one label, to compare them with another version's.",
+            width=320,
+            key=label_key,
+            persist_state="session",
+        )
+        if not st.button("Import", type="primary", disabled=locked(), key=f"import {count}"):
+            return
+        if not files:
             text.answer("Choose a file first", tone="warn")
+            return
+        try:
+            named = [(one.name, one) for one in files]
+            once(partial(start_import, access(), named, version=version.strip() or None))
+        except VetloopError as error:
+            text.answer("Nothing was imported", str(error), "bad")
+            return
+    st.session_state["_uploads"] = count + 1
+    for name in ("number", "before"):
+        st.query_params.pop(name, None)
+    st.rerun()
 
 
-def _import(files: list[UploadedFile], version: str | None) -> Report:
-    report = Report()
-    bar = st.empty()
-    for file in files:
-
-        def advance(read: int, file: UploadedFile = file) -> None:
-            bar.progress(min(read / max(file.size, 1), 1.0), text.plain(f"Importing {file.name}"))
-
-        advance(0)
-        report.add(import_file(access(), file, file.name, version=version, progress=advance))
-    bar.empty()
-    with reading() as ctx:
-        recheck(ctx, report)
-    return report
-
-
-def _show_report(report: Report) -> None:
-    if not report.rejected:
-        text.answer(str(report), tone="good" if report.accepted and not report.incomplete else "warn")
-    else:
-        kept = "The good records are kept. " if report.accepted else ""
-        text.answer(str(report), f"{kept}Mend these and import again.", "warn" if report.accepted else "bad")
-        rows = [(rejected.where, rejected.why) for rejected in report.rejected]
-        text.table(["Where", "Why"], rows[:_REJECTIONS_SHOWN])
-        if len(rows) > _REJECTIONS_SHOWN:
-            sheet = to_csv(["where", "why"], rows)
-            st.download_button("Download the whole list", sheet, "rejected.csv", on_click="ignore")
-    if report.incomplete:
-        gaps = islice(report.incomplete.items(), _REJECTIONS_SHOWN)
-        text.table(
-            ["Incomplete run", "What is missing"],
-            [(links.anchor(run_id, "trajectories", run=run_id), why) for run_id, why in gaps],
-        )
-    if report.skipped:
-        text.table(
-            ["Nothing to store in", "Why"], [(one.where, one.why) for one in report.skipped[:_WARNINGS_SHOWN]]
-        )
-    if report.warnings:
-        text.answer("Some scores do not count", " ".join(report.warnings[:_WARNINGS_SHOWN]), "warn")
-    with st.container(horizontal=True):
-        if report.runs:
-            links.link("Read the trajectories", "trajectories")
-        if report.background:
-            links.link("See the background traces", "trajectories", background=1)
-        if report.scores:
-            links.link("Check the judge", "calibration")
-            links.link("Check the scales", "rubrics", view="Scales")
+def _show_list(listed: list[ListedImport], older: str | None) -> None:
+    text.heading("Imports so far")
+    rows = (
+        [
+            links.anchor(f"{one.id}. {one.name}", "import", number=one.id),
+            one.version or "",
+            f"{moment(one.created_at)} by {one.created_by}",
+            text.joined(
+                [status_badge(one), "" if one.status in (*ACTIVE, "taken back") else one.summary], " "
+            ),
+        ]
+        for one in listed
+    )
+    text.table(["File", "Version label", "Started (UTC)", "Result"], rows)
+    if older:
+        links.link("Older imports", "import", before=older)

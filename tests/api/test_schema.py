@@ -28,7 +28,7 @@ OPERATIONS = {
 WITHOUT_BODY = {
     *("POST /adjustments/{adjustment_id}/accept", "POST /audits/{audit}/close", "POST /learn"),
     *("POST /case-sets/{name}/review", "POST /dropped/{finding}/propose"),
-    *("POST /trials/{trial}/cancel", "POST /trials/{trial}/conclude"),
+    *("POST /trials/{trial}/cancel", "POST /trials/{trial}/conclude", "POST /imports/{number}/stop"),
     *("POST /remedy-sets/{number}/advance", "POST /remedy-sets/{number}/cancel"),
 }
 

@@ -173,7 +173,7 @@ def test_an_admin_adds_a_person_and_makes_a_key_that_agents_use(
     expect(page.get_by_text("runs.json")).to_be_visible()
     settle(page)
     press(page, "Import")
-    expect(page.get_by_text("Stored 1 run")).to_be_visible()
+    expect(page.get_by_role("status").get_by_text("Stored 1 run")).to_be_visible()
 
     page.goto(f"{server.url}/settings?project={project}&view=Keys")
     page.get_by_label("Name", exact=True).fill("production")

@@ -54,8 +54,8 @@ def test_the_whole_review(server, project, visit, tmp_path):
     expect(page.get_by_text("scores.csv")).to_be_visible()
     settle(page)
     press(page, "Import")
-    expect(page.get_by_text("Stored 32 runs and 32 scores. Rejected 1 record.")).to_be_visible()
-    expect(page.get_by_role("row").filter(has_text="scores.csv")).to_contain_text("source")
+    expect(page.get_by_role("status").get_by_text("Stored 0 runs and 32 scores. Rejected 1")).to_be_visible()
+    expect(page.get_by_role("row").filter(has_text="scores.csv, ")).to_contain_text("source")
 
     page.get_by_role("link", name="Read the trajectories").click()
     page.locator("a.tj-run[href*='run=old-15']").click()

@@ -4,6 +4,8 @@ import threading
 
 import pytest
 
+from tests.importing import chats, labels, lines
+
 
 @pytest.mark.sqlite_in_ci
 def test_import_reports_bad_records_and_missing_files_and_keeps_the_rest(vetloop, tmp_path):
@@ -30,3 +32,16 @@ def test_import_reads_a_pipe(command, tmp_path):
     os.mkfifo(pipe)
     threading.Thread(target=pipe.write_text, args=['{"task": "t"}'], daemon=True).start()
     assert command("import", pipe).stdout == "Stored 1 run and 0 scores.\n"
+
+
+def test_a_forgotten_label_is_held_back_given_and_taken_back(command, access, tmp_path):
+    (file := tmp_path / "chats.jsonl").write_bytes(lines(*chats(3)).read())
+    assert "Outcomes: 1 passed, 2 failed, 0 with no outcome." in command("import", file).stderr
+    held = command("import", file, "--version", "v1")
+    assert (held.exit_code, "vetloop imports label 2" in held.stderr) == (1, True)
+    assert "Labelled 3 earlier runs" in command("imports", "label", 2).stdout
+    assert (labels(access), "chat messages" in command("imports", "show", 2).stdout) == (["v1"] * 3, True)
+    for number in (2, 1):
+        done = command("imports", "take-back", number, "--reason", "Wrong file")
+        assert done.stdout == f"Import {number} is taken back.\n"
+    assert (labels(access), command("imports", "list").stdout.count("taken back")) == ([], 2)

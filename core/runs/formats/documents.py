@@ -15,7 +15,15 @@ from core.runs.formats.langfuse import is_langfuse, read_langfuse
 from core.runs.formats.messages import is_message
 from core.runs.formats.otlp import SPAN_GROUPS, read_otlp_json
 from core.runs.formats.otlp_logs import LOG_GROUPS, read_logs_json
-from core.runs.formats.reading import Read, attempt, read_object, rejection, storable_object, within
+from core.runs.formats.reading import (
+    Read,
+    attempt,
+    in_format,
+    read_object,
+    rejection,
+    storable_object,
+    within,
+)
 from core.runs.formats.scores import column, read_score
 from core.runs.formats.sharegpt import as_chat_log, is_sharegpt
 from core.runs.formats.tau import read_tau2_run, read_tau_run, tau2_tasks
@@ -30,6 +38,7 @@ _NEVER_EMPTY = Run.model_fields.keys() - {*_CONTENT, "error"}
 
 _WRAPPERS = ("runs", "scores", "data")
 
+_CHAT, LANGFUSE, INSPECT, SCORE_TABLE = "chat messages", "Langfuse", "Inspect", "score table"
 FORMATS_READ = (
     "Vetloop reads its own runs, chat messages, ShareGPT, OTLP JSON, Tempo, Jaeger, Langfuse, ATIF, Inspect,"
     " tau-bench, tau2-bench and score tables."
@@ -62,14 +71,17 @@ def _read_array(records: list[Any], where: str) -> Iterator[Read]:
 
 def _read_record(record: Any, where: str) -> Iterator[Read]:
     if not isinstance(record, dict) or "task" in record:
-        yield _read_run(record, where)
+        yield from in_format(
+            _CHAT if isinstance(record, list) else "Vetloop runs", [_read_run(record, where)]
+        )
     elif is_atif(record):
-        yield read_object(where, read_atif, record)
+        yield from in_format("ATIF", [read_object(where, read_atif, record)])
     elif "messages" in record and not {"simulations", "traj"} & record.keys():
-        yield _read_run(record, where)
-    elif read := next((read for recognises, read in _FORMATS if recognises(record)), None):
+        yield from in_format(_CHAT, [_read_run(record, where)])
+    elif found := next(((name, read) for name, recognises, read in _FORMATS if recognises(record)), None):
+        name, read = found
         try:
-            yield from read(record, where)
+            yield from in_format(name, read(record, where))
         except VetloopError as error:
             yield rejection(where, error)
     else:
@@ -147,17 +159,17 @@ def _is_known(key: str, value: Any) -> bool:
     return value is not None and (key in _CONTENT or not isinstance(value, NotFinite))
 
 
-# How to tell each format, and its reader. The first that fits reads the record.
-_FORMATS: list[tuple[Callable[[Json], object], Callable[[Json, str], Iterable[Read]]]] = [
-    (lambda record: record.keys() & SPAN_GROUPS, read_otlp_json),
-    (lambda record: record.keys() & LOG_GROUPS, read_logs_json),
-    (_inner_export, lambda record, where: read_otlp_json(_inner_export(record), where)),
-    (is_jaeger, read_jaeger),
-    (is_langfuse, read_langfuse),
-    (is_inspect, read_inspect),
-    (is_sharegpt, _as_one(lambda record: _native_run(as_chat_log(record)))),
-    (lambda record: "simulations" in record, _read_tau2),
-    (lambda record: "traj" in record, _as_one(read_tau_run)),
-    (lambda record: {"run_id", "dimension"} & set(map(column, record)), _as_one(read_score)),
-    (_has_any(*_WRAPPERS), _read_wrapped),
+# Each format's name, how to tell it, and its reader. The first that fits reads the record.
+_FORMATS: list[tuple[str, Callable[[Json], object], Callable[[Json, str], Iterable[Read]]]] = [
+    ("OTLP traces", lambda record: record.keys() & SPAN_GROUPS, read_otlp_json),
+    ("OTLP logs", lambda record: record.keys() & LOG_GROUPS, read_logs_json),
+    ("OTLP traces", _inner_export, lambda record, where: read_otlp_json(_inner_export(record), where)),
+    ("Jaeger", is_jaeger, read_jaeger),
+    (LANGFUSE, is_langfuse, read_langfuse),
+    (INSPECT, is_inspect, read_inspect),
+    ("ShareGPT", is_sharegpt, _as_one(lambda record: _native_run(as_chat_log(record)))),
+    ("tau2-bench", lambda record: "simulations" in record, _read_tau2),
+    ("tau-bench", lambda record: "traj" in record, _as_one(read_tau_run)),
+    (SCORE_TABLE, lambda record: {"run_id", "dimension"} & set(map(column, record)), _as_one(read_score)),
+    ("", _has_any(*_WRAPPERS), _read_wrapped),
 ]

@@ -8,10 +8,10 @@ from itertools import islice
 from typing import Any, BinaryIO, TextIO
 
 from core.base.errors import InvalidError, TooLargeError, VetloopError
-from core.runs.formats.documents import FORMATS_READ, read_document
+from core.runs.formats.documents import FORMATS_READ, INSPECT, LANGFUSE, SCORE_TABLE, read_document
 from core.runs.formats.inspect_logs import is_inspect_archive, read_inspect_archive
 from core.runs.formats.langfuse import is_langfuse, read_langfuse
-from core.runs.formats.reading import Read, rejection
+from core.runs.formats.reading import Read, in_format, rejection
 from core.runs.formats.scores import REQUIRED, STAND_INS, column, read_score
 from core.runs.formats.tables import Item, Table, read_delimited, read_workbook
 from core.runs.formats.text import check_decoded, open_text
@@ -35,7 +35,9 @@ _SCORES = Table(
     "score",
     REQUIRED,
     lambda header: [*map(column, header)],
-    lambda where, cells, decimal_comma: Record(where, read_score(cells, decimal_comma=decimal_comma)),
+    lambda where, cells, decimal_comma: Record(
+        where, read_score(cells, decimal_comma=decimal_comma), SCORE_TABLE
+    ),
     dates="at",
     otherwise=f". {FORMATS_READ}",
     stand_ins=STAND_INS,
@@ -62,10 +64,10 @@ def _read_known(stream: BinaryIO, name: str) -> Iterator[Read]:
     stream.seek(0)
     start = stream.readline(MEGABYTE // 16)
     if start.startswith(_ZIP) and is_inspect_archive(stream):
-        yield from read_inspect_archive(stream, name)
+        yield from in_format(INSPECT, read_inspect_archive(stream, name))
     elif _is_langfuse_header(start):
         for row in read_items(stream, name, _LANGFUSE, lambda value, where: iter(())):
-            yield from [row] if isinstance(row, Rejected) else row
+            yield from [row] if isinstance(row, Rejected) else in_format(LANGFUSE, row)
     else:
         yield from read_items(stream, name, _SCORES, read_document)
 

@@ -1,6 +1,6 @@
 """What every reader does with one record: name its place, and turn a fault into a rejection."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, ParamSpec
 
 from pydantic import ValidationError
@@ -36,6 +36,12 @@ def storable_object(value: Any) -> Json:
     check_step_count(len(as_list(value.get("steps"))) or len(as_list(value.get("messages"))) // 2)
     record: Json = storable(value)
     return record
+
+
+def in_format(name: str, records: Iterable[Read]) -> Iterator[Read]:
+    """The records, each with the name of its format, unless it has one from inside a wrapper."""
+    for one in records:
+        yield Record(one.where, one.item, name) if isinstance(one, Record) and not one.format else one
 
 
 def within(where: str, place: str) -> str:

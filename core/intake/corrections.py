@@ -1,0 +1,75 @@
+"""Scores that go back to an earlier value, as in 1, 0, 1.
+
+Without an id or a time, the third looks like a repeat of the first. It is a correction if it is the last word
+of its file or request on that score, and another value has been sent since. So a file that is sent twice in a
+row changes nothing, whatever it holds.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from core.base.text import digest
+from core.base.workspace import Context
+from core.intake.conversations import with_conversations
+from core.intake.report import Report
+from core.runs.model import Score
+from core.scoring.counting import latest
+from core.scoring.lookup import of_runs
+from core.scoring.scores import Provenance, add_scores, with_id
+from db.bulk import chunks, table_of
+from db.tables.scoring import ScoreRow
+
+_Slot = tuple[object, ...]
+
+
+class Corrections:
+    """The corrections among the batches of one file or request. They wait, as a later row may undo one."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[_Slot, tuple[Score, Provenance]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._waiting)
+
+    def note(self, ctx: Context, scores: Sequence[Score], provenance: Provenance) -> None:
+        """Look through a batch of scores, as they were sent, once it has been stored."""
+        if not (self._waiting or any(map(_may_be_one, scores))):
+            return
+        named = with_conversations(ctx, [with_id(score, provenance) for score in scores])
+        last = {_slot(one): (sent, one) for sent, one in zip(scores, named, strict=True)}
+        stored = _stored(ctx, {one.run_id for sent, one in last.values() if _may_be_one(sent)})
+        for slot, (sent, score) in last.items():
+            self._waiting.pop(slot, None)
+            if _may_be_one(sent) and any(row.id == score.id for row in stored[slot]):
+                for row in latest(stored[slot]):
+                    # An old file must not overrule what a person has since said on a page.
+                    if row.value != score.value and (row.channel == "sent" or row.import_key):
+                        anew = score.model_copy(update={"id": digest([score.id, row.id])})
+                        self._waiting[slot] = anew, provenance
+
+    def store(self, ctx: Context) -> Report:
+        """Store the corrections. Added to the batches' reports, this one counts them as scores instead."""
+        by_provenance = defaultdict(list)
+        for score, provenance in self._waiting.values():
+            if score.source != "human" or ctx.may("review"):
+                by_provenance[provenance].append(score)
+        added = sum(add_scores(ctx, scores, provenance) for provenance, scores in by_provenance.items())
+        return Report(scores=added, duplicates=-added)
+
+
+def _may_be_one(score: Score) -> bool:
+    return score.id is None and score.at is None
+
+
+def _slot(score: Any) -> _Slot:
+    place = score.run_id, score.step, score.dimension.casefold()
+    return *place, score.source, score.rater, score.source == "human" and bool(score.adjudication)
+
+
+def _stored(ctx: Context, run_ids: set[str]) -> defaultdict[_Slot, list[Any]]:
+    found = defaultdict(list)
+    for ids in chunks(run_ids):
+        for row in ctx.session.connection().execute(table_of(ScoreRow).select().where(of_runs(ctx, ids))):
+            found[_slot(row)].append(row)
+    return found
