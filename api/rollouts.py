@@ -24,7 +24,20 @@ class Reasoned(BaseModel, extra="forbid"):
     reason: str
 
 
-class Widening(Reasoned):
+class Steering(Reasoned):
+    """With the rollout's `stamp`, the request is refused if its stage has changed since that was read."""
+
+    stamp: str | None = None
+
+
+class StoppedReadout(RolloutReadout):
+    """A stopped rollout, with the ids of the changes that went back to the draft and of the others."""
+
+    returned: list[str]
+    not_returned: list[str]
+
+
+class Widening(Steering):
     share: float | None = None
 
 
@@ -66,24 +79,28 @@ def get_rollout(caller: Reader, label: str) -> RolloutReadout:
 def widen_rollout(caller: Reviewer, label: str, wanted: Widening) -> RolloutReadout:
     """Give the new version more traffic."""
     with caller.write() as ctx:
-        steering.widen(ctx, label, wanted.reason, wanted.share)
+        steering.widen(ctx, label, wanted.reason, wanted.share, seen=wanted.stamp)
         return _readout(ctx, label)
 
 
 @router.post("/rollouts/{label:path}/promote")
-def promote_rollout(caller: Reviewer, label: str, wanted: Reasoned) -> RolloutReadout:
+def promote_rollout(caller: Reviewer, label: str, wanted: Steering) -> RolloutReadout:
     """Give the new version all traffic."""
     with caller.write() as ctx:
-        steering.promote(ctx, label, wanted.reason)
+        steering.promote(ctx, label, wanted.reason, seen=wanted.stamp)
         return _readout(ctx, label)
 
 
 @router.post("/rollouts/{label:path}/stop")
-def stop_rollout(caller: Reviewer, label: str, wanted: Reasoned) -> RolloutReadout:
-    """End a rollout without a verdict, and return its changes to the draft."""
+def stop_rollout(caller: Reviewer, label: str, wanted: Steering) -> StoppedReadout:
+    """End a rollout without a verdict. Its changes return to the draft, unless that has newer ones."""
     with caller.write() as ctx:
-        steering.stop(ctx, label, wanted.reason)
-        return _readout(ctx, label)
+        stopped = steering.stop(ctx, label, wanted.reason, seen=wanted.stamp)
+        return {
+            **_readout(ctx, label),
+            "returned": stopped.returned.ids,
+            "not_returned": stopped.not_returned.ids,
+        }
 
 
 @router.get("/exclusions")

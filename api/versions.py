@@ -38,10 +38,14 @@ class Release(BaseModel, extra="forbid"):
 
 
 class Rollback(BaseModel, extra="forbid"):
-    """Why to roll back, and to which version if not the one before."""
+    """Why to roll back, and to which version if not the one before.
+
+    With the version's `stamp`, it is refused if someone has changed what is served since that was read.
+    """
 
     reason: str
     to: str | None = None
+    stamp: str | None = None
 
 
 @router.get("/draft")
@@ -103,7 +107,7 @@ def get_version(caller: Reader, label: str, against: str | None = None) -> Versi
 def roll_back(caller: Reviewer, label: str, wanted: Rollback) -> Live:
     """Roll back a version that is live or rolling out."""
     with caller.write() as ctx:
-        return Live.of(versions.roll_back(ctx, label, wanted.reason, to=wanted.to))
+        return Live.of(versions.roll_back(ctx, label, wanted.reason, to=wanted.to, seen=wanted.stamp))
 
 
 @router.get("/compare")

@@ -16,7 +16,7 @@ def diagnose(project: Project = "default", as_json: AsJson = False) -> None:
     if as_json:
         print_json(found)
         return
-    lines = [] if found["findings"] else ["Nothing stands out from chance.", ""]
+    lines = [] if found["findings"] else ["No open problem was found.", ""]
     for one in found["findings"]:
         figures = (
             f"  {figure['label']}: {figure['shown']} ({figure['detail']})" for figure in one["figures"]

@@ -14,6 +14,7 @@ from vetloop import (
     counting,
     diagnosis,
     effects,
+    falls,
     improving,
     judging,
     keeping,
@@ -39,7 +40,7 @@ PANELS = {
     "Learn from failures": ["learn", "diagnose", "improve", "patches"],
     "Try a change": ["cases", "trial", "trials"],
     "Release and watch": [
-        *("versions", "compare", "rollout", "rollback"),
+        *("versions", "compare", "falls", "rollout", "rollback"),
         *("exclusions", "effects", "misses", "facts", "report"),
     ],
     "Administer": ["people", "keys", "webhook", "worker", "doctor", "backup", "restore", "trim", "forget"],
@@ -81,6 +82,7 @@ cli.add_typer(effects.commands)
 cli.add_typer(skills.commands)
 cli.add_typer(diagnosis.commands)
 cli.add_typer(reports.commands)
+cli.add_typer(falls.commands)
 cli.add_typer(improving.commands)
 cli.add_typer(privacy.commands)
 cli.add_typer(keeping.commands)

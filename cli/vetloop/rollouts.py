@@ -95,11 +95,12 @@ def promote(label: Label, reason: Reason, project: Project = "default", as_json:
 
 @rollout.command()
 def stop(label: Label, reason: Reason, project: Project = "default", as_json: AsJson = False) -> None:
-    """End a rollout without a verdict, and return its changes to the draft."""
+    """End a rollout without a verdict. Its changes return to the draft, unless that has newer ones."""
     from core.policies.rollouts import steering
 
     with (access := open_project(project)).write() as ctx:
-        steering.stop(ctx, label, reason)
+        stopped = steering.stop(ctx, label, reason)
+    say(str(stopped), err=as_json)
     _report(access, label, as_json)
 
 

@@ -38,7 +38,7 @@ def compare(
     show = report.shown_as(found.metric.scale)
     say(f"{report.headline(found)}.", "")
     print_table(
-        ["Version", f"Scored {found.metric.unit}s", "Mean", "95% range"],
+        ["Version", f"Scored {found.metric.unit}s", "Mean", "95% interval"],
         (
             [side.label, f"{side.mean.n:,}", show(side.mean.value), interval(side.mean, show)]
             for side in (found.a, found.b)
@@ -58,7 +58,7 @@ def compare(
             ]
             for name, one in report.rating_rows(ratings, found.metric.unit)
         )
-        print_table(["Ratings", a, b, "Range of the difference"], rows)
+        print_table(["Ratings", a, b, "Difference (95% interval)"], rows)
 
 
 @commands.command("versions")
@@ -72,7 +72,10 @@ def list_versions(project: Project = "default", as_json: AsJson = False) -> None
     if as_json:
         print_json(listed)
     elif listed:
-        rows = ([each.label, each.state, moment(each.since), each.reason] for each in listed)
+        rows = (
+            [each.label, each.state, moment(each.ended_at or each.since), each.end_reason or each.reason]
+            for each in listed
+        )
         print_table(["Version", "State", "Since (UTC)", "Reason"], rows)
     else:
         typer.echo("This project has no versions yet. Import runs with --version, or release the draft.")

@@ -23,6 +23,7 @@ from core.mining.sequences import tool_sequence
 from core.mining.skills.writing import propose_skill
 from core.policies import draft
 from core.policies.draft import PolicyEdit
+from core.policies.falls.reviewing import review_falls
 from core.policies.targets import set_targets
 from core.proposals import facts, lifecycle
 from core.proposals.model import Evidence, Target
@@ -85,6 +86,8 @@ def fill_orders(access: Access, announce: Callable[[str], object] = lambda messa
             if number in decisions:
                 decisions[number](ctx, traffic.runs)
         traffic.work(day)
+    with clock_set_to(today - timedelta(hours=4)):
+        review_falls(access)
     with lead.write() as ctx:
         _leave_work(ctx, traffic.runs, today)
 

@@ -20,8 +20,8 @@ from core.mining.settings import Mining
 from core.mining.words import TO_FIX
 from core.monitoring.effects.measuring import count_by_concern
 from core.patches import ledger as patches
-from core.policies import draft
-from core.policies.falls import open_fall
+from core.policies import draft, versions
+from core.policies.falls.store import open_falls
 from core.policies.rollouts import store as rollouts
 from core.policies.rollouts import words
 from core.policies.rollouts.analysis import last_analysis
@@ -47,7 +47,10 @@ _FAILURES_LOOKED_AT = 50
 
 @dataclass(frozen=True)
 class AgendaItem:
-    """One thing that needs a person. `page` and `view` say where it is done."""
+    """One thing that needs a person. `page` and `view` say where it is done.
+
+    `fall` is the id of the fall that it is about, which can be dismissed.
+    """
 
     urgency: Urgency
     headline: str
@@ -55,20 +58,27 @@ class AgendaItem:
     action: str
     page: str
     view: dict[str, object] = field(default_factory=dict)
+    fall: int | None = None
 
 
 def agenda(ctx: Context) -> list[AgendaItem]:
-    items = [*_versions(ctx), *_judges(ctx), *audit_items(ctx), *_proposals(ctx), *_machinery(ctx)]
-    items += [*_failed_trials(ctx), *_trials(ctx), *_scales(ctx)]
+    items = [*_falls(ctx), *_rollouts(ctx), *_judges(ctx), *audit_items(ctx), *_proposals(ctx)]
+    items += [*_machinery(ctx), *_failed_trials(ctx), *_trials(ctx), *_scales(ctx)]
     return sorted(items, key=lambda item: _ORDER.index(item.urgency))
 
 
-def _versions(ctx: Context) -> Iterator[AgendaItem]:
-    if fall := open_fall(ctx):
-        view: dict[str, object] = {"version": fall.version} if fall.version else {"view": "Performance"}
-        yield AgendaItem("bad", fall.headline, fall.detail, "Look into it", "versions", view)
+def _falls(ctx: Context) -> Iterator[AgendaItem]:
+    for fall in open_falls(ctx):
+        # The live version's page is where it can be rolled back.
+        label = versions.live_label(ctx) or fall.version
+        view: dict[str, object] = {"version": label} if label else {"view": "Performance"}
+        yield AgendaItem("bad", fall.headline, fall.detail, "Look into it", "versions", view, fall.id)
+
+
+def _rollouts(ctx: Context) -> Iterator[AgendaItem]:
     for rollout in rollouts.recent(ctx, limit=1):
-        analysis, view = last_analysis(ctx, rollout), {"view": "Rollout", "rollout": rollout.label}
+        analysis = last_analysis(ctx, rollout)
+        view: dict[str, object] = {"view": "Rollout", "rollout": rollout.label}
         if rollout.state == "running":
             urgency: Urgency = "warn" if analysis.warnings or analysis.waits_for_person else "info"
             detail = " ".join(
@@ -85,7 +95,7 @@ def _scales(ctx: Context) -> Iterator[AgendaItem]:
     known, view = dimensions(ctx), {"view": "Scales"}
     for one in [one for one in known.values() if one.off_scale > one.off_scale_checked][:_MOST_NAMED]:
         headline = f"{counted(one.off_scale, 'score is', 'scores are')} off the scale of {one.name}"
-        detail = f"The scale is {one.scale}. What is off it counts in nothing."
+        detail = f"The scale is {one.scale}. Scores outside it are left out of every figure."
         yield AgendaItem(
             "warn", headline, detail, "Check the scale", "rubrics", {**view, "dimension": one.name}
         )
@@ -93,7 +103,7 @@ def _scales(ctx: Context) -> Iterator[AgendaItem]:
         scored := [name for name in known if name != CORRECTION]
     ):
         names = opening(", ".join(scored), 100)
-        detail = f"{unit_name(ctx).title()}s are scored on {names}, but none of that is chosen."
+        detail = f"{unit_name(ctx).title()}s are scored on {names}. Choose which of these means success."
         yield AgendaItem(
             "warn", "No dimension measures success yet", detail, "Choose one", "rubrics", {**view}
         )
@@ -128,11 +138,18 @@ def _effects(ctx: Context) -> Iterator[AgendaItem]:
     view: dict[str, object] = {"view": "Effects"}
     if harmful := counts.get("harmful"):
         headline = f"The agent does worse with {counted(harmful, 'experience')}"
-        detail = f"{unit_name(ctx).title()}s that went without passed more often."
+        detail = f"{unit_name(ctx).title()}s from which it was withheld passed more often."
         yield AgendaItem("bad", headline, detail, "Retire", "experiences", view)
     if stale := counts.get("unused", 0) + counts.get("expired", 0):
         headline = f"{counted(stale, 'experience')} to consider retiring"
-        yield AgendaItem("info", headline, "Unused for a month, or expired.", "See them", "experiences", view)
+        yield AgendaItem(
+            "info",
+            headline,
+            "They have expired, or no task has used them for a month.",
+            "See them",
+            "experiences",
+            view,
+        )
 
 
 def _patches(ctx: Context) -> Iterator[AgendaItem]:
@@ -146,7 +163,9 @@ def _patches(ctx: Context) -> Iterator[AgendaItem]:
     stages = [one.stage for one in waiting]
     if to_review := stages.count("to review"):
         headline = f"{counted(to_review, 'patch', 'patches')} to review"
-        yield AgendaItem("info", headline, "Changes to the code that passed its tests.", "Review", "patches")
+        yield AgendaItem(
+            "info", headline, "These are code changes that passed the tests.", "Review", "patches"
+        )
     if to_land := stages.count("to commit") + stages.count("to revert"):
         headline = f"{counted(to_land, 'patch', 'patches')} to commit or revert"
         urgency: Urgency = "bad" if "to revert" in stages else "info"
@@ -183,7 +202,7 @@ def _failures(ctx: Context) -> Iterator[AgendaItem]:
         yield AgendaItem("warn", headline, pairs[0].why, "Settle", "failures", {"view": "Pairs"})
     if causes := [one for one in groups if one.fault == "agent" and one.cause and not one.cause_by]:
         headline = f"{counted(len(causes), 'cause')} of failure to confirm"
-        detail = f"The commonest, in {counted(causes[0].runs, unit)}: {causes[0].title}"
+        detail = f"The most common, in {counted(causes[0].runs, unit)}: {causes[0].title}"
         yield AgendaItem("info", headline, detail, "Check them", "failures")
 
 
@@ -201,18 +220,18 @@ def _proposals(ctx: Context) -> Iterator[AgendaItem]:
         yield AgendaItem(
             "info",
             f"{counted(len(skills), 'skill')} to review",
-            "A skill always needs a person.",
+            "Skills are never approved automatically.",
             "Review",
             "skills",
         )
     if waiting := suspended(ctx):
         headline, detail = (
             f"{counted(len(waiting), 'proposal')} to recheck",
-            "What is suspended does not reach the agent.",
+            "They are suspended, and the agent does not get them until you recheck them.",
         )
         yield AgendaItem("warn", headline, detail, "Recheck", "skills", {"view": "Rechecks"})
     if changes := draft.read(ctx).changes:
-        detail = f"The agent does not get this yet: {changes}."
+        detail = f"The agent does not get these changes yet: {changes}."
         yield AgendaItem(
             "info",
             "The draft is waiting for release",
@@ -247,7 +266,7 @@ def _trials(ctx: Context) -> Iterator[AgendaItem]:
             yield AgendaItem("info", headline, trial.title, "Run it", "trials", view)
         elif trial.awaits_people:
             headline = f"Trial {trial.id} has {counted(trial.progress.unscored, 'answer')} to score"
-            detail = "You score them without knowing which arm gave them."
+            detail = "You score them without knowing which version gave them."
             yield AgendaItem("info", headline, detail, "Score them", "trials", view)
     for one in [one for one in list_sets(ctx) if one.uses and (one.worn or one.unreviewed)][:_MOST_NAMED]:
         headline = f"The case set {one.name} " + ("is worn" if one.worn else "is due for review")
@@ -258,7 +277,7 @@ def _trials(ctx: Context) -> Iterator[AgendaItem]:
 def _machinery(ctx: Context) -> Iterator[AgendaItem]:
     spent = spent_today(ctx)
     if spent.calls and spent.share >= 1:
-        detail = "No model is called until midnight UTC, unless you raise it."
+        detail = "No model is called until midnight UTC, unless you raise the budget."
         yield AgendaItem(
             "warn", "Today's budget is spent", detail, "See spending", "judge", {"view": "Spending"}
         )

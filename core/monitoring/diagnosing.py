@@ -20,6 +20,8 @@ from core.monitoring.diagnosis.examination import Examination
 from core.monitoring.diagnosis.model import Finding
 from core.monitoring.diagnosis.window import MOST_RUNS, Window
 from core.policies import versions
+from core.policies.falls.reviewing import review_falls
+from core.policies.falls.store import open_falls
 from core.runs.exclusions import left_out_note
 from core.runs.units import unit_name
 from db.columns import now
@@ -47,6 +49,7 @@ class Diagnosis(BaseModel, frozen=True):
     findings: list[Finding]
     suggested: list[Adjustment]
     unit: str = "run"
+    falls: list[int] = []  # The ids of the open falls that the findings cover.
 
 
 class DiagnosisReadout(TypedDict):
@@ -65,7 +68,8 @@ def diagnosis(access: Access, *, fresh: bool = False) -> Diagnosis:
     with access.read() as ctx:
         known, stamp = _stored(ctx)
         large = _count(ctx, RunRow, SMALL_PROJECT + 1) > SMALL_PROJECT
-        if known and not fresh and (large or stamp == _stamp(ctx)):
+        current = known and known.falls == [fall.id for fall in open_falls(ctx)]
+        if known and current and not fresh and (large or stamp == _stamp(ctx)):
             return known
     return _renew(access)
 
@@ -75,7 +79,7 @@ def readout(access: Access, *, fresh: bool) -> DiagnosisReadout:
     found = diagnosis(access, fresh=fresh)
     with access.read() as ctx:
         adjustments = [one.adjustment.model_dump(mode="json") for one in open_adjustments(ctx, found)]
-    fields = found.model_dump(mode="json", exclude={"suggested", "live", "unit"})
+    fields = found.model_dump(mode="json", exclude={"suggested", "live", "unit", "falls"})
     return cast(DiagnosisReadout, fields | {"adjustments": adjustments})
 
 
@@ -107,6 +111,7 @@ def forget_diagnosis(ctx: Context) -> None:
 
 
 def _renew(access: Access) -> Diagnosis:
+    review_falls(access)
     with access.read() as ctx:
         stamp, decided, seen = _stamp(ctx), last_decision(ctx), Examination.of(ctx)
         found = Diagnosis(
@@ -118,6 +123,7 @@ def _renew(access: Access) -> Diagnosis:
             findings=seen.findings(),
             suggested=suggest(seen),
             unit=seen.window.unit,
+            falls=[one.fall.id for one in seen.falls],
         )
     # Without runs there is nothing to keep, and a write would create the project.
     if seen.window.stored:

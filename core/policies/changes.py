@@ -68,6 +68,18 @@ class Changes:
     def ids(self) -> list[str]:
         return [edit.id for edit in self.edits] + [swap.id for swap in self.swaps]
 
+    def split_by(self, others: "Changes") -> tuple["Changes", "Changes"]:
+        """Those of these changes that the others make too, and the rest."""
+        values = {edit.id: digest(edit.after) for edit in others.edits}
+        shared = {edit.id for edit in self.edits if values.get(edit.id) == digest(edit.after)}
+        shared |= {swap.id for swap in others.swaps}
+        return self._only(shared), self._only({*self.ids} - shared)
+
+    def _only(self, ids: set[str]) -> "Changes":
+        return Changes(
+            [one for one in self.edits if one.id in ids], [one for one in self.swaps if one.id in ids]
+        )
+
     def __str__(self) -> str:
         """The changes in a few words, such as "prompt, top_k, 2 experiences"."""
         names = [edit.name for edit in self.edits[:_NAMED_IN_SUMMARY]]

@@ -145,6 +145,16 @@ def compare(
     return VersionComparison(metric, before, after, pairing, _compare_scores(pairing, metric), ratings)
 
 
+def compare_runs(metric: Metric, labels: tuple[str, str], a: Runs, b: Runs) -> VersionComparison:
+    """Compare two sets of scored runs that the caller has chosen."""
+    before, after = (
+        Side(label, Sample(label, runs, capped=False, excluded=0), runs, estimate(runs, SCORE, metric.bounds))
+        for label, runs in zip(labels, (a, b), strict=True)
+    )
+    pairing = pair(a, b)
+    return VersionComparison(metric, before, after, pairing, _compare_scores(pairing, metric))
+
+
 def _compare_scores(pairing: Pairing, metric: Metric) -> Comparison:
     result = pairing.compare(SCORE, metric.bounds, higher_is_better=metric.scale.higher_is_better)
     return result if result.higher_is_better else replace(result, gained=result.lost, lost=result.gained)

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from core.base.workspace import Context
 from core.policies import versions
 from core.policies.changes import Changes, Member
+from core.policies.decisions import serving_stamp
 from core.policies.draft import Draft
 from core.policies.model import Policy
 from core.policies.versions import Version
@@ -61,10 +62,14 @@ class DraftReadout(Policy):
 
 
 class VersionReadout(Policy):
-    """A released version, with its members and the changes that lead to it."""
+    """A released version, with its members and the changes that lead to it.
+
+    Pass `stamp` to a rollback, so that it is refused if someone has changed what is served since.
+    """
 
     label: str
     live: bool
+    stamp: str
     released_at: datetime
     released_by: str
     reason: str
@@ -80,6 +85,7 @@ class VersionReadout(Policy):
             **dict(version.policy),
             label=label,
             live=versions.live_key(ctx) == version.key,
+            stamp=serving_stamp(ctx),
             released_at=version.released_at,
             released_by=version.released_by,
             reason=version.reason,

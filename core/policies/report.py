@@ -48,6 +48,10 @@ def likely_range(result: Comparison, show: Show) -> str:
     return span(result.interval, show).removesuffix(" points")
 
 
+def confidence(result: Comparison, show: Show) -> str:
+    return f"95% confidence interval: {likely_range(result, show)}"
+
+
 def headline(found: VersionComparison) -> str:
     a, b, verdict = found.a.label, found.b.label, found.result.verdict
     if found.result.difference is None:
@@ -77,9 +81,9 @@ def finding(found: VersionComparison) -> str:
     words += f"{found.b.label} is {size} {way}" if result.difference else "both score the same"
     if result.interval is None:
         return f"{words}. There are too few independent {metric.unit}s to say how much of that is chance."
-    words += f" (95% range: {likely_range(result, show)})."
+    words += f" ({confidence(result, show)})."
     if result.verdict == "unclear":
-        words += " Either could still be the better one. More tasks would narrow the range."
+        words += " Either could still be the better one. More tasks would narrow the interval."
     elif not metric.scale.higher_is_better:
         words += " Lower is better."
     return f"{words} {metric.assumption}".strip()
@@ -108,7 +112,7 @@ def method(found: VersionComparison) -> str:
         words += f", which count as {result.pairs:,} since some share a conversation"
     words += f": {result.gained:,} gained and {result.lost:,} lost ({test})."
     if max(len(pairing.a), len(pairing.b)) > tasks:
-        words += " The trials of one task count as one."
+        words += " Repeated attempts at one task count as one."
     return words
 
 

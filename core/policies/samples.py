@@ -70,7 +70,7 @@ def _customers_metric(ctx: Context, dimension: str | None) -> Metric:
     if series is None:
         why = f"No customer has scored {dimension}." if dimension else f"No customer has rated a {unit}."
         return Metric(dimension or RATING, PASS_FAIL, None, why, unit=unit)
-    caveat = "Only some customers rate, and they may not speak for the rest. Ratings promote nothing."
+    caveat = "Only some customers rate, and they may not speak for the rest. Ratings never promote a version."
     return Metric(series.dimension, rating_scale(ctx, series), series, caveat, unit=unit)
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
+from core.base.errors import ConflictError
 from core.base.sections import Section
 from core.base.workspace import Context
 from core.policies.model import Share
@@ -32,15 +33,32 @@ class Targets(Section):
     overall: Goals = Goals()
     task_types: dict[str, Goals] = {}
 
+    def own(self, task_type: str | None) -> Goals:
+        """The targets that are set for this task type itself, or else the overall ones for None."""
+        return self.overall if task_type is None else self.task_types.get(task_type, Goals())
+
     def target(self, name: str, task_type: str | None = None) -> float | None:
         """The target for one figure: the task type's own, else the overall one."""
         own: float | None = getattr(self.task_types.get(task_type or "", Goals()), name)
         return getattr(self.overall, name) if own is None else own
 
 
-def set_targets(ctx: Context, task_type: str | None, goals: Mapping[str, float | None]) -> Targets:
-    """Change these targets of one task type, or the overall ones. None removes a target."""
+def set_targets(
+    ctx: Context, task_type: str | None, goals: Mapping[str, float | None], *, seen: Goals | None = None
+) -> Targets:
+    """Change these targets of one task type, or the overall ones. None removes a target.
+
+    It is refused if one of them is no longer as it was `seen`.
+    """
     current = Targets.load(ctx)
+    for name in goals if seen else ():
+        if (stored := getattr(current.own(task_type), name)) != getattr(seen, name):
+            shown = "none" if stored is None else f"{stored * 100:g}%" if name in RATES else f"{stored:g}"
+            raise ConflictError(
+                f"Someone has just changed the target for {name.replace('_', ' ')} to {shown}. "
+                "Save again to replace it with yours.",
+                code="stale",
+            )
     if task_type is None:
         return Targets.change(ctx, overall=dict(current.overall) | dict(goals))
     others: dict[str, Any] = dict(current.task_types)

@@ -18,6 +18,7 @@ from core.base.text import opening
 from core.base.webhook import announce
 from core.base.workspace import Context
 from core.policies.changes import Changes, Member, edits_between, swaps_between
+from core.policies.decisions import endings, overtaken, serving_stamp
 from core.policies.model import Policy
 from core.policies.rollouts import store as rollouts
 from core.policies.rollouts.analysis import last_analysis
@@ -57,7 +58,8 @@ class Version:
 class Listed:
     """A released version or a label on runs, as a list shows it.
 
-    `since` is the release, or the first run of a label that exists only on runs.
+    `since` is the release, or the first run of a label that exists only on runs. `ended_at`, `ended_by` and
+    `end_reason` tell of the rollback or the stop, for a version in one of those states.
     """
 
     label: str
@@ -66,6 +68,9 @@ class Listed:
     released_by: str | None = None
     reason: str = ""
     parent: str | None = None
+    ended_at: datetime | None = None
+    ended_by: str | None = None
+    end_reason: str | None = None
 
 
 def live_key(ctx: Context) -> int | None:
@@ -131,6 +136,7 @@ def releases(ctx: Context) -> list[Listed]:
     rows = ctx.session.exec(query.options(defer(cast(Any, VersionRow.policy)))).all()
     labels: dict[int | None, str] = {row.key: row.label for row in rows}
     states = _states(ctx)
+    ended = endings(ctx)
     return [
         Listed(
             row.label,
@@ -139,6 +145,7 @@ def releases(ctx: Context) -> list[Listed]:
             row.released_by,
             row.reason,
             labels.get(row.parent_key),
+            *ended.get((row.label, states.get(row.key, "stopped")), (None, None, None)),
         )
         for row in reversed(rows)
     ]
@@ -192,11 +199,16 @@ def diff(ctx: Context, before: str | None, after: str) -> Changes:
     )
 
 
-def roll_back(ctx: Context, label: str, reason: str, *, to: str | None = None) -> Version | None:
+def roll_back(
+    ctx: Context, label: str, reason: str, *, to: str | None = None, seen: str | None = None
+) -> Version | None:
     """Stop serving `label`, which must be live or rolling out. Returns what is served in its place.
 
     That is `to`, or else what was live before it: nothing, in the case of the first version.
+    With the `serving_stamp` that was `seen`, it is refused if someone has acted since.
     """
+    if seen not in (None, serving_stamp(ctx)):
+        raise overtaken(ctx)
     reason = checked_reason(ctx, reason)
     leaving, current, rollout = released(ctx, label), live(ctx), rollouts.running(ctx)
     tried = rollout if rollout and rollout.label == label else None
@@ -208,6 +220,10 @@ def roll_back(ctx: Context, label: str, reason: str, *, to: str | None = None) -
     target = parent(ctx, leaving) if to is None else released(ctx, to)
     if target and target.key == leaving.key:
         raise InvalidError(f"{label} is already live. Choose another version to go back to.")
+    if target and rollout and target.key == rollout.version_key:
+        raise InvalidError(
+            f"{target.label} is still rolling out. To give it all traffic, promote its rollout instead."
+        )
     if rollout:
         _end_rollout(ctx, rollout, label, reason)
     switch(ctx, target, rolled_back=leaving)

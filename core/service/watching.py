@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from datetime import timedelta
 
 from sqlmodel import col, func, select
 
@@ -19,13 +20,15 @@ from core.base.webhook import Webhook
 from core.base.workspace import Access, Context, Workspace
 from core.intake.conversations import join_ended, projects_with_turns
 from core.intake.folding import fold_quiet, projects_with_open_traces
-from core.mining.job import start_mining
+from core.mining.job import last_mining_job, start_mining
 from core.monitoring.notices import announce_notices
-from core.policies.falls import find_fall, keep_alert, open_fall
+from core.policies.falls.reviewing import review_falls
+from core.policies.falls.store import open_falls
 from core.policies.rollouts.steering import steer
 from core.policies.rollouts.store import projects_rolling_out
 from core.runs.arrivals import last_arrival
 from core.runs.reindexing import projects_to_reindex, reindex_some
+from db.columns import now
 from db.tables.base import ProjectRow, SettingRow
 from db.tables.scoring import ObservationRow, SeriesRow
 
@@ -34,17 +37,24 @@ _log = logging.getLogger(__name__)
 # A watch rests this many times as long as it worked, which bounds what it takes from ingest.
 _REST = 10
 _WAIT_AT_STOP_S = 5
+_NEW_FALL = timedelta(hours=1)
 
 
 def check_for_fall(access: Access) -> None:
-    """A new fall raises an alert and starts mining, in one transaction."""
+    """Bring the falls up to date. A new one starts mining, even if a page was the first to find it."""
+    review_falls(access)
     with access.read() as ctx:
-        alert = find_fall(ctx)
-        if alert == open_fall(ctx):
-            return
-    with access.write() as ctx:
-        if keep_alert(ctx, alert):
-            start_mining(ctx, automatic=True)
+        due = _has_unmined_fall(ctx)
+    if due:
+        with access.write() as ctx:
+            if _has_unmined_fall(ctx):
+                start_mining(ctx, automatic=True)
+
+
+def _has_unmined_fall(ctx: Context) -> bool:
+    new = [fall.changed_at for fall in open_falls(ctx) if now() - fall.changed_at < _NEW_FALL]
+    job = last_mining_job(ctx) if new else None
+    return bool(new) and (job is None or job.created_at < max(new))
 
 
 def _any_news(ctx: Context) -> Hashable:

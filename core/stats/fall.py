@@ -14,7 +14,7 @@ SPANS = (3, 7, 14)
 LEAST_FALL = 0.05  # As a share of the scale.
 _LOW_DAYS = 0.75
 # The earlier level is that of these days, so that a return to a long-past low is still a fall.
-_EARLIER_DAYS = 14
+EARLIER_DAYS = 14
 _LEAST_COMPARED = 50
 # The median step between two normal values is this many standard deviations.
 _MEDIAN_STEP = 0.954
@@ -54,7 +54,7 @@ def sustained_fall(runs: Sequence[Scored], bounds: Bounds, least_runs: int) -> F
 
 def _fall_since(first: int, runs: Sequence[Scored], bounds: Bounds) -> Fall | None:
     start = next(place for place, run in enumerate(runs) if run.current and run.day >= first)
-    days_before = sorted({run.day for run in runs[:start]})[-_EARLIER_DAYS:]
+    days_before = sorted({run.day for run in runs[:start]})[-EARLIER_DAYS:]
     earlier = [run for run in runs[:start] if run.day >= days_before[0]]
     recent = [run for run in runs[start:] if run.current]
     if min(len(earlier), len(recent)) < _LEAST_COMPARED:

@@ -37,8 +37,9 @@ def show_trend(trend: Trend | None) -> None:
     each = "one day, in UTC" if trend.daily else f"the {WINDOW} {unit}s up to it"
     text.note(
         f"On {trend.dimension.name}{passing}, as scored by {trend.series}. "
-        f"Each point is {each}; the band is its 95% interval. {trend.caveat} {trend.dimension.assumption}"
-        + " Incidents and test traffic are drawn here, but count in no verdict."
+        f"Each point is {each}; the band is its 95% confidence interval. "
+        f"{trend.caveat} {trend.dimension.assumption}"
+        + " Incidents and test traffic are included in this chart, but not in any verdict."
         * bool(trend.exclusions)
     )
 

@@ -1,5 +1,7 @@
 """Suggested changes to the draft, smallest first: accept, try or dismiss each."""
 
+from functools import partial
+
 import streamlit as st
 
 from core.monitoring import diagnosing
@@ -10,7 +12,7 @@ from core.trials.casesets import list_sets
 from pages.versions.changes import show_changes
 from pages.widgets import links, text
 from pages.widgets.diagnosis import show_figures
-from pages.widgets.session import access, decide, locked, reading
+from pages.widgets.session import access, attempt, decide, last_shown, locked, reading
 
 
 def show_adjustments() -> None:
@@ -18,14 +20,25 @@ def show_adjustments() -> None:
     with reading() as ctx:
         suggested = diagnosing.open_adjustments(ctx, found)
         case_sets = [*dict.fromkeys(one.name for one in list_sets(ctx))] if suggested else []
+    _answer_late_click([one.adjustment.id for one in suggested])
     if not suggested:
         return
     text.heading("Suggested adjustments")
-    text.note(f"Smallest first: context, then tool weights, then plan templates. {found.basis}")
+    text.note(
+        f"The smallest changes come first: the prompt and guidance, then tool weights, then plan templates. "
+        f"{found.basis}"
+    )
     for one in suggested:
         with st.container(border=True):
             _show_evidence(one)
             _show_choices(one, case_sets)
+
+
+def _answer_late_click(open_ids: list[str]) -> None:
+    """Say why a click came too late. Its button has gone, since the adjustment closed after it was drawn."""
+    for closed in {*last_shown("adjustments", open_ids)} - {*open_ids}:
+        if any(st.session_state.get(f"{closed} {button}") for button in ("accept", "dismiss", "try")):
+            attempt(partial(deciding.refuse_closed, adjustment_id=closed))
 
 
 def _show_evidence(one: Open) -> None:
@@ -50,7 +63,7 @@ def _show_choices(one: Open, case_sets: list[str]) -> None:
         if st.button(
             "Send to review" if advice else "Add to the draft", key=f"{key} accept", disabled=locked()
         ):
-            done = "It waits on the Experiences page." if advice else "Added to the draft."
+            done = "Sent to the Experiences page for review." if advice else "Added to the draft."
             decide(lambda ctx: deciding.accept(ctx, adjustment), done)
         with st.popover("Try it first", key=f"{key} trying", disabled=locked()):
             _offer_trial(adjustment, case_sets)
@@ -69,4 +82,7 @@ def _offer_trial(adjustment: Adjustment, case_sets: list[str]) -> None:
         return
     cases = st.selectbox("Cases", case_sets, key=f"{adjustment.id} cases")
     if st.button("Open a trial", key=f"{adjustment.id} try", type="primary", disabled=locked()):
-        decide(lambda ctx: deciding.try_out(ctx, adjustment, cases), "Opened. Run it from the Trials page.")
+        decide(
+            lambda ctx: deciding.try_out(ctx, adjustment, cases),
+            "Opened a trial. Run it from the Trials page.",
+        )

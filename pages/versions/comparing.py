@@ -13,7 +13,6 @@ from core.policies import report
 from core.policies.comparison import DEFAULT_WINDOW, Side, VersionComparison, compare
 from core.policies.samples import CUSTOMER, RECENT_RUNS
 from core.policies.versions import Listed, current_pair
-from core.runs.units import unit_name
 from core.scoring.scales import dimensions, primary_dimension
 from pages.versions import details
 from pages.versions.parts import VERDICT_TONES, choose, spread
@@ -36,16 +35,16 @@ def show_comparison(listed: Sequence[Listed]) -> None:
             links.link("Import runs", "import")
             links.link("Open the draft", "versions", view="Draft")
         return
-    found, window = _compare_chosen(labels, current_pair(listed) or (labels[1], labels[0]))
+    found = _compare_chosen(labels, current_pair(listed) or (labels[1], labels[0]))
     text.answer(report.headline(found), report.finding(found), _tone(found) or VERDICT_TONES["unclear"])
     is_live = any(entry.state == "live" and entry.label == found.b.label for entry in listed)
     if is_live and found.result.verdict == "worse":
         links.link(f"See what {found.b.label} changed, or roll it back", "versions", version=found.b.label)
     if warning := report.warning(found):
-        text.answer("Read this with care", warning, "warn")
+        text.answer("This may affect the result", warning, "warn")
     if found.a.scored or found.b.scored:
         _figures(found)
-        _chart(found, window)
+        _chart(found)
         text.note(" ".join([report.method(found), *report.left_out(found)]))
     if found.a.sample.runs and found.b.sample.runs:
         details.show_details(found)
@@ -53,10 +52,8 @@ def show_comparison(listed: Sequence[Listed]) -> None:
             _corrected(found)
 
 
-def _compare_chosen(labels: list[str], default: Sequence[str]) -> tuple[VersionComparison, int]:
-    first, swap, second, dimensions_at, sources_at, windows_at = st.columns(
-        [3, 1, 3, 2, 2, 1.7], vertical_alignment="bottom"
-    )
+def _compare_chosen(labels: list[str], default: Sequence[str]) -> VersionComparison:
+    first, swap, second, dimensions_at, sources_at = st.columns([3, 1, 3, 2, 2], vertical_alignment="bottom")
     with reading() as ctx:
         with first:
             a = choose("Baseline (A)", "a", labels, default[0])
@@ -67,23 +64,13 @@ def _compare_chosen(labels: list[str], default: Sequence[str]) -> tuple[VersionC
             dimension = choose("Dimension", "dimension", [*dimensions(ctx)], primary_dimension(ctx).name)
         with sources_at:
             source = choose("Scores from", "source", [_BEST_SOURCE, *SOURCES, CUSTOMER], _BEST_SOURCE)
-        window = windows_at.number_input(
-            "Window",
-            _LEAST_WINDOW,
-            1000,
-            DEFAULT_WINDOW,
-            10,
-            help=f"In {unit_name(ctx)}s.",
-            key="window",
-            bind="query-params",
-        )
         # A shared link must keep its pair when a later release changes the default.
         if "a" not in st.query_params or "b" not in st.query_params:
             st.query_params.update(a=a, b=b)
         asked = None if source == _BEST_SOURCE else source
         # Ratings have a dimension of their own, which choosing customers should find.
         named = None if source == CUSTOMER and dimension == primary_dimension(ctx).name else dimension
-        return compare(ctx, a, b, dimension=named, source=asked, latest=RECENT_RUNS), window
+        return compare(ctx, a, b, dimension=named, source=asked, latest=RECENT_RUNS)
 
 
 def _tone(found: VersionComparison) -> text.Tone | None:
@@ -103,7 +90,7 @@ def _figures(found: VersionComparison) -> None:
         for name, side in (("A", found.a), ("B", found.b))
     ]
     on = f", on {counted(found.pairing.pairs, 'shared task')}" if found.pairing.matches else ""
-    likely = f"95% range: {report.likely_range(result, show)}"
+    likely = report.confidence(result, show)
     text.figures(
         [
             *tiles,
@@ -112,13 +99,26 @@ def _figures(found: VersionComparison) -> None:
     )
 
 
-def _chart(found: VersionComparison, window: int) -> None:
+def _chart(found: VersionComparison) -> None:
     longest = max(len(found.a.scored), len(found.b.scored))
     if longest <= _LEAST_WINDOW:
         return
-    if longest <= window:
-        window = max(longest // 2, _LEAST_WINDOW)
-    figure = go.Figure()
+    place, figure, unit = st.container(), go.Figure(), found.metric.unit
+    usual = DEFAULT_WINDOW if longest > DEFAULT_WINDOW else max(longest // 2, _LEAST_WINDOW)
+    window = st.number_input(
+        f"Window ({unit}s in each point)",
+        _LEAST_WINDOW,
+        1000,
+        usual,
+        10,
+        key="window",
+        bind="query-params",
+        width=240,
+    )
+    for side in (found.a, found.b):
+        if 0 < len(side.scored) < window:
+            few = counted(len(side.scored), f"scored {unit}")
+            text.note(f"{side.label} has only {few}, so it is drawn as one point.")
     for name, side, colour in (("A", found.a, charts.INDIGO), ("B", found.b, charts.TEAL)):
         _add_windows(figure, found, side, window, f"{name}: {side.label}", colour)
     scale = found.metric.scale
@@ -126,9 +126,13 @@ def _chart(found: VersionComparison, window: int) -> None:
     figure.update_yaxes(
         range=[scale.low - margin, scale.high + margin], tickformat=".0%" if scale.binary else ""
     )
-    each = f"Each point is the last {window}, with its 95% range."
-    figure.update_xaxes(title=f"Scored {found.metric.unit}s, in order. {each}")
-    charts.show(figure, f"Sliding mean of {found.metric.dimension} for both versions")
+    figure.update_xaxes(title=f"Scored {unit}s, in order")
+    with place:
+        charts.show(figure, f"Moving average of {found.metric.dimension} for both versions")
+        text.note(
+            f"Each point is the average of the last {counted(window, unit)}. "
+            "The band is its 95% confidence interval."
+        )
 
 
 def _add_windows(
@@ -148,14 +152,14 @@ def _corrected(found: VersionComparison) -> None:
     text.heading("Corrected by audits")
     # Beside many runs this takes longer than the rest of the page, so it waits to be asked for.
     many = found.a.sample.capped or found.b.sample.capped
-    if many and not st.toggle("Work it out for both versions", key="corrected", bind="query-params"):
+    if many and not st.toggle("Calculate it for both versions", key="corrected", bind="query-params"):
         return
     with reading() as ctx:
         rates = [
             true_rate(ctx, dimension=found.metric.dimension, version=s.label) for s in (found.a, found.b)
         ]
     if not any(rate.known for rate in rates):
-        text.note(f"Unknown: no audit has a blind label on {found.metric.dimension} for either version.")
+        text.note(f"No audit has scored {found.metric.dimension} for either version yet.")
         links.link("Draw an audit", "audit")
         return
     for column, name, rate in zip(st.columns(2, gap="large"), "AB", rates, strict=True):

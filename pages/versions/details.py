@@ -85,7 +85,7 @@ def _task_types(found: VersionComparison) -> None:
     )
     text.table(["Task type", *_COLUMNS], rows, widths=_WIDTHS)
     if len(splits) == MOST_TASK_TYPES:
-        text.note(f"These are the {MOST_TASK_TYPES} commonest task types.")
+        text.note(f"These are the {MOST_TASK_TYPES} most common task types.")
     if len(splits) > 4:
         text.note("Among many task types, about one in twenty looks better or worse by chance alone.")
 
@@ -94,12 +94,12 @@ def _reliability(found: VersionComparison) -> None:
     a, b = (reliability(runs, found.metric.scale) for runs in (found.pairing.a, found.pairing.b))
     if not a and not b:
         return
-    text.heading("How often every trial of a task passes")
+    text.heading("How often repeated attempts at a task all pass")
     rows = (
         [
-            f"{counted(place + 1, 'trial')} (pass^{place + 1})",
+            f"{counted(place + 1, 'attempt')} (pass^{place + 1})",
             *(
-                _mean(side[place], percent, "task") if side[place:] else cell(unknown(), "Too few trials.")
+                _mean(side[place], percent, "task") if side[place:] else cell(unknown(), "Too few attempts.")
                 for side in (a, b)
             ),
         ]
@@ -112,16 +112,16 @@ def _flips(found: VersionComparison) -> None:
     with reading() as ctx:
         flips = flipped_tasks(ctx, found.pairing, _FLIPS_SHOWN, found.metric.scale.sign)
     note_shown(access(), [run_id for flip in flips.shown for run_id in flip.run_ids])
-    text.heading("Tasks that flipped")
+    text.heading("Tasks whose result changed")
     if flips.shown:
         rows = (_flip_row(flip, found.metric.scale) for flip in flips.shown)
         text.table(["", "Task", "A", "B", ""], rows, widths=["5rem", "auto", "7rem", "7rem", "7rem"])
     elif not flips.withheld:
         text.note("Every shared task has the same score in both versions.")
     if flips.more:
-        text.note(f"Not listed: {counted(flips.more, 'more task')} with no larger a change.")
+        text.note(f"Not listed: {counted(flips.more, 'more task')} that changed as much or less.")
     if flips.withheld:
-        text.note(f"Held back, flipped or not: {counted(flips.withheld, 'task')} awaiting an audit label.")
+        text.note(f"Hidden until you have scored them in your audit: {counted(flips.withheld, 'task')}.")
 
 
 def _flip_row(flip: Flip, scale: Scale) -> list[object]:

@@ -22,6 +22,7 @@ STATE_TONES: Mapping[State, Tone] = {
     "imported": "info",
 }
 NO_TYPE = "No task type"
+NO_VERSION = "(no version)"
 
 
 def choose(label: str, parameter: str, options: Sequence[str], default: str) -> str:

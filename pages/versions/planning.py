@@ -6,11 +6,22 @@ import streamlit as st
 
 from core.policies.rollouts.plan import LEAST_RUNS, Plan
 from pages.widgets.percentages import RISES, ask_percentages
+from pages.widgets.refusals import label_fields
 
 _PERCENTAGES = {
-    "tolerance": ("Loss to rule out (%)", "Of the scale. It is promoted once a larger loss is ruled out."),
-    "type_tolerance": ("The same by task type (%)", "For each task type that has 5% of traffic or more."),
-    "error_limit": ("Hard errors, at most (%)", "Past this, it can be rolled back at once."),
+    "tolerance": (
+        "Acceptable loss (%)",
+        "The version is promoted once a larger loss in score is ruled out. "
+        "For pass or fail, this is in points of pass rate.",
+    ),
+    "type_tolerance": (
+        "Acceptable loss per task type (%)",
+        "This applies to each task type with at least 5% of traffic.",
+    ),
+    "error_limit": (
+        "Hard errors, at most (%)",
+        "If more runs than this crash, it can be rolled back at once.",
+    ),
     **RISES,
 }
 
@@ -22,12 +33,20 @@ def ask_for_plan(last: Plan, counted: str) -> dict[str, Any]:
     """
     other = "task" if counted == "run" else counted
     units = {"user": "User", "task": other.capitalize()}
-    stages, unit, wait, least, audit = st.columns(5)
+    labels = {
+        "shares": "Stages (% of traffic)",
+        "wait_hours": "Wait for outcomes (hours)",
+        "least_runs": f"Minimum {counted}s per version",
+        "audit_runs": "Size of a blind audit",
+        "least_ratings": "Minimum ratings per version",
+    }
+    label_fields(labels)
+    stages, unit, wait, least, audit = st.columns(5, vertical_alignment="bottom")
     fields: dict[str, Any] = {
         "shares": stages.text_input(
-            "Stages (% of traffic)",
+            labels["shares"],
             ", ".join(f"{share * 100:g}" for share in last.shares),
-            help="All traffic follows the last stage.",
+            help="After the last stage, the version gets all traffic.",
         ),
         "unit": unit.selectbox(
             "Split by",
@@ -37,18 +56,16 @@ def ask_for_plan(last: Plan, counted: str) -> dict[str, Any]:
             help=f"Split by {other} if you have few users. A conversation always keeps one version.",
         ),
         "wait_hours": wait.number_input(
-            "Wait for outcomes (hours)",
+            labels["wait_hours"],
             0.0,
             value=float(last.wait_hours),
             step=1.0,
             format="%g",
             help=f"A {counted} stays pending this long, in case its outcome changes.",
         ),
-        "least_runs": least.number_input(
-            f"Least {counted}s a side", LEAST_RUNS, value=last.least_runs, step=100
-        ),
+        "least_runs": least.number_input(labels["least_runs"], LEAST_RUNS, value=last.least_runs, step=100),
         "audit_runs": audit.number_input(
-            "Size of a blind audit",
+            labels["audit_runs"],
             value=last.audit_runs,
             step=20,
             help=f"If a judge gives the score, people label this many {counted}s before it is promoted.",
@@ -59,16 +76,16 @@ def ask_for_plan(last: Plan, counted: str) -> dict[str, Any]:
     fields["ratings"] = guarding.checkbox(
         "Customers' ratings are a guardrail",
         last.ratings,
-        help="Worse ratings hold it up or roll it back. Better ones never promote it.",
+        help="Worse ratings pause the rollout or roll it back. Better ones never promote it.",
     )
     fields["least_ratings"] = enough.number_input(
-        "Least ratings a side",
+        labels["least_ratings"],
         0,
         value=last.least_ratings,
         step=10,
-        help="With that guardrail, it is not promoted by itself until each side has this many.",
+        help="With that guardrail, automatic promotion waits until each version has this many.",
     )
     automatic = steering.checkbox(
-        "Widen and promote by itself", last.automatic, help="A worse version is rolled back either way."
+        "Widen and promote automatically", last.automatic, help="A worse version is rolled back either way."
     )
     return last.model_dump() | fields | {"automatic": automatic}

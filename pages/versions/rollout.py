@@ -8,15 +8,16 @@ from markupsafe import Markup
 from core.base.figures import moment, percent
 from core.base.text import counted
 from core.policies import report, versions
-from core.policies.rollouts import steering, store, words
+from core.policies.rollouts import store, words
 from core.policies.rollouts.analysis import Analysis, Count, Reading, last_analysis
 from core.policies.rollouts.decision import Ground, GuardrailStatus
 from core.policies.rollouts.store import Rollout
 from core.runs import exclusions
 from pages.versions.parts import choose
 from pages.versions.rollout_charts import show_sequence, show_windows
+from pages.versions.steering import show_controls
 from pages.widgets import links, text
-from pages.widgets.session import decide, last_shown, locked, reading
+from pages.widgets.session import reading
 from pages.widgets.text import Tone
 
 _REDRAW_S = 10
@@ -35,7 +36,6 @@ _STANDING_TONES: Mapping[GuardrailStatus, Tone] = {
     "breached": "bad",
     "unknown": "muted",
 }
-_ACTIONS = ("Widen", "Promote", "Roll back", "Stop")
 
 
 def show_rollouts() -> None:
@@ -45,11 +45,13 @@ def show_rollouts() -> None:
         text.empty(
             "No version has been rolled out yet",
             "A rollout gives a new version to a share of traffic, widens it in stages, "
-            "and rolls it back by itself if it is shown to be worse.",
+            "and rolls it back automatically if it is shown to be worse.",
         )
         links.link("Start one from the draft", "versions", view="Draft")
         return
     label = st.query_params.get("rollout") or labels[0]
+    # The page must stay on this rollout, even if a colleague starts another.
+    st.query_params["rollout"] = label
     if len(labels) > 1:
         with st.container(width=320):
             choose("Rollout of", "rollout", labels, labels[0])
@@ -57,18 +59,18 @@ def show_rollouts() -> None:
         rollout = store.get(ctx, label)
     running = rollout.state == "running"
     st.fragment(_show_analysis, run_every=_REDRAW_S if running else None)(rollout)
-    # A click that comes just after the rollout ended still gets its answer.
-    if running or any(st.session_state.get(f"rollout {action}") for action in _ACTIONS):
-        _controls(rollout)
+    show_controls(rollout)
 
 
 def _show_analysis(drawn: Rollout) -> None:
     with reading() as ctx:
         rollout, left_out = store.get(ctx, drawn.label), exclusions.active(ctx)
-        analysis = last_analysis(ctx, rollout)
+        analysis, live = last_analysis(ctx, rollout), versions.live_label(ctx)
     if rollout != drawn:
         st.rerun()
     _verdict(rollout, analysis)
+    if rollout.label == live and rollout.state != "promoted":
+        text.answer(f"{live} is live now", "Someone chose it in a rollback, after this rollout had ended.")
     _stages(rollout)
     _figures(rollout, analysis)
     if analysis.sequence:
@@ -85,7 +87,7 @@ def _show_analysis(drawn: Rollout) -> None:
     with st.container(horizontal=True):
         links.link(f"See what {rollout.label} changes", "versions", version=rollout.label)
         links.link(f"Read its {analysis.unit}s", "trajectories", version=rollout.label)
-        links.link("Leave out an incident", "versions", view="Exclusions")
+        links.link("Exclude an incident", "versions", view="Exclusions")
 
 
 def _row(reading: Reading, analysis: Analysis) -> list[object]:
@@ -105,7 +107,7 @@ def _verdict(rollout: Rollout, analysis: Analysis) -> None:
         if analysis.ground == "audit open":
             links.link(f"Label the audit's {analysis.unit}s", "audit", audit=analysis.audits[-1])
     for warning in analysis.warnings:
-        text.answer("Read this with care", warning, "warn")
+        text.answer("This may affect the result", warning, "warn")
 
 
 def _stages(rollout: Rollout) -> None:
@@ -115,7 +117,7 @@ def _stages(rollout: Rollout) -> None:
         ending = "All traffic" if rollout.state == "promoted" else rollout.state.capitalize()
         steps = [*past, (rollout.state.replace(" ", "-"), ending, moment(rollout.ended_at))]
     else:
-        last = ("ahead", "All traffic", "by itself" if rollout.plan.automatic else "when you say")
+        last = ("ahead", "All traffic", "automatically" if rollout.plan.automatic else "when you promote it")
         steps = [*past[:-1], ("present", *past[-1][1:]), *ahead, last]
     step = Markup('<li class="vl-stage-{}"><b>{}</b><small>{}</small></li>')
     text.html(
@@ -132,9 +134,9 @@ def _figures(rollout: Rollout, analysis: Analysis) -> None:
         return text.Figure(label, show(mean), detail)
 
     likely = (
-        f"95% range: {report.span(score.interval, show)}"
+        f"95% confidence interval: {report.span(score.interval, show)}"
         if score.interval
-        else f"Too few {analysis.unit}s for a range"
+        else f"Too few {analysis.unit}s for a confidence interval"
     )
     text.figures(
         [
@@ -147,49 +149,3 @@ def _figures(rollout: Rollout, analysis: Analysis) -> None:
             ),
         ]
     )
-
-
-def _controls(rollout: Rollout) -> None:
-    label, wider = rollout.label, last_shown(f"next share of {rollout.label}", rollout.next_share)
-    text.heading("Decide yourself")
-    with st.form("steer", enter_to_submit=False):
-        reason = st.text_input("Reason", placeholder="Required. Kept in the history")
-        choices = {
-            "Widen": (
-                f"Widen to {percent(wider)}" if wider else "Widen",
-                "Those who have it keep it.",
-                lambda ctx: steering.widen(ctx, label, reason, wider),
-                "Widened.",
-            ),
-            "Promote": (
-                "Promote to all traffic",
-                "It becomes the live version.",
-                lambda ctx: steering.promote(ctx, label, reason),
-                f"Promoted {label}.",
-            ),
-            "Roll back": (
-                "Roll back",
-                "Its changes are not proposed again.",
-                lambda ctx: versions.roll_back(ctx, label, reason),
-                f"Rolled back {label}.",
-            ),
-            "Stop": (
-                "Stop",
-                "Without a verdict. Its changes return to the draft.",
-                lambda ctx: steering.stop(ctx, label, reason),
-                "Stopped. Its changes are back in the draft.",
-            ),
-        }
-        with st.container(horizontal=True):
-            pressed = [
-                (act, done)
-                for name, (words_on_it, hint, act, done) in choices.items()
-                if st.form_submit_button(
-                    words_on_it,
-                    help=hint,
-                    key=f"rollout {name}",
-                    disabled=locked() or (name == "Widen" and not wider),
-                )
-            ]
-    for act, done in pressed:
-        decide(act, done)

@@ -33,16 +33,22 @@ def show_sequence(rollout: Rollout, analysis: Analysis) -> None:
     low = min(points[-1].low, max(-limit, min(point.low for point in points)), 0)
     high = max(points[-1].high, min(limit, max(point.high for point in points)), 0)
     figure.update_yaxes(range=[low * 1.1, high * 1.1], tickformat="+.0%" if analysis.scale.binary else "+")
-    figure.update_xaxes(title=f"Scored {analysis.unit}s, on both sides")
+    figure.update_xaxes(title=f"Scored {analysis.unit}s of both versions")
     charts.show(
         figure,
-        f"The range of the difference in {analysis.dimension}, as {analysis.unit}s arrive",
+        f"The confidence interval of the difference in {analysis.dimension}, as {analysis.unit}s arrive",
         height=_HEIGHT,
     )
     if analysis.needs_audit:
-        text.note("These are the judge's scores. They can roll it back, but promote it only after an audit.")
+        text.note(
+            "These are the judge's scores. They can roll the version back, "
+            "but it is promoted only after people have confirmed them in an audit."
+        )
     else:
-        text.note("The verdict rests on this range, which holds however often you look at it.")
+        text.note(
+            "The verdict is based on this chart. The band is a 95% confidence interval for the difference, "
+            "made wide enough that checking it repeatedly does not cause false alarms."
+        )
 
 
 def show_windows(rollout: Rollout, analysis: Analysis, left_out: Sequence[Exclusion]) -> None:
@@ -67,10 +73,10 @@ def show_windows(rollout: Rollout, analysis: Analysis, left_out: Sequence[Exclus
         tickformat=".0%" if analysis.scale.binary else "",
     )
     figure.update_xaxes(title="Time (UTC)")
-    charts.show(figure, f"Sliding mean of {analysis.dimension} for both versions", height=_HEIGHT)
+    charts.show(figure, f"Moving average of {analysis.dimension} for both versions", height=_HEIGHT)
     text.note(
-        f"Each point is the last {DEFAULT_WINDOW} {analysis.unit}s. "
-        "Windows cross by chance, so they decide nothing."
+        f"Each point is the average of the last {DEFAULT_WINDOW} {analysis.unit}s. "
+        "The lines often cross by chance, so the verdict does not use this chart."
     )
 
 

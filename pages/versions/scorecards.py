@@ -1,7 +1,6 @@
 """Each version's figures by task type, against the project's targets, and its tools."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import streamlit as st
@@ -9,41 +8,21 @@ from markupsafe import Markup
 
 from core.base.figures import interval, percent
 from core.base.text import counted
-from core.policies.measures import COST, LATENCY, STEPS, Measured
+from core.policies.measures import COST, Measured
 from core.policies.performance import Performance, Scorecard, VersionPerformance, performance, tool_use
-from core.policies.report import Show
 from core.policies.samples import RECENT_RUNS, has_unlabelled_runs
-from core.policies.targets import RATES, Targets, TargetStatus, set_targets, standing
+from core.policies.targets import Targets, TargetStatus, standing
 from core.policies.versions import Listed
 from core.runs.exclusions import left_out_note
 from core.runs.signals import ERROR_KINDS
 from pages.versions.parts import NO_TYPE, cell, choose, spread, unknown
+from pages.versions.targets import COLUMNS, Column, edit_targets
 from pages.widgets import links, text
-from pages.widgets.session import decide, locked, reading
+from pages.widgets.session import reading
 
 _NO_LABEL = "Unlabelled runs"
-_ALL_TYPES = "(all task types)"
 _MOST_VERSIONS, _SHOWN_AT_FIRST, _MOST_TOOLS = 6, 2, 50
 _TONES: dict[TargetStatus, text.Tone] = {"met": "good", "missed": "bad", "unclear": "warn"}
-
-
-@dataclass(frozen=True)
-class Column:
-    name: str
-    title: str
-    show: Show
-    counts: str | None = None  # Otherwise the project's unit.
-    unit: str = "%"
-
-
-_COLUMNS = [
-    Column("success", "Success", percent),
-    Column(STEPS.name, STEPS.title, STEPS.show, unit="mean"),
-    Column("tool_accuracy", "Tool-call accuracy", percent, "call"),
-    Column("recovery", "Recoveries", percent, "reflection"),
-    Column(LATENCY.name, LATENCY.title, LATENCY.show, unit="seconds"),
-    Column(COST.name, COST.title, COST.show, unit="USD"),
-]
 
 
 def show_performance(listed: Sequence[Listed]) -> None:
@@ -74,7 +53,7 @@ def show_performance(listed: Sequence[Listed]) -> None:
         {name for each in found.versions for name in each.task_types if name} | {*targets.task_types}
     )
     with st.expander("Targets", icon=":material/flag:"):
-        _edit_targets(targets, types)
+        edit_targets(targets, types)
     _tools(chosen)
 
 
@@ -92,7 +71,7 @@ def _lead(version: VersionPerformance, targets: Targets, unit: str) -> None:
     judged = [
         (f"{column.title} on {kind}" if kind else f"{column.title} overall", verdict)
         for kind, card in cards
-        for column in _COLUMNS
+        for column in COLUMNS
         if (
             verdict := standing(
                 column.name, card.figures[column.name].estimate, targets.target(column.name, kind)
@@ -105,7 +84,7 @@ def _lead(version: VersionPerformance, targets: Targets, unit: str) -> None:
     elif judged:
         close = sum(verdict != "met" for _, verdict in judged)
         detail = f"Met: {len(judged) - close}. Too close to call: {close}."
-        text.answer(f"{name} clearly misses no target", detail, "warn" if close else "good")
+        text.answer(f"{name} has not clearly missed any target", detail, "warn" if close else "good")
     elif success.why_unknown:
         text.answer(f"{name} has no success rate yet", success.why_unknown, "muted")
     else:
@@ -124,7 +103,7 @@ def _table(found: Performance, targets: Targets) -> None:
         if len(version.task_types) > 1:
             rows += [row(kind or NO_TYPE, card, kind) for kind, card in version.task_types.items()]
     with st.container(key="scorecards"):
-        text.table(["Version and task type", *(column.title for column in _COLUMNS)], rows, widths=["19%"])
+        text.table(["Version and task type", *(column.title for column in COLUMNS)], rows, widths=["19%"])
     text.html(
         '<ul class="vl-note vl-footnotes">{}</ul>',
         text.joined(Markup("<li>{}</li>").format(line) for line in _footnotes(found)),
@@ -135,8 +114,7 @@ def _row(
     targets: Targets, unit: str, name: object, card: Scorecard, task_type: str | None, about: str = ""
 ) -> list[object]:
     figures = (
-        _figure(each, card.figures[each.name], targets.target(each.name, task_type), unit)
-        for each in _COLUMNS
+        _figure(each, card.figures[each.name], targets.target(each.name, task_type), unit) for each in COLUMNS
     )
     return [cell(name, " · ".join(filter(None, [about, counted(card.runs, unit)]))), *figures]
 
@@ -160,12 +138,13 @@ def _footnotes(found: Performance) -> list[str]:
     lines.append(
         "Tool-call accuracy is the share of calls without a logged error. A reflection recovers when the "
         "next tool call works and the run does not crash. "
-        f"Steps, latency and cost are means for a {metric.unit}. Ranges are 95%."
+        f"Steps, latency and cost are means for a {metric.unit}. "
+        "Each range is a 95% confidence interval."
     )
     reasons: dict[str, list[str]] = {}
     for version in found.versions:
         name = version.label or _NO_LABEL
-        for column in _COLUMNS:
+        for column in COLUMNS:
             if why := version.overall.figures[column.name].why_unknown:
                 reasons.setdefault(f"{column.title}: {why}", []).append(name)
         if listed := version.overall.figures[COST.name].from_list_prices:
@@ -180,7 +159,8 @@ def _footnotes(found: Performance) -> list[str]:
             )
             tasks = counted(version.reliability[0].n, "task")
             lines.append(
-                f"Chance that k trials all pass (pass^k) for {name}, from {tasks}. {'; '.join(chances)}."
+                f"Chance that k attempts at a task all pass (pass^k) for {name}, from {tasks}. "
+                f"{'; '.join(chances)}."
             )
         if version.more_task_types:
             lines.append(
@@ -194,35 +174,6 @@ def _footnotes(found: Performance) -> list[str]:
         lines.append(left_out_note(excluded, unit=metric.unit))
     capped = any(version.capped for version in found.versions)
     return lines + [f"Only each version's latest {RECENT_RUNS:,} {metric.unit}s are used."] * capped
-
-
-def _edit_targets(targets: Targets, task_types: list[str]) -> None:
-    scope = st.selectbox("For", [_ALL_TYPES, *task_types], width=320)
-    task_type = None if scope == _ALL_TYPES else scope
-    goals = targets.task_types.get(task_type) if task_type else targets.overall
-    changed = {}
-    with st.form(f"targets {scope}", border=False):
-        for place, column in zip(
-            st.columns(len(_COLUMNS), vertical_alignment="bottom"), _COLUMNS, strict=True
-        ):
-            is_rate, stored = column.name in RATES, getattr(goals, column.name, None)
-            factor = 100 if is_rate else 1
-            shown = None if stored is None else round(float(stored) * factor, 10)
-            label = f"{column.title}, at {'least' if is_rate else 'most'} ({column.unit})"
-            typed = place.number_input(
-                label,
-                0.0,
-                100.0 if is_rate else None,
-                shown,
-                format="%g",
-                placeholder="No target",
-                key=f"target {scope} {column.name} {shown}",
-            )
-            if typed != shown:
-                changed[column.name] = None if typed is None else typed / factor
-        text.note("A task type without a target of its own uses the one for all task types.")
-        if st.form_submit_button("Save targets", disabled=locked("admin")):
-            decide(lambda ctx: set_targets(ctx, task_type, changed), "Saved the targets.")
 
 
 def _tools(names: list[str]) -> None:

@@ -8,6 +8,7 @@ from core.base.figures import moment
 from core.base.text import counted
 from core.monitoring import diagnosing
 from core.monitoring.diagnosis.model import Figure, Finding
+from core.policies.falls.store import dismissed_falls
 from pages.widgets import links, text
 from pages.widgets.session import access, project_unit, reading
 
@@ -23,14 +24,14 @@ def show_diagnosis(found: diagnosing.Diagnosis) -> None:
     st.subheader("Diagnosis", anchor=False)
     with reading() as ctx:
         adjustments = diagnosing.open_adjustments(ctx, found)
+        dismissed = dismissed_falls(ctx)
     for finding in found.findings:
         _show_finding(finding)
-    if not found.findings and found.scored < _ENOUGH_SCORED:
-        headline = f"Too few scored {found.unit}s to say much"
-        text.answer(headline, "Tools, cost and releases show no trouble.", "muted")
-    elif not found.findings:
-        checked = "No swings, fall, weak spot, rising cost, failing tool, flip-flop or plateau."
-        text.answer("Nothing stands out from chance", checked, "good")
+    for fall in dismissed:
+        why = f"{fall.changed_by} dismissed this on {moment(fall.changed_at)} UTC: {fall.reason}"
+        text.answer(f"Dismissed: {fall.headline}", why, "muted")
+    if not found.findings and not dismissed:
+        _show_no_finding(found)
     with st.container(horizontal=True, vertical_alignment="center"):
         text.note(f"{found.basis} Checked at {moment(found.at)} UTC.")
         if adjustments:
@@ -40,6 +41,18 @@ def show_diagnosis(found: diagnosing.Diagnosis) -> None:
 
 def show_figures(figures: Sequence[Figure]) -> None:
     text.figures(text.Figure(figure.label, figure.shown, figure.detail) for figure in figures)
+
+
+def _show_no_finding(found: diagnosing.Diagnosis) -> None:
+    if found.scored < _ENOUGH_SCORED:
+        headline = f"Too few {found.unit}s are scored to say much"
+        text.answer(headline, "So far, tools, cost and releases show no problem.", "muted")
+    else:
+        checked = (
+            "Vetloop looked for falling or unstable scores, kinds of task that fail more often, rising cost, "
+            "failing tools, releases that undo each other, and stalled progress."
+        )
+        text.answer("No problem was found", checked, "good")
 
 
 def _show_finding(finding: Finding) -> None:

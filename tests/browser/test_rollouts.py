@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 from core.base.webhook import Webhook
 from core.policies import draft
 from tests.browser.acting import MARKUP, press
-from tests.rolling import Receiver, passing, serve
+from tests.rolling import Receiver, begin, passing, serve
 
 
 def test_roll_out_leave_out_an_incident_and_watch_the_rollback(access, visit):
@@ -47,3 +47,25 @@ def test_set_and_try_the_webhook(access, visit):
         press(page, "Send a test")
         expect(page.get_by_text("The test reached the saved address")).to_be_visible()
         assert hook.events == ["test", "test"]
+
+
+def test_the_controls_apply_to_the_rollout_and_stage_that_were_shown(server, project, access, page, visit):
+    other = server.client(project)
+    begin(access, shares=[0.1, 0.2, 0.5])
+    # Without its timer, the page cannot catch up with the colleague before the click.
+    page.add_init_script("{ const own = setInterval; setInterval = (f, ms) => ms < 1e4 ? own(f, ms) : 0; }")
+    visit("versions").get_by_label("Reason").fill("Mine")
+    other.post("/rollouts/v2/widen", json={"reason": "Theirs"}).raise_for_status()
+    press(page, "Widen to 20%")
+    expect(page.get_by_text("acted first: Widened v2 to 20% of traffic")).to_be_visible()
+
+    other.post("/rollouts/v2/stop", json={"reason": "Theirs"}).raise_for_status()
+    begin(access)
+    press(page, "Promote to all traffic")
+    expect(page.get_by_text("The rollout of v2 has ended: it was stopped")).to_be_visible()
+    assert other.get("/rollouts/v3").json()["state"] == "running"
+
+    other.patch("/draft", json={"prompt": "newer"}).raise_for_status()
+    visit("versions").get_by_label("Reason").fill("Not now")
+    press(page, "Stop")
+    expect(page.get_by_text("Not put back, because of a newer edit or a retirement: prompt")).to_be_visible()

@@ -60,9 +60,9 @@ def test_an_unsaved_prompt_is_kept_and_holds_up_a_release(access, visit):
     expect(page.get_by_label("Prompt")).to_have_value("Be brief.")
 
     page.get_by_text("Stages and guardrails").click()
-    page.get_by_label("Loss to rule out (%)", exact=True).fill("25")
+    page.get_by_label("Acceptable loss (%)", exact=True).fill("25")
     press(page, "Roll out")
-    expect(page.get_by_text("“Loss to rule out (%)” must be at most 20.")).to_be_visible()
+    expect(page.get_by_text("“Acceptable loss (%)” must be at most 20.")).to_be_visible()
     with access.write() as ctx:
         assert versions.live(ctx) is None
         steering.start(ctx, "Shorter", Plan())

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NoReturn
 
 from core.base import history
 from core.base.errors import ConflictError, InvalidError
@@ -20,6 +21,7 @@ from core.runs.reasons import checked_reason
 from core.trials.model import Trial
 from core.trials.opening import open_trial
 from core.trials.plans import Plan
+from core.trials.store import get_trial
 
 SUBJECT = "adjustment"
 _DISMISSED, _ACCEPTED, _TRIED, _PROPOSED = "dismissed", "accepted", "tried", "proposed"
@@ -69,7 +71,11 @@ def accept(ctx: Context, adjustment: Adjustment) -> Revision | None:
 
 def try_out(ctx: Context, adjustment: Adjustment, cases: str) -> Trial:
     """Open a trial of the live version against itself with this change alone. The draft stays as it is."""
-    _require_open(ctx, adjustment)
+    earlier = _require_open(ctx, adjustment).trial
+    if earlier is not None and (trial := get_trial(ctx, earlier)).state == "open":
+        raise ConflictError(
+            f"{trial.opened_by} is already trying this adjustment, in trial {earlier}.", code="stale"
+        )
     title = opening(adjustment.title, 200)
     if isinstance(adjustment.change, Advise):
         plan = Plan(cases=cases, title=title, revisions=[_propose(ctx, adjustment, adjustment.change).id])
@@ -87,6 +93,15 @@ def dismiss(ctx: Context, adjustment: Adjustment, reason: str = "") -> None:
     """Dismiss an adjustment, so that the same change is not suggested again."""
     _require_open(ctx, adjustment)
     _record(ctx, adjustment, _DISMISSED, checked_reason(ctx, reason, required=False))
+
+
+def refuse_closed(ctx: Context, adjustment_id: str) -> NoReturn:
+    """Refuse a decision on an adjustment that is no longer open, and say who decided on it, if anyone."""
+    last = next(iter(history.entries(ctx, history.HistoryFilter(SUBJECT, adjustment_id), limit=1)), None)
+    why = "The draft, the live version or the evidence has changed."
+    if last and last.action != _TRIED:
+        why = f"{last.actor} has {last.action} it."
+    raise ConflictError(f"This adjustment is no longer open. {why}")
 
 
 def _changes(
@@ -120,10 +135,9 @@ def _rolled_back(ctx: Context) -> list[tuple[Policy, Policy]]:
     ]
 
 
-def _require_open(ctx: Context, adjustment: Adjustment) -> None:
+def _require_open(ctx: Context, adjustment: Adjustment) -> Open:
     ctx.require("review")
-    if not still_open(ctx, [adjustment]):
-        raise ConflictError("This adjustment is no longer open: someone decided on it, or changed the draft.")
+    return next(iter(still_open(ctx, [adjustment])), None) or refuse_closed(ctx, adjustment.id)
 
 
 def _propose(ctx: Context, adjustment: Adjustment, advise: Advise) -> Revision:

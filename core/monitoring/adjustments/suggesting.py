@@ -54,7 +54,7 @@ def suggest(seen: Examination) -> list[Adjustment]:
     policy = live.policy if live else Policy()
     plans = _is_planning_agent(seen)
     found = [
-        *_undo_fall(seen),
+        *_undo_falls(seen, policy),
         *_advise_on_a_step(seen),
         *_mind_the_tools(seen, policy, weighs=plans or bool(policy.settings.tool_weights)),
         *(_size_guidance(seen, live) if live else ()),
@@ -73,19 +73,18 @@ def _is_planning_agent(seen: Examination) -> bool:
     return any(step.kind == "decision" and step.name == "plan" for step in steps)
 
 
-def _undo_fall(seen: Examination) -> Iterator[Adjustment]:
-    fall = seen.fall
-    if not (fall and fall.learned and fall.after == seen.window.live):
-        return
-    for edit in fall.learned.edits:
-        if tier := _UNDONE.get(edit.id):
-            yield Adjustment(
-                tier=tier,
-                title=f"Put {edit.name} back to what {fall.before} had",
-                why=f"Scores fell after {fall.after}, which changed {fall.learned}.",
-                figures=fall.figures,
-                change=SetPart(part=edit.id, value=edit.before),
-            )
+def _undo_falls(seen: Examination, policy: Policy) -> Iterator[Adjustment]:
+    for fall in seen.falls:
+        for edit in fall.learned.edits if fall.learned else ():
+            # To put back a part that a later version has changed again would undo that change too.
+            if (tier := _UNDONE.get(edit.id)) and SetPart(part=edit.id, value=edit.after).held_by(policy):
+                yield Adjustment(
+                    tier=tier,
+                    title=f"Put {edit.name} back to what {fall.before} had",
+                    why=f"Scores fell after {fall.after}, which changed {fall.learned}.",
+                    figures=fall.figures,
+                    change=SetPart(part=edit.id, value=edit.before),
+                )
 
 
 def _size_guidance(seen: Examination, live: Version) -> Iterator[Adjustment]:
@@ -96,13 +95,13 @@ def _size_guidance(seen: Examination, live: Version) -> Iterator[Adjustment]:
     full = wilson(sum(size >= top_k for size in sizes), len(sizes))
     if not top_k or len(sizes) < _FEWEST_CALLS or (full.low or 0) < 0.5:
         return
-    filled, fall = Figure.of("Calls that fill every place", full, of="call"), seen.fall
-    if fall and fall.after == live.label:
+    filled = Figure.of("Guidance calls that reach top_k", full, of="call")
+    if fall := next(iter(seen.falls), None):
         if fall.learned and fall.learned.swaps and top_k > _TOP_K_STEP:
             yield Adjustment(
                 tier="context",
                 title=f"Give fewer experiences at once: top_k from {top_k} to {top_k - _TOP_K_STEP}",
-                why=f"Scores fell after {live.label} changed {fall.learned}. It may be too much advice.",
+                why=f"Scores fell after {fall.after} changed {fall.learned}. It may be too much advice.",
                 figures=[*fall.figures, filled],
                 change=SetPart(part=TOP_K, value=top_k - _TOP_K_STEP),
             )
@@ -124,7 +123,8 @@ def _mind_the_tools(seen: Examination, policy: Policy, *, weighs: bool) -> Itera
                 yield Adjustment(
                     tier="tool weights",
                     title=f"Lower the weight of {tool.name} to {_LOWER_WEIGHT}",
-                    why="It fails often, and not for its arguments. The agent will prefer plans without it.",
+                    why="It fails often, and not because of its arguments. With a lower weight, the agent "
+                    "prefers plans that avoid it.",
                     figures=tool.figures,
                     change=SetPart(part=WEIGHTS, entry=tool.name, value=_LOWER_WEIGHT),
                 )
@@ -137,7 +137,7 @@ def _mind_the_tools(seen: Examination, policy: Policy, *, weighs: bool) -> Itera
             yield Adjustment(
                 tier="context",
                 title=f"Tell the agent to check its arguments to {tool.name}",
-                why="The tool often refuses what it is given.",
+                why="The tool often rejects the arguments that the agent gives it.",
                 figures=tool.figures,
                 change=AddToPrompt(line=line),
             )
@@ -161,7 +161,7 @@ def _advise_on_a_step(seen: Examination) -> Iterator[Adjustment]:
                 tier="context",
                 title=f"Advise calling {tool} for tasks of the type {opening(task_type, 60)}",
                 why=f"{unit.title()}s that call it pass more often. {_ONLY_A_PATTERN.format(unit)}",
-                figures=_sides("With it", with_it, without, unit),
+                figures=_sides("with it", with_it, without, unit),
                 change=Advise(
                     advice=f"Call {tool} before you answer.", task_type=task_type, tenant=runs[0].tenant
                 ),
@@ -186,7 +186,7 @@ def _plan(seen: Examination) -> Iterator[Adjustment]:
                 title=f"Plan tasks of the type {opening(task_type, 60)} as {name}",
                 why=f"{unit.title()}s that take these steps in this order pass more often. "
                 + _ONLY_A_PATTERN.format(unit),
-                figures=_sides("In this order", following, others, unit),
+                figures=_sides("in this order", following, others, unit),
                 change=SetPart(part=TEMPLATES, entry=task_type, value=list(plans[name])),
             )
 
@@ -215,6 +215,6 @@ def _best(ways: list[tuple[str, set[int]]], runs: list[Seen]) -> tuple[str, list
 
 def _sides(label: str, own: list[Seen], others: list[Seen], unit: str) -> list[Figure]:
     return [
-        Figure.of(f"{label}, passed", PASSING.estimate(own), of=unit),
-        Figure.of("Otherwise", PASSING.estimate(others), of=unit),
+        Figure.of(f"Pass rate {label}", PASSING.estimate(own), of=unit),
+        Figure.of("Pass rate otherwise", PASSING.estimate(others), of=unit),
     ]

@@ -28,7 +28,7 @@ def rising_cost(window: Window) -> Iterator[Finding]:
         headline=f"A {unit} costs {_COST.mean(late) / before - 1:.0%} more than it did",
         detail=f"{unit.title()}s went from {steps[0]:,.1f} to {steps[1]:,.1f} steps on average."
         if longer
-        else f"{unit.title()}s log no more steps than they did.",
+        else f"{unit.title()}s take no more steps than before, so the steps cost more.",
         figures=[
             Figure.of(f"Until {early[-1].at:%b %d}", _COST.estimate(early), dollars, unit),
             Figure.of(f"Since {late[0].at:%b %d}", _COST.estimate(late), dollars, unit),

@@ -8,7 +8,7 @@ from typing import Self
 
 from core.base.workspace import Context
 from core.monitoring.diagnosis.cost import rising_cost
-from core.monitoring.diagnosis.fall import Fall, fall_after_learning, find_fall
+from core.monitoring.diagnosis.fall import ExaminedFall, examine_falls, fall_findings
 from core.monitoring.diagnosis.flip_flop import flip_flopping
 from core.monitoring.diagnosis.model import Finding
 from core.monitoring.diagnosis.paths import Paths
@@ -26,18 +26,18 @@ class Examination:
     ctx: Context
     window: Window
     paths: Paths
-    fall: Fall | None
+    falls: list[ExaminedFall]
     tools: list[FailingTool]
 
     @classmethod
     def of(cls, ctx: Context) -> Self:
         window = load_window(ctx)
-        return cls(ctx, window, Paths(ctx), find_fall(ctx), find_failing_tools(window))
+        return cls(ctx, window, Paths(ctx), examine_falls(ctx), find_failing_tools(window))
 
     def findings(self) -> list[Finding]:
         """The findings of every kind, the most pressing first."""
         found = [
-            *fall_after_learning(self.fall),
+            *fall_findings(self.falls),
             *failing_tools(self.tools),
             *flip_flopping(self.ctx),
             *unstable_scores(self.window),

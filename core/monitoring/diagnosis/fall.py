@@ -1,65 +1,70 @@
-"""A fall after learning: the current version does worse than the one that it replaced."""
+"""The open falls as findings: their figures, and what the release before each one changed."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from core.base.workspace import Context
-from core.monitoring.diagnosis.differences import FALSE_ALARMS
 from core.monitoring.diagnosis.model import Figure, Finding, Link
 from core.policies import report, versions
 from core.policies.changes import Changes
-from core.policies.comparison import compare
-from core.runs.units import unit_name
-
-_RUNS_COMPARED = 2000
-_LEAST_FALL = 0.03  # Of the scale.
+from core.policies.falls.course import Course
+from core.policies.falls.evidence import Scores, metric_of
+from core.policies.falls.store import Fall, lineage, open_falls
 
 
 @dataclass(frozen=True)
-class Fall:
-    """A fall in scores from one version to the next.
+class ExaminedFall:
+    """An open fall with its figures.
 
-    `learned` is None between labels on runs, which say nothing of what changed.
+    `learned` is None for a sustained fall, and between labels on runs, which say nothing of what changed.
     """
 
-    before: str
-    after: str
+    fall: Fall
     figures: list[Figure]
     warning: str
     learned: Changes | None
 
+    @property
+    def before(self) -> str | None:
+        return self.fall.basis.before[-1] if self.fall.basis.before else None
 
-def find_fall(ctx: Context) -> Fall | None:
-    """The fall from the previous version to the current one, if there is one.
-
-    It is judged on each version's own latest runs, which may be older than the window.
-    """
-    labels = versions.current_pair(versions.listing(ctx))
-    if labels is None:
-        return None
-    found = compare(ctx, *labels, latest=_RUNS_COMPARED)
-    result, scale = found.result, found.metric.scale
-    large = scale.sign * (result.difference or 0) <= -_LEAST_FALL * (scale.high - scale.low)
-    # The sequence sees clusters of users, and the single test sees tasks that both versions tried.
-    paired = found.pairing.pairs and result.p_value is not None and result.p_value < FALSE_ALARMS
-    if not (large and (paired or found.sequence().verdict == "worse")):
-        return None
-    show, unit = report.shown_as(scale), unit_name(ctx)
-    figures = [Figure.of(side.label, side.mean, show, unit) for side in (found.a, found.b)]
-    learned = versions.diff(ctx, *labels) if all(versions.find(ctx, label) for label in labels) else None
-    return Fall(*labels, figures, f"{report.warning(found)} {found.metric.assumption}".strip(), learned)
+    @property
+    def after(self) -> str | None:
+        return self.fall.version
 
 
-def fall_after_learning(fall: Fall | None) -> Iterator[Finding]:
-    if fall is None:
-        return
-    what = f"What {fall.after} changed: {fall.learned}." if fall.learned else "The fall is beyond chance."
-    yield Finding(
-        kind="fall",
-        tone="bad",
-        headline=f"Scores fell after {fall.after} replaced {fall.before}",
-        detail=f"{what} {fall.warning}".strip(),
-        figures=fall.figures,
-        next_step=f"Go back to {fall.before}, then try the changes one at a time to find the one that hurts.",
-        link=Link(label="Compare them", page="versions", view={"a": fall.before, "b": fall.after}),
-    )
+def examine_falls(ctx: Context) -> list[ExaminedFall]:
+    return [_examined(ctx, fall) for fall in open_falls(ctx)]
+
+
+def fall_findings(falls: list[ExaminedFall]) -> Iterator[Finding]:
+    for one in falls:
+        what = "The difference is larger than chance explains."
+        if one.before and one.after:
+            what = f"What {one.after} changed: {one.learned}." if one.learned else what
+            step = f"Go back to {one.before}, then try the changes one at a time to find the harmful one."
+            link = Link(label="Compare them", page="versions", view={"a": one.before, "b": one.after})
+        else:
+            step = (
+                "Check whether a tool, the model or the mix of tasks changed. Mark an outage as an incident."
+            )
+            link = Link(label="See the failures", page="failures")
+        yield Finding(
+            kind="fall",
+            tone="bad",
+            headline=one.fall.headline,
+            detail=f"{what} {one.warning}".strip(),
+            figures=one.figures,
+            next_step=step,
+            link=link,
+        )
+
+
+def _examined(ctx: Context, fall: Fall) -> ExaminedFall:
+    metric, labels = metric_of(ctx, fall), (*fall.basis.before[-1:], *fall.basis.after[:1])
+    found = Course(fall, Scores(ctx, metric), lineage(versions.listing(ctx))).comparison
+    show = report.shown_as(metric.scale)
+    figures = [Figure.of(side.label, side.mean, show, metric.unit) for side in (found.a, found.b)]
+    released = labels and all(versions.find(ctx, label) for label in labels)
+    warning = f"{report.warning(found)} {metric.assumption}".strip()
+    return ExaminedFall(fall, figures, warning, versions.diff(ctx, *labels) if released else None)

@@ -31,7 +31,7 @@ def flip_flopping(ctx: Context) -> Iterator[Finding]:
     ]
     yield Finding(
         kind="flip-flop",
-        headline="Versions keep going back and forth",
+        headline="Releases keep undoing each other",
         detail=" ".join(filter(None, sentences)),
         figures=[
             Figure.count("Reversals", reversals, f"of {counted(len(releases), 'release')} in {_WEEKS} weeks")

@@ -34,7 +34,7 @@ def plateau(window: Window, paths: Paths) -> Iterator[Finding]:
         kind="plateau",
         tone="info",
         headline=f"No progress from {first[0].version} to {last[0].version}",
-        detail=f"Too few of the best {unit}s log tool calls to tell why.",
+        detail=f"Too few of the best {unit}s record their tool calls, so the reason is unknown.",
         figures=[
             Figure.of(f"{first[0].version} passes", PASSING.estimate(first), of=unit),
             Figure.of(f"{last[0].version} passes", rate, of=unit),
@@ -66,13 +66,13 @@ def _sharing(runs: list[Seen], paths: Paths) -> Estimate:
 def _explained(flat: Finding, sharing: Estimate, runs: list[Seen], unit: str) -> Finding:
     if sharing.value is None or sharing.n < FEWEST_RUNS:
         return flat
-    figures = [*flat.figures, Figure.of(f"Best {unit}s on one sequence", sharing, of=unit)]
+    figures = [*flat.figures, Figure.of(f"Best {unit}s that share one sequence", sharing, of=unit)]
     if sharing.value >= _SHARED:
         told: dict[str, object] = {
             "cause": "converged",
             "headline": f"{flat.headline}: learning has converged",
             "detail": f"For each task type, the best {unit}s share one sequence of actions.",
-            "next_step": "Fix that sequence as a skill or a plan template. More advice will add little.",
+            "next_step": "Save that sequence as a skill or a plan template. More advice will add little.",
             "link": Link(label="See the skills", page="skills"),
         }
     else:
@@ -83,9 +83,9 @@ def _explained(flat: Finding, sharing: Estimate, runs: list[Seen], unit: str) ->
         )
         told = {
             "cause": "capped",
-            "headline": f"{flat.headline}: tools or the rubric cap it",
-            "detail": f"The best {unit}s take many different ways, and none of them wins. {lead}",
-            "next_step": "Mend the tools first."
+            "headline": f"{flat.headline}: the tools or the rubric may be the limit",
+            "detail": f"The best {unit}s use many different sequences of actions, and none dominates. {lead}",
+            "next_step": "Fix the tools first."
             if tools
             else f"Check whether a tool is missing, and whether the rubric tells good {unit}s from bad.",
             "link": flat.link if tools else Link(label="See the rubrics", page="rubrics"),

@@ -16,19 +16,19 @@ _TOO_OFTEN, _LEAST_RISE = 0.2, 0.1
 _MOST_FINDINGS = 3
 _REMEDIES = {
     "arguments": (
-        "Mostly it refused what it was given.",
+        "Most of its errors are about invalid arguments.",
         "Improve its description, or tell the agent how to call it.",
     ),
     "permission": (
-        "Mostly the agent was not allowed.",
+        "Most of its errors are about missing permissions.",
         "Check its credentials, or take it off the allowed tools.",
     ),
     "unavailable": (
-        "Mostly it was missing or switched off.",
+        "Most of its errors say that it is missing or switched off.",
         "Bring it back, or lower its weight until then.",
     ),
     "transient": (
-        "Mostly it timed out or was overloaded.",
+        "Most of its errors are transient, such as timeouts or overload.",
         "Check the service behind it. If this was an outage, mark it as an incident.",
     ),
 }
@@ -85,7 +85,7 @@ def _failing(name: str, runs: list[Seen], window: Window, comparisons: int) -> F
         return None
     errors = sum((Counter(run.tool_use[name]) for run in late), Counter[str]())
     del errors[WORKED]
-    figures = [Figure.of("Calls that failed lately", rate, of=window.unit)]
+    figures = [Figure.of("Recent calls that failed", rate, of=window.unit)]
     if len(early) >= FEWEST_RUNS:
         figures.append(Figure.of("Before that", failures.estimate(early), of=window.unit))
     return FailingTool(name, errors.most_common(1)[0][0], figures, worsened)

@@ -21,7 +21,7 @@ def unstable_scores(window: Window) -> Iterator[Finding]:
     if swings < _FEWEST_SWINGS:
         return
     involved = sorted((period for move in moves for period in move), key=PASSING.mean)
-    span, unit = "day" if daily else "stretch", window.unit
+    span, unit = "day" if daily else "period", window.unit
     yield Finding(
         kind="unstable",
         headline="Scores swing more than chance explains",
@@ -29,10 +29,10 @@ def unstable_scores(window: Window) -> Iterator[Finding]:
         figures=[
             Figure.of(f"Best {span}, {involved[-1][0].at:%b %d}", PASSING.estimate(involved[-1]), of=unit),
             Figure.of(f"Worst {span}, {involved[0][0].at:%b %d}", PASSING.estimate(involved[0]), of=unit),
-            Figure.count("Swings", swings, f"in the latest {len(periods)} {span}{'s' if daily else 'es'}"),
+            Figure.count("Swings", swings, f"in the latest {len(periods)} {span}s"),
         ],
-        next_step="Look for what differs when it is low: a tool, the model, the mix of tasks or the scorer. "
-        "Mark outages as incidents, and trust only comparisons that ran side by side.",
+        next_step="Look for what differs when the rate is low: a tool, the model, the mix of tasks or the "
+        "scorer. Mark outages as incidents, and trust only comparisons that ran side by side.",
         link=Link(label=f"Read the {unit}s", page="trajectories"),
     )
 

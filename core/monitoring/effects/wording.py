@@ -38,7 +38,9 @@ def assumption_behind(effects: Iterable[Effect]) -> str:
 
 
 def rate_in_words(rate: Rate, unit: str = "run") -> str:
-    span = f", likely {percent(rate.interval[0])} to {percent(rate.interval[1])}" if rate.interval else ""
+    span = (
+        f", 95% interval {percent(rate.interval[0])} to {percent(rate.interval[1])}" if rate.interval else ""
+    )
     return counted(rate.runs, unit) + span
 
 
@@ -48,11 +50,12 @@ def outlook(effect: Effect) -> str:
     if effect.verdict == "unmeasured":
         if effect.scored_by is None:
             return f"No {unit} has a score from the environment, a trusted judge or people."
-        return f"No scored {unit} could have gone without it, so there is nothing to compare with."
+        return f"It has not been withheld from any scored {unit}, so there is no control group."
     if effect.verdict != "unclear":
         return ""
     if effect.interval is None:
-        return f"A first figure needs about {counted(effect.more_runs or 1, f'more {unit}')}."
+        return f"A first estimate needs about {counted(effect.more_runs or 1, f'more {unit}')}."
     if effect.more_runs is None:
-        return f"The two sides are too close to say how many more {unit}s it needs."
-    return f"If the difference holds, it needs about {counted(effect.more_runs, f'more {unit}')}."
+        return f"Results with and without it are too close to say how many more {unit}s a verdict needs."
+    more = counted(effect.more_runs, f"more {unit}")
+    return f"If the difference stays as it is, a verdict needs about {more}."

@@ -119,7 +119,7 @@ def _uneven_split(rollout: Rollout, runs: Assigned, noun: str) -> list[str]:
             return [
                 f"The split differs from the plan: {rollout.label} has {percent(b / (a + b))} of "
                 f"{counted(a + b, rollout.plan.split_by(noun))} where it should have "
-                f"{percent(stage.share)}. One side's runs may be lost, relabelled or excluded, "
+                f"{percent(stage.share)}. One version's runs may be lost, relabelled or excluded, "
                 "which would bias the verdict."
             ]
     return []
@@ -150,7 +150,7 @@ def _thin_traffic(rollout: Rollout, runs: Assigned, seen: Contrast, noun: str) -
         other = "task" if noun == "run" else noun
         advice = f"Widen it, or stop it and split by {other}." if unit == "user" else "Send varied task ids."
         warnings.append(
-            f"One side has only {counted(few, unit)}, and a verdict takes {LEAST_UNITS}. {advice}"
+            f"One version has only {counted(few, unit)}, and a verdict needs {LEAST_UNITS}. {advice}"
         )
     if runs.capped:
         warnings.append(f"Only the latest {MOST_RUNS:,} {noun}s are used.")

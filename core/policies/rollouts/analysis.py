@@ -94,11 +94,12 @@ class StageReadout(TypedDict):
 
 
 class RolloutReadout(TypedDict):
-    """A rollout. `look` is its last analysis."""
+    """A rollout. `look` is its last analysis. Pass `stamp` back, to act only on the stage you read."""
 
     version: str
     baseline: str | None
     state: State
+    stamp: str
     share: float
     stages: list[StageReadout]
     plan: Annotated[dict[str, Any], shaped_as(Plan)]
@@ -124,6 +125,7 @@ def as_json(rollout: Rollout, look: Analysis) -> RolloutReadout:
         "version": rollout.label,
         "baseline": rollout.baseline,
         "state": rollout.state,
+        "stamp": rollout.stamp,
         "share": rollout.share,
         "stages": [{"share": stage.share, "since": stage.at} for stage in rollout.stages],
         "plan": rollout.plan.model_dump(),

@@ -40,9 +40,11 @@ class Plan(RiseLimits):
     @classmethod
     def _widening(cls, shares: tuple[float, ...]) -> tuple[float, ...]:
         if not 1 <= len(shares) <= 10 or [*shares] != sorted(set(shares)):
-            raise ValueError("give 1 to 10 shares, each larger than the one before")
+            raise ValueError("give 1 to 10 stages, each larger than the one before")
         if shares[0] < LEAST_SHARE or shares[-1] > MOST_SHARE:
-            raise ValueError("each is from 1% to 99% (0.01 to 0.99), as all traffic follows the last")
+            raise ValueError(
+                "each stage must be from 1% to 99% of traffic, since all traffic comes after the last"
+            )
         return shares
 
     def split_by(self, counted: str) -> str:

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Collection
+from dataclasses import dataclass
 
 from core.base import history
 from core.base.errors import InvalidError
@@ -9,6 +10,7 @@ from core.base.figures import percent
 from core.base.webhook import Event, announce
 from core.base.workspace import Access, Context
 from core.policies import draft, versions
+from core.policies.changes import Changes
 from core.policies.rollouts import store
 from core.policies.rollouts.analysing import analyse, analysis_of, metric_of
 from core.policies.rollouts.analysis import Analysis, last_analysis, store_analysis
@@ -20,6 +22,20 @@ from core.runs import exclusions
 from core.runs.reasons import checked_reason
 from core.runs.store import last_key
 from db.tables.rollouts import RolloutRow, StageRow
+
+
+@dataclass(frozen=True)
+class Stopped:
+    """What became of a stopped rollout's changes."""
+
+    returned: Changes
+    not_returned: Changes
+
+    def __str__(self) -> str:
+        if not self.not_returned:
+            return "Its changes are back in the draft."
+        back = f"Back in the draft: {self.returned}. " if self.returned else ""
+        return f"{back}Not put back, because of a newer edit or a retirement: {self.not_returned}."
 
 
 def start(
@@ -52,34 +68,51 @@ def start(
     return rollout
 
 
-def widen(ctx: Context, label: str, reason: str, share: float | None = None) -> Rollout:
-    """Widen a rollout to `share`, or else to the plan's next. Those who have the new version keep it."""
-    reason, rollout = checked_reason(ctx, reason), store.still_running(ctx, label)
+def widen(
+    ctx: Context, label: str, reason: str, share: float | None = None, *, seen: str | None = None
+) -> Rollout:
+    """Widen a rollout to `share`, or else to the plan's next. Those who have the new version keep it.
+
+    Here and below, the rollout's `stamp` may be passed as `seen`, to refuse if its stage has changed since.
+    """
+    rollout, reason = store.still_running(ctx, label, seen), checked_reason(ctx, reason)
     share = rollout.next_share if share is None else share
     if share is None:
         raise InvalidError(f"{label} is in its last stage. Promote it, or name a wider share.")
     if not rollout.share < share <= MOST_SHARE:
         raise InvalidError(
-            f"The share must be over the present {percent(rollout.share)}, "
+            f"The new share must be more than the current {percent(rollout.share)}, "
             f"and at most {percent(MOST_SHARE)}. For all traffic, promote it."
         )
     _record(ctx, rollout, "rollout.widened", f"Widened {label} to {percent(share)} of traffic", reason)
     return _begin_stage(ctx, rollout.key, label, share)
 
 
-def promote(ctx: Context, label: str, reason: str) -> None:
-    reason, rollout = checked_reason(ctx, reason), store.still_running(ctx, label)
+def promote(ctx: Context, label: str, reason: str, *, seen: str | None = None) -> None:
+    rollout, reason = store.still_running(ctx, label, seen), checked_reason(ctx, reason)
     store.close(ctx, rollout, "promoted", reason)
     versions.switch(ctx, versions.released(ctx, label))
     _record(ctx, rollout, "rollout.promoted", f"Promoted {label} to all traffic", reason)
 
 
-def stop(ctx: Context, label: str, reason: str) -> None:
-    """End a rollout without a verdict. Unlike those of a rollback, its changes return to the draft."""
-    reason, rollout = checked_reason(ctx, reason), store.still_running(ctx, label)
+def roll_back(ctx: Context, label: str, reason: str, *, seen: str | None = None) -> None:
+    """Roll back a version that is still rolling out. One that was promoted meanwhile is left alone."""
+    store.still_running(ctx, label, seen)
+    versions.roll_back(ctx, label, reason)
+
+
+def stop(ctx: Context, label: str, reason: str, *, seen: str | None = None) -> Stopped:
+    """End a rollout without a verdict. Its changes return to the draft, unless that has newer ones."""
+    rollout, reason = store.still_running(ctx, label, seen), checked_reason(ctx, reason)
     store.close(ctx, rollout, "stopped", reason)
-    draft.return_changes(ctx, versions.diff(ctx, rollout.baseline, label))
-    _record(ctx, rollout, "rollout.stopped", f"Stopped the rollout of {label}", reason)
+    draft.return_changes(ctx, changes := versions.diff(ctx, rollout.baseline, label))
+    # A version drops what was retired before it, which is no change to bring back.
+    made = Changes(changes.edits, [swap for swap in changes.swaps if swap.after])
+    stopped = Stopped(*made.split_by(draft.read(ctx).changes))
+    summary = f"Stopped the rollout of {label}"
+    summary += f". {stopped}".removesuffix(".") if stopped.not_returned else ""
+    _record(ctx, rollout, "rollout.stopped", summary, reason)
+    return stopped
 
 
 def steer(access: Access) -> Analysis | None:

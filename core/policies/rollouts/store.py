@@ -8,8 +8,9 @@ from sqlalchemy import ColumnElement
 from sqlmodel import col, select
 
 from core.base.errors import ConflictError, NotFoundError
-from core.base.text import opening
+from core.base.text import digest, opening
 from core.base.workspace import Context, Workspace
+from core.policies.decisions import overtaken
 from core.policies.rollouts.plan import Plan
 from db.columns import now
 from db.tables.base import ProjectRow
@@ -59,6 +60,11 @@ class Rollout:
         return self.plan.share_after(self.share)
 
     @property
+    def stamp(self) -> str:
+        """A fingerprint of its state and stage. Passed back as `seen`, it refuses a stale request."""
+        return digest([self.key, self.state, self.stages[-1].key])
+
+    @property
     def against(self) -> str:
         return self.baseline or _NO_VERSION
 
@@ -88,12 +94,14 @@ def get(ctx: Context, label: str) -> Rollout:
     raise NotFoundError(f'This project has no rollout of a version "{opening(label, 100)}".')
 
 
-def still_running(ctx: Context, label: str) -> Rollout:
+def still_running(ctx: Context, label: str, seen: str | None = None) -> Rollout:
     rollout = get(ctx, label)
     if rollout.state != "running":
         raise ConflictError(
             f"The rollout of {label} has ended: it was {rollout.state} by {rollout.ended_by}."
         )
+    if seen not in (None, rollout.stamp):
+        raise overtaken(ctx)
     return rollout
 
 

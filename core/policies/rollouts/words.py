@@ -17,16 +17,16 @@ from core.stats.contrast import Contrast
 STANDINGS: dict[GuardrailStatus, str] = {
     "fine": "no sign of harm",
     "suspect": "may be worse",
-    "breached": "shown worse",
+    "breached": "clearly worse",
     "unknown": "too few {}",
 }
 _WANT_RUNS = ("too few runs", "unclear", "type unclear")
 _AUDITING: dict[str, str] = {
     **dict.fromkeys(
         ("audit needed", "audit open"),
-        "A version can learn to please a judge, so it waits for a blind audit of {runs} from both sides.",
+        "A judge can be biased towards a version, so people must first score a blind audit of {runs}.",
     ),
-    "corrected unclear": "That does not rule out a loss yet. More {runs} will narrow the range.",
+    "corrected unclear": "That does not rule out a loss yet. More {runs} will narrow the interval.",
     "audit unclear": f"After {MOST_AUDITS} audits a loss is still not ruled out, so a person must decide.",
 }
 _HARMS = {
@@ -85,13 +85,13 @@ def finding(rollout: Rollout, decision: Decision, metric: Metric, evidence: Evid
     loss = (plan.type_tolerance if check.task_type else plan.tolerance) * evidence.score.reach
     size = f"{loss * 100:g} points" if metric.scale.binary else figures.number(loss)
     why = {
-        "too few runs": f"Each side needs {plan.least_runs:,} scored {runs} first.",
-        "suspicion": f"That may be chance, so it neither widens nor rolls back until more {runs} tell.",
-        "flawed traffic": "It will not widen by itself, but is still rolled back if it is shown worse.",
-        "stage unfinished": f"This stage has {evidence.stage_runs:,} of its {plan.stage_runs:,} "
-        f"scored {runs}.",
+        "too few runs": f"Each version needs {plan.least_runs:,} scored {runs} first.",
+        "suspicion": f"That may be chance, so the rollout stays at this stage until there are more {runs}.",
+        "flawed traffic": "It will not widen automatically, but is still rolled back if it is clearly worse.",
+        "stage unfinished": f"This stage needs {plan.stage_runs:,} scored {runs}, "
+        f"and has {evidence.stage_runs:,} so far.",
         "too few ratings": f"It has {counted(rated.runs_b, 'rating')}, and {rollout.against} has "
-        f"{rated.runs_a:,}. It is promoted once each has {plan.least_ratings:,}, or when you say.",
+        f"{rated.runs_a:,}. It is promoted once each has {plan.least_ratings:,}, or when you promote it.",
         "no harm": "No guardrail shows harm.",
         "unclear": f"A loss of more than {size} is not ruled out yet.",
         "type unclear": f"A loss of more than {size} on this task type is still possible.",
@@ -121,7 +121,7 @@ def standing(rollout: Rollout) -> str:
 
 
 def columns(rollout: Rollout) -> list[str]:
-    return ["Measure", rollout.against, rollout.label, "Range of the difference", "Standing"]
+    return ["Measure", rollout.against, rollout.label, "Difference (95% interval)", "Status"]
 
 
 def row(reading: Reading, look: Analysis) -> list[str]:
@@ -149,14 +149,14 @@ def row(reading: Reading, look: Analysis) -> list[str]:
 def counts(rollout: Rollout, look: Analysis) -> str:
     """What the figures rest on, and what they leave out."""
     pending, hours, unit = look.a.pending + look.b.pending, rollout.plan.wait_hours, look.unit
-    waiting = f", or under {hours:g} h old" if hours else ""
+    waiting = f", or less than {hours:g} hours old" if hours else ""
     lines = [
         f"Scored by {look.source}." if look.source else "",
-        "It is promoted by itself only once a blind audit has corrected that." * look.needs_audit,
-        f"Each {rollout.plan.split_by(unit)} counts once in a stage, "
-        "and the sides are compared within stages.",
+        "Automatic promotion waits for a blind audit of those scores." * look.needs_audit,
+        f"Each {rollout.plan.split_by(unit)} counts once in each stage, "
+        "and the versions are compared stage by stage.",
         "A conversation counts once it has ended." * (unit == "conversation"),
-        "Ratings can hold it up or roll it back, and never promote it." * rollout.plan.ratings,
+        "Bad ratings can pause or roll back the rollout. Good ones never promote it." * rollout.plan.ratings,
         f"Pending: {counted(pending, unit)} without an outcome{waiting}." if pending else "",
         left_out_note(look.excluded, unit=unit),
         f"Left out {counted(look.unassigned, unit)} that the rollout did not assign."
@@ -182,5 +182,5 @@ def _measured(check: Check, metric: Metric) -> str:
     words = f"{name[0].upper()}{name[1:]}{scorer}: {show(found.b)} in {count}, "
     words += f"against {show(found.a)} in {found.runs_a:,}."
     if check.gap.interval:
-        words += f" The difference is likely {report.span(check.gap.interval, show)}."
+        words += f" The 95% confidence interval of the difference is {report.span(check.gap.interval, show)}."
     return words

@@ -33,6 +33,7 @@ def test_reading_the_definition_helps_and_losing_the_tool_hurts(demo):
 
 def test_there_is_something_to_do(demo):
     with demo.read() as ctx:
+        assert agenda(ctx)[0].headline == "Scores fell after v3 replaced v2"
         assert {item.page for item in agenda(ctx)} >= {"versions", "audit", "experiences"}
         assert [standing(ctx, JUDGE, name).trust for name in ("success", "grounding")] == [
             "trusted",

@@ -90,6 +90,8 @@ def test_trying_leaves_the_draft_alone_and_dismissing_holds(access, send, client
         casesets.save(ctx, "orders", [Case(task="Where is my parcel?", expected="On its way")])
     [one] = suggested(access)
     trial = client.post(f"/adjustments/{one.id}/try", json={"cases": "orders"}).json()["trial"]
+    again = client.post(f"/adjustments/{one.id}/try", json={"cases": "orders"})
+    assert (again.status_code, f"in trial {trial}" in again.text) == (409, True)
     with access.read() as ctx:
         assert [change.after for change in get_trial(ctx, trial).design.changes] == [{"search": 0.5}]
         assert not draft.read(ctx).changes

@@ -10,8 +10,11 @@ from core.audits import store as audits
 from core.base.errors import ConflictError
 from core.guidance.assignment import assign
 from core.guidance.matching import Task
-from core.policies import falls, report, versions
+from core.policies import report, versions
 from core.policies.comparison import compare
+from core.policies.falls import sustained
+from core.policies.falls.reviewing import review_falls
+from core.policies.falls.store import open_falls
 from core.policies.performance import performance, tool_use
 from core.policies.rollouts import steering, store, words
 from core.policies.rollouts.analysing import metric_of
@@ -54,15 +57,16 @@ def test_performance_and_comparison(access, send, command):
 
 
 def test_a_fall(access, send, monkeypatch):
-    monkeypatch.setattr(falls, "LEAST_RUNS", 100)
+    monkeypatch.setattr(sustained, "LEAST_RUNS", 100)
     turns = []
     for day, n in product(range(6), range(17)):
         start, passed = now() - timedelta(days=7 - day), n < (16 if day < 3 else 4)
         turns += talk(f"{day}-{n}", start=start, outcomes=(1, int(passed), 1), steps=[])[:2]
     send(*turns)
     count(access)
+    review_falls(access)
     with access.read() as ctx:
-        assert "24% in 34 conversations. Before, it was 94% in 51." in falls.find_fall(ctx).detail
+        assert "from 94% in 51 conversations before to 24% in 51 since." in open_falls(ctx)[0].detail
 
 
 def test_a_rollout_with_its_guardrails_and_its_audit(access, send):

@@ -1,4 +1,4 @@
-"""Customers' ratings are compared and may guard a rollout. They promote nothing."""
+"""Customers' ratings are compared and may guard a rollout. They never promote."""
 
 import json
 
@@ -67,7 +67,7 @@ def test_two_versions_are_compared_with_how_many_rated(send, client, command):
     for asked in (["--source", "customer"], ["--dimension", "rating"]):
         named = json.loads(command("compare", "a", "b", *asked, "--json").stdout)
         assert (named["verdict"], named["interval"]) == ("worse", ratings["good"]["interval"])
-        assert "promote nothing" in named["warning"]
+        assert "never promote" in named["warning"]
 
 
 def test_one_customers_many_ratings_count_once_and_none_are_no_zero(send, client):

@@ -241,6 +241,55 @@ def test_stopping_returns_changes_and_a_rollback_remembers_them(access):
         assert taken_back(ctx).content(revision.content | {"advice": "Another way."}) is None
 
 
+def test_stopping_says_which_changes_a_newer_edit_replaced(access, client):
+    act(access, draft.edit, draft.PolicyEdit(settings={"top_k": 2}))
+    begin(access, first=None)
+    act(access, draft.edit, draft.PolicyEdit(prompt="newer"))
+    stopped = client.post("/rollouts/v1/stop", json={"reason": "Not now"}).json()
+    assert (stopped["returned"], stopped["not_returned"]) == (["setting:top_k"], ["prompt"])
+    assert client.get("/draft").json()["prompt"] == "newer"
+    assert "Not put back, because of a newer edit or a retirement: prompt" in client.get("/history").text
+    begin(access, first=None)
+    assert str(act(access, steering.stop, "v2", "Nor now")) == "Its changes are back in the draft."
+
+
+@pytest.mark.parametrize("action", ["widen", "promote", "stop"])
+def test_steering_applies_only_to_the_stage_that_was_read(access, client, action):
+    begin(access, shares=[0.1, 0.2, 0.5])
+    asked = {"reason": "Mine", "stamp": client.get("/rollouts/v2").json()["stamp"]}
+    act(access, steering.widen, "v2", "Theirs")
+    refused = client.post(f"/rollouts/v2/{action}", json=asked)
+    assert refused.status_code == 409
+    assert "reviewer-1 acted first: Widened v2 to 20% of traffic" in refused.text
+    assert [client.get("/rollouts/v2").json()[name] for name in ("state", "share")] == ["running", 0.2]
+
+
+def test_a_rollback_applies_only_to_what_was_served_when_it_was_read(access, client):
+    begin(access)
+    asked = {"reason": "Mine", "stamp": client.get("/versions/v2").json()["stamp"]}
+    act(access, steering.promote, "v2", "Theirs")
+    assert client.post("/versions/v2/rollback", json=asked).status_code == 409
+    with pytest.raises(ConflictError, match="it was promoted"):
+        act(access, steering.roll_back, "v2", "Mine")
+    assert states(access) == {"v1": "replaced", "v2": "live"}
+
+
+def test_a_rollback_never_makes_the_rolling_version_live(access):
+    begin(access)
+    with pytest.raises(InvalidError, match="v2 is still rolling out"), access.write() as ctx:
+        versions.roll_back(ctx, "v1", "Skip ahead", to="v2")
+    assert states(access) == {"v1": "live", "v2": "rolling out"}
+
+
+def test_an_ended_version_is_listed_with_who_ended_it_and_why(access):
+    begin(access)
+    act(access.workspace.access(access.project, "reviewer-2"), versions.roll_back, "v1", "It leaks")
+    second, first = act(access, versions.listing)
+    assert (first.released_by, first.reason) == ("reviewer-1", "The first")
+    assert (first.ended_by, first.end_reason) == ("reviewer-2", "It leaks")
+    assert second.end_reason == "It is built on v1, which was rolled back."
+
+
 def test_rolling_back_the_baseline_stops_the_rollout(access):
     begin(access, shares=[0.99])
     with Receiver(access):

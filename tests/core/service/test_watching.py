@@ -7,9 +7,10 @@ from core.base import webhook
 from core.llm import budget
 from core.mining.job import last_mining_job
 from core.monitoring.agenda import agenda
+from core.monitoring.diagnosing import diagnosis
 from core.monitoring.notices import announce_notices
 from core.policies import draft, versions
-from core.policies.falls import open_fall
+from core.policies.falls.store import open_falls
 from core.runs import exclusions
 from core.service.watching import check_for_fall
 from db.columns import clock_set_to, now
@@ -49,14 +50,15 @@ def fallen(access, send):
     )
 
 
-def test_a_sustained_fall_alerts_once_and_starts_mining(access, fallen, events):
+def test_a_fall_alerts_once_and_starts_mining_even_if_a_page_found_it(access, fallen, events):
+    diagnosis(access)
     for _ in range(2):
         check_for_fall(access)
     with access.write() as ctx:
-        assert agenda(ctx)[0].headline == "v2 has done worse for 3 days"
+        assert agenda(ctx)[0].headline == "Scores fell after v2 replaced v1"
         assert last_mining_job(ctx).automatic
         versions.roll_back(ctx, "v2", "It fell")
-        assert open_fall(ctx) is None
+        assert open_falls(ctx) == []
     check_for_fall(access)
     assert events() == ["version.fell", "version.rolled_back"]
 
@@ -64,14 +66,14 @@ def test_a_sustained_fall_alerts_once_and_starts_mining(access, fallen, events):
 def test_an_incident_clears_the_alert_and_lifting_it_is_no_news(access, fallen, events):
     check_for_fall(access)
     with access.write() as ctx:
-        marked = exclusions.mark(ctx, exclusions.Marking(since=days_ago(3.5)), "The database was down")
+        marked = exclusions.mark(ctx, exclusions.Marking(since=days_ago(4.5)), "The database was down")
     check_for_fall(access)
     with access.write() as ctx:
-        assert open_fall(ctx) is None
+        assert open_falls(ctx) == []
         exclusions.lift(ctx, marked.id, "It was not")
     check_for_fall(access)
     with access.read() as ctx:
-        assert (open_fall(ctx).version, events()) == ("v2", ["version.fell"])
+        assert (open_falls(ctx)[0].version, events()) == ("v2", ["version.fell"])
 
 
 def test_audits_trust_and_the_budget_are_each_announced_once(access, send, events):
