@@ -1,5 +1,7 @@
 """What a given task would be handed, and why each near miss was left out."""
 
+import re
+
 import streamlit as st
 
 from core.base.errors import VetloopError
@@ -22,7 +24,7 @@ def show_retrieval() -> None:
     scope = {
         name: column.text_input(
             labels.FIELDS[name], key=name, bind="query-params", max_chars=500, placeholder="None"
-        )
+        ).strip()
         for name, column in zip(SCOPE, columns, strict=True)
     }
     features = stating.text_input(
@@ -35,14 +37,14 @@ def show_retrieval() -> None:
         max_chars=500,
         placeholder="None",
         help="The id of a real conversation, to try the task as its next turn.",
-    )
+    ).strip()
     if not task.strip():
         text.note("This asks the live version, as your agent would. It is not logged as a call.")
         return
     try:
         with st.spinner("Retrieving"):
             found = explain(
-                access(), Task(task=task, features=read_features(features.replace(";", "\n")), **scope)
+                access(), Task(task=task, features=read_features(re.sub("[;；]", "\n", features)), **scope)
             )
     except VetloopError as error:
         text.answer("This cannot be tried", str(error), "bad")
