@@ -58,5 +58,8 @@ def _ask_change(names: list[str]) -> None:
             reason = edit.ask(st.text_input, "What changed", "", placeholder="For whoever rechecks")
         text.note("Everything that depends on it stops being served at once.")
         asked = edit.submitted("Report the change", primary=False)
-    if asked and edit.attempt(lambda ctx: facts.report_change(ctx, name, version, reason), str):
+    if not asked:
+        return
+    change = edit.attempt(lambda ctx: facts.report_change(ctx, name, version, reason), str)
+    if change:
         st.rerun()
