@@ -55,7 +55,7 @@ def _show_entries(ctx: Context, wanted: history.HistoryFilter, page: int, pages:
         with ctx.access.read() as later:
             return history.as_csv(later, wanted)
 
-    table = st.container()
+    table = st.container(key="history-entries")
     with st.container(horizontal=True, horizontal_alignment="distribute"):
         if pages > 1:
             st.session_state[_PAGE] = page
@@ -83,17 +83,14 @@ def _show_entries(ctx: Context, wanted: history.HistoryFilter, page: int, pages:
 
 
 def _filters(choices: history.HistoryChoices) -> history.HistoryFilter:
-    search, *selects, dates = st.columns([3, 2, 2, 2, 3])
-    with search:
-        words = type_filter("Search", "q", "In summaries and reasons")
     offered = {"subject": choices.subjects, "action": choices.actions, "who": choices.actors}
-    chosen = []
-    for column, (name, options) in zip(selects, offered.items(), strict=True):
-        with column:
-            chosen.append(choose_filter(name.title(), name, options))
-    with dates:
-        since, until = choose_period("Dates", "dates")
-    subject, action, actor = chosen
+    with st.container(horizontal=True):
+        words = type_filter("Search", "q", "In summaries and reasons")
+        subject, action, actor = (
+            choose_filter(name.title(), name, options) for name, options in offered.items()
+        )
+        with st.container(width=235):
+            since, until = choose_period("Dates", "dates")
     return history.HistoryFilter(subject, None, action, actor, since, until, words)
 
 

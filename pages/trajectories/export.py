@@ -77,4 +77,4 @@ def _show_command(filters: Filters) -> None:
         f"--{name.replace('_', '-')}={shlex.quote(str(value))}" for name, value in options.items() if value
     ]
     words += ["--conversations"] * (wanted.unit == "conversation") + ["--background"] * wanted.background
-    st.code(f"vetloop export runs {' '.join(words)} > runs.jsonl", "bash", wrap_lines=True)
+    st.code(f"vetloop export runs {' '.join(words)} > runs.jsonl", None, wrap_lines=True)

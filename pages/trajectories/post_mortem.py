@@ -9,12 +9,13 @@ from markupsafe import Markup
 from core.base.text import opening
 from core.mining.members import group_of_run
 from core.mining.words import FAULTS
-from core.runs.post_mortems import LONGEST_CAUSE, Blame, PostMortem
+from core.runs.post_mortems import BY_A_MODEL, LONGEST_CAUSE, Blame, PostMortem
 from core.trajectories.run_review import OpenRun, review_post_mortem
 from core.trajectories.step_numbers import as_the_page_counts
 from pages.trajectories.surface import anchor, surface
 from pages.widgets import links, text
-from pages.widgets.session import decide, last_shown, locked, reading
+from pages.widgets.editing import Edit
+from pages.widgets.session import decide, locked, reading
 from pages.widgets.trajectory import steps
 from pages.widgets.trajectory.values import fold
 
@@ -25,40 +26,49 @@ _BLOCK = Markup(
 
 
 def show_post_mortem(opened: OpenRun, said: PostMortem) -> None:
-    seen = last_shown(f"_post-mortem {opened.id}", said.stamp)
-    review = partial(review_post_mortem, run_id=opened.id, step=None, seen=seen)
+    review = partial(review_post_mortem, run_id=opened.id, step=None, seen=said.stamp)
+    edit = Edit(f"post-mortem {opened.id}")
     words, actions = st.columns([77, 23])
     with words:
         surface(_in_words(opened, said), "post-mortem")
     with actions:
+        # The key holds the stamp, so that a click confirms only the words that were shown.
         if said.status == "suggested" and st.button(
-            "Confirm the post-mortem", icon=":material/check:", width="stretch", disabled=locked()
+            "Confirm the post-mortem",
+            f"confirm {opened.id} {said.stamp}",
+            icon=":material/check:",
+            width="stretch",
+            disabled=locked(),
         ):
             decide(partial(review, cause=None, fault=None), "The post-mortem is confirmed.")
-        with (
-            st.popover("Correct it", width="stretch", disabled=locked()),
-            st.form(f"correct {opened.id}", border=False),
-        ):
-            cause = st.text_area(
-                "What went wrong", said.cause, max_chars=LONGEST_CAUSE, key=f"_cause {opened.id}"
+        with st.popover("Correct it", width="stretch", disabled=locked(), key=edit.key("popover")):
+            shown = _cause_as_shown(opened, said)
+            cause = edit.ask(st.text_area, "What went wrong", shown, max_chars=LONGEST_CAUSE)
+            fault = edit.ask(
+                st.radio, "At fault", said.fault, options=get_args(Blame), format_func=FAULTS.get
             )
-            faults = get_args(Blame)
-            fault = st.radio(
-                "At fault", faults, faults.index(said.fault), FAULTS.__getitem__, key=f"_fault {opened.id}"
-            )
-            if st.form_submit_button("Save the correction", type="primary", disabled=locked()):
-                decide(
-                    partial(review, cause=cause, fault=fault), "Saved. The next pass sorts it by your words."
+            if edit.submitted("Save the correction", by=None if said.by == BY_A_MODEL else said.by):
+                edit.decide(
+                    partial(review, cause=None if cause.strip() == shown else cause, fault=fault),
+                    "Saved. Your words will be used the next time that failures are grouped.",
                 )
+        if edit.unsaved:
+            text.note("Your correction is not saved yet.")
         if opened.tree:
-            text.note("To move it, choose another step and press “It went wrong here”.")
+            text.note("To blame another step, choose it under Steps and press “It went wrong here”.")
+
+
+def _cause_as_shown(opened: OpenRun, said: PostMortem) -> str:
+    """A person counts the steps as the page does, and a model does not."""
+    by_a_person = said.status == "corrected" and not said.should_have
+    return said.cause if by_a_person else as_the_page_counts(opened.run, said.cause)
 
 
 def _in_words(opened: OpenRun, said: PostMortem) -> Markup:
     with reading() as ctx:
         group = group_of_run(ctx, opened.listed.row.key)
     counted = partial(as_the_page_counts, opened.run)
-    cause = said.cause if said.status == "corrected" else counted(said.cause)
+    cause = _cause_as_shown(opened, said)
     numbered = {node.ref: (place, node) for place, node in enumerate(opened.tree, 1)}
     headline = Markup("What went wrong")
     if said.step in numbered:

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
 from uuid import uuid4
 
 import streamlit as st
 from markupsafe import Markup
 
 from core.base.text import opening
-from core.base.workspace import Context
 from core.runs.tree import Node
 from core.scoring.feedback import RATING
 from core.scoring.scales import Dimension
@@ -16,19 +16,21 @@ from core.trajectories.run_list import Yardstick
 from core.trajectories.run_review import OpenRun, StoredScore, score_run
 from pages.trajectories.surface import surface
 from pages.widgets import text
-from pages.widgets.session import decide, locked
+from pages.widgets.editing import Edit
 from pages.widgets.text import badge, joined, plain
 from pages.widgets.trajectory import steps
 
-_SUBMISSION = "_score_submission"
 _MOST_SHOWN = 100
 
 
 def show_scores(opened: OpenRun, node: Node | None) -> None:
     if opened.hidden:
         return
-    with st.popover("Add a score", icon=":material/add:", width="stretch", key=f"score {_submission()}"):
-        _form(opened, node)
+    edit = Edit(f"score {opened.id}")
+    with st.popover("Add a score", icon=":material/add:", width="stretch", key=edit.key("popover")):
+        _form(opened, node, edit)
+    if edit.unsaved:
+        text.note("Your score is not saved yet.")
     measures = opened.dimensions, opened.yardstick
     if node and (of_step := [score for score in opened.scores if score.step == node.ref]):
         list_scores(of_step, *measures, "Scores of this step")
@@ -77,35 +79,43 @@ def _value(dimension: Dimension, yardstick: Yardstick, source: str, value: float
     return badge(scale.show(value) if scale.binary else of_scale, "good" if scale.passes(value) else "bad")
 
 
-def _submission() -> str:
-    """The id of the form's submission.
-
-    It stays the same until a score is saved, so that a double click saves it once.
-    """
-    return str(st.session_state.setdefault(_SUBMISSION, uuid4().hex))
-
-
-def _form(opened: OpenRun, node: Node | None) -> None:
-    key = f"{opened.id} {_submission()}"
-    name = st.selectbox("Dimension", [*opened.dimensions], key=f"dimension {key}")
+def _form(opened: OpenRun, node: Node | None, edit: Edit) -> None:
+    name = edit.ask(st.selectbox, "Dimension", next(iter(opened.dimensions)), options=[*opened.dimensions])
     scale = opened.dimensions[name].scale
-    with st.form(f"form {key}", border=False):
-        label, value_key = plain(f"Score ({scale})"), f"value {name} {key}"
-        value: float | None
-        if scale.whole:
-            value = st.segmented_control(label, scale.levels, format_func=scale.show, key=value_key)
-        else:
-            value = st.number_input(label, scale.low, scale.high, None, key=value_key)
-        reason = st.text_input("Why", key=f"reason {key}", max_chars=2000, placeholder="Optional")
-        step = node.ref if node and st.checkbox("For this step only", key=f"step {key}") else None
-        text.note("You chose it yourself, so the score stays out of the judge's calibration.")
-        submitted = st.form_submit_button("Save score", type="primary", disabled=locked())
-    if submitted and value is None:
+    ask = partial(edit.ask, label=plain(f"Score ({scale})"), stored=None, name=f"value {name} {scale}")
+    value: float | None
+    if scale.whole:
+        value = ask(st.segmented_control, options=scale.levels, format_func=scale.show)
+    else:
+        value = ask(st.number_input, min_value=scale.low, max_value=scale.high, value=None)
+    reason = edit.ask(st.text_input, "Why", "", max_chars=2000, placeholder="Optional")
+    step = _choose_scope(opened, node, edit)
+    submitted = edit.submitted("Save score")
+    text.note("You chose this run yourself, so the score is not used to calibrate the judge.")
+    if not submitted:
+        return
+    if value is None:
         text.answer("Choose a score first", tone="warn")
-    elif submitted and value is not None:
+        return
+    # It lasts as long as the edit, so that a double click saves the score once.
+    submission = edit.kept("submission", uuid4().hex)
+    edit.decide(
+        lambda ctx: score_run(ctx, opened.id, name, value, submission=submission, reason=reason, step=step),
+        "Score saved.",
+    )
 
-        def save(ctx: Context) -> None:
-            score_run(ctx, opened.id, name, value, submission=_submission(), reason=reason, step=step)
-            del st.session_state[_SUBMISSION]
 
-        decide(save, "Score saved.")
+def _choose_scope(opened: OpenRun, node: Node | None, edit: Edit) -> str | None:
+    """Ask whether the score is for one step. That step stays chosen while the reviewer reads others."""
+    refs = {st.session_state.get(edit.key("For")), node and node.ref}
+    labels = {"": f"The whole {opened.yardstick.unit}"} | {
+        one.ref: plain(f"Step {number:,}, {steps.title(one.step)}")
+        for number, one in enumerate(opened.tree, 1)
+        if one.ref in refs
+    }
+    if len(labels) == 1:
+        return None
+    return (
+        edit.ask(st.radio, "For", "", options=[*labels], format_func=labels.__getitem__, horizontal=True)
+        or None
+    )
