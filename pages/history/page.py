@@ -14,7 +14,6 @@ from pages.widgets.period import choose_period
 from pages.widgets.session import reading
 
 _PAGE_SIZE = 50
-_PAGE = "_history_page"
 # Where each kind of subject is shown, and the parameter that names it there.
 _SHOWN_ON = {
     "experience": ("experiences", "experience"),
@@ -58,10 +57,7 @@ def _show_entries(ctx: Context, wanted: history.HistoryFilter, page: int, pages:
     table = st.container(key="history-entries")
     with st.container(horizontal=True, horizontal_alignment="distribute"):
         if pages > 1:
-            st.session_state[_PAGE] = page
-            st.pagination(
-                pages, key=_PAGE, on_change=lambda: st.query_params.update(page=st.session_state[_PAGE])
-            )
+            _choose_page(page, pages)
         st.download_button(
             "Download CSV", sheet, "history.csv", icon=":material/download:", on_click="ignore"
         )
@@ -80,6 +76,14 @@ def _show_entries(ctx: Context, wanted: history.HistoryFilter, page: int, pages:
             ),
             widths=["9rem", "11rem", "50%"],
         )
+
+
+def _choose_page(page: int, pages: int) -> None:
+    # The URL decides. With the page in its key, the control starts afresh whenever that changes.
+    key = f"_history page {page}"
+    st.pagination(
+        pages, default=page, key=key, on_change=lambda: st.query_params.update(page=st.session_state[key])
+    )
 
 
 def _filters(choices: history.HistoryChoices) -> history.HistoryFilter:
