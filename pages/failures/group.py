@@ -144,7 +144,9 @@ def _show_members(group: Group, unit: str) -> None:
         members = members_of(ctx, group.key, MOST_LISTED, (page - 1) * MOST_LISTED)
     note_shown(access(), [member.run_id for member in members])
     with listing:
-        curating.show_moving(group, members, unit)
+        with st.container(horizontal=True, vertical_alignment="center"):
+            curating.show_moving(group, members, unit)
+            links.link("Filter and export them in Trajectories", "trajectories", cause=group.key)
         _show_table(members, unit)
         if pages == 1 and (hidden := group.runs - sum(not one.left_out for one in members)) > 0:
             text.note(f"Not listed: {counted(hidden, unit)} that an audit hides from you.")

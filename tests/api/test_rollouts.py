@@ -5,7 +5,9 @@ def test_a_rollout_by_hand(client):
     assert (started["share"], started["baseline"], started["look"]["more_runs"]) == (0.1, None, None)
     why = {"reason": "So be it"}
     assert client.post("/rollouts/团队/1/widen", json=why).json()["share"] == 0.25
-    assert "more than the current 25%" in client.post("/rollouts/团队/1/widen", json=why | {"share": 0.2}).text
+    assert (
+        "more than the current 25%" in client.post("/rollouts/团队/1/widen", json=why | {"share": 0.2}).text
+    )
     assert client.post("/rollouts/团队/1/promote", json=why).json()["state"] == "promoted"
     assert client.post("/rollouts/团队/1/stop", json=why).status_code == 409
     assert [one["version"] for one in client.get("/rollouts").json()] == ["团队/1"]

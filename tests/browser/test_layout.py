@@ -30,7 +30,7 @@ def test_no_word_is_broken_on_a_laptop_or_a_phone(access, send, visit):
         ("experiences", {"experience": release(access)}),
         ("versions", {"a": "old", "b": "new"}),
         ("trajectories", {}),
-        ("trajectories", {"run": "old-1", "against": "new-1"}),
+        ("trajectories", {"run": "old-1", "other": "new-1"}),
     ]
     for name, parameters in views:
         page = visit(name, **parameters)
