@@ -1,12 +1,25 @@
 """GET /v1/agreement and /v1/estimate."""
 
+from typing import Annotated
+
+from fastapi import Query
+
 from api.routing import Reader, Router
 from core.audits.calibration import calibrations
 from core.audits.estimate import DEFAULT_MARGIN
+from core.audits.margins import read_margin
 from core.audits.readouts import AgreementReadout, EstimateReadout, estimate_readout
 from core.policies.performance import reported_rate
 
 router = Router(tags=["calibration"])
+
+Margin = Annotated[
+    str,
+    Query(
+        description="The margin of error to count labels for: percentage points of the scale, "
+        "such as 2.5 or 0.5%, or a share below 1, such as 0.025."
+    ),
+]
 
 
 @router.get("/agreement")
@@ -29,16 +42,17 @@ def get_estimate(
     version: str | None = None,
     audit: int | None = None,
     judge: str | None = None,
-    margin: float = DEFAULT_MARGIN,
+    margin: Margin = str(DEFAULT_MARGIN),
 ) -> EstimateReadout:
-    """Estimate the true rate from blind labels and the judge together.
+    """Estimate the true rate from the audits' blind labels, helped by a judge's scores if there are any.
 
     `estimate` is the corrected mean score, and `pass_rate` has the same figures for the share of runs that
-    pass. `labels_for_margin` is the total number of labels needed for a precision of `margin`, as a share of
-    the scale. `range_with_skips` is people's figure if all skipped runs had the lowest value, and if all had
-    the highest. `note` says why the figure is unknown or the judge was not used. Beyond 100,000 runs (5,000
-    on a page), the judge's mean comes from a sample, and the interval is widened to match.
+    pass. `labels_for_margin` is the total number of labels needed for `margin`, which the reply gives as a
+    share of the scale. `range_with_skips` is people's figure if all skipped runs had the lowest value, and if
+    all had the highest. `note` says why the figure is unknown or the judge was not used. Beyond 100,000 runs
+    (5,000 on a page), the judge's mean comes from a sample, and the interval is widened to match.
     """
+    wanted = read_margin(margin)
     with caller.read() as ctx:
         rate = reported_rate(ctx, dimension=dimension, version=version, audit=audit, judge=judge)
-    return estimate_readout(rate, margin)
+    return estimate_readout(rate, wanted)

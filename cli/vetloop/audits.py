@@ -26,7 +26,9 @@ def draw(
         list[str] | None, typer.Option(help="version, task_type or judge_score. Repeatable.")
     ] = None,
     oversample: Annotated[float, typer.Option(help="Draw likely failures this many times as often.")] = 1,
-    reviewer: Annotated[list[str] | None, typer.Option(help="A reviewer's name. Repeatable.")] = None,
+    reviewer: Annotated[
+        list[str] | None, typer.Option(help="Reviewers' names, separated by commas. Repeatable.")
+    ] = None,
     overlap: Annotated[float, typer.Option(help="The share of runs, 0 to 1, that two reviewers score.")] = 0,
     dimension: Annotated[
         list[str] | None, typer.Option(help="What to score without a rubric. Repeatable.")
@@ -41,18 +43,18 @@ def draw(
     from core.audits import drawing, store
     from core.audits.plans import make_plan
     from core.audits.readouts import DrawnAudit
-    from core.base.text import counted
+    from core.base.text import counted, listed
 
     plan = make_plan(
         size=size,
         seed=seed,
         since=since,
         until=until and _end_of(until),
-        strata=stratify or [],
+        strata=listed(",".join(stratify or [])),
         oversample=oversample,
-        reviewers=reviewer or [],
+        reviewers=listed(",".join(reviewer or [])),
         overlap=overlap,
-        dimensions=dimension or [],
+        dimensions=[name.strip() for name in dimension or []],
         faults=faults,
     )
     with open_project(project).write() as ctx:
@@ -78,25 +80,35 @@ def list_audits(project: Project = "default", as_json: AsJson = False) -> None:
     if as_json:
         print_json([*map(AuditReadout.of, audits)])
     else:
-        rows = (
-            [one.title, store.period_of(one.audit), f"{one.done} of {one.items}", one.status]
-            for one in audits
-        )
-        print_table(["Audit", "Period", "Done", "Status"], rows)
+        rows = ([one.title, store.period_of(one.audit), one.in_words, one.status] for one in audits)
+        print_table(["Audit", "Period", "Progress", "Status"], rows)
 
 
 @audit.command()
 def report(
     audit_id: Id,
     csv: Annotated[bool, typer.Option("--csv", help="One row for each label, in place of HTML.")] = False,
+    reveal: Annotated[
+        bool,
+        typer.Option(
+            "--reveal",
+            help="Include the scores of runs that a newer audit drew again. "
+            "Your own labels of them in that audit will then not count as blind.",
+        ),
+    ] = False,
     project: Project = "default",
 ) -> None:
     """Write an audit's report to standard output, as one HTML file."""
     from core.audits.downloads import as_csv, as_html
-    from core.audits.report import open_report
+    from core.audits.report import open_report, reveal_drawn_again
 
     access = open_project(project)
     opened = open_report(access, audit_id)
+    if reveal and opened.summary.drawn_again:
+        reveal_drawn_again(access, audit_id, opened.summary.drawn_again)
+        opened = open_report(access, audit_id)
+    if opened.about_drawn_again:
+        typer.echo(f"{opened.about_drawn_again} To include them now, add --reveal.", err=True)
     sys.stdout.buffer.write(as_csv(opened) if csv else as_html(access, opened))
 
 

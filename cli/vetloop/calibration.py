@@ -16,7 +16,7 @@ commands = typer.Typer()
 @commands.command()
 def agreement(
     all_time: Annotated[
-        bool, typer.Option("--all-time", help="Count labels too old for trust, too.")
+        bool, typer.Option("--all-time", help="Also count labels from before the trust period.")
     ] = False,
     project: Project = "default",
     as_json: AsJson = False,
@@ -64,7 +64,7 @@ def _print_agreement(found: list["Calibration"], unit: str) -> None:
         if one.shown.left_out:
             say(f"{name}, left out: {list_left_out(one.shown.left_out, unit)}.")
     if any(one.shown.imported for one in found):
-        typer.echo(f"Imported labels count here, though how their {unit}s were chosen is unknown.")
+        typer.echo(f"Imported labels count here, although it is not known how their {unit}s were chosen.")
 
 
 @commands.command()
@@ -75,24 +75,33 @@ def estimate(
         int | None, typer.Option(help="Only this audit, and the runs that it drew from.")
     ] = None,
     judge: Annotated[str | None, typer.Option(help="Default: the one that scored the most runs.")] = None,
-    margin: Annotated[float, typer.Option(help="The precision wanted, as a share of the scale.")] = 0.05,
+    margin: Annotated[
+        str,
+        typer.Option(
+            help="The margin of error to count labels for: percentage points of the scale, "
+            "such as 2.5 or 0.5%, or a share below 1, such as 0.025."
+        ),
+    ] = "0.05",
     project: Project = "default",
     as_json: AsJson = False,
 ) -> None:
-    """Estimate the true rate: the judge's scores, corrected by the audits' blind labels."""
+    """Estimate the true rate from the audits' blind labels, helped by a judge's scores if there are any."""
+    from core.audits.margins import read_margin
     from core.audits.readouts import estimate_readout
     from core.policies.performance import reported_rate
 
+    wanted = read_margin(margin)
     with open_project(project).read() as ctx:
         rate = reported_rate(ctx, dimension=dimension, version=version, audit=audit, judge=judge)
     if as_json:
-        print_json(estimate_readout(rate, margin))
+        print_json(estimate_readout(rate, wanted))
     else:
-        _print_estimate(rate, margin)
+        _print_estimate(rate, wanted)
 
 
 def _print_estimate(rate: "TrueRate", margin: float) -> None:
     from core.audits.eligibility import list_left_out
+    from core.audits.margins import in_points
     from core.base.figures import UNKNOWN, number, percent, with_interval
     from core.base.text import counted
 
@@ -106,7 +115,9 @@ def _print_estimate(rate: "TrueRate", margin: float) -> None:
         needed = measure.labels_for(margin)
         rows.append([title, *cells, f"{needed:,}" if needed else UNKNOWN])
     say(f"{rate.dimension}: {counted(rate.labels, 'blind label')} among {rate.about}.")
-    print_table(["", "Corrected", "People alone", "Judge alone", f"Labels in all for ±{margin:.1%}"], rows)
+    print_table(
+        ["", "Corrected", "People alone", "Judge alone", f"Labels in all for {in_points(margin)}"], rows
+    )
     if note := rate.why_unknown or rate.why_judge_unused:
         say(note)
     if rate.about_skips:

@@ -35,6 +35,25 @@ def reveal(ctx: Context, run_id: str) -> None:
     _mark_seen(ctx, [run_id, *_conversations(ctx, [run_id]).values()])
 
 
+def audits_hiding(ctx: Context, hidden: Iterable[str]) -> list[AuditRow]:
+    """The audits that still want a label for any of these hidden runs, oldest first."""
+    hidden = set(hidden)
+    waiting = col(AuditRow.closed_at).is_(None), ~col(AuditItemRow.done)
+    items = _unseen(ctx, hidden | {*_conversations(ctx, hidden).values()}, *waiting)
+    query = select(AuditRow).where(col(AuditRow.key).in_({item.audit_key for item in items}))
+    return list(ctx.session.exec(query.order_by(col(AuditRow.key))))
+
+
+def reveal_in_report(ctx: Context, audit_id: int, run_ids: Iterable[str]) -> None:
+    """Like `reveal`, for the runs that an audit's report holds back, with one entry in the history."""
+    if hidden := hidden_runs(ctx, run_ids):
+        summary = (
+            f"Revealed scores in audit {audit_id}, for {len(hidden):,} of its items that were drawn again"
+        )
+        history.record(ctx, "audit", str(audit_id), "revealed", summary)
+        _mark_seen(ctx, [*hidden, *_conversations(ctx, hidden).values()])
+
+
 def note_shown(access: Access, run_ids: Iterable[str]) -> None:
     """Note that the actor has seen these runs' scores on a page, unless they are hidden.
 

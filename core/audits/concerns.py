@@ -79,7 +79,7 @@ def _not_trusted(judge: TrustStatus, instead: str | None) -> Concern:
     )
     why, needed = f"{judge.reason} {judge.next_step}", judge.labels_needed or None
     if instead:
-        detail = f"Its scores decide nothing, and learning goes on from those of {instead}. {why}"
+        detail = f"Its scores are not used for decisions. Learning uses those of {instead}. {why}"
         return Concern("untrusted", f"The {state}", detail, name, dimension, needed)
     detail = f"Only {judge.evidence.unit}s that people score can teach the agent. {why}"
     return Concern("paused", f"Learning is paused: the {state}", detail, name, dimension, needed)

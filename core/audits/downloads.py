@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from markupsafe import Markup
 
 from core.audits.estimate import Measure, TrueRate
-from core.audits.report import Report, Table, rate_in
-from core.audits.summary import ItemScores, Result
+from core.audits.findings import ItemScores
+from core.audits.report import HELD_BACK, Report, Table, rate_in
+from core.audits.summary import Result
 from core.base.figures import UNKNOWN, number, percent, with_interval
 from core.base.sheets import to_csv
 from core.base.text import counted
@@ -34,7 +35,7 @@ _PAGE = Markup("""<!doctype html>
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>{title}</title><style>{style}</style></head><body>
 <header><h1>{title}</h1><p>{report.method}</p></header>
-<p class="answer"><b>{report.headline}</b>{report.detail}</p>
+<p class="answer"><b>{report.headline}</b>{report.detail} {report.about_drawn_again}</p>
 {rates}<p class="note">{notes}</p>
 {tables}</body></html>
 """)
@@ -55,9 +56,27 @@ def as_html(access: Access, report: Report) -> bytes:
 
 
 def as_csv(report: Report) -> bytes:
-    """The labels as CSV: a row for each reviewer's answer and each adjudication, on each dimension."""
+    """The labels as CSV: a row for each reviewer's answer and each adjudication, on each dimension.
+
+    If scores are held back from the reader, their rows stay, and a last column `held_back` says why.
+    """
     columns = _COLUMNS + ["conversation_id"] * (report.unit == "conversation")
-    return to_csv(columns, (row for found in report.summary.findings for row in _label_rows(report, *found)))
+    columns += ["held_back"] * bool(report.summary.held_back)
+    rows = (
+        [*row, _why_held_back(report, result)][: len(columns)]
+        for result, finding in report.summary.findings
+        for row in _label_rows(report, result, finding)
+    )
+    return to_csv(columns, rows)
+
+
+def _why_held_back(report: Report, result: Result) -> str:
+    if not result.held_back:
+        return ""
+    audits = "this audit" if result.item.run_id in report.summary.waiting else "another open audit"
+    return (
+        f"Scores other than your own are held back, since you may still label this {report.unit} in {audits}."
+    )
 
 
 def _table(table: Table) -> Markup:
@@ -88,7 +107,7 @@ def _figure(found: Estimate, unit: str, show: Callable[[float | None], str]) -> 
 
 def _rate_notes(rates: list[TrueRate], unit: str) -> list[str]:
     notes = [
-        "Ranges are 95% intervals. "
+        "The ranges are 95% confidence intervals. "
         f"Only blind labels count, each weighted by its {unit}'s chance of being drawn."
     ]
     for rate in rates:
@@ -119,9 +138,12 @@ def _label_rows(report: Report, result: Result, finding: ItemScores) -> Iterator
         if label := labels.get(answer.reviewer):
             said = ["scored", label.value, label.blind, answer.note, label.at.isoformat()]
         else:
-            lacking = "not applicable" if dimension in answer.not_applicable else "not scored"
+            lacking = HELD_BACK if result.held_back else "not scored"
+            lacking = "not applicable" if dimension in answer.not_applicable else lacking
             said = ["skipped" if answer.skipped else lacking, None, None, answer.note, answer.at.isoformat()]
         yield [item.run_id, dimension, answer.reviewer, *said, *context]
     if ruling := finding.ruling:
         said = ["adjudicated", ruling.value, ruling.blind, ruling.reason, ruling.at.isoformat()]
         yield [item.run_id, dimension, ruling.rater, *said, *context]
+    for rater in (rater for name, rater in result.rulings_held_back if name == dimension):
+        yield [item.run_id, dimension, rater, HELD_BACK, None, None, None, None, *context]

@@ -44,8 +44,10 @@ class Measure:
 
         None where there are no runs to label.
         """
-        if not 0 < margin <= 0.5:
-            raise InvalidError("The margin is a share of the scale, up to 0.5: for 5 points, give 0.05.")
+        if not 0 < margin < 1:
+            raise InvalidError(
+                "The margin is a share of the scale, between 0 and 1. For 5 points, give 0.05."
+            )
         wide = margin * (self.bounds[1] - self.bounds[0])
         return (
             labels_for_margin(wide, self._labels, self._judged, unjudged=self._unjudged, bounds=self.bounds)
@@ -77,7 +79,7 @@ class TrueRate:
         if (ends := self.skips.reach(self.passing.humans_alone.value, PASS_FAIL)) is None:
             return ""
         return (
-            f"Reviewers skipped {counted(self.skips.runs, self.unit)}, and the figures suppose that "
+            f"Reviewers skipped {counted(self.skips.runs, self.unit)}, and the figures assume that "
             f"skipped {self.unit}s are like the rest. The pass rate is {percent(ends[0])} if they all "
             f"failed, and {percent(ends[1])} if they all passed."
         )
@@ -111,10 +113,12 @@ def true_rate(
     audit_key: int | None = None,
     judge: str | None = None,
     most_runs: int = _RUNS_IN_PAGES,
+    all_time: bool = False,
 ) -> TrueRate:
     """The judge's rate on one dimension, corrected by people's audit labels.
 
-    It pools the audits drawn within the trust period, or all of them for a version or if none is so recent.
+    It pools the audits drawn within the trust period, or all of them for a version, for `all_time`,
+    or if none is so recent.
 
     The judge need not be trusted: the labels decide how much it counts. Past `most_runs`, its mean is
     taken from a sample of the runs, and the interval allows for that.
@@ -125,7 +129,7 @@ def true_rate(
     labels = ledger.labels if audit is None else [s for s in ledger.labels if s.audit_key == audit.key]
     eligible = LabelFilter(ledger, about.scale, labels)
     eligible.drop(Why.IMPORTED, lambda score: score.audit_key is None)
-    if audit is None and version is None:
+    if audit is None and version is None and not all_time:
         since = TrustSettings.load(ctx).since()
         old = {key for key in eligible.by_audit() if ledger.draws[key].drawn_at < since}
         if 0 < len(old) < len(eligible.by_audit()):
@@ -222,7 +226,7 @@ def _why_unknown(
     ledger: Ledger, dimension: str, audit: AuditRow | None, version: str | None, any_labelled: bool
 ) -> str:
     if audit and audit.rollout_key:
-        return "This audit checks the two sides of a rollout, and is no sample of a period."
+        return "This audit checks the two sides of a rollout, so it is not a random sample of a period."
     if audit and not audit.random:
         return (
             f"This queue holds suspect {audit.unit}s, not a random sample, so it says nothing about the rest."

@@ -8,6 +8,7 @@ from uuid import uuid4
 from sqlmodel import col, select
 
 from core.audits.blindness import has_seen, hidden_runs
+from core.audits.findings import finding_of
 from core.audits.forms import Form, form_of
 from core.audits.store import get_item, require_unclosed
 from core.base import history
@@ -16,7 +17,8 @@ from core.base.text import digest
 from core.base.workspace import Context
 from core.runs.model import Score
 from core.runs.redaction import Redactor
-from core.scoring.counting import latest, scores_of
+from core.scoring.counting import latest, on_scale, scores_of
+from core.scoring.scales import dimensions
 from core.scoring.scores import Provenance, add_scores
 from db.columns import now
 from db.tables.audits import AuditAnswerRow, AuditItemRow, AuditRow
@@ -30,12 +32,16 @@ class Submission:
     """What a reviewer submits for one item.
 
     `values` answers every question of the item's form; None means not applicable. A skip has none.
+
+    `replaces` is the key of the reviewer's answer that their form showed, or 0 if it showed none. If they
+    have answered elsewhere since, the submission is refused. None leaves out that check.
     """
 
     values: Mapping[str, float | None] = field(default_factory=dict)
     skipped: bool = False
     note: str = ""
     id: str = field(default_factory=lambda: uuid4().hex)
+    replaces: int | None = None
 
 
 def submit(ctx: Context, item_key: int, submission: Submission) -> None:
@@ -47,6 +53,13 @@ def submit(ctx: Context, item_key: int, submission: Submission) -> None:
     require_unclosed(audit)
     form = form_of(audit, item)
     _check(form, submission)
+    last = next((answer for answer in answers[::-1] if answer.reviewer == ctx.actor), None)
+    if submission.replaces not in (None, last.key if last else 0):
+        raise ConflictError(
+            f"This item was answered as {ctx.actor} in another tab or browser while you had it open. "
+            "Submit again to replace that answer with yours.",
+            code="stale",
+        )
     standing = {
         label.dimension: label
         for label in labels_in(ctx, audit, [item.run_id])
@@ -55,13 +68,13 @@ def submit(ctx: Context, item_key: int, submission: Submission) -> None:
     # An imported label may be dated ahead of this clock, and its correction must still come last.
     at = max([now(), *(label.at for label in standing.values())])
 
-    def scores(values: Mapping[str, float]) -> list[Score]:
+    def scores(values: Mapping[str, float], at: datetime = at) -> list[Score]:
         return [
             _label(ctx, item, digest([item.key, submission.id, name]), name, value, submission.note, at)
             for name, value in values.items()
         ]
 
-    # A value that stays as it was is not written again, and so stays as blind as it was.
+    # A value that stays as it was stays as blind as it was.
     before = {name: label.value for name, label in standing.items()}
     given = {name: value for name, value in submission.values.items() if value is not None}
     changed = {name: value for name, value in given.items() if value != before.get(name)}
@@ -72,8 +85,17 @@ def submit(ctx: Context, item_key: int, submission: Submission) -> None:
     if withdrawn:
         # It gives no value that could have been swayed, and must reach figures that read blind rows only.
         add_scores(ctx, scores(withdrawn), replace(provenance, blind=True, withdrawal=True))
-    if before and (changed or withdrawn):
-        summary = f"Corrected a label of {item.run_id} in audit {audit.key}"
+    note = Redactor.of(ctx).text(submission.note.strip())
+    unchanged = [standing[name] for name in given if name not in changed]
+    reworded = unchanged if last and note != last.note else []
+    for label in reworded:
+        # Only the reason is new. The value keeps its date and blindness, so it counts just as it did.
+        add_scores(
+            ctx, scores({label.dimension: label.value}, label.at), replace(provenance, blind=label.blind)
+        )
+    if before and (changed or withdrawn or reworded):
+        what = "a label" if changed or withdrawn else "the note on a label"
+        summary = f"Corrected {what} of {item.run_id} in audit {audit.key}"
         history.record(ctx, "audit", str(audit.key), "corrected", summary)
     answer = AuditAnswerRow(
         item_key=item.key,
@@ -81,16 +103,25 @@ def submit(ctx: Context, item_key: int, submission: Submission) -> None:
         reviewer=ctx.actor,
         skipped=submission.skipped,
         not_applicable=inapplicable,
-        note=Redactor.of(ctx).text(submission.note.strip()),
+        note=note,
         at=at,
     )
     add_answer(ctx, item, answer)
 
 
-def adjudicate(ctx: Context, item_key: int, dimension: str, value: float, *, reason: str = "") -> None:
+def adjudicate(
+    ctx: Context,
+    item_key: int,
+    dimension: str,
+    value: float,
+    *,
+    reason: str = "",
+    shown: tuple[int, ...] | None = None,
+) -> None:
     """Settle an item on one dimension. The ruling counts in place of the labels, which stay on record.
 
-    It is blind if the actor has seen no more than people's labels.
+    It is blind if the actor has seen no more than people's labels. `shown` is the `stamp` of the scores
+    that they ruled on: if a label or the ruling has changed since, theirs is refused.
     """
     audit, item = get_item(ctx, item_key)
     if hidden_runs(ctx, [item.run_id]):
@@ -99,11 +130,29 @@ def adjudicate(ctx: Context, item_key: int, dimension: str, value: float, *, rea
         )
     form = form_of(audit, item)
     form.check(dimension, value)
+    if shown is not None:
+        _require_unchanged(ctx, audit, item, dimension, shown)
     ruling = _label(ctx, item, uuid4().hex, dimension, value, reason, now())
     blind = not has_seen(ctx, item, ctx.actor, but_labels=True)
     add_scores(ctx, [ruling], Provenance("audit", audit.key, blind, adjudication=True, rubric=form.rubric))
     summary = f"Adjudicated {dimension} of {item.run_id} in audit {audit.key}"
     history.record(ctx, "audit", str(audit.key), "adjudicated", summary)
+
+
+def _require_unchanged(
+    ctx: Context, audit: AuditRow, item: AuditItemRow, dimension: str, shown: tuple[int, ...]
+) -> None:
+    question = next(one for one in form_of(audit, item).questions if one.dimension == dimension)
+    labels = (score for score in scores_of(ctx, [item.run_id]) if score.audit_key == audit.key)
+    found = finding_of(question, list(on_scale(labels, dimensions(ctx))))
+    if found.stamp != shown:
+        if found.ruling and found.ruling.key not in shown:
+            news = f"{found.ruling.rater} adjudicated this as {found.show(found.ruling)}"
+        else:
+            news = "A reviewer changed their label"
+        raise ConflictError(
+            f"{news} while you had it open. Adjudicate again to save your ruling.", code="stale"
+        )
 
 
 def labels_in(ctx: Context, audit: AuditRow, run_ids: Iterable[str]) -> list[ScoreRow]:

@@ -38,9 +38,9 @@ class Design(BaseModel):
     @model_validator(mode="after")
     def _can_be_staffed(self) -> Self:
         if self.overlap and len(self.reviewers) < 2:
-            raise ValueError("an overlap takes at least two named reviewers")
+            raise ValueError("an overlap needs at least two named reviewers")
         if not all(name.isprintable() for name in self.reviewers):
-            raise ValueError("a reviewer's name takes printable characters only")
+            raise ValueError("a reviewer's name can have only printable characters")
         return self
 
 

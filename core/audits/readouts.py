@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal, Self, TypeAlias
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from sqlmodel import select
 
 from core.audits import store
@@ -11,7 +11,7 @@ from core.audits.calibration import Calibration
 from core.audits.eligibility import LeftOut
 from core.audits.estimate import Measure, TrueRate
 from core.audits.skips import Skips
-from core.audits.store import Progress
+from core.audits.store import Progress, Status
 from core.base.paging import DEFAULT_PAGE, Page, page_of_rows
 from core.base.workspace import Context
 from core.runs.bodies import shown_ids
@@ -159,7 +159,9 @@ class AuditReadout(BaseModel):
     random: bool
     items: int
     done: int
-    status: Literal["open", "complete", "closed"]
+    status: Status = Field(
+        description="`disputed` means that all labels are in, but a disagreement still needs adjudication."
+    )
     weekly: bool
     seed: int
     population: int
@@ -168,10 +170,14 @@ class AuditReadout(BaseModel):
     drawn_at: datetime
     drawn_by: str
     unit: str = "run"
+    reviews: int = Field(0, description="The labels or skips wanted. An item with two reviewers takes two.")
+    reviews_done: int = 0
+    unsettled: int = Field(0, description="The disagreements between reviewers that need adjudication.")
 
     @classmethod
     def of(cls, progress: Progress, **more: Any) -> Self:
-        counts = {"id": progress.id, "items": progress.items, "done": progress.done}
+        counted = ("id", "items", "done", "reviews", "reviews_done", "unsettled")
+        counts = {name: getattr(progress, name) for name in counted}
         return cls(**progress.audit.model_dump() | counts | more, status=progress.status)
 
 

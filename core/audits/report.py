@@ -1,13 +1,15 @@
 """An audit's findings in words and tables, the same on the page and in the file."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from core.audits.blindness import note_labels_shown, note_shown
+from core.audits.blindness import note_labels_shown, note_shown, reveal_in_report
 from core.audits.estimate import TrueRate, true_rate
+from core.audits.findings import rater_name
 from core.audits.forms import forms_of
 from core.audits.plans import STRATIFIERS, Plan
 from core.audits.store import get_audit, other_unit_note, period_of
-from core.audits.summary import Result, Summary, rater_name, summarise
+from core.audits.summary import Result, Summary, summarise
 from core.base.figures import moment
 from core.base.text import counted, opening
 from core.base.workspace import Access
@@ -16,6 +18,7 @@ from core.scoring.scales import primary_dimension
 
 _TASK = 90
 _REASON = 300
+HELD_BACK = "held back"
 
 
 @dataclass(frozen=True)
@@ -43,42 +46,69 @@ class Report:
 
     @property
     def why_no_rate(self) -> str:
-        """Why the corrected rate is not shown, or empty when it may be."""
+        """Why the true rate is not shown, or empty when it may be."""
         if self.summary.progress.audit.rollout_key:
-            return "These labels correct the judge's scores in one rollout. Its page has the result."
+            return "These labels correct the judge's scores in one rollout, whose page has the result."
         if not self.summary.progress.audit.random:
             return (
-                f"These {self.unit}s are suspects, so their labels stay out of trust and the corrected rate."
+                f"These {self.unit}s were picked because they look suspect. They are not a random sample, "
+                "so their labels are not used for the judge's trust or the true rate."
             )
         if note := other_unit_note(self.summary.progress.audit, self.project_unit):
             return note
-        if self.summary.hidden_with_answers:
+        if any(one.item.run_id in self.summary.waiting for one in self.summary.held_back):
             return (
-                f"The corrected rate is held back: it would give away labels of {self.unit}s hidden from you."
+                f"The true rate is held back, because it could give away colleagues' labels of {self.unit}s "
+                "that still need a blind label."
             )
-        return "" if self.summary.progress.done else "The corrected rate shows once there are labels."
+        return "" if self.summary.progress.reviews_done else "The true rate appears once there are labels."
 
     @property
     def headline(self) -> str:
         progress = self.summary.progress
-        early = progress.audit.closed_at and progress.done < progress.items
-        ending = ", then closed" if early else ""
-        return f"{progress.done:,} of {counted(progress.items, self.unit)} reviewed{ending}"
+        words = progress.in_words
+        if progress.audit.closed_at and progress.done < progress.items:
+            words += " before the audit was closed"
+        if progress.unsettled:
+            words += f", with {counted(progress.unsettled, 'disagreement')} to adjudicate"
+        return words
 
     @property
     def detail(self) -> str:
-        summary = self.summary
-        unsettled = sum(finding.unsettled for _, finding in summary.disputes)
+        summary, progress = self.summary, self.summary.progress
+        told = []
+        if shared := progress.reviews - progress.items:
+            told.append(
+                f"The audit has {counted(progress.items, self.unit)}, and asks for a second review of "
+                f"{shared:,}. All reviews are in for {progress.done:,} of them."
+            )
         facts = [
-            ("Reviewers skipped {}.", len(summary.skips), "item"),
-            ("Scores were seen before labelling on {}.", summary.not_blind, self.unit),
+            ("Reviewers skipped {}.", len({result.item.key for result, _ in summary.skips}), self.unit),
+            ("A reviewer saw the scores of {} before labelling.", summary.not_blind, self.unit),
             ("Reviewers disagree on {}.", len(summary.disputes), "score"),
-            ("That leaves {} to adjudicate.", unsettled, "disagreement"),
             ("The judge and people disagree on pass or fail for {}.", len(summary.judge_disputes), "score"),
-            ("Hidden from you until labelled: {}.", summary.hidden, self.unit),
         ]
-        told = [fact.format(counted(count, noun)) for fact, count, noun in facts if count]
-        return " ".join(told) or "No skips and no disagreements."
+        found = [fact.format(counted(count, noun)) for fact, count, noun in facts if count]
+        if not (found or summary.held_back) and progress.reviews_done:
+            found = ["There are no skips and no disagreements."]
+        if summary.waiting:
+            found.append(
+                f"The scores of {counted(len(summary.waiting), self.unit)} stay hidden from you "
+                "until this audit has its blind labels for them."
+            )
+        return " ".join(told + found)
+
+    @property
+    def about_drawn_again(self) -> str:
+        """What is held back for the sake of another audit, and until when. Empty if nothing is."""
+        if not (count := len(self.summary.drawn_again)):
+            return ""
+        audits = " and ".join(title.lower() for title in self.summary.held_back_by)
+        return (
+            f"For {counted(count, self.unit)} that you may still label blind in {audits}, other people's "
+            "labels and all other scores are held back here, and left out of the counts of disagreements. "
+            "They return once those labels are in, or that audit is closed."
+        )
 
     @property
     def method(self) -> str:
@@ -88,16 +118,20 @@ class Report:
         if plan.strata:
             ways.append("stratified by " + " and ".join(STRATIFIERS[name].lower() for name in plan.strata))
         if plan.oversample > 1:
-            ways.append(f"with likely failures {plan.oversample:g} times as often")
-        how = f"at random, {', '.join(ways) or 'all equally likely'}" if audit.random else "as suspects"
+            ways.append(f"with likely failures drawn {plan.oversample:g} times as often")
+        how = (
+            f"at random, {', '.join(ways) or 'all equally likely'}"
+            if audit.random
+            else "because they look suspect"
+        )
         if audit.rollout_key:
             how = "at random from both sides of a rollout"
         rubrics = ", ".join(form.rubric for form in forms_of(audit) if form.rubric)
         pool = counted(audit.population, self.unit)
         return (
-            f"{self.summary.progress.items:,} of {pool} ({period_of(audit)}), "
-            f"drawn {how}, by {audit.drawn_by} on {moment(audit.drawn_at)} UTC with seed {audit.seed}."
-        ) + (f" Scored on {rubrics}." if rubrics else "")
+            f"{audit.drawn_by} drew {self.summary.progress.items:,} of {pool} ({period_of(audit)}) {how}. "
+            f"The draw was made on {moment(audit.drawn_at)} UTC with seed {audit.seed}."
+        ) + (f" Reviewers score them on {rubrics}." if rubrics else "")
 
     @property
     def tables(self) -> list[Table]:
@@ -153,6 +187,8 @@ class Report:
             ]
             status = "skipped" if all(one.skipped for one in result.answers) else "not applicable"
             verdict = ", ".join(scores) or (status if result.answers else "not labelled")
+            if result.held_back and result.answers:
+                verdict = f"{HELD_BACK} (you gave {verdict})" if scores else HELD_BACK
             drawn = (
                 ["", ""]
                 if result.sealed
@@ -160,7 +196,7 @@ class Report:
             )
             blind = "" if result.blind else " (not blind)"
             rows.append((result, [opening(result.task, _TASK), verdict + blind, result.notes, *drawn]))
-        header = ["Task", "People", "Notes", "Drawn as", "Chance"]
+        header = ["Task", "People", "Notes", "Group", "Chance of being drawn"]
         return self._of_results(f"{self.unit.title()}s", header, rows)
 
 
@@ -174,9 +210,15 @@ def open_report(access: Access, audit_id: int) -> Report:
     shared = (
         one for one in summary.results if any(answer.reviewer != access.actor for answer in one.answers)
     )
-    note_labels_shown(access, [result.item.run_id for result in shared if result.sealed])
+    note_labels_shown(access, [one.item.run_id for one in shared if one.sealed and not one.held_back])
     asked = dict.fromkeys(question.dimension for form in forms_of(audit) for question in form.questions)
     return Report(access.project, summary, sorted(asked, key=lambda name: name != primary), unit)
+
+
+def reveal_drawn_again(access: Access, audit_id: int, run_ids: Iterable[str]) -> None:
+    """Stop holding back these runs of `drawn_again`. The actor's next labels of them are not blind."""
+    with access.write("read") as ctx:
+        reveal_in_report(ctx, get_audit(ctx, audit_id).key, run_ids)
 
 
 def rate_in(access: Access, report: Report, dimension: str) -> TrueRate | None:

@@ -3,21 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Literal
+from typing import Any, Literal
 
+from sqlalchemy import Select
 from sqlmodel import case, col, func, select
 
+from core.audits.findings import count_unsettled
 from core.base import history
 from core.base.errors import ConflictError, NotFoundError
+from core.base.text import counted
 from core.base.workspace import Context
 from db.columns import now
-from db.tables.audits import AuditItemRow, AuditRow
+from db.tables.audits import AuditAnswerRow, AuditItemRow, AuditRow
 
 _LARGEST_KEY = 2**31
 _MOST_LISTED = 100
 
 # For pages, which do not import tables.
 Audit = AuditRow
+Status = Literal["open", "disputed", "complete", "closed"]
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,10 @@ class Progress:
     audit: AuditRow
     items: int
     done: int
+    # A review is one person's label or skip. An item that two reviewers share takes two.
+    reviews: int
+    reviews_done: int
+    unsettled: int
 
     @property
     def id(self) -> int:
@@ -35,9 +43,21 @@ class Progress:
         return title_of(self.audit)
 
     @property
-    def status(self) -> Literal["open", "complete", "closed"]:
-        """Whether the audit is open, complete or closed. A complete audit still takes corrections."""
-        return "closed" if self.audit.closed_at else "open" if self.done < self.items else "complete"
+    def status(self) -> Status:
+        """An audit is disputed when all its labels are in, but a disagreement still waits for a ruling.
+
+        Until it is closed, it takes corrections.
+        """
+        if self.audit.closed_at:
+            return "closed"
+        return "open" if self.done < self.items else "disputed" if self.unsettled else "complete"
+
+    @property
+    def in_words(self) -> str:
+        """Such as "12 of 20 runs reviewed", or "19 of 40 reviews done" where reviewers share items."""
+        if self.reviews == self.items:
+            return f"{self.done:,} of {counted(self.items, self.audit.unit)} reviewed"
+        return f"{self.reviews_done:,} of {self.reviews:,} reviews done"
 
 
 def title_of(audit: AuditRow) -> str:
@@ -111,7 +131,7 @@ def progress_of(ctx: Context, audit: AuditRow) -> Progress:
 
 def require_unclosed(audit: AuditRow) -> None:
     if audit.closed_at:
-        raise ConflictError(f"{title_of(audit)} is closed, and takes no more labels.")
+        raise ConflictError(f"{title_of(audit)} has been closed, so it takes no more labels.")
 
 
 def close_audit(ctx: Context, audit_id: int) -> None:
@@ -123,15 +143,26 @@ def close_audit(ctx: Context, audit_id: int) -> None:
     if audit.closed_at is None:
         audit.closed_at = now()
         progress = progress_of(ctx, audit)
-        summary = f"Closed {progress.title.lower()} with {progress.done:,} of {progress.items:,} done"
+        summary = f"Closed {progress.title.lower()} with {progress.in_words}"
         history.record(ctx, "audit", str(audit.key), "closed", summary)
 
 
 def progress_of_each(ctx: Context, audits: Sequence[AuditRow]) -> list[Progress]:
-    query = select(AuditItemRow.audit_key, func.count(), func.count(case((col(AuditItemRow.done), 1))))
-    query = query.where(col(AuditItemRow.audit_key).in_([audit.key for audit in audits]))
+    named, done = func.json_array_length(AuditItemRow.reviewers), col(AuditItemRow.done)
+    wanted = case((named > 1, named), else_=1)
+    answered = select(func.count(col(AuditAnswerRow.reviewer).distinct()))
+    given = answered.where(AuditAnswerRow.item_key == AuditItemRow.key).scalar_subquery()
+    totals = (
+        func.count(),
+        func.count(case((done, 1))),
+        func.sum(wanted),
+        func.sum(case((done, wanted), else_=given)),
+    )
+    audit_key = col(AuditItemRow.audit_key)
+    query = Select[Any](audit_key, *totals).where(audit_key.in_([audit.key for audit in audits]))
+    ctx.session.flush()
     counts = {
-        key: (items, done)
-        for key, items, done in ctx.session.exec(query.group_by(col(AuditItemRow.audit_key)))
+        key: [*map(int, sums)] for key, *sums in ctx.session.connection().execute(query.group_by(audit_key))
     }
-    return [Progress(audit, *counts.get(audit.key, (0, 0))) for audit in audits]
+    unsettled = count_unsettled(ctx, audits)
+    return [Progress(audit, *[*counts.get(audit.key, [0] * 4), unsettled[audit.key]]) for audit in audits]

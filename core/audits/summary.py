@@ -1,83 +1,24 @@
 """What an audit found, as far as the actor may know it."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from core.audits.blindness import hidden_runs
-from core.audits.forms import Question, form_of
+from core.audits.blindness import audits_hiding, hidden_runs
+from core.audits.findings import ItemScores, finding_of, rater_name
+from core.audits.forms import form_of
 from core.audits.labels import standing_answers
-from core.audits.store import Progress, items_of, progress_of
+from core.audits.store import Progress, items_of, progress_of, title_of
 from core.base.workspace import Context
 from core.runs.bodies import find_rows
-from core.scoring.counting import consensus, latest, on_scale, scores_of
+from core.scoring.counting import on_scale, scores_of
 from core.scoring.scales import dimensions
 from db.tables.audits import AuditAnswerRow, AuditItemRow, AuditRow
-from db.tables.scoring import ScoreRow
-
-
-@dataclass(frozen=True)
-class ItemScores:
-    """One item on one dimension. `judge` and `environment` are their latest scores.
-
-    `labels` are people's latest, and `blind_labels` their latest blind ones, on which trust and rates rest.
-    """
-
-    question: Question
-    labels: list[ScoreRow]
-    ruling: ScoreRow | None
-    judge: ScoreRow | None
-    environment: ScoreRow | None
-    blind_labels: list[ScoreRow]
-
-    @property
-    def value(self) -> float | None:
-        counting = [self.ruling] if self.ruling else self.labels
-        return consensus(counting) if counting else None
-
-    @property
-    def people_differ(self) -> bool:
-        """Whether the reviewers disagree.
-
-        On a continuous scale nobody gives the same number, so there only pass and fail count.
-        """
-        scale = self.question.scale
-        return any(
-            len({one.value if scale.whole else scale.passes(one.value) for one in labels}) > 1
-            for labels in (self.labels, self.blind_labels)
-        )
-
-    @property
-    def unsettled(self) -> bool:
-        return self.people_differ and self.ruling is None
-
-    @property
-    def judge_differs(self) -> bool:
-        """Whether the judge passes the run and people fail it, or the reverse."""
-        if self.judge is None or self.value is None:
-            return False
-        return self.question.scale.passes(self.value) != self.question.scale.passes(self.judge.value)
-
-    def show(self, score: ScoreRow | None) -> str:
-        return self.question.scale.show(score.value) if score else ""
-
-    @property
-    def verdict(self) -> str:
-        if self.value is None:
-            return ""
-        return "disputed" if self.unsettled else self.question.scale.show(self.value)
-
-    @property
-    def said(self) -> str:
-        now = {label.rater: self.show(label) for label in self.labels}
-        for first in self.blind_labels:
-            if (later := now.get(first.rater)) != self.show(first):
-                now[first.rater] = f"{self.show(first)} (later {later}, not blind)"
-        return ", ".join(f"{rater_name(rater)}: {value}" for rater, value in sorted(now.items()))
 
 
 @dataclass(frozen=True)
 class Result:
-    """An item whose scores the actor may see."""
+    """An item, with as much of what was said of it as the actor may see."""
 
     item: AuditItemRow
     task: str
@@ -87,6 +28,10 @@ class Result:
     # Until people are through with it, other scores and the stratum are left out: a ruling can then be blind.
     sealed: bool
     shown_id: str = ""
+    # The actor may still label its run blind, so it has no scores or notes but their own.
+    held_back: bool = False
+    # The rulings among those that are left out, as the dimension and who ruled.
+    rulings_held_back: Sequence[tuple[str, str]] = ()
 
     @property
     def blind(self) -> bool:
@@ -110,11 +55,20 @@ class Share:
 class Summary:
     progress: Progress
     results: list[Result]
-    # Of the items that the actor must not see yet, only these counts are told.
-    hidden: int
-    # Those of them that are half done in this audit.
-    hidden_with_answers: int
+    # The runs that this audit still wants a blind label for, which the actor could give.
+    waiting: set[str]
     shares: dict[str, Share]
+    # The titles of the other audits that want blind labels for runs of this one.
+    held_back_by: list[str]
+
+    @property
+    def held_back(self) -> list[Result]:
+        return [result for result in self.results if result.held_back]
+
+    @property
+    def drawn_again(self) -> list[str]:
+        """The ids of the runs whose scores are held back only for the sake of another audit."""
+        return [one.item.run_id for one in self.held_back if one.item.run_id not in self.waiting]
 
     @property
     def findings(self) -> list[tuple[Result, ItemScores]]:
@@ -137,15 +91,15 @@ class Summary:
         return [(result, finding) for result, finding in self.findings if finding.judge_differs]
 
 
-def rater_name(rater: str) -> str:
-    return rater or "unnamed"
-
-
 def summarise(ctx: Context, audit: AuditRow) -> Summary:
     items = items_of(ctx, audit)
     answers = standing_answers(ctx, audit)
     hidden = hidden_runs(ctx, (item.run_id for item in items))
-    runs = find_rows(ctx, (item.run_id for item in items if item.run_id not in hidden))
+    unfinished = (item for item in items if not (item.done or audit.closed_at))
+    waiting = hidden & {item.run_id for item in unfinished if ctx.actor not in answers.get(item.key, {})}
+    runs = find_rows(
+        ctx, (item.run_id for item in items if item.run_id not in waiting or item.key in answers)
+    )
     scores = defaultdict(list)
     for score in on_scale(scores_of(ctx, runs), dimensions(ctx)):
         if score.step is None and (score.source != "human" or score.audit_key == audit.key):
@@ -160,26 +114,29 @@ def summarise(ctx: Context, audit: AuditRow) -> Summary:
         for answer in given:
             shares[answer.reviewer].answered += 1
             shares[answer.reviewer].skipped += answer.skipped
-        if item.run_id in runs:
+        if run := runs.get(item.run_id):
             form = form_of(audit, item)
-            findings = [_finding(question, scores[item.run_id]) for question in form.questions]
+            findings = [finding_of(question, scores[item.run_id]) for question in form.questions]
             sealed = not (item.done or audit.closed_at) or any(one.unsettled for one in findings)
             if sealed:
                 findings = [replace(one, judge=None, environment=None) for one in findings]
-            run = runs[item.run_id]
-            results.append(Result(item, run.task, form.rubric, given, findings, sealed, run.shown_id))
-    half_done = [item for item in items if item.key in answers and not item.done and not audit.closed_at]
-    with_answers = sum(item.run_id in hidden for item in half_done)
-    return Summary(progress_of(ctx, audit), results, len(hidden), with_answers, dict(shares))
+            result = Result(item, run.task, form.rubric, given, findings, sealed, run.shown_id)
+            results.append(_held_back(result, ctx.actor) if item.run_id in hidden else result)
+    others = [title_of(one) for one in audits_hiding(ctx, hidden - waiting)]
+    return Summary(progress_of(ctx, audit), results, waiting, dict(shares), others)
 
 
-def _finding(question: Question, scores: list[ScoreRow]) -> ItemScores:
-    own = [one for one in scores if one.dimension == question.dimension]
-    about = sorted(latest(own), key=lambda one: (one.at, one.key))
-    blind = latest(one for one in own if one.source == "human" and not one.adjudication and one.blind)
-    labels = [one for one in about if one.source == "human" and not one.adjudication]
-    last = {"ruling" if one.adjudication else one.source: one for one in about}
-    by_name = sorted(labels, key=lambda label: label.rater)
-    return ItemScores(
-        question, by_name, last.get("ruling"), last.get("judge"), last.get("environment"), blind
+def _held_back(result: Result, actor: str) -> Result:
+    """The result without anything that could sway the actor's next label. What they said themselves stays."""
+    answers = [
+        one if one.reviewer == actor else AuditAnswerRow(**one.model_dump() | {"note": ""})
+        for one in result.answers
+    ]
+    findings = [
+        finding_of(one.question, [label for label in one.labels if label.rater == actor])
+        for one in result.findings
+    ]
+    rulings = [(one.question.dimension, one.ruling.rater) for one in result.findings if one.ruling]
+    return replace(
+        result, answers=answers, findings=findings, sealed=True, held_back=True, rulings_held_back=rulings
     )

@@ -50,7 +50,7 @@ def _length(pairs: Sequence[ScorePair], scale: Scale, unit: str) -> Symptom:
     shift = length_bias(judge, people, [*lengths.values()], bounds=(scale.low, scale.high), weights=weights)
     if shift.size.value is None:
         return Symptom(
-            "length", None, f"This takes {MIN_LABELS} labelled {unit}s whose answers differ in length."
+            "length", None, f"This check needs {MIN_LABELS} labelled {unit}s whose answers differ in length."
         )
     change = _change(shift.size, scale)
     detail = f"Among {unit}s that people scored alike, it gives longer answers {change}."
@@ -58,7 +58,8 @@ def _length(pairs: Sequence[ScorePair], scale: Scale, unit: str) -> Symptom:
 
 
 def _drift(pairs: Sequence[ScorePair], scale: Scale, unit: str) -> Symptom:
-    too_few = f"This takes {MIN_LABELS} labels within {_RECENT.days} days of the newest, and as many before."
+    too_few = f"This check needs {MIN_LABELS} labels from the latest {_RECENT.days} days of labelling, "
+    too_few += f"and {MIN_LABELS} older ones."
     if not pairs:
         return Symptom("drift", None, too_few)
     times = [pair.people.at for pair in pairs]
@@ -89,7 +90,9 @@ def _mix(pairs: Sequence[ScorePair], recent: Sequence[tuple[datetime, str]], uni
     types = [task_type for _, task_type in recent]
     if min(len(labelled), len(recent)) < MIN_LABELS or {*types, *(one[1] for one in labelled)} == {_NO_TYPE}:
         return Symptom(
-            "mix", None, f"This takes task types on {MIN_LABELS} labelled and as many recent {unit}s."
+            "mix",
+            None,
+            f"This check needs task types on {MIN_LABELS} labelled and {MIN_LABELS} recent {unit}s.",
         )
 
     def change_from(runs: Sequence[tuple[datetime, str, float]]) -> MixChange:
@@ -101,7 +104,9 @@ def _mix(pairs: Sequence[ScorePair], recent: Sequence[tuple[datetime, str]], uni
     # Else the warning would outlast the audit that it asked for, until the old labels expired.
     fresh = [run for run in labelled if recent[0][0] - run[0] < _RECENT]
     if len(fresh) >= _LABELS_FOR_NEW_MIX and not change_from(fresh).flagged:
-        return Symptom("mix", False, f"The mix has moved, and {len(fresh):,} labels cover the new one.")
+        return Symptom(
+            "mix", False, f"The mix of tasks has changed, but {len(fresh):,} labels cover the new mix."
+        )
     grown = change.shares[0]
     detail = f"The type {grown.task_type} makes up {percent(grown.recent)} of {latest}"
     detail += f", but {percent(grown.labelled)} of the {len(labelled):,} labelled ones."

@@ -39,7 +39,7 @@ class TrustSettings(Section):
     @model_validator(mode="after")
     def _in_order(self) -> Self:
         if self.min_lower_bound > self.min_kappa:
-            raise ValueError("the least lower bound cannot be above the least kappa")
+            raise ValueError("the minimum lower bound cannot be above the minimum kappa")
         return self
 
     @property
@@ -161,29 +161,32 @@ def _reason(trust: Trust, found: Evidence, settings: TrustSettings) -> str:
     if found.imported:
         runs += f" ({f'{found.imported:,}' if found.audited else 'all'} imported, of unknown sampling)"
     if kappa.value is None:
-        return f"On {runs}, it and people only ever gave one and the same score, which proves nothing."
-    measured = f"On {runs}, its agreement with people beyond luck (kappa) is {number(kappa.value)}"
-    measured += f" ({interval(kappa, number)})"
+        return (
+            f"On {runs}, the judge and people gave every {found.unit} the same score, "
+            f"so agreement beyond chance cannot be measured."
+        )
+    measured = f"On {runs}, its agreement with people beyond chance (kappa) is {number(kappa.value)}"
+    measured += f" (95% confidence interval {interval(kappa, number)})"
     if trust == "trusted":
-        return f"{measured}, which clears the bar of {settings.min_kappa:g}."
+        return f"{measured}, which meets the threshold of {settings.min_kappa:g}."
     if trust == "distrusted":
-        return f"{measured}, clearly under the bar of {settings.min_kappa:g}."
+        return f"{measured}, which is clearly below the threshold of {settings.min_kappa:g}."
     if agreement.n < settings.min_pairs:
-        return f"{measured}. Trust takes at least {settings.min_pairs:,} {found.unit}s."
+        return f"{measured}. Trust needs at least {settings.min_pairs:,} labelled {found.unit}s."
     if agreement.outside_commonest < settings.min_outside_commonest:
         return (
             f"{measured}, but people gave nearly all of them the same score. "
-            f"Trust takes {settings.min_outside_commonest:,} with another, and there are "
+            f"Trust needs {settings.min_outside_commonest:,} with a different score, and there are "
             f"{agreement.outside_commonest:,}."
         )
     if trust_verdict(agreement, settings.rule) == "trusted":
-        return f"{measured}. Over {found.audits} audits, that could still be a lucky streak."
-    return f"{measured}, which could lie on either side of the bar of {settings.min_kappa:g}."
+        return f"{measured}. After {found.audits} audits, a result this close could still be chance."
+    return f"{measured}, so it could be above or below the threshold of {settings.min_kappa:g}."
 
 
 def _why_no_pairs(found: Evidence, days: int) -> str:
     if any(left.why is Why.OLD for left in found.left_out):
-        return f"Its labels are all older than {days} days, and only newer ones earn trust."
+        return f"Its labels are all older than {days} days, and only newer ones count towards trust."
     if found.left_out:
         return (
             f"None of people's scores can be used to check it: {list_left_out(found.left_out, found.unit)}."
@@ -195,10 +198,14 @@ def _next_step(trust: Trust, found: Evidence, needed: int | None) -> str:
     if trust == "trusted":
         return ""
     if trust == "distrusted":
-        return "More labels will hardly change that. Read the disagreements, then revise its rubric or model."
+        return (
+            "More labels are unlikely to change that. "
+            "Read the disagreements, then revise the judge's rubric or model."
+        )
     if needed is None:
         return (
-            "It is so near the bar that thousands of labels might not settle it. Revise its rubric or model."
+            "Its kappa is so close to the threshold that thousands of labels might not settle it. "
+            "Revise the judge's rubric or model."
         )
     step = f"About {counted(needed, 'more label')} would settle it."
     if 2 * found.tasks <= found.agreement.n:

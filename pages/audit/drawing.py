@@ -1,5 +1,6 @@
 """The forms that draw an audit or a fault queue, and that set up the weekly draw."""
 
+from collections.abc import Callable
 from typing import Any
 
 import streamlit as st
@@ -10,19 +11,22 @@ from core.audits.forms import dimension_choices
 from core.audits.plans import LARGEST_OVERSAMPLING, LARGEST_SIZE, STRATIFIERS, Design, make_plan
 from core.audits.population import default_period
 from core.audits.weekly import WeeklyAudit
+from core.base.text import listed
 from core.scoring.rubrics import current_rubrics, rubric_for
 from pages.widgets import links, text
+from pages.widgets.editing import Edit
 from pages.widgets.period import choose_period
-from pages.widgets.session import attempt, decide, locked, project_unit, reading
+from pages.widgets.refusals import label_fields
+from pages.widgets.session import attempt, locked, project_unit, reading
 
 _ABOUT_AUDITS = (
-    "A random sample, scored without sight of any other score. It tells you whether the judge can be "
-    "trusted, and what the true success rate is."
+    "An audit is a random sample that people score blind, without seeing any other score. It tells you "
+    "whether the judge can be trusted, and what the true success rate is."
 )
 _ABOUT_FAULTS = (
-    "Picks from the period's latest {0:,} {1}s: doubtful scores, suspiciously high scores, and {1}s "
-    "flagged by a signal or a customer. They are not a fair sample, so their labels stay out of the "
-    "judge's trust and the corrected rate."
+    "This picks suspect {1}s from the period's latest {0:,}: those with a doubtful or suspiciously high "
+    "score, and those flagged by a signal or a customer. They are not a random sample, so their labels "
+    "are not used for the judge's trust or the true rate."
 )
 
 
@@ -51,11 +55,11 @@ def show_draw(*, faults: bool) -> None:
             2**31 - 1,
             None,
             placeholder="Random",
-            help=f"The same seed on the same {unit}s draws the same.",
+            help=f"The same seed on the same {unit}s gives the same sample.",
         )
-        fields = _design(usual, "draw", unit, sampled=not faults)
+        fields = _design(usual, _ask_once, unit, sampled=not faults)
         action = f"Queue suspect {unit}s" if faults else "Draw the audit"
-        if st.button(action, type="primary", disabled=locked()):
+        if st.button(action, key=action, type="primary", disabled=locked()):
             fields |= {
                 "since": since,
                 "until": until,
@@ -73,62 +77,70 @@ def show_weekly() -> None:
     unit = project_unit()
     text.note(
         "Each Monday (UTC) the server draws an audit from the week that has ended. It skips a week "
-        f"without {unit}s, and waits while an earlier audit lies untouched."
+        f"without {unit}s, and while an earlier audit has no labels at all."
     )
     with st.container(border=True):
-        enabled = st.toggle("Draw an audit every week", settings.enabled)
-        fields = _design(settings, "weekly", unit, sampled=True)
-        if st.button("Save", type="primary", disabled=locked("admin")):
-            decide(lambda ctx: WeeklyAudit.change(ctx, enabled=enabled, **fields), "Saved the weekly audit")
+        edit = Edit("weekly audit")
+        enabled = edit.ask(st.toggle, "Draw an audit every week", settings.enabled)
+        fields = _design(settings, edit.ask, unit, sampled=True)
+        if edit.submitted("Save", "admin"):
+            edit.decide(
+                lambda ctx: WeeklyAudit.change(ctx, enabled=enabled, **fields), "Saved the weekly audit."
+            )
 
 
-def _design(usual: Design, key: str, unit: str, *, sampled: bool) -> dict[str, Any]:
+def _ask_once(widget: Callable[..., Any], label: str, usual: object, **options: Any) -> Any:
+    """Like `Edit.ask`, for a choice that only starts from the stored one."""
+    st.session_state.setdefault(key := f"_draw {label}", usual)
+    return widget(label, key=key, **options)
+
+
+def _design(usual: Design, ask: Callable[..., Any], unit: str, *, sampled: bool) -> dict[str, Any]:
     size, people, shared = st.columns(3)
-    fields: dict[str, Any] = {
-        "size": size.number_input(f"{unit.title()}s", 1, LARGEST_SIZE, usual.size, key=f"{key}_size")
-    }
-    fields["reviewers"] = people.multiselect(
+    label_fields({"size": f"{unit.title()}s", "overlap": "Overlap (%)"})
+    count = ask(size.number_input, f"{unit.title()}s", usual.size, min_value=1, max_value=LARGEST_SIZE)
+    names = ask(
+        people.text_input,
         "Reviewers",
-        usual.reviewers,
-        usual.reviewers,
-        key=f"{key}_reviewers",
-        accept_new_options=True,
-        placeholder="Anyone, or type names",
-        help=f"The {unit}s are dealt out among them. Each enters the same name in the sidebar.",
+        stored := ", ".join(usual.reviewers),
+        placeholder="Anyone, or names separated by commas",
+        help=f"The {unit}s are shared out among these people, who label under the same names. "
+        f"Without names, each person who opens the audit is given the next free {unit}.",
     )
-    alone = len(fields["reviewers"]) < 2
-    overlap = shared.number_input(
+    overlap = ask(
+        shared.number_input,
         "Overlap (%)",
-        0,
-        100,
-        round(usual.overlap * 100),
-        10,
-        key=f"{key}_overlap",
-        disabled=alone,
-        help=f"The share of {unit}s that two reviewers score, to see how well people agree. "
-        "It takes two names.",
+        round(usual.overlap * 100.0, 6),
+        min_value=0.0,
+        max_value=100.0,
+        step=10.0,
+        format="%g",
+        help=f"The share of {unit}s that two reviewers both score, to measure how well people agree. "
+        "It needs at least two named reviewers.",
     )
-    fields["overlap"] = 0 if alone else overlap / 100
+    # A name that was stored through the API may have a comma in it.
+    reviewers = usual.reviewers if names == stored else listed(names)
+    fields = {"size": count, "reviewers": reviewers, "overlap": overlap / 100}
     if sampled:
         strata, failures, _ = st.columns(3)
-        fields["strata"] = strata.multiselect(
+        fields["strata"] = ask(
+            strata.multiselect,
             "Stratify by",
-            list(STRATIFIERS),
-            usual.strata,
-            STRATIFIERS.__getitem__,
-            key=f"{key}_strata",
-            placeholder="Nothing: a uniform sample",
-            help="Each group gets its fair share of the sample, where luck might leave one out.",
+            list(usual.strata),
+            options=list(STRATIFIERS),
+            format_func=STRATIFIERS.__getitem__,
+            placeholder="Nothing: a simple random sample",
+            help="Each group gets its proportional share of the sample, so that chance cannot leave one out.",
         )
-        fields["oversample"] = failures.number_input(
+        fields["oversample"] = ask(
+            failures.number_input,
             "Oversample likely failures (times)",
-            1.0,
-            float(LARGEST_OVERSAMPLING),
             float(usual.oversample),
-            1.0,
-            "%g",
-            key=f"{key}_oversample",
+            min_value=1.0,
+            max_value=float(LARGEST_OVERSAMPLING),
+            step=1.0,
+            format="%g",
             help=f"{unit.title()}s that the judge or the environment failed, that crashed or that had a tool "
-            "error are drawn this many times as often. They weigh less in return, so rates stay fair.",
+            "error are drawn this many times as often. Each then gets less weight, so rates stay unbiased.",
         )
     return fields

@@ -3,6 +3,7 @@
 
 const RESEND_MS = 4000
 const REMOUNT_MS = 2000
+const YEAR_S = 365 * 24 * 3600
 const SCROLL_PX = 240
 const NOT_APPLICABLE = "n/a"
 const NAMED_KEYS = ["Enter", "Escape", "Backspace", "ArrowUp", "ArrowDown", "ArrowLeft", "ArrowRight"]
@@ -16,6 +17,8 @@ const remember = (name, value) => sessionStorage.setItem(storageKey(name), JSON.
 const forget = (name) => sessionStorage.removeItem(storageKey(name))
 const questions = () => form.data.item?.questions ?? []
 const page = () => document.querySelector('[data-testid="stMain"]')
+const savedAs = (item) => ({ typed: [...item.typed], note: item.note })
+const unsaved = (item = form.data.item) => Boolean(item) && JSON.stringify(form.draft) !== JSON.stringify(savedAs(item))
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties)
@@ -25,7 +28,8 @@ function element(tag, properties, ...children) {
 
 function compose(action, more = {}) {
   const id = crypto.getRandomValues(new Uint32Array(4)).join("-")
-  return { id, scope: form.data.scope, action, item: form.data.item?.key ?? null, ...more }
+  const { scope, item } = form.data
+  return { id, scope, action, item: item?.key ?? null, replaces: item?.answer, ...more }
 }
 
 function send(action, more) {
@@ -51,18 +55,39 @@ function refuse(why) {
   form.keys = []
 }
 
-function submit() {
+const valueOf = (typed) => (typed === NOT_APPLICABLE ? null : Number(typed || NaN))
+
+function firstUnscored() {
+  return questions().findIndex(({ low, high }, place) => {
+    const value = valueOf(form.draft.typed[place])
+    return value !== null && !(low <= value && value <= high)
+  })
+}
+
+function submit(target = null) {
   const { typed, note } = form.draft
-  const values = []
-  for (const [place, question] of questions().entries()) {
-    const value = typed[place] === NOT_APPLICABLE ? null : Number(typed[place] || NaN)
-    if (value !== null && !(question.low <= value && value <= question.high)) {
-      moveTo(place)
-      return refuse(`Give ${question.name} a score (${question.scale}), or press N.`)
-    }
-    values.push([question.name, value])
+  const lacking = firstUnscored()
+  if (lacking >= 0) {
+    const { name, scale } = questions()[lacking]
+    moveTo(lacking)
+    return refuse(`Give ${name} a score (${scale}), or mark it as not applicable.`)
   }
-  send("submit", { values: Object.fromEntries(values), note })
+  const values = Object.fromEntries(questions().map(({ name }, place) => [name, valueOf(typed[place])]))
+  send("submit", { values, note, target })
+}
+
+// Leaving an item saves it. Only an item with no answer yet may be left half filled, and it still waits.
+function leaveFor(target) {
+  const { item } = form.data
+  if (!unsaved() || (item.state === "waiting" && firstUnscored() >= 0)) send("go", { target })
+  else if (item.state === "skipped" && !form.draft.typed.some(Boolean)) send("skip", { note: form.draft.note, target })
+  else submit(target)
+}
+
+function undo() {
+  if (form.data.item.state === "waiting") return
+  form.draft = savedAs(form.data.item)
+  moveTo(0)
 }
 
 function moveTo(place) {
@@ -101,15 +126,16 @@ function unfold(selector) {
   folds.forEach((fold) => (fold.open = open))
 }
 
-const back = () => form.data.previous !== null && send("go", { target: form.data.previous })
+const back = () => form.data.previous !== null && leaveFor(form.data.previous)
 const ITEM_KEYS = {
-  Enter: submit,
+  Enter: () => submit(),
   Backspace: erase,
   ArrowUp: () => moveTo(form.cursor - 1),
   ArrowDown: () => moveTo(form.cursor + 1),
   " ": () => !form.retyping && moveTo(form.cursor + 1),
   ArrowLeft: back,
-  ArrowRight: () => send("go", { target: form.data.next }),
+  ArrowRight: () => leaveFor(form.data.next),
+  Escape: undo,
   b: back,
   n: () => choose(NOT_APPLICABLE),
   s: () => send("skip", { note: form.draft.note }),
@@ -179,7 +205,10 @@ function buildQuestion(question, place) {
   )
   const number = element("input", { inputMode: "decimal", placeholder: question.scale, ariaLabel: question.name })
   number.onfocus = () => (moveTo(place), paint())
-  number.oninput = () => (form.draft.typed[place] = number.value)
+  number.oninput = (event) => {
+    form.draft.typed[place] = number.value.normalize("NFKC").replace(/[,。]/, ".").trim()
+    if (!event.isComposing) paint()
+  }
   const described = question.levels.some((level) => level.described)
   return element(
     "div",
@@ -192,31 +221,44 @@ function buildQuestion(question, place) {
 function build() {
   const { item, title, detail, marks } = form.data
   const segments = marks.map(({ key, state, name }) =>
-    Object.assign(button(`au-${state} ${key === item?.key ? "au-here" : ""}`, () => send("go", { target: key })), {
+    Object.assign(button(`au-${state} ${key === item?.key ? "au-here" : ""}`, () => leaveFor(key)), {
       title: name,
       tabIndex: -1,
     }),
   )
-  form.note = element("input", { className: "au-note", placeholder: "Note (press /)", ariaLabel: "Note" })
+  form.note = element("input", { className: "au-note", placeholder: "Note (optional)", ariaLabel: "Note" })
   form.note.maxLength = form.data.longest_note
   form.note.oninput = () => ((form.draft.note = form.note.value), paint())
   form.note.onfocus = () => (form.noting = true)
   form.note.onblur = () => document.hasFocus() && (form.noting = false)
   form.status = element("div", { className: "au-message", role: "alert" })
+  form.state = element("div", { className: "au-state" })
+  form.undo = button("", undo, "Undo", cap("Esc"))
   form.groups = questions().map(buildQuestion)
   const actions = [
-    button("au-main", item ? submit : END_KEYS.Enter, item ? "Submit" : "See the summary", cap("Enter")),
+    button("au-main", item ? ITEM_KEYS.Enter : END_KEYS.Enter, item ? "Submit" : "See the summary", cap("Enter")),
     item ? button("", ITEM_KEYS.s, "Skip", cap("S")) : "",
     Object.assign(button("", back, "Back", cap("B")), { disabled: form.data.previous === null }),
+    form.undo,
   ]
   form.root.replaceChildren(
     element("header", {}, element("b", {}, title), element("span", {}, detail)),
     element("div", { className: "au-marks" }, ...segments),
     ...(item ? [element("div", { className: "au-questions" }, ...form.groups), form.note] : []),
+    form.state,
     form.status,
     element("footer", {}, ...actions),
     item ? element("small", {}, form.data.hints) : "",
   )
+}
+
+function stateInWords() {
+  const { item } = form.data
+  if (!item || item.state === "waiting") return ""
+  if (!unsaved()) return item.state === "skipped" ? "You skipped this item." : "Labelled. This is what is saved."
+  const scores = item.questions.map(({ name }, place) => `${name} ${item.typed[place] || "not scored"}`)
+  const saved = item.state === "skipped" ? "a skip" : scores.join(", ")
+  return `Your change is not saved yet. The saved answer is ${saved}.`
 }
 
 function paint({ focus = false } = {}) {
@@ -230,8 +272,13 @@ function paint({ focus = false } = {}) {
   })
   if (form.data.item) {
     if (form.note.value !== form.draft.note) form.note.value = form.draft.note
-    remember(form.data.item.key, form.draft)
+    if (unsaved()) remember(form.data.item.key, form.draft)
+    else forget(form.data.item.key)
   }
+  const changed = unsaved() && form.data.item.state !== "waiting"
+  form.state.textContent = stateInWords()
+  form.state.classList.toggle("au-unsaved", changed)
+  form.undo.hidden = !changed
   if (focus) {
     ;(form.noting ? form.note : form.root).focus({ preventScroll: true })
     const active = form.groups[form.cursor]
@@ -240,9 +287,8 @@ function paint({ focus = false } = {}) {
 }
 
 function open(item) {
-  form.draft = item && (recall(item.key) ?? { typed: [...item.typed], note: item.note })
+  form.draft = item && (recall(item.key) ?? savedAs(item))
   moveTo(form.draft?.typed.indexOf("") ?? 0)
-  page().scrollTo(0, 0)
 }
 
 function acknowledge({ error }) {
@@ -267,13 +313,19 @@ export default function ({ data, parentElement, setTriggerValue }) {
 
   if (arrived) {
     clearTimeout(form.resend)
+    document.cookie = `${data.cookie}; max-age=${YEAR_S}; path=/; samesite=strict`
     Object.assign(form, { keys: [], message: "", pending: recall("pending") })
   }
   const answered = form.pending && form.pending.id === data.acknowledged?.id
   if (answered) acknowledge(data.acknowledged)
   else if (form.pending && arrived) transmit()
   const moved = arrived || before.item?.key !== data.item?.key
-  if (moved) open(data.item)
+  if (moved && !arrived && !answered && !form.pending && unsaved(before.item)) {
+    refuse("The item that you had open went to a colleague, so what you had typed for it was not saved.")
+  }
+  // What was typed is in the storage, so this replaces only what the person has left as it was.
+  if (moved || answered || before.item?.answer !== data.item?.answer) open(data.item)
+  if (moved) page().scrollTo(0, 0)
   if (mounted || changed) build()
   // Nothing typed ahead may open the summary, which would end the chance of a blind correction.
   if (!data.item) form.keys = []

@@ -3,19 +3,21 @@
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
+from uuid import uuid4
 
 import streamlit as st
 from pydantic import BaseModel
 
 from core.audits.forms import Question
 from core.audits.labels import LONGEST_NOTE
-from core.audits.queue import Entry, Sheet
+from core.audits.queue import Entry, Place, Sheet
 from core.base.errors import VetloopError
 
 _KEY = "audit_form"
 _ACKNOWLEDGED = "_audit_acknowledged"
+_BROWSER_COOKIE = "vetloop_browser"
 _MOST_MARKS = 100
-_HINTS = "↑ ↓ dimension · ← → item · J K scroll · O unfold steps"
+_HINTS = "↑ ↓ dimension · ← → save and move · / note · J K scroll · O unfold steps"
 
 
 class Message(BaseModel, frozen=True):
@@ -27,11 +29,18 @@ class Message(BaseModel, frozen=True):
     target: int | None = None
     values: dict[str, float | None] = {}
     note: str = ""
+    # The key of the reviewer's own answer that the form showed, or 0.
+    replaces: int | None = None
 
 
-def show_form(
-    queue: list[Entry], current: tuple[Entry, Sheet] | None, *, scope: str, receive: Callable[[Message], None]
-) -> None:
+def browser_id() -> str:
+    """Tells apart people who share a name. The form keeps it in a cookie, so that it outlives a reload."""
+    stored = st.context.cookies.get(_BROWSER_COOKIE, "")
+    known: str = st.session_state.setdefault("_browser", stored[:32] if stored.isalnum() else uuid4().hex)
+    return known
+
+
+def show_form(place: Place, sheet: Sheet | None, *, scope: str, receive: Callable[[Message], None]) -> None:
     """Show the scoring form for the current item.
 
     Without a current item, it says that the queue is done. `receive` runs before the page is redrawn.
@@ -48,7 +57,10 @@ def show_form(
             error = str(refusal)
         st.session_state[_ACKNOWLEDGED] = {"id": message.id, "error": error}
 
-    data = _place(queue, current) | {
+    data = _progress(place) | {
+        "item": place.current and sheet and _item(place.current, sheet),
+        "hints": _HINTS + (" · D documents" if sheet and sheet.form.rubric else ""),
+        "cookie": f"{_BROWSER_COOKIE}={browser_id()}",
         "scope": scope,
         "acknowledged": st.session_state.get(_ACKNOWLEDGED),
         "longest_note": LONGEST_NOTE,
@@ -63,13 +75,17 @@ def show_form(
     mount(key=_KEY, data=data, on_sent_change=on_sent)
 
 
-def _place(queue: list[Entry], current: tuple[Entry, Sheet] | None) -> dict[str, Any]:
-    place = queue.index(current[0]) if current else len(queue)
+def _progress(reached: Place) -> dict[str, Any]:
+    queue, current = reached.queue, reached.current
+    place = queue.index(current) if current else len(queue)
     first = max(0, min(place - _MOST_MARKS // 2, len(queue) - _MOST_MARKS))
     states = [entry.state for entry in queue]
     counts = [f"{states.count(state):,} {state}" for state in ("labelled", "skipped") if state in states]
+    if reached.with_colleagues:
+        counts.append(f"{reached.with_colleagues:,} taken by others")
+    ending = "No item is free" if reached.open_elsewhere else "Your part is done"
     return {
-        "title": f"Item {place + 1:,} of {len(queue):,}" if current else "Your part is done",
+        "title": f"Item {place + 1:,} of {len(queue):,}" if current else ending,
         "detail": " · ".join(counts),
         "marks": [
             {"key": entry.item.key, "state": entry.state, "name": f"Item {number}: {entry.state}"}
@@ -77,8 +93,6 @@ def _place(queue: list[Entry], current: tuple[Entry, Sheet] | None) -> dict[str,
         ],
         "previous": queue[place - 1].item.key if place else None,
         "next": queue[place + 1].item.key if place + 1 < len(queue) else None,
-        "item": current and _item(*current),
-        "hints": _HINTS + (" · D documents" if current and current[1].form.rubric else ""),
     }
 
 
@@ -86,6 +100,8 @@ def _item(entry: Entry, sheet: Sheet) -> dict[str, Any]:
     typed = {name: "n/a" if value is None else f"{value:.15g}" for name, value in sheet.values.items()}
     return {
         "key": entry.item.key,
+        "state": entry.state,
+        "answer": entry.answer.key if entry.answer else 0,
         "questions": [_question(question) for question in sheet.form.questions],
         "typed": [typed.get(question.dimension, "") for question in sheet.form.questions],
         "note": sheet.note,
@@ -109,7 +125,7 @@ def _question(question: Question) -> dict[str, Any]:
         for value in scale.levels
         if scale.low >= 0 and scale.high <= 9
     ]
-    passing = "" if scale.binary else f"{scale.pass_rule} passes."
+    passing = "" if scale.binary else f"A score of {scale.pass_rule} passes."
     return {
         "name": question.dimension,
         "text": f"{question.text} {passing}".strip(),

@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from core.audits import store
 from core.audits.population import latest_run_time
-from core.audits.store import Progress, period_of
+from core.audits.store import Progress, Status, period_of
 from core.base.errors import NotFoundError
 from core.base.figures import moment
 from core.base.text import counted
@@ -18,7 +18,12 @@ from pages.widgets import links, text
 from pages.widgets.session import locked, project_unit, reading
 from pages.widgets.views import choose_view
 
-_TONES: dict[str, text.Tone] = {"open": "warn", "complete": "good", "closed": "muted"}
+_STATUSES: dict[Status, tuple[str, text.Tone]] = {
+    "open": ("Open", "warn"),
+    "disputed": ("Needs adjudication", "warn"),
+    "complete": ("Complete", "good"),
+    "closed": ("Closed", "muted"),
+}
 
 _AUDITS, _DRAW, _FAULTS, _WEEKLY = "Audits", "Draw", "Find faults", "Weekly"
 
@@ -63,30 +68,34 @@ def _show_one(audit_id: str) -> None:
     (show_summary if view == SUMMARY else show_labelling)(audit)
 
 
-def _status_badge(progress: Progress) -> Markup:
-    return text.badge(progress.status.title(), _TONES[progress.status])
-
-
 def _show_audits(audits: list[Progress], unit: str) -> None:
-    if waiting := [one for one in audits if one.status == "open"]:
+    waiting = [one for one in audits if one.status == "open"]
+    disputed = [one for one in audits if one.status == "disputed"]
+    if waiting:
         counts = sum((Counter({one.audit.unit: one.items - one.done}) for one in waiting), Counter[str]())
         left = " and ".join(counted(count, noun) for noun, count in counts.items())
-        text.answer(f"{left} to label", f"In {counted(len(waiting), 'open audit')}.", "warn")
+        text.answer(f"{left} to label", f"They are in {counted(len(waiting), 'open audit')}.", "warn")
         links.link(f"Continue {waiting[0].title.lower()}", "audit", audit=waiting[0].id)
-    else:
-        text.answer("No audit waits for labels", f"Draw one when there are new {unit}s to check.", "good")
+    if disputed:
+        left = counted(sum(one.unsettled for one in disputed), "disagreement")
+        text.answer(
+            f"{left} to adjudicate", "Reviewers gave different labels, so someone has to decide.", "warn"
+        )
+        links.link(f"Adjudicate {disputed[0].title.lower()}", "audit", audit=disputed[0].id, view=SUMMARY)
+    if not (waiting or disputed):
+        text.answer("No audit needs labels", f"Draw one when there are new {unit}s to check.", "good")
     rows = (_row(audit, unit) for audit in audits)
-    text.table(["Audit", "Status", "Done", "Period", "Reviewers", "Drawn (UTC)"], rows)
+    text.table(["Audit", "Status", "Progress", "Period", "Reviewers", "Drawn (UTC)"], rows)
 
 
 def _row(progress: Progress, unit: str) -> list[object]:
-    bar = Markup('<span class="au-bar"><i style="width: {:.0%}"></i></span> {:,} of {:,}')
+    bar = Markup('<span class="au-bar"><i style="width: {:.0%}"></i></span> {}')
     other_unit = [text.badge(f"Of {progress.audit.unit}s")] * (progress.audit.unit != unit)
     view = None if progress.status == "open" else SUMMARY
     return [
         links.anchor(progress.title, "audit", audit=progress.id, view=view),
-        text.joined([_status_badge(progress), *other_unit], " "),
-        bar.format(progress.done / progress.items, progress.done, progress.items),
+        text.joined([text.badge(*_STATUSES[progress.status]), *other_unit], " "),
+        bar.format(progress.reviews_done / progress.reviews, progress.in_words),
         period_of(progress.audit),
         ", ".join(progress.audit.plan["reviewers"]) or "anyone",
         moment(progress.audit.drawn_at),

@@ -1,22 +1,19 @@
-"""An audit's summary: the corrected rate, disagreements to settle, skips, and the report."""
+"""An audit's summary: the true rate, disagreements to settle, skips, and the report."""
 
 from collections.abc import Sequence
 
 import streamlit as st
 
 from core.audits.downloads import as_csv, as_html
-from core.audits.labels import adjudicate
-from core.audits.report import Report, Table, open_report, rate_in
+from core.audits.report import Report, Table, open_report, rate_in, reveal_drawn_again
 from core.audits.store import Audit, close_audit
-from core.audits.summary import ItemScores, Result
 from core.base.text import counted
 from core.intake.ingest import import_file
 from core.policies import versions
-from core.runs.bodies import get_run
+from pages.audit.adjudicating import show_adjudication
 from pages.widgets import links, text
-from pages.widgets.session import access, announce, decide, locked, reading
+from pages.widgets.session import access, announce, decide, last_shown, locked, reading
 from pages.widgets.striking import show_striking_form
-from pages.widgets.trajectory.transcript import show_trajectory
 from pages.widgets.true_rate import show_true_rate
 
 _PAGE_SIZE = 15
@@ -25,20 +22,32 @@ _REJECTIONS_SHOWN = 20
 
 def show_summary(audit: Audit) -> None:
     report = open_report(access(), audit.key)
-    unsettled = [(result, finding) for result, finding in report.summary.disputes if finding.unsettled]
-    waiting = unsettled or report.summary.progress.status == "open"
-    text.answer(report.headline, report.detail, "warn" if waiting else "good")
+    progress = report.summary.progress
+    text.answer(
+        report.headline, report.detail, "warn" if progress.unsettled or progress.status == "open" else "good"
+    )
+    with st.container():
+        _show_drawn_again(audit, report)
     _show_actions(audit, report)
-    _show_rate(report)
-    if unsettled:
-        text.heading(f"Adjudicate: {counted(len(unsettled), 'disagreement')} left")
-        _show_adjudication(unsettled)
-    elif report.summary.disputes and st.toggle("Change an adjudication"):
-        _show_adjudication(report.summary.disputes)
+    with st.container():
+        _show_rate(report)
+    with st.container():
+        show_adjudication(report.summary)
     for table in report.tables:
         _show_table(table)
     _offer_striking([result.item.run_id for result in report.summary.results], audit.unit)
     text.note(report.method)
+
+
+def _show_drawn_again(audit: Audit, report: Report) -> None:
+    shown = last_shown(f"_drawn again {audit.key}", report.summary.drawn_again)
+    if not report.about_drawn_again:
+        return
+    cost = "If you show them now, your own labels of them in that audit will not count as blind."
+    text.answer("Some scores are held back from you", f"{report.about_drawn_again} {cost}")
+    if st.button("Show them now", key=f"reveal in {audit.key}"):
+        reveal_drawn_again(access(), audit.key, shown)
+        st.rerun()
 
 
 def _show_actions(audit: Audit, report: Report) -> None:
@@ -62,16 +71,18 @@ def _show_actions(audit: Audit, report: Report) -> None:
             _import_labels(audit)
         with st.popover("Close"):
             text.note(
-                f"It will take no more labels, and its {audit.unit}s' scores will show again. "
-                "Its labels keep counting."
+                f"A closed audit takes no more labels, and stops hiding the scores of its {audit.unit}s. "
+                "The labels that it has still count. It cannot be reopened."
             )
-            if st.button("Close for good", type="primary", disabled=locked()):
+            if st.button("Close the audit", key=f"close {audit.key}", type="primary", disabled=locked()):
                 decide(lambda ctx: close_audit(ctx, audit.key), "Closed the audit")
 
 
 def _import_labels(audit: Audit) -> None:
-    file = st.file_uploader("A score table of labels that were made blind elsewhere")
-    if file and st.button("File as blind labels", type="primary", disabled=locked()):
+    file = st.file_uploader(
+        "A table of labels that were given blind outside Vetloop", key=f"labels for {audit.key}"
+    )
+    if file and st.button("Import as blind labels", type="primary", disabled=locked()):
         file.seek(0)
         outcome = import_file(access(), file, file.name, audit=audit.key)
         st.session_state[f"_rejected_{audit.key}"] = outcome.rejected
@@ -92,42 +103,7 @@ def _show_rate(report: Report) -> None:
             "Dimension", report.dimensions, key="dimension", bind="query-params", width=260
         )
     if rate := rate_in(access(), report, dimension):
-        show_true_rate(rate)
-
-
-def _show_adjudication(disputes: list[tuple[Result, ItemScores]]) -> None:
-    steps, ruling = st.columns([3, 2], gap="medium")
-    named = {f"{one.shown_id}: {found.question.dimension}": (one, found) for one, found in disputes}
-    result, finding = named[ruling.selectbox("Disagreement", list(named), label_visibility="collapsed")]
-    item, question = result.item, finding.question
-    scale, key = question.scale, f"ruling_{item.key}_{question.dimension}"
-    with steps.container(height=420), reading() as ctx:
-        show_trajectory(get_run(ctx, item.run_id), key="audit_disputed", blind=True)
-    with ruling.form(key):
-        text.html("<b>{}</b> {}", question.dimension, question.text)
-        text.paragraph("\n".join(filter(None, [finding.said, result.notes])))
-        described = {level.value: f"{level.value}: {level.description}" for level in question.levels}
-        value: float | None
-        if scale.whole:
-            value = st.radio(
-                "Ruling",
-                scale.levels,
-                None,
-                lambda level: text.plain(described.get(level) or scale.show(level)),
-            )
-        else:
-            value = st.number_input(f"Ruling ({scale})", scale.low, scale.high, None)
-        reason = st.text_input("Why")
-        if result.sealed:
-            text.note("The judge's score stays hidden until you rule, so that it cannot sway you.")
-        if st.form_submit_button("Adjudicate", type="primary", disabled=locked()):
-            if (ruled := value) is None:
-                text.answer("Choose a ruling first", tone="warn")
-            else:
-                decide(
-                    lambda ctx: adjudicate(ctx, item.key, question.dimension, ruled, reason=reason),
-                    "Adjudicated",
-                )
+        show_true_rate(rate, ask_margin=True)
 
 
 def _show_table(table: Table) -> None:

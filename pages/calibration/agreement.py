@@ -15,8 +15,8 @@ from pages.widgets import charts, text
 
 _CHECKS = {"length": "Favours long answers", "drift": "Has drifted", "mix": "Task mix changed"}
 _FINDINGS = {
-    True: text.badge("yes", "bad"),
-    False: text.badge("no sign", "good"),
+    True: text.badge("found", "bad"),
+    False: text.badge("not found", "good"),
     None: text.badge("unknown"),
 }
 
@@ -37,12 +37,12 @@ def show_confusion(found: Evidence) -> None:
         for row, counts in enumerate(measured.confusion)
     ]
     head = text.joined(Markup('<th scope="col">Judge: {}</th>').format(name) for name in names)
-    text.heading("Who gave what")
+    text.heading("Confusion matrix")
     table = (
         '<div class="vl-confusion"><table><thead><tr><th></th>{}</tr></thead><tbody>{}</tbody></table></div>'
     )
     text.html(table, head, text.joined(rows))
-    counts = f"Counts of {found.unit}s{', not weighted' * bool(found.audited)}."
+    counts = f"Each cell counts {found.unit}s{', without weights' * bool(found.audited)}."
     text.note(f"{counts} Above the diagonal, the judge gave the higher score. {_correlations(measured)}")
 
 
@@ -68,7 +68,7 @@ def show_trend(weeks: Sequence[Week], bar: float, unit: str = "run") -> None:
             "thickness": 7,
             "width": 0,
         },
-        name="Kappa, with its range",
+        name="Kappa, with its confidence interval",
         mode="lines+markers",
         line={"color": charts.TEAL, "width": 2.5},
         marker_size=9,
@@ -85,7 +85,10 @@ def show_trend(weeks: Sequence[Week], bar: float, unit: str = "run") -> None:
         hoverinfo="text",
     )
     figure.add_hline(
-        bar, line={"color": charts.AMBER, "dash": "dot", "width": 1.5}, name="Bar for kappa", showlegend=True
+        bar,
+        line={"color": charts.AMBER, "dash": "dot", "width": 1.5},
+        name="Threshold for kappa",
+        showlegend=True,
     )
     lowest = min([0, *(kappa.low or 0 for _, kappa in known)])
     figure.update_yaxes(range=[lowest - 0.05, 1.05])
@@ -107,4 +110,4 @@ def _hover(week: Week, unit: str) -> str:
 def show_checks(found: Sequence[Symptom]) -> None:
     text.heading("Checks")
     rows = ([_CHECKS[one.kind], _FINDINGS[one.found], one.detail] for one in found)
-    text.table(["Check", "Found", "Detail"], rows, widths=["10.5rem", "6rem"])
+    text.table(["Check", "Result", "Detail"], rows, widths=["10.5rem", "6rem"])

@@ -26,7 +26,9 @@ def show_disagreements(found: Evidence) -> None:
         listed = disagreements(ctx, found)
     if listed.hidden:
         hidden = counted(listed.hidden, f"labelled {found.unit}")
-        text.note(f"Held back until you have scored them in an audit: {hidden}.")
+        text.note(
+            f"This list and its file leave out {hidden} that you may still label blind in an open audit."
+        )
     if not listed.pairs:
         about = f"{found.unit.title()}s that the judge and people score differently appear here."
         text.empty("No disagreement to show", about)
@@ -35,7 +37,9 @@ def show_disagreements(found: Evidence) -> None:
     lower = [pair for pair in listed.pairs if pair.judge.value < pair.people.value]
     sides = {"All": listed.pairs, "Judge higher": higher, "Judge lower": lower}
     with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
-        counts = f"The judge is higher on {counted(len(higher), found.unit)} and lower on {len(lower):,}."
+        counts = (
+            f"The judge's score is higher on {counted(len(higher), found.unit)} and lower on {len(lower):,}."
+        )
         text.note(f"{counts} The widest gaps come first.")
         side = st.pills(
             "Side",

@@ -15,7 +15,9 @@ from pages.calibration import agreement, verdict
 from pages.calibration.disagreements import show_disagreements
 from pages.calibration.verdict import judge_name
 from pages.widgets import links, text
-from pages.widgets.session import decide, locked, project_unit, reading
+from pages.widgets.editing import Edit
+from pages.widgets.refusals import label_fields
+from pages.widgets.session import project_unit, reading
 from pages.widgets.true_rate import show_true_rate
 from pages.widgets.trust import trust_badge
 from pages.widgets.views import choose_view
@@ -31,7 +33,8 @@ def show() -> None:
     if not judges:
         text.empty(
             "Nothing to compare yet",
-            f"Calibration compares a judge's scores with people's, {unit} by {unit}.",
+            f"Calibration compares a judge's scores with people's, {unit} by {unit}. "
+            "It also estimates the true rate, which needs only an audit and no judge.",
         )
         _show_ways_to_start()
         return
@@ -45,7 +48,9 @@ def show() -> None:
         found = calibration.calibration(ctx, judge, name, all_time=all_time)
     verdict.show_verdict(found.standing)
     if found.shown.since is None:
-        text.note(f"The figures below are of all time. The verdict rests on the last {rule.days:,} days.")
+        text.note(
+            f"The figures below use all labels. The verdict uses only those of the last {rule.days:,} days."
+        )
     if found.shown.pairs:
         verdict.show_figures(found)
     view = choose_view(["Agreement", "Disagreements", "True rate", "All judges", "Trust rule"])
@@ -54,8 +59,7 @@ def show() -> None:
     elif view == "Disagreements":
         show_disagreements(found.shown)
     elif view == "True rate":
-        with reading() as ctx:
-            show_true_rate(true_rate(ctx, dimension=name, judge=judge))
+        _show_rate(name, judge, all_time)
     elif view == "All judges":
         with reading() as ctx:
             _show_all_judges(calibration.calibrations(ctx, all_time=all_time), unit)
@@ -96,6 +100,12 @@ def _go(dimension: str, judge: str | None) -> None:
     st.rerun()
 
 
+def _show_rate(dimension: str, judge: str | None, all_time: bool) -> None:
+    with reading() as ctx:
+        rate = true_rate(ctx, dimension=dimension, judge=judge, all_time=all_time)
+    show_true_rate(rate, ask_margin=True)
+
+
 def _show_agreement(found: Calibration, dimension: Dimension, rule: TrustSettings) -> None:
     shown = found.shown
     with reading() as ctx:
@@ -117,9 +127,9 @@ def _show_agreement(found: Calibration, dimension: Dimension, rule: TrustSetting
 
 
 def _show_people_alone(dimension: Dimension, all_time: bool) -> None:
-    text.answer(
-        f"No judge has scored {dimension.name}", "People have, so a judge can be checked at once.", "muted"
-    )
+    _show_rate(dimension.name, None, all_time)
+    text.heading(f"No judge has scored {dimension.name}")
+    text.note("Once a judge scores what people have labelled, this page shows how well the two agree.")
     with reading() as ctx:
         text.figures([verdict.alpha_figure(calibration.among_people(ctx, dimension.name, all_time=all_time))])
     text.note(verdict.describe_scale(dimension))
@@ -154,7 +164,7 @@ def _row(found: Calibration) -> list[object]:
         links.anchor(shown.dimension, "calibration", judge=shown.judge, dimension=shown.dimension),
         judge_name(shown.judge),
         trust_badge(found.standing.trust),
-        f"{measured.n:,}{'' if shown.since else ' of all time'}",
+        f"{measured.n:,}{'' if shown.since else ' (all time)'}",
         f"{number(kappa.value)} ({interval(kappa, number)})" if kappa.interval else UNKNOWN,
         f"{percent(exact.value)} ({interval(exact)})" if exact.interval else UNKNOWN,
         number(measured.bias.value),
@@ -163,30 +173,36 @@ def _row(found: Calibration) -> list[object]:
 
 
 def _edit_rule(rule: TrustSettings, unit: str) -> None:
-    alike = "Runs of one task or conversation" if unit == "run" else "Conversations of one task"
+    alike = "Runs of the same task or conversation" if unit == "run" else "Conversations of the same task"
     text.paragraph(
-        f"A judge is trusted on a dimension once the last {rule.days:,} days hold labels of "
-        f"{rule.min_pairs:,} {unit}s, {rule.min_outside_commonest:,} of them outside people's commonest "
-        f"score, and its kappa is {rule.min_kappa:g} or more, with a range that stays above "
-        f"{rule.min_lower_bound:g}. It is distrusted when the whole range is under {rule.min_kappa:g}. "
-        "The rule holds for every judge of this project."
+        f"A judge is trusted on a dimension when people have labelled at least {rule.min_pairs:,} of its "
+        f"{unit}s in the last {rule.days:,} days, at least {rule.min_outside_commonest:,} of those labels "
+        f"differ from the most common one, its kappa is at least {rule.min_kappa:g}, and the lower bound of "
+        f"kappa's confidence interval is at least {rule.min_lower_bound:g}. It is distrusted when the whole "
+        f"interval is below {rule.min_kappa:g}. This rule applies to every judge in the project."
     )
     text.note(
-        f"{alike} count as one. Each audit is a new chance for luck, so the range "
-        f"must clear {rule.min_lower_bound:g} by more each time. A judge whose true kappa lies between "
-        f"{rule.min_lower_bound:g} and {rule.min_kappa:g} can still be trusted for some weeks, until more "
-        "labels take that back. Raise the lower bound to make that rarer."
+        f"Kappa measures agreement beyond chance: 0 is chance, and 1 is perfect. {alike} count as one. "
+        "Every audit gives a weak judge another chance to pass by luck, so the interval is made wider as "
+        f"audits add up. A judge whose true kappa is between {rule.min_lower_bound:g} and "
+        f"{rule.min_kappa:g} may still be trusted for some weeks, until more labels come in. "
+        "Raise the minimum lower bound to make that rarer."
     )
-    with st.form("trust rule"):
-        days, pairs, variety, kappa, bound = st.columns(5, vertical_alignment="bottom")
-        changes = {
-            "days": days.number_input("Days that a label counts", value=rule.days),
-            "min_pairs": pairs.number_input(f"Labelled {unit}s", value=rule.min_pairs),
-            "min_outside_commonest": variety.number_input(
-                "Outside the commonest", value=rule.min_outside_commonest
-            ),
-            "min_kappa": kappa.number_input("Kappa", 0.0, 1.0, rule.min_kappa, 0.05),
-            "min_lower_bound": bound.number_input("Its lower bound", 0.0, 1.0, rule.min_lower_bound, 0.05),
-        }
-        if st.form_submit_button("Save the rule", type="primary", disabled=locked("admin")):
-            decide(lambda ctx: TrustSettings.change(ctx, **changes), "Saved the rule.")
+    labels = {
+        "days": "Days that a label counts",
+        "min_pairs": f"Labelled {unit}s",
+        "min_outside_commonest": "Labels unlike the most common",
+        "min_kappa": "Minimum kappa",
+        "min_lower_bound": "Minimum lower bound",
+    }
+    label_fields(labels)
+    edit, changes = Edit("trust rule"), {}
+    with st.container(border=True):
+        columns = st.columns(len(labels), vertical_alignment="bottom")
+        for column, (name, label) in zip(columns, labels.items(), strict=True):
+            step = 0.05 if name in ("min_kappa", "min_lower_bound") else 1
+            changes[name] = edit.ask(
+                column.number_input, label, getattr(rule, name), step=step, format="%g" if step < 1 else None
+            )
+        if edit.submitted("Save the rule", "admin"):
+            edit.decide(lambda ctx: TrustSettings.change(ctx, **changes), "Saved the rule.")

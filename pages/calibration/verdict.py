@@ -26,9 +26,9 @@ def show_verdict(standing: TrustStatus) -> None:
     found = standing.evidence
     headline = f"{judge_name(found.judge)} is {TRUST_WORDS[standing.trust]} on {found.dimension}"
     if standing.trust == "trusted":
-        effect = "Its scores count in figures, and may drive what happens automatically."
+        effect = "Its scores are used in figures and in automatic decisions."
     else:
-        effect = "Its scores decide nothing: no trend or verdict rests on them unless you ask for it."
+        effect = "Its scores are not used in trends or decisions unless you choose them."
     parts = [standing.reason, effect, standing.next_step]
     if standing.labels_needed:
         parts.append(links.anchor("Draw an audit", "audit"))
@@ -41,7 +41,9 @@ def show_figures(found: Calibration) -> None:
     positive, negative = measured.true_positive_rate, measured.true_negative_rate
     text.figures(
         [
-            _figure("Beyond luck (kappa)", measured.kappa, number, unit, "every score is the same"),
+            _figure(
+                "Agreement beyond chance (kappa)", measured.kappa, number, unit, "every score is the same"
+            ),
             _figure(same, measured.exact, percent, unit),
             _figure(f"Passes good {unit}s (TPR)", positive, percent, unit, f"people passed no {unit}"),
             _figure(f"Fails bad {unit}s (TNR)", negative, percent, unit, f"people failed no {unit}"),
@@ -49,6 +51,7 @@ def show_figures(found: Calibration) -> None:
             alpha_figure(found.people),
         ]
     )
+    text.note("The range under each figure is its 95% confidence interval.")
     alpha = found.people.alpha
     if alpha is not None and alpha < _LOW_ALPHA and found.people.runs >= _ENOUGH_FOR_ALPHA:
         text.note("People disagree with each other too. Clarify the rubric before you work on the judge.")
@@ -68,13 +71,13 @@ def _bias(bias: Estimate, scale: Scale) -> Figure:
 
     low, high = bias.interval or (0, 0)
     above, below = ("generous", "harsh")[:: scale.sign]
-    leaning = above if low > 0 else below if high < 0 else "no clear lean"
+    leaning = above if low > 0 else below if high < 0 else "no clear bias"
     value = signed(bias.value) + (" points" if scale.binary else "")
     return Figure("Judge minus people (bias)", value, f"{interval(bias, signed)}, {leaning}")
 
 
 def alpha_figure(people: AmongPeople) -> Figure:
-    label = "Among people (alpha)"
+    label = "Agreement among people (alpha)"
     if people.alpha is None:
         why = "every score is the same" if people.runs else f"no {people.unit} has two reviewers"
         return Figure(label, UNKNOWN, why, "muted")
@@ -86,7 +89,10 @@ def show_basis(found: Evidence, dimension: Dimension, *, unlabelled: int) -> Non
     rows: list[list[object]] = []
     if found.audited:
         rows.append(
-            [f"{found.audited:,}", f"{found.unit}s labelled blind in audits, weighted by their chance"]
+            [
+                f"{found.audited:,}",
+                f"{found.unit}s labelled blind in audits, weighted by their chance of being drawn",
+            ]
         )
     if found.imported:
         mark = text.badge("unknown sampling", "warn")
@@ -98,11 +104,15 @@ def show_basis(found: Evidence, dimension: Dimension, *, unlabelled: int) -> Non
     if unlabelled:
         why = f"left out: judged {found.unit}s with no label, among the latest {JUDGE_SCORES_COUNTED:,}"
         rows.append([f"{unlabelled:,}", why])
-    text.heading("What this rests on")
+    text.heading("Which labels are used")
     if rows:
         text.table(["Count", "What"], rows, widths=["4.5rem"])
-    period = f"Labels since {found.since:%Y-%m-%d}" if found.since else "Labels of all time"
-    text.note(text.joined([f"{period}, up to the latest {MOST_LABELS:,}. ", describe_scale(dimension)]))
+    period = f" given since {found.since:%Y-%m-%d}" if found.since else ""
+    text.note(
+        text.joined(
+            [f"This uses the labels{period}, up to the latest {MOST_LABELS:,}. ", describe_scale(dimension)]
+        )
+    )
 
 
 def describe_scale(dimension: Dimension) -> Markup:

@@ -6,19 +6,19 @@ import streamlit as st
 from markupsafe import Markup
 
 from core.audits.eligibility import list_left_out
-from core.audits.estimate import Measure, TrueRate
+from core.audits.estimate import DEFAULT_MARGIN, Measure, TrueRate
+from core.audits.margins import labels_advice, read_margin
+from core.base.errors import InvalidError
 from core.base.figures import UNKNOWN, interval, number, percent
 from core.base.text import counted
 from core.stats.intervals import Estimate
 from pages.widgets import text
 
-_MARGINS = (0.1, 0.05, 0.03)  # As shares of the scale.
-
 Show = Callable[[float | None], str]
 
 
-def show_true_rate(rate: TrueRate) -> None:
-    """Show the true rate, in words and as ranges. It holds no input, so a page may show several."""
+def show_true_rate(rate: TrueRate, *, ask_margin: bool = False) -> None:
+    """Show the true rate, in words and as intervals. Only one on a page may ask for a margin of error."""
     with st.container(gap="small"):
         text.answer(*_in_words(rate), "info" if rate.known else "muted")
         if rate.about_skips:
@@ -28,7 +28,28 @@ def show_true_rate(rate: TrueRate) -> None:
             passing = "that pass" if rate.scale.binary else f"scored {rate.scale.pass_rule}"
             measures.append(_ranges(f"{rate.unit.title()}s {passing}", rate.passing, percent))
             text.html('<div class="vl-rates">{}</div>', text.joined(measures))
-        text.note(" ".join(filter(None, [_precision(rate), _left_out(rate)])))
+        advice = "" if ask_margin else labels_advice(rate, DEFAULT_MARGIN)
+        intervals = "The ranges are 95% confidence intervals." * rate.known
+        text.note(" ".join(filter(None, [intervals, advice, _left_out(rate)])))
+        if ask_margin and rate.coverage.runs:
+            _ask_margin(rate)
+
+
+def _ask_margin(rate: TrueRate) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        typed = st.text_input(
+            "Target margin of error (± points)",
+            f"{DEFAULT_MARGIN * 100:g}",
+            key="margin",
+            bind="query-params",
+            width=240,
+            help="Half the width of the confidence interval. With a margin of 2.5 points, "
+            "a rate of 80% is known to lie between about 77.5% and 82.5%.",
+        )
+        try:
+            text.paragraph(labels_advice(rate, read_margin(typed, in_points=True)))
+        except InvalidError as error:
+            text.answer("", str(error), "bad")
 
 
 def _in_words(rate: TrueRate) -> tuple[str, str]:
@@ -39,7 +60,7 @@ def _in_words(rate: TrueRate) -> tuple[str, str]:
     headline = f"People would pass {share} on {rate.dimension}"
     if not rate.scale.binary:
         headline += f", with a mean score of {number(mean.value)} ({interval(mean, number)})"
-    basis = f"From {counted(rate.labels, 'blind label')} among {rate.about}."
+    basis = f"This is estimated from {counted(rate.labels, 'blind label')} among {rate.about}."
     return headline, f"{basis} {rate.why_judge_unused or _about_judge(rate)}"
 
 
@@ -52,7 +73,7 @@ def _about_judge(rate: TrueRate) -> str:
         raw, ends = measure.judge_only.value, measure.corrected.interval
         if raw is not None and ends and not ends[0] <= raw <= ends[1]:
             return f"Taken alone, {name} {high if raw > ends[1] else low}."
-    return f"Taken alone, {name} lands inside the range."
+    return f"Taken alone, {name} falls inside the confidence interval."
 
 
 def _ranges(title: str, measure: Measure, show: Show) -> Markup:
@@ -61,6 +82,8 @@ def _ranges(title: str, measure: Measure, show: Show) -> Markup:
         _range("people", "People alone", measure.humans_alone, "label", measure, show),
         _range("corrected", "Corrected", measure.corrected, "label", measure, show),
     ]
+    if not measure.judge_only.n:
+        rows = [_range("corrected", "People", measure.corrected, "label", measure, show)]
     low, high = (show(end).removesuffix(".00") for end in measure.bounds)
     head = Markup('<small>{}</small><small class="vl-ends"><span>{}</span><span>{}</span></small><i></i>')
     return Markup('<div class="vl-ranges">{}{}</div>').format(
@@ -86,28 +109,14 @@ def _range(kind: str, name: str, found: Estimate, unit: str, measure: Measure, s
     )
 
 
-def _precision(rate: TrueRate) -> str:
-    if not rate.coverage.runs:
-        return ""
-    totals = {margin: rate.passing.labels_for(margin) for margin in _MARGINS}
-    wanted = [
-        f"{total - rate.labels:,} for ±{margin * 100:g} points"
-        for margin, total in totals.items()
-        if total and total > rate.labels
-    ]
-    if not wanted:
-        return f"The pass rate is known to within {_MARGINS[-1] * 100:g} points."
-    lead = "More labels needed, roughly" if rate.known else "Labels needed, at most"
-    return f"{lead}: {', '.join(wanted)}."
-
-
 def _left_out(rate: TrueRate) -> str:
     notes = []
     if rate.left_out:
         left_out = list_left_out(rate.left_out, rate.unit)
-        notes.append(f"Only blind labels of random draws count. Left out: {left_out}.")
+        notes.append(f"Only blind labels from random audits count, so these were left out: {left_out}.")
     if rate.unanswered:
         notes.append(
-            f"Drawn but not counted, and taken to be like the rest: {counted(rate.unanswered, rate.unit)}."
+            f"For {counted(rate.unanswered, f'drawn {rate.unit}')} with no label that counts, "
+            "the estimate assumes the same rate as for the rest."
         )
     return " ".join(notes)

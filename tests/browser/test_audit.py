@@ -4,8 +4,10 @@ import io
 from playwright.sync_api import expect
 
 from benchmarks.browser import settle
+from core.audits.labels import adjudicate
+from core.audits.store import close_audit, items_of, list_audits
 from tests.auditing import add_rubric, as_reviewer, draw, human_scores, label, runs, score
-from tests.browser.acting import MARKUP
+from tests.browser.acting import MARKUP, fill, press, press_twice
 
 
 def labels(access, item):
@@ -65,8 +67,10 @@ def test_no_key_is_lost_at_full_speed_or_to_a_reload(visit, access, send):
 def test_draw_from_old_runs_reveal_and_type_a_continuous_score(visit, access, send):
     send(*runs(2, outcome=0.25, started_at="2009-05-01T10:00:00Z"))
     page = visit("audit")
-    page.get_by_role("button", name="Draw the audit").click()
+    press_twice(page, "Draw the audit")
     wait_for(page, "Item 1 of 2")
+    with access.read() as ctx:
+        assert len(list_audits(ctx)) == 1
     page.keyboard.type("0.75\n")
     wait_for(page, "Item 2 of 2")
     page.get_by_role("button", name="Reveal scores").click()
@@ -79,17 +83,72 @@ def test_draw_from_old_runs_reveal_and_type_a_continuous_score(visit, access, se
     assert stored == {(0.75, True), (0.5, False)}
 
 
-def test_a_named_reviewer_labels_and_then_adjudicates(visit, access, send):
+def test_a_named_reviewer_labels_and_then_adjudicates_beside_a_colleague(visit, access, send):
     send(*runs(1, task=MARKUP))
-    audit, (item,) = draw(access, reviewers=["reviewer-1", "reviewer-2"], overlap=1)
-    label(as_reviewer(access, "reviewer-1"), item, 1, note=MARKUP)
-    page = visit("audit", audit=audit.key)
+    page = visit("audit")
+    fill(page, "Reviewers", " reviewer-1，reviewer-2 ")
+    fill(page, "Overlap (%)", "100")
+    press(page, "Draw the audit")
+    with access.read() as ctx:
+        [item] = items_of(ctx, list_audits(ctx)[0].audit)
+    first = as_reviewer(access, "reviewer-1")
+    label(first, item, 1, note=MARKUP)
     page.get_by_role("button", name="I am reviewer-2").click()
     wait_for(page, "Item 1 of 1")
     page.keyboard.type("f\n")
     page.get_by_role("button", name="See the summary").click()
-    expect(page.get_by_test_id("stForm")).to_contain_text(MARKUP)
+    expect(page.locator(".st-key-audit_ruling")).to_contain_text(MARKUP)
     settle(page)
     page.get_by_test_id("stRadio").get_by_text("fail").click()
-    page.get_by_role("button", name="Adjudicate").click()
+    fill(page, "Why", "No refund")
+    with first.write() as ctx:
+        adjudicate(ctx, item.key, "success", 1, reason="Looks fine")
+    press(page, "Adjudicate")
+    expect(page.get_by_text("reviewer-1 changed this while you had it open")).to_be_visible()
+    press_twice(page, "Replace theirs with mine")
     expect(page.get_by_role("cell", name="fail, by reviewer-2")).to_be_visible()
+    rulings = [one.reason for one in human_scores(access, item.run_id) if one.adjudication]
+    assert rulings == ["Looks fine", "No refund"]
+
+
+def test_two_people_get_different_items_and_one_that_was_left_comes_back(visit, colleague, access, send):
+    send(*runs(3))
+    audit, items = draw(access)
+    mine, theirs = visit("audit", audit=audit.key), colleague("audit", audit=audit.key)
+    for page, item in [(mine, items[0]), (theirs, items[1])]:
+        expect(page.locator(".au-run")).to_contain_text(item.run_id)
+    wait_for(theirs, "Item 1 of 2")
+    theirs.keyboard.type("1\n1\n")
+    wait_for(theirs, "No item is free")
+    press(theirs, "Take one over")
+    wait_for(theirs, "Item 1 of 3")
+    mine.keyboard.type("0\n")
+    wait_for(mine, "Your part is done")
+    assert [labels(access, item) for item in items] == [[("success", value)] for value in (0, 1, 1)]
+    with access.write() as ctx:
+        close_audit(ctx, audit.key)
+    theirs.keyboard.type("1\n")
+    expect(theirs.get_by_text("Your last answer was not saved")).to_be_visible()
+
+
+def test_on_a_phone_the_form_is_in_sight_and_shows_what_is_saved(visit, page, access, send):
+    send(*runs(2, output="A long answer.\n" * 150))
+    audit, items = draw(access)
+    page.set_viewport_size({"width": 390, "height": 844})
+    visit("audit", audit=audit.key)
+    wait_for(page, "Item 1 of 2")
+    expect(page.locator(".au-form")).to_be_in_viewport(ratio=1)
+    assert page.locator(".tj-card > div").last.evaluate("box => box.scrollHeight === box.clientHeight")
+
+    page.keyboard.type("1\nb0")
+    state = page.locator(".au-state")
+    expect(state).to_have_text("Your change is not saved yet. The saved answer is success 1.")
+    page.reload()
+    expect(state).to_contain_text("not saved yet")
+    page.keyboard.press("ArrowRight")
+    wait_for(page, "Item 2 of 2")
+    assert labels(access, items[0]) == [("success", 1), ("success", 0)]
+    page.keyboard.type("b1")
+    page.keyboard.press("Escape")
+    expect(state).to_contain_text("This is what is saved")
+    expect(page.locator('.au-level[aria-pressed="true"]')).to_contain_text("Fail")

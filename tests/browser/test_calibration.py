@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.browser.acting import MARKUP
+from tests.browser.acting import MARKUP, fill
 from tests.calibrating import alternating, audited, judged, labelled, runs
 
 TRUTH = alternating(60)
@@ -26,7 +26,7 @@ def test_from_the_verdict_to_a_disagreement_and_the_rule(server, project, visit)
     expect(page.locator("img[src*='127.0.0.1:9/'], .katex")).to_have_count(0)
 
     page.get_by_role("radio", name="Trust rule").click()
-    page.get_by_label("Labelled runs").fill("100")
+    fill(page, "Labelled runs", "100")
     page.get_by_role("button", name="Save the rule").click()
     expect(page.get_by_text("About 40 more labels would settle it.")).to_be_visible()
     expect(visit("calibration", judge="nobody").get_by_text("No such scores")).to_be_visible()
@@ -42,3 +42,13 @@ def test_the_view_survives_a_change_of_judge(server, project, visit, access):
     page.get_by_role("option", name="lenient").click()
     expect(page.get_by_text("the judge lenient passes too many")).to_be_visible()
     assert "judge=lenient" in page.url
+
+
+def test_the_true_rate_needs_no_judge_and_takes_any_margin(visit, access, send):
+    send(*runs(TRUTH))
+    audited(access, TRUTH, size=20)
+    page = visit("calibration")
+    expect(page.get_by_text("People would pass")).to_be_visible()
+    expect(page.get_by_text("Judge alone")).to_have_count(0)
+    fill(page, "Target margin of error (± points)", "0.25")
+    expect(page.get_by_text("±0.25 points on the pass rate would take about 40 more labels")).to_be_visible()

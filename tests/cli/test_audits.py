@@ -8,7 +8,7 @@ from core.audits.blindness import reveal
 from core.audits.estimate import true_rate
 from core.base.errors import NotFoundError
 from core.intake.ingest import import_file
-from tests.auditing import add_rubric, draw, human_scores, runs
+from tests.auditing import add_rubric, draw, human_scores, label, runs, score
 
 HEADER = "run_id,dimension,source,rater,value,step,id\n"
 
@@ -85,3 +85,18 @@ def test_a_file_does_not_make_blind_a_reviewer_who_has_seen_the_scores(access, s
         reveal(ctx, "r-000")
     import_rows(access, "r-000,success,human,reviewer-1,1,,", "r-000,success,human,reviewer-2,1,,")
     assert [one.blind for one in human_scores(access, "r-000")] == [False, True]
+
+
+def test_names_are_split_at_chinese_punctuation_and_trimmed(command, send):
+    send(*runs(3))
+    drawn = json.loads(command("audit", "draw", "--reviewer", " 甲，乙、 c ", "--json").stdout)
+    assert drawn["reviewers"] == [["甲"], ["乙"], ["c"]]
+
+
+def test_a_report_says_what_it_holds_back_and_reveals_it_on_request(command, access, send):
+    send(*runs(1), score("r-000", 1))
+    label(access, draw(access)[1][0], 0)
+    whole = command("audit", "report", 1, "--csv").stdout
+    draw(access)
+    assert "add --reveal" in command("audit", "report", 1, "--csv").stderr
+    assert command("audit", "report", 1, "--csv", "--reveal").stdout == whole

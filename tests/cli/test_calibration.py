@@ -22,4 +22,6 @@ def test_estimate_gives_the_mean_and_the_pass_rate(command, send, access):
     assert (rate["labels"], rate["judge_only"], rate["pass_rate"]["judge_only"]) == (40, 2.5, 0.5)
     assert rate["interval"][0] < rate["estimate"] < rate["interval"][1]
     assert 40 < rate["labels_for_margin"] <= 100
+    assert json.loads(command("estimate", "--json", "--margin", "2%").stdout) == rate
+    assert "±0.04 points" in " ".join(command("estimate", "--margin", "0.04%").stdout.split())
     assert "40 blind labels among the 100 runs" in command("estimate").stdout
