@@ -78,14 +78,15 @@ class Report:
         summary, progress = self.summary, self.summary.progress
         told = []
         if shared := progress.reviews - progress.items:
-            told.append(
-                f"The audit has {counted(progress.items, self.unit)}, and asks for a second review of "
-                f"{shared:,}. All reviews are in for {progress.done:,} of them."
-            )
+            told.append(f"Two people review {shared:,} of the {counted(progress.items, self.unit)}.")
+            if progress.done < progress.items:
+                told.append(f"All reviews are in for {counted(progress.done, self.unit)}.")
+        unseen = progress.unsettled - sum(finding.unsettled for _, finding in summary.disputes)
         facts = [
             ("Reviewers skipped {}.", len({result.item.key for result, _ in summary.skips}), self.unit),
             ("A reviewer saw the scores of {} before labelling.", summary.not_blind, self.unit),
-            ("Reviewers disagree on {}.", len(summary.disputes), "score"),
+            ("Reviewers disagree on {}.", len(summary.disputes) + unseen, "score"),
+            ("You cannot adjudicate {} while the labels are held back from you.", unseen, "disagreement"),
             ("The judge and people disagree on pass or fail for {}.", len(summary.judge_disputes), "score"),
         ]
         found = [fact.format(counted(count, noun)) for fact, count, noun in facts if count]
@@ -103,11 +104,12 @@ class Report:
         """What is held back for the sake of another audit, and until when. Empty if nothing is."""
         if not (count := len(self.summary.drawn_again)):
             return ""
-        audits = " and ".join(title.lower() for title in self.summary.held_back_by)
+        audits = " or ".join(title.lower() for title in self.summary.held_back_by)
         return (
-            f"For {counted(count, self.unit)} that you may still label blind in {audits}, other people's "
-            "labels and all other scores are held back here, and left out of the counts of disagreements. "
-            "They return once those labels are in, or that audit is closed."
+            f"You may still give a blind label to {count:,} of these {self.unit}s in {audits}. So that "
+            "nothing sways you, their scores are held back here, except for your own labels, and the "
+            "tables of disagreements leave them out. They return when they are labelled there, or when "
+            "that audit is closed."
         )
 
     @property

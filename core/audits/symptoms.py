@@ -53,7 +53,7 @@ def _length(pairs: Sequence[ScorePair], scale: Scale, unit: str) -> Symptom:
             "length", None, f"This check needs {MIN_LABELS} labelled {unit}s whose answers differ in length."
         )
     change = _change(shift.size, scale)
-    detail = f"Among {unit}s that people scored alike, it gives longer answers {change}."
+    detail = f"Where people gave the same score, the judge gives longer answers {change}."
     return Symptom("length", shift.flagged, detail)
 
 
@@ -70,9 +70,9 @@ def _drift(pairs: Sequence[ScorePair], scale: Scale, unit: str) -> Symptom:
     if drift.leniency.size.value is None:
         return Symptom("drift", None, too_few)
     if drift.error.flagged:
-        change = f"it misses people's scores by {_change(drift.error.size, scale)}"
+        change = f"the judge misses people's scores by {_change(drift.error.size, scale)} than before"
     else:
-        change = f"it gives {unit}s that people scored alike {_change(drift.leniency.size, scale)}"
+        change = f"the judge gives comparable {unit}s {_change(drift.leniency.size, scale)} than before"
     return Symptom("drift", drift.flagged, f"Since {turn:%Y-%m-%d}, {change}.")
 
 
@@ -81,6 +81,7 @@ def _change(size: Estimate, scale: Scale) -> str:
     value = size.value or 0
     factor, digits, unit = (100, 0, " points") if scale.binary else (1, 2, "")
     amount = f"{abs(value) * factor:.0f}" if scale.binary else number(abs(value))
+    unit = unit.removesuffix("s") if amount == "1" else unit
     ends = " to ".join(f"{end * factor:+z.{digits}f}" for end in size.interval or ())
     return f"{amount}{unit} {'less' if value < 0 else 'more'}" + (f" ({ends})" if ends else "")
 

@@ -43,6 +43,9 @@ def show() -> None:
         )
         links.link("Import runs", "import")
         return
+    if not audits:
+        # Or else the first audit to be drawn, by anyone, would take this form off the screen.
+        st.query_params.setdefault("tab", _DRAW)
     view = choose_view([_AUDITS] * bool(audits) + [_DRAW, _FAULTS, _WEEKLY], "tab")
     if view == _AUDITS:
         _show_audits(audits, unit)

@@ -43,7 +43,7 @@ def _show_drawn_again(audit: Audit, report: Report) -> None:
     shown = last_shown(f"_drawn again {audit.key}", report.summary.drawn_again)
     if not report.about_drawn_again:
         return
-    cost = "If you show them now, your own labels of them in that audit will not count as blind."
+    cost = "If you show them now, the labels that you give them there will not count as blind."
     text.answer("Some scores are held back from you", f"{report.about_drawn_again} {cost}")
     if st.button("Show them now", key=f"reveal in {audit.key}"):
         reveal_drawn_again(access(), audit.key, shown)

@@ -110,4 +110,4 @@ def _hover(week: Week, unit: str) -> str:
 def show_checks(found: Sequence[Symptom]) -> None:
     text.heading("Checks")
     rows = ([_CHECKS[one.kind], _FINDINGS[one.found], one.detail] for one in found)
-    text.table(["Check", "Result", "Detail"], rows, widths=["10.5rem", "6rem"])
+    text.table(["Check", "Result", "Detail"], rows, widths=["25%", "6.5rem"])

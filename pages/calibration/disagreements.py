@@ -76,10 +76,11 @@ def _row(pair: ScorePair, scale: Scale, unit: str) -> list[object]:
     else:
         run = text.joined([_own_id(pair) or pair.run_id, " ", text.badge(f"{unit} not stored")])
     audit = max(score.audit_key or 0 for score in pair.people.scores)
+    split = scale.binary and not scale.holds(pair.people.value) and len(pair.people.scores) > 1
     return [
         run,
         _said(pair.judge.value, pair.judge.reason or "", scale),
-        _said(pair.people.value, _reasons(pair), scale),
+        _said(pair.people.value, _reasons(pair), scale, split=split),
         links.anchor(f"Audit {audit}", "audit", audit=audit) if audit else "Imported",
     ]
 
@@ -90,8 +91,10 @@ def _own_id(pair: ScorePair) -> str | None:
     return named.conversation_id if is_joined_id(pair.run_id) else None
 
 
-def _said(value: float, reason: str, scale: Scale) -> Markup:
+def _said(value: float, reason: str, scale: Scale, *, split: bool = False) -> Markup:
     score = text.badge(scale.show(value), "good" if scale.passes(value) else "bad")
+    if split:
+        score = text.badge("reviewers disagree", "warn")
     return text.joined([score, opening(reason, _LONGEST_REASON)], " ")
 
 

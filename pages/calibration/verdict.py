@@ -41,9 +41,7 @@ def show_figures(found: Calibration) -> None:
     positive, negative = measured.true_positive_rate, measured.true_negative_rate
     text.figures(
         [
-            _figure(
-                "Agreement beyond chance (kappa)", measured.kappa, number, unit, "every score is the same"
-            ),
+            _figure("Agreement (kappa)", measured.kappa, number, unit, "every score is the same"),
             _figure(same, measured.exact, percent, unit),
             _figure(f"Passes good {unit}s (TPR)", positive, percent, unit, f"people passed no {unit}"),
             _figure(f"Fails bad {unit}s (TNR)", negative, percent, unit, f"people failed no {unit}"),
@@ -73,11 +71,11 @@ def _bias(bias: Estimate, scale: Scale) -> Figure:
     above, below = ("generous", "harsh")[:: scale.sign]
     leaning = above if low > 0 else below if high < 0 else "no clear bias"
     value = signed(bias.value) + (" points" if scale.binary else "")
-    return Figure("Judge minus people (bias)", value, f"{interval(bias, signed)}, {leaning}")
+    return Figure("Judge's bias", value, f"{interval(bias, signed)}, {leaning}")
 
 
 def alpha_figure(people: AmongPeople) -> Figure:
-    label = "Agreement among people (alpha)"
+    label = "Among people (alpha)"
     if people.alpha is None:
         why = "every score is the same" if people.runs else f"no {people.unit} has two reviewers"
         return Figure(label, UNKNOWN, why, "muted")

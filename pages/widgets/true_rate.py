@@ -113,7 +113,7 @@ def _left_out(rate: TrueRate) -> str:
     notes = []
     if rate.left_out:
         left_out = list_left_out(rate.left_out, rate.unit)
-        notes.append(f"Only blind labels from random audits count, so these were left out: {left_out}.")
+        notes.append(f"The estimate leaves out {left_out}.")
     if rate.unanswered:
         notes.append(
             f"For {counted(rate.unanswered, f'drawn {rate.unit}')} with no label that counts, "

@@ -150,7 +150,7 @@ def test_a_new_audit_takes_no_row_from_a_finished_one_and_stays_blind(access, fi
         assert {(row["judge_value"], row["stratum"]) for row in own} == {("", "")}
         assert all("another open audit" in row["held_back"] for row in own)
     page = as_html(access, report).decode()
-    assert "For 2 runs that you may still label blind in audit 2" in page
+    assert "a blind label to 2 of these runs in audit 2" in page
     assert [page.count(secret) for secret in ("plainly wrong", "no refund", "judged fine")] == [1, 1, 1]
 
     for item in again:
