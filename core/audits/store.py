@@ -161,8 +161,7 @@ def progress_of_each(ctx: Context, audits: Sequence[AuditRow]) -> list[Progress]
     audit_key = col(AuditItemRow.audit_key)
     query = Select[Any](audit_key, *totals).where(audit_key.in_([audit.key for audit in audits]))
     ctx.session.flush()
-    counts = {
-        key: [*map(int, sums)] for key, *sums in ctx.session.connection().execute(query.group_by(audit_key))
-    }
+    rows = ctx.session.connection().execute(query.group_by(audit_key))
+    counts = {row[0]: [*map(int, row[1:])] for row in rows}
     unsettled = count_unsettled(ctx, audits)
     return [Progress(audit, *[*counts.get(audit.key, [0] * 4), unsettled[audit.key]]) for audit in audits]

@@ -129,7 +129,7 @@ def summarise(ctx: Context, audit: AuditRow) -> Summary:
 def _held_back(result: Result, actor: str) -> Result:
     """The result without anything that could sway the actor's next label. What they said themselves stays."""
     answers = [
-        one if one.reviewer == actor else AuditAnswerRow(**one.model_dump() | {"note": ""})
+        one if one.reviewer == actor else AuditAnswerRow(**one.model_dump(exclude={"note"}))
         for one in result.answers
     ]
     findings = [

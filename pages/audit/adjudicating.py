@@ -1,11 +1,14 @@
 """Settling the scores on which an audit's reviewers disagree."""
 
+from functools import partial
+
 import streamlit as st
 
 from core.audits.findings import ItemScores
 from core.audits.labels import LONGEST_NOTE, adjudicate
 from core.audits.summary import Result, Summary
 from core.base.text import counted
+from core.base.workspace import Context
 from core.runs.bodies import get_run
 from pages.widgets import text
 from pages.widgets.editing import Edit
@@ -63,8 +66,8 @@ def _ask_ruling(result: Result, finding: ItemScores) -> bool:
         name = edit.ask(st.radio, "Ruling", stored, options=list(levels), index=None, format_func=text.plain)
         value = levels.get(name or "")
     else:
-        limits = {"min_value": float(scale.low), "max_value": float(scale.high), "value": None}
-        value = edit.ask(st.number_input, f"Ruling ({scale})", ruling.value if ruling else None, **limits)
+        number = partial(st.number_input, min_value=float(scale.low), max_value=float(scale.high), value=None)
+        value = edit.ask(number, f"Ruling ({scale})", ruling.value if ruling else None)
     reason = edit.ask(st.text_input, "Why", (ruling and ruling.reason) or "", max_chars=LONGEST_NOTE)
     if result.sealed:
         text.note("The judge's score stays hidden until you rule, so that it cannot sway you.")
@@ -73,9 +76,9 @@ def _ask_ruling(result: Result, finding: ItemScores) -> bool:
     if (ruled := value) is None:
         refuse("Choose a ruling first.")
         return False
-    item, dimension = result.item.key, question.dimension
-    saved = edit.attempt(
-        lambda ctx: [adjudicate(ctx, item, dimension, ruled, reason=reason, shown=finding.stamp)],
-        "Saved the ruling.",
-    )
-    return saved is not None
+
+    def save(ctx: Context) -> bool:
+        adjudicate(ctx, result.item.key, question.dimension, ruled, reason=reason, shown=finding.stamp)
+        return True
+
+    return bool(edit.attempt(save, "Saved the ruling."))

@@ -19,6 +19,8 @@ from pages.widgets.period import choose_period
 from pages.widgets.refusals import label_fields
 from pages.widgets.session import attempt, locked, project_unit, reading
 
+# The audit that was drawn from the form as it was last shown.
+_DRAWN = "_audit drawn"
 _ABOUT_AUDITS = (
     "An audit is a random sample that people score blind, without seeing any other score. It tells you "
     "whether the judge can be trusted, and what the true success rate is."
@@ -59,16 +61,18 @@ def show_draw(*, faults: bool) -> None:
         )
         fields = _design(usual, _ask_once, unit, sampled=not faults)
         action = f"Queue suspect {unit}s" if faults else "Draw the audit"
+        fields |= {"since": since, "until": until, "seed": seed, "dimensions": dimensions, "faults": faults}
         if st.button(action, key=action, type="primary", disabled=locked()):
-            fields |= {
-                "since": since,
-                "until": until,
-                "seed": seed,
-                "dimensions": dimensions,
-                "faults": faults,
-            }
-            if audit := attempt(lambda ctx: draw(ctx, make_plan(**fields))):
-                links.go("audit", audit=audit.key)
+            _draw_once(fields)
+        else:
+            st.session_state.pop(_DRAWN, None)
+
+
+def _draw_once(fields: dict[str, Any]) -> None:
+    """A second click can arrive after the audit's page was sent. It leads to the same audit."""
+    if key := st.session_state.get(_DRAWN) or attempt(lambda ctx: draw(ctx, make_plan(**fields)).key):
+        st.session_state[_DRAWN] = key
+        links.go("audit", audit=key)
 
 
 def show_weekly() -> None:

@@ -40,7 +40,7 @@ def show_labelling(audit: Audit) -> None:
     with reading() as ctx:
         if note := other_unit_note(audit, unit_name(ctx)):
             text.answer("", note, "warn")
-        sheet = place.current and sheet_of(ctx, audit, place.current)
+        sheet = sheet_of(ctx, audit, place.current) if place.current else None
         run, form = st.container(key="audit_screen").columns([3, 2], gap="medium")
         # The run comes first, so that the form never takes keys for a run that is not on screen yet.
         with run.container(gap="small"):
