@@ -11,6 +11,7 @@ from core.base.figures import interval
 from core.base.text import counted
 from core.policies import report
 from core.policies.comparison import DEFAULT_WINDOW, Side, VersionComparison, compare
+from core.policies.falls.store import open_falls
 from core.policies.samples import CUSTOMER, RECENT_RUNS
 from core.policies.versions import Listed, current_pair
 from core.scoring.scales import dimensions, primary_dimension
@@ -37,9 +38,8 @@ def show_comparison(listed: Sequence[Listed]) -> None:
         return
     found = _compare_chosen(labels, current_pair(listed) or (labels[1], labels[0]))
     text.answer(report.headline(found), report.finding(found), _tone(found) or VERDICT_TONES["unclear"])
-    is_live = any(entry.state == "live" and entry.label == found.b.label for entry in listed)
-    if is_live and found.result.verdict == "worse":
-        links.link(f"See what {found.b.label} changed, or roll it back", "versions", version=found.b.label)
+    if live := next((entry.label for entry in listed if entry.state == "live"), None):
+        _point_to_rollback(found, live)
     if warning := report.warning(found):
         text.answer("This may affect the result", warning, "warn")
     if found.a.scored or found.b.scored:
@@ -50,6 +50,17 @@ def show_comparison(listed: Sequence[Listed]) -> None:
         details.show_details(found)
         if not found.metric.by_customers:
             _corrected(found)
+
+
+def _point_to_rollback(found: VersionComparison, live: str) -> None:
+    if live == found.b.label and found.result.verdict == "worse":
+        links.link(f"See what {live} changed, or roll it back", "versions", version=live)
+        return
+    # Two versions that both carry an earlier fall look alike.
+    with reading() as ctx:
+        falls = open_falls(ctx)
+    for fall in falls:
+        links.link(f"Still open: {fall.headline}", "versions", version=live)
 
 
 def _compare_chosen(labels: list[str], default: Sequence[str]) -> VersionComparison:

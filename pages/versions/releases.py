@@ -45,7 +45,7 @@ def show_releases(listed: Sequence[Listed]) -> None:
     _show_falls(falls)
     if not listed:
         return
-    table, pages = st.container(), -(-len(listed) // _PAGE_SIZE)
+    table, pages = st.container(key="releases"), -(-len(listed) // _PAGE_SIZE)
     first = (st.pagination(pages, key="page", bind="query-params") - 1) * _PAGE_SIZE if pages > 1 else 0
     rows = (
         [

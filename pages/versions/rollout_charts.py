@@ -47,7 +47,7 @@ def show_sequence(rollout: Rollout, analysis: Analysis) -> None:
     else:
         text.note(
             "The verdict is based on this chart. The band is a 95% confidence interval for the difference, "
-            "made wide enough that checking it repeatedly does not cause false alarms."
+            "widened so that it stays valid when it is checked again and again."
         )
 
 

@@ -44,7 +44,7 @@ def edit_targets(targets: Targets, task_types: list[str]) -> None:
             key, is_rate = f"target {scope} {column.name}", column.name in RATES
             stored = _as_typed(goals, column.name)
             # A field that was not touched follows what is stored. One that begins empty can be emptied.
-            if st.session_state.setdefault(key, stored) == _as_typed(seen, column.name):
+            if st.session_state.setdefault(key, stored) == _as_typed(seen, column.name) != stored:
                 st.session_state[key] = stored
             label = f"{column.title}, at {'least' if is_rate else 'most'} ({column.unit})"
             label_fields({f"{f'task_types.{task_type}' if task_type else 'overall'}.{column.name}": label})

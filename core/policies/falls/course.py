@@ -101,7 +101,7 @@ class Course:
             f"As scored by {metric.series}, {metric.dimension} went from {show(a.mean.value)} in "
             f"{counted(a.mean.n, metric.unit)}{then} to {show(b.mean.value)} in {b.mean.n:,}{since}.",
             f"{on} difference is {change} ({report.confidence(found.result, show)}).",
-            f"{self.lineage[-1]} came later, and has not been shown to recover." if carried else "",
+            f"{self.lineage[-1]} came later, and no recovery has been seen yet." if carried else "",
             self.latest_in_words if self._has_newer_runs else "",
             "The changes were reverted, but scores stayed low." * fall.basis.outlasted_changes,
             left_out_note(len(rows) - len(kept(rows)), unit=metric.unit),

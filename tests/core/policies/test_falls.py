@@ -94,7 +94,7 @@ def test_it_outlasts_releases_time_and_every_window(fallen, monkeypatch):
         fallen.work(6, days=3, runs=30, watched=False)
         assert [one.id for one in fallen.falls()] == [fall.id]
     fallen.day += timedelta(days=100)
-    assert "v12 came later, and has not been shown to recover" in fallen.falls()[0].detail
+    assert "v12 came later, and no recovery" in fallen.falls()[0].detail
     assert [finding.headline for finding in diagnosis(fallen.access).findings] == [V2_FELL]
     assert fallen.do(agenda)[0].view == {"version": "v12"}
 
