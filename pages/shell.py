@@ -43,7 +43,7 @@ def show_dashboard() -> None:
         with st.sidebar:
             _choose_project(current.url_path, projects, may_start=not person)
             _show_person(person) if person else _ask_name()
-            clicks.drop_double_clicks()
+            clicks.drop_repeated_clicks()
         _show_notice()
         session.show_announcements()
         refusals.forget_labels()

@@ -1,7 +1,7 @@
 """One click is one action, however often the browser sends it.
 
 A second click stops the run of the first and starts another, on another thread. By then the first may
-have committed without showing the result. `clicks.js` drops a click that would land on the redrawn page.
+have committed without showing the result. `clicks.js` drops the repeats that would come later than that.
 """
 
 import threading
@@ -63,7 +63,7 @@ def page_drawn() -> None:
     clicks.undrawn.clear()
 
 
-def drop_double_clicks() -> None:
+def drop_repeated_clicks() -> None:
     st.html(_script(), unsafe_allow_javascript=True)
 
 

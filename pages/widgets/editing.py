@@ -42,6 +42,7 @@ class _Memory:
     fields: dict[str, _Field] = field(default_factory=dict)
     changes_found: int = 0
     conflict_shown: bool = False
+    ended: bool = False
     state: dict[str, Any] = field(default_factory=dict)
 
 
@@ -50,7 +51,9 @@ class Edit:
 
     def __init__(self, name: str) -> None:
         self._name = f"_edit {name}"
-        self._memory: _Memory = st.session_state.setdefault(self._name, _Memory())
+        if self._name not in st.session_state or st.session_state[self._name].ended:
+            st.session_state[self._name] = _Memory()
+        self._memory: _Memory = st.session_state[self._name]
         self._button_shown = self._button
         self.unsaved = False
 
@@ -125,16 +128,20 @@ class Edit:
         self, action: Callable[[Context], Value], done: str | Callable[[Value], str] = ""
     ) -> Value | None:
         """Commit the action as `session.attempt` does, and end the edit. A refusal keeps what was typed."""
-        if (result := attempt(action, done)) is not None:
+
+        # Straight after the commit, before another click can stop this run and take it for a colleague's.
+        def end(result: Value) -> str:
             self.end()
-        return result
+            return done if isinstance(done, str) else done(result)
+
+        return attempt(action, end)
 
     def decide(self, action: Callable[[Context], object], done: str) -> None:
         if self.attempt(lambda ctx: [action(ctx)], done):
             st.rerun()
 
     def end(self) -> None:
-        st.session_state.pop(self._name, None)
+        self._memory.ended = True
 
     @property
     def _button(self) -> str:

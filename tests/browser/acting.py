@@ -17,10 +17,26 @@ def press(page, label):
 
 
 def press_twice(page, label, gap_ms=60):
-    """Two clicks that both reach the server, which those of a real double click do not."""
+    """Two single clicks, as from someone who thinks that the first did not register."""
     clicks = "async (it, gap) => { it.click(); await new Promise(go => setTimeout(go, gap)); it.click(); }"
     button(page, label).evaluate(clicks, gap_ms)
     settle(page)
+
+
+def resend_next_message(page, gap_ms):
+    """Have the server get the next click twice, whatever the page itself does about repeats."""
+    page.evaluate(
+        """gap => {
+            const send = WebSocket.prototype.send;
+            WebSocket.prototype.send = function (data) {
+                WebSocket.prototype.send = send;
+                const copy = data.slice();
+                send.call(this, data);
+                setTimeout(() => send.call(this, copy), gap);
+            };
+        }""",
+        gap_ms,
+    )
 
 
 def fill(page, label, text):

@@ -9,7 +9,7 @@ from core.proposals.store import get_proposal
 from core.runs import exclusions
 from core.runs.exclusions import Marking
 from core.team import keys
-from tests.browser.acting import MARKUP, button, fill, press, press_twice
+from tests.browser.acting import MARKUP, button, fill, press, press_twice, resend_next_message
 from tests.experiences import write
 
 
@@ -17,7 +17,8 @@ def test_a_second_click_does_nothing(access, visit):
     page = visit("settings", view="Keys")
     for gap_ms in (15, 120):
         page.get_by_label("Name", exact=True).fill(f" agent-{gap_ms} ")
-        press_twice(page, "Make the key", gap_ms)
+        resend_next_message(page, gap_ms)
+        press(page, "Make the key")
         secret = page.get_by_test_id("stCode").inner_text().partition("=")[2].strip()
         assert keys.access_with(access.workspace, secret).actor.endswith(f"agent-{gap_ms}")
         press(page, "I have copied it")
