@@ -1,8 +1,9 @@
 """The true rate: what people would find if they labelled every run that the audits drew from."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from core.audits.coverage import Coverage, covered_runs
 from core.audits.eligibility import LabelFilter, LeftOut, Why
@@ -114,11 +115,14 @@ def true_rate(
     judge: str | None = None,
     most_runs: int = _RUNS_IN_PAGES,
     all_time: bool = False,
+    period: tuple[datetime, datetime] | None = None,
+    held_back: Container[tuple[int | None, str]] = (),
 ) -> TrueRate:
     """The judge's rate on one dimension, corrected by people's audit labels.
 
     It pools the audits drawn within the trust period, or all of them for a version, for `all_time`,
-    or if none is so recent.
+    or if none is so recent. A `period` takes the runs that began in it, whenever they were labelled.
+    The labels of the items in `held_back`, each an audit's key and a run's id, do not count yet.
 
     The judge need not be trusted: the labels decide how much it counts. Past `most_runs`, its mean is
     taken from a sample of the runs, and the interval allows for that.
@@ -129,7 +133,8 @@ def true_rate(
     labels = ledger.labels if audit is None else [s for s in ledger.labels if s.audit_key == audit.key]
     eligible = LabelFilter(ledger, about.scale, labels)
     eligible.drop(Why.IMPORTED, lambda score: score.audit_key is None)
-    if audit is None and version is None and not all_time:
+    eligible.drop(Why.BARELY_BEGUN, lambda score: (score.audit_key, score.run_id) in held_back)
+    if audit is None and version is None and not (all_time or period):
         since = TrustSettings.load(ctx).since()
         old = {key for key in eligible.by_audit() if ledger.draws[key].drawn_at < since}
         if 0 < len(old) < len(eligible.by_audit()):
@@ -139,6 +144,9 @@ def true_rate(
     # An audit of the other unit drew from none of what the project now counts.
     in_unit = audit if audit and audit.unit == ledger.unit else None
     frames = [Frame.of(in_unit)] if in_unit else [ledger.draws[key].frame for key in labelled]
+    if period:
+        labelled = {key: runs for key, runs in labelled.items() if ledger.draws[key].frame.within(*period)}
+        frames = [part for frame in frames if (part := frame.within(*period))]
     coverage = covered_runs(ctx, frames, version, most_runs)
     predictor = choose_predictor(ctx, about.name, judge, coverage)
     passed_over = predictor.share_passed_over(ctx, labelled)
@@ -147,6 +155,7 @@ def true_rate(
         Label(by_run[run].value, judgements.get(run), 1 / weight)
         for run, weight in sorted(pooled_weights(ledger.draws, labelled, ledger.runs).items())
         if version in (None, ledger.runs[run].version)
+        and (period is None or period[0] <= ledger.runs[run].started_at < period[1])
     ]
     unused = predictor.why_unfit(sample, passed_over, ledger.unit)
     figures = _Figures(sample, predictor.values, coverage, use_judge=not unused)

@@ -40,6 +40,11 @@ class Frame:
     def of(cls, audit: AuditRow) -> "Frame":
         return cls(audit.since, audit.until, audit.last_run_key)
 
+    def within(self, since: datetime, until: datetime) -> "Frame | None":
+        """The part of it that began in a period, if any did."""
+        since, until = max(self.since or since, since), min(self.until or until, until)
+        return Frame(since, until, self.last_run_key) if since < until else None
+
     def holds(self, run: LabelledRun) -> bool:
         after = self.since is None or self.since <= run.started_at
         before = self.until is None or run.started_at < self.until

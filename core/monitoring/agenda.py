@@ -62,7 +62,14 @@ class AgendaItem:
 
 
 def agenda(ctx: Context) -> list[AgendaItem]:
-    items = [*_falls(ctx), *_rollouts(ctx), *_judges(ctx), *audit_items(ctx), *_proposals(ctx)]
+    items = [
+        *_falls(ctx),
+        *_rollouts(ctx),
+        *_judges(ctx),
+        *audit_items(ctx),
+        *_disputes(ctx),
+        *_proposals(ctx),
+    ]
     items += [*_machinery(ctx), *_failed_trials(ctx), *_trials(ctx), *_scales(ctx)]
     return sorted(items, key=lambda item: _ORDER.index(item.urgency))
 
@@ -120,7 +127,7 @@ def audit_items(ctx: Context) -> Iterator[AgendaItem]:
     waiting, unit = open_audits(ctx), unit_name(ctx)
     for audit in waiting[:_MOST_NAMED]:
         headline = f"{audit.title} has {counted(audit.items - audit.done, audit.audit.unit)} to score"
-        detail = f"{audit.done} of {audit.items} done. Drawn from {period_of(audit.audit)}."
+        detail = f"{audit.in_words}. Drawn from {period_of(audit.audit)}."
         detail = f"{detail} {other_unit_note(audit.audit, unit)}".strip()
         yield AgendaItem("info", headline, detail, "Score them", "audit", {"audit": audit.id})
     if any(one.audit.unit == unit for one in waiting) or (newest := newest_run(ctx)) is None:
@@ -131,6 +138,13 @@ def audit_items(ctx: Context) -> Iterator[AgendaItem]:
         detail = "Blind labels on a random sample give the true rate, and show whether the judge is right."
         kind = f"audit of {unit}s" if audits and audits[0].unit != unit else "audit"
         yield AgendaItem("info", f"No {kind} has been drawn this week", detail, "Draw one", "audit")
+
+
+def _disputes(ctx: Context) -> Iterator[AgendaItem]:
+    for audit in [one for one in list_audits(ctx) if one.status == "disputed"][:_MOST_NAMED]:
+        headline = f"{audit.title} has {counted(audit.unsettled, 'disagreement')} to settle"
+        detail = "Its reviewers gave different scores. Until someone decides, their median counts."
+        yield AgendaItem("info", headline, detail, "Settle them", "audit", {"audit": audit.id})
 
 
 def _effects(ctx: Context) -> Iterator[AgendaItem]:
@@ -269,7 +283,7 @@ def _trials(ctx: Context) -> Iterator[AgendaItem]:
             detail = "You score them without knowing which version gave them."
             yield AgendaItem("info", headline, detail, "Score them", "trials", view)
     for one in [one for one in list_sets(ctx) if one.uses and (one.worn or one.unreviewed)][:_MOST_NAMED]:
-        headline = f"The case set {one.name} " + ("is worn" if one.worn else "is due for review")
+        headline = f"The case set {one.name} " + ("is overused" if one.worn else "is due for review")
         view = {"view": "Case sets", "set": one.name}
         yield AgendaItem("info", headline, " ".join(one.warnings), "See the set", "trials", view)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 
 import numpy as np
@@ -134,12 +135,13 @@ def compare(
     dimension: str | None = None,
     source: str | None = None,
     latest: int | None = None,
+    until: datetime | None = None,
 ) -> VersionComparison:
-    """Compare two versions on all their runs, or on the `latest` of each."""
+    """Compare two versions on all their runs, or on the `latest` of each, that began before `until`."""
     for label in (a, b):
         versions.require_known(ctx, label)
     metric = choose_metric(ctx, [a, b], dimension, source)
-    before, after = (_side(ctx, label, metric, latest) for label in (a, b))
+    before, after = (_side(ctx, label, metric, latest, until) for label in (a, b))
     pairing = pair(before.scored, after.scored)
     ratings = compare_ratings(ctx, before.sample.runs, after.sample.runs)
     return VersionComparison(metric, before, after, pairing, _compare_scores(pairing, metric), ratings)
@@ -160,7 +162,7 @@ def _compare_scores(pairing: Pairing, metric: Metric) -> Comparison:
     return result if result.higher_is_better else replace(result, gained=result.lost, lost=result.gained)
 
 
-def _side(ctx: Context, label: str, metric: Metric, latest: int | None) -> Side:
-    sample = load_sample(ctx, label, metric.series, latest)
+def _side(ctx: Context, label: str, metric: Metric, latest: int | None, until: datetime | None) -> Side:
+    sample = load_sample(ctx, label, metric.series, latest, until)
     scored = by_customer(sample.runs.scored()) if metric.by_customers else sample.runs.scored()
     return Side(label, sample, scored, estimate(scored, SCORE, metric.bounds))

@@ -1,6 +1,7 @@
 """A version's runs with their scores, read from the narrow rows alone."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Select, func, select
@@ -74,10 +75,14 @@ def _customers_metric(ctx: Context, dimension: str | None) -> Metric:
     return Metric(series.dimension, rating_scale(ctx, series), series, caveat, unit=unit)
 
 
-def load_sample(ctx: Context, label: str | None, series: Series | None, latest: int | None) -> Sample:
+def load_sample(
+    ctx: Context, label: str | None, series: Series | None, latest: int | None, until: datetime | None = None
+) -> Sample:
     query = latest_runs(ctx, label, latest, *IDENTITY, *AMOUNTS).add_columns(
         value_of_run(series), excluded(ctx)
     )
+    if until:
+        query = query.where(table_of(RunRow).c.started_at < until)
     rows = ctx.session.connection().execute(query).all()
     kept = [row[:-1] for row in reversed(rows) if not row[-1]]
     return Sample(label, Runs.of(kept), capped=len(rows) == latest, excluded=len(rows) - len(kept))

@@ -3,24 +3,20 @@
 from typing import Literal
 
 from pydantic import BaseModel
-from sqlmodel import col
 
 from core.base.text import counted
 from core.base.workspace import Context
 from core.policies import report
-from core.policies.columns import AMOUNTS, IDENTITY, Runs
-from core.policies.comparison import Side, VersionComparison
-from core.policies.pairing import SCORE, estimate, pair
+from core.policies.comparison import VersionComparison, compare
+from core.policies.pairing import SCORE
 from core.policies.rollouts.analysis import Analysis, last_analysis
 from core.policies.rollouts.store import Rollout
-from core.policies.samples import RECENT_RUNS, Metric, Sample, choose_metric, latest_runs
+from core.policies.samples import RECENT_RUNS
 from core.reports.period import Period
-from core.runs.exclusions import excluded, left_out_note
+from core.runs.exclusions import left_out_note
 from core.scoring.scales import Scale
-from core.scoring.series import value_of_run
 from core.stats.comparison import Direction
 from core.stats.sequence import LEAST_UNITS, Gap
-from db.tables.runs import RunRow
 
 
 class ReleaseGain(BaseModel):
@@ -89,14 +85,11 @@ def _audited(look: Analysis) -> str:
 
 def observed_gain(ctx: Context, baseline: str, label: str, period: Period) -> ReleaseGain:
     """The comparison that Versions shows, without the runs that began after the period."""
-    metric = choose_metric(ctx, [baseline, label])
-    a, b = (_side(ctx, one, metric, period) for one in (baseline, label))
-    pairing, scale = pair(a.scored, b.scored), metric.scale
-    result = pairing.compare(SCORE, metric.bounds, higher_is_better=scale.higher_is_better)
-    found = VersionComparison(metric, a, b, pairing, result)
+    found = compare(ctx, baseline, label, latest=RECENT_RUNS, until=period.until)
+    metric, pairing, result = found.metric, found.pairing, found.result
     scored_by = str(metric.series) if metric.series else None
     gain = ReleaseGain(
-        method="before and after", dimension=metric.dimension, scale=scale, scored_by=scored_by
+        method="before and after", dimension=metric.dimension, scale=metric.scale, scored_by=scored_by
     )
     counts = len(pairing.a), len(pairing.b)
     if min(counts) < LEAST_UNITS or result.interval is None:
@@ -114,18 +107,6 @@ def observed_gain(ctx: Context, baseline: str, label: str, period: Period) -> Re
             "notes": [*filter(None, [report.warning(found), paired, *report.left_out(found)])],
         }
     )
-
-
-def _side(ctx: Context, label: str, metric: Metric, period: Period) -> Side:
-    query = latest_runs(ctx, label, RECENT_RUNS, *IDENTITY, *AMOUNTS).where(
-        col(RunRow.started_at) < period.until
-    )
-    rows = (
-        ctx.session.connection().execute(query.add_columns(value_of_run(metric.series), excluded(ctx))).all()
-    )
-    runs = Runs.of([row[:-1] for row in reversed(rows) if not row[-1]])
-    sample = Sample(label, runs, capped=len(rows) == RECENT_RUNS, excluded=len(rows) - len(runs))
-    return Side(label, sample, runs.scored(), estimate(runs.scored(), SCORE, metric.bounds))
 
 
 def _why_unknown(found: VersionComparison, counts: tuple[int, int]) -> str:

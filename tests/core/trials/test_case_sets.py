@@ -187,7 +187,7 @@ def test_a_sealed_set_counts_its_uses_and_shows_no_case(access):
     assert (read(access, last).design.use, "worn" in read(access, last).design.warnings[0]) == (4, True)
     with access.read() as ctx:
         assert (trial.result.held_out.fixed, details.case_results(ctx, trial, "fixed")) == (3, [])
-        assert "The case set tickets is worn" in [item.headline for item in agenda(ctx)]
+        assert "The case set tickets is overused" in [item.headline for item in agenda(ctx)]
         with pytest.raises(ConflictError, match="sealed"):
             casesets.read_cases(ctx, sealed)
     topped_up, renewed = save(access, tickets(3, 1)), save(access, tickets(0, 9))
