@@ -4,9 +4,9 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 
 import streamlit as st
+from markupsafe import Markup
 
 from core.base.errors import NotFoundError, VetloopError
-from core.base.figures import moment
 from core.intake.imports.job import start_import
 from core.intake.imports.reports import (
     ACTIVE,
@@ -15,12 +15,13 @@ from core.intake.imports.reports import (
     page_of_imports,
     uploaded_with_last,
 )
-from pages.upload.report import show_import, status_badge
+from pages.upload.report import caption, show_import, status_badge
 from pages.widgets import links, text
 from pages.widgets.clicks import once
 from pages.widgets.session import access, locked, reading
 
 _LISTED = 20
+_FILE = Markup('{}<div class="vl-note">{}</div>')
 _REPORT_STAYS_FOR = timedelta(days=1)
 _FORMATS = [
     ("Runs", "Vetloop's run format, chat messages or ShareGPT, as JSON or JSON Lines"),
@@ -103,15 +104,13 @@ def _show_list(listed: list[ListedImport], older: str | None) -> None:
     text.heading("Imports so far")
     rows = (
         [
-            links.anchor(f"{one.id}. {one.name}", "import", number=one.id),
-            one.version or "",
-            f"{moment(one.created_at)} by {one.created_by}",
+            _FILE.format(links.anchor(one.name, "import", number=one.id), caption(one)),
             text.joined(
                 [status_badge(one), "" if one.status in (*ACTIVE, "taken back") else one.summary], " "
             ),
         ]
         for one in listed
     )
-    text.table(["File", "Version label", "Started (UTC)", "Result"], rows)
+    text.table(["File", "Result"], rows, widths=["55%"])
     if older:
         links.link("Older imports", "import", before=older)

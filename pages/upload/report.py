@@ -31,11 +31,14 @@ def status_badge(one: ListedImport) -> Markup:
     return Markup() if one.status == "done" else text.badge(one.status, tone)
 
 
+def caption(one: ListedImport) -> str:
+    label = f"version label {one.version}" if one.version else "no version label"
+    return f"Import {one.id}, {label}, started {moment(one.created_at)} UTC by {one.created_by}"
+
+
 def show_import(one: ListedImport) -> None:
     with st.container(border=True, key=f"report {one.id}"):
-        label = f"version label {one.version}" if one.version else "no version label"
-        about = f"Import {one.id}, {label}, started {moment(one.created_at)} UTC by {one.created_by}"
-        text.html('<div class="vl-text"><b>{}</b> <span class="vl-note">{}</span></div>', one.name, about)
+        text.html('<b>{}</b><div class="vl-note">{}</div>', one.name, caption(one))
         if one.status in ACTIVE:
             st.fragment(_follow, run_every=_REFRESH_S)(one.id)
             return
@@ -68,7 +71,8 @@ def _show_result(report: ImportReport) -> None:
         advice = "Import the file again to store the rest. Nothing will be stored twice."
         text.answer(f"Stopped before the end. {report}", f"{report.reason} {advice}", "bad")
     elif report.rejected:
-        advice = "Correct the rejected records and import the file again with the same version label."
+        advice = "Correct the rejected records and import the file again"
+        advice += " with the same version label." if report.version and report.new_runs else "."
         kept = " The good records are kept, and will not be stored twice." * bool(report.accepted)
         text.answer(str(report), advice + kept, "warn" if report.accepted or report.held else "bad")
     elif not report.changed_something:

@@ -21,7 +21,7 @@ from db.tables.scoring import AHEAD_OF_RUN, ScoreRow
 
 # An import then ends as "done", "stopped" or "taken back".
 ACTIVE = ("importing", "labelling", "separating", "taking back")
-_UNMATCHED_NAMED = 10
+_UNMATCHED_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,7 @@ class ImportReport(Report):
     @property
     def unmatched_advice(self) -> str:
         return (
-            f"Among the ids that no run has: {', '.join(self.unmatched_run_ids)}. Such a score is kept, and"
+            f"No run has an id such as {', '.join(self.unmatched_run_ids)}. Such a score is kept, and"
             " appears with its run once that arrives. If the ids are wrong, take the import back."
         )
 
