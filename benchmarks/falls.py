@@ -6,10 +6,11 @@ python -m benchmarks.falls [--projects N] [--seed S]
 import argparse
 import json
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
+from statistics import fmean
 from tempfile import TemporaryDirectory
 
 from core.base.settings import Settings
@@ -22,6 +23,7 @@ from core.runs.records import Record
 from db.columns import now
 
 _DAYS_A_VERSION, _RUNS_A_DAY, _RECURRING_TASKS = 4, 50, 80
+_RIVAL_FALL = 0.1
 # The pass rate of each version in turn.
 STORIES = {
     "equal": [0.75] * 5,
@@ -30,11 +32,8 @@ STORIES = {
 }
 
 
-def falls_in(access: Access, rates: Sequence[float], seed: int) -> list[Fall]:
-    """Simulate the versions, review the falls after each day, and return all that were ever raised.
-
-    With an odd seed, the same tasks recur, some of them harder than others, so comparisons are paired.
-    """
+def simulate(rates: Sequence[float], seed: int) -> Iterator[list[Run]]:
+    """Each day's runs. With an odd seed the same tasks recur, some harder than others, and so are paired."""
     chance, days = random.Random(seed), len(rates) * _DAYS_A_VERSION
     for day in range(days):
         version, runs = day // _DAYS_A_VERSION, []
@@ -44,11 +43,28 @@ def falls_in(access: Access, rates: Sequence[float], seed: int) -> list[Fall]:
             at = now() - timedelta(days=days - day)
             fields = {"id": f"r-{number}", "task": f"Task {task}", "task_id": str(task), "outcome": passed}
             runs.append(Run.model_validate(fields | {"version": f"v{version + 1}", "started_at": at}))
+        yield runs
+
+
+def falls_in(access: Access, rates: Sequence[float], seed: int) -> list[Fall]:
+    """Review the falls after each simulated day, and return all that were ever raised."""
+    for runs in simulate(rates, seed):
         with access.write() as ctx:
             ingest(ctx, [Record("simulated", run) for run in runs], "import")
         review_falls(access)
     with access.read() as ctx:
         return all_falls(ctx)
+
+
+def rival_alarms(rates: Sequence[float], seed: int) -> list[bool]:
+    """For each day, whether the newest version's rate so far is 10 points below that of the one before."""
+    outcomes: dict[str | None, list[bool]] = {}
+    alarms = []
+    for runs in simulate(rates, seed):
+        outcomes.setdefault(runs[0].version, []).extend(bool(run.outcome) for run in runs)
+        means = [*map(fmean, outcomes.values())][-2:]
+        alarms.append(means[0] - means[-1] >= _RIVAL_FALL)
+    return alarms
 
 
 def main() -> None:
@@ -62,11 +78,14 @@ def main() -> None:
         seeds = range(asked.seed, asked.seed + asked.projects // (1 if name == "equal" else 5))
         with TemporaryDirectory() as home, closing(Workspace(Settings(home=Path(home)))) as workspace:
             found = [falls_in(workspace.access(f"p-{seed}", "benchmark"), rates, seed) for seed in seeds]
+        rival = [rival_alarms(rates, seed) for seed in seeds]
         results[name] = {
             "projects": len(found),
             "raised": sum(map(bool, found)),
             "raised twice": sum(len(falls) > 1 for falls in found),
             "open at the end": sum(any(fall.ending is None for fall in falls) for falls in found),
+            "rival raised": sum(map(any, rival)),
+            "rival open at the end": sum(alarms[-1] for alarms in rival),
         }
     print(json.dumps(results))
 
