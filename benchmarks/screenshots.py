@@ -21,8 +21,9 @@ _VIEWS = {
     "trial": "trials?project=demo-tickets&trial=7",
     "experiences": "experiences?project=demo-tickets",
     "versions": "versions?project=demo",
+    "report": "report?project=demo",
 }
-_HEIGHTS = {"overview": 1090}  # Down to the end of its chart.
+_HEIGHTS = {"overview": 1330, "report": 1080}  # Down to the end of their charts.
 _CHARTS_DRAWN_MS = 3000
 
 
