@@ -14,7 +14,7 @@ from core.mining.groups import corrected_at
 from core.mining.library.language import share_within, words
 from core.mining.library.rank import texts_in
 from core.proposals.model import Revision
-from core.proposals.store import evidence_of
+from core.proposals.store import evidence_of, get_proposal
 from core.runs.bodies import find_rows, load_runs
 from core.runs.post_mortems import shown_beside
 from core.runs.tree import nodes
@@ -74,7 +74,8 @@ def flags_of(ctx: Context, revision: Revision) -> list[Flag]:
 def _corrections(ctx: Context, revision: Revision) -> Iterator[Flag]:
     """The causes that were corrected since this revision was written, or was last decided on."""
     for group in causes_of(ctx, revision.id):
-        if (at := corrected_at(ctx, group)) and at > (revision.decided_at or revision.created_at):
+        written = get_proposal(ctx, revision.id).original_of(revision).created_at
+        if (at := corrected_at(ctx, group)) and at > (revision.decided_at or written):
             why = f"{group.cause_by} changed the cause to: {group.cause}"
             yield Flag(
                 "corrected", "Its cause has been corrected, so check that it still fits", why, cause=group.key

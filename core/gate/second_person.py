@@ -1,10 +1,10 @@
-"""The rule, which a project may turn on, that whoever wrote a proposal does not approve it."""
+"""The rule, which a project may turn on, that whoever wrote or restored a proposal does not approve it."""
 
 from core.base.rights import KEY_PREFIX, OWN_NAME
 from core.base.sections import Section
 from core.base.workspace import Context
 from core.proposals.experiences import Experience
-from core.proposals.model import Revision
+from core.proposals.model import Proposal, Revision
 from core.proposals.store import get_proposal
 from core.team import keys
 
@@ -24,17 +24,19 @@ def objection(ctx: Context, revision: Revision) -> str | None:
     rule = "This project requires a second person to approve"
     if ctx.rights.is_key:
         return f"{rule}, and a key is not a person."
-    if _person_behind(ctx, _author(ctx, revision)).casefold() == ctx.actor.casefold():
-        return f"{rule}, and you wrote “{revision.title}”. Ask another reviewer."
+    proposal = get_proposal(ctx, revision.id)
+    for did, one in (("wrote", proposal.original_of(revision)), ("restored", revision)):
+        if _person_behind(ctx, _author(proposal, one)).casefold() == ctx.actor.casefold():
+            return f"{rule}, and you {did} “{revision.title}”. Ask another reviewer."
     return None
 
 
-def _author(ctx: Context, revision: Revision) -> str:
+def _author(proposal: Proposal, revision: Revision) -> str:
     """Who wrote the revision, looking past mining's merges.
 
     When mining merges into a candidate, it closes that one and adds a revision with the same advice.
     """
-    for earlier in reversed(get_proposal(ctx, revision.id).revisions[: revision.number - 1]):
+    for earlier in reversed(proposal.revisions[: revision.number - 1]):
         if revision.created_by != OWN_NAME or earlier.status != "rejected":
             break
         revision = earlier

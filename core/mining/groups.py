@@ -110,7 +110,9 @@ def settle_cause(
 
 
 def corrected_at(ctx: Context, group: Group) -> datetime | None:
-    """When a reviewer last corrected its cause, if one has."""
+    """When a reviewer last corrected its cause, if one has and their words were not erased since."""
+    if group.cause_by is None:
+        return None
     corrections = history.HistoryFilter("failures", str(group.key), "corrected")
     return next((row.at for row in history.entries(ctx, corrections, limit=1)), None)
 

@@ -87,6 +87,12 @@ class Proposal:
     def having(self, *statuses: Status) -> list[Revision]:
         return [revision for revision in self.revisions if revision.status in statuses]
 
+    def original_of(self, revision: Revision) -> Revision:
+        """The revision that first had this one's text, if that was rejected or retired. Else this one."""
+        closed = self.having("rejected", "retired")
+        same = (one for one in closed if one.number < revision.number and one.content == revision.content)
+        return next(same, revision)
+
     @property
     def standing(self) -> list[Revision]:
         """The revisions that some version may serve, now or after a rollback or a recheck."""

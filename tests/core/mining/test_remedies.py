@@ -84,6 +84,19 @@ def test_a_corrected_cause_flags_its_remedy_until_that_is_redrafted(access, send
     assert (stored(access, mined)[0].number, flags()) == (2, [])
 
 
+def test_that_flag_outlasts_a_restore_but_not_the_erased_cause(access, send, model):
+    send(order_run(0) | {"user": "ada"}, order_run(1))
+    [mined], [group] = learn(access).proposed, listed(access)
+    with access.write() as ctx:
+        groups.settle_cause(ctx, group.key, "It counts test orders.")
+        lifecycle.reject(ctx, Target(mined))
+        restored = lifecycle.restore(ctx, Target(mined))
+        assert [one.kind for one in flags_of(ctx, restored)] == ["corrected"]
+    forget(access, "ada")
+    with access.read() as ctx:
+        assert flags_of(ctx, restored) == []
+
+
 def test_a_cause_that_doubles_under_its_approved_remedy_gets_an_edit_of_it(access, send, model):
     send(order_run(0), order_run(1))
     [first] = learn(access).proposed

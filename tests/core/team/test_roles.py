@@ -14,6 +14,7 @@ from core.llm.embedder import choose_embedder
 from core.mining.library.merging import merge_into
 from core.proposals import facts, lifecycle
 from core.proposals.experiences import Experience
+from core.proposals.model import Target
 from core.runs.features import TaskFeatures
 from core.team import keys, people
 from tests.endpoint import vectors
@@ -167,6 +168,23 @@ def test_a_second_person_approves_where_the_project_asks_for_one(access, workspa
         approve(own_key, write(first, advice="In person"))
     with pytest.raises(ForbiddenError, match="you wrote"):
         approve(first, write(own_key, advice="Through a key"))
+
+
+def test_a_colleagues_restore_does_not_make_an_author_the_second_person(access):
+    author, restorer = person(access, "admin"), person(access, "reviewer")
+    standing = Target(release(access))
+    with author.write() as ctx:
+        Approvals.change(ctx, second_person=True)
+        edited = lifecycle.edit(ctx, standing, Experience.parse(ORDERS | {"advice": "Edited"}))
+        lifecycle.reject(ctx, edited.target)
+    with restorer.write() as ctx:
+        restored = lifecycle.restore(ctx, standing, edit=edited.number)
+    for who, did in ((author, "you wrote"), (restorer, "you restored")):
+        with pytest.raises(ForbiddenError, match=did):
+            approve(who, restored)
+    with author.write() as ctx:
+        restored = lifecycle.restore(ctx, standing, edit=edited.number)
+    assert approve(restorer, restored) == "approved"
 
 
 def test_a_merge_by_mining_does_not_make_an_author_the_second_person(access, workspace):
