@@ -22,6 +22,7 @@ from core.intake.conversations import join_ended, projects_with_turns
 from core.intake.folding import fold_quiet, projects_with_open_traces
 from core.mining.job import last_mining_job, start_mining
 from core.monitoring.notices import announce_notices
+from core.policies import versions
 from core.policies.falls.reviewing import review_falls
 from core.policies.falls.store import open_falls
 from core.policies.rollouts.steering import steer
@@ -52,7 +53,13 @@ def check_for_fall(access: Access) -> None:
 
 
 def _has_unmined_fall(ctx: Context) -> bool:
-    new = [fall.changed_at for fall in open_falls(ctx) if now() - fall.changed_at < _NEW_FALL]
+    """Mining costs money. A fall that came back has had its pass, and labels on runs may be experiments."""
+    new = [
+        fall.changed_at
+        for fall in open_falls(ctx)
+        if now() - fall.changed_at < _NEW_FALL and not fall.reopened
+        if not fall.basis.after or versions.find(ctx, fall.basis.after[0])
+    ]
     job = last_mining_job(ctx) if new else None
     return bool(new) and (job is None or job.created_at < max(new))
 

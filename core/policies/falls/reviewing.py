@@ -80,7 +80,10 @@ class _Review:
         levels = [one.basis.level_from for one in known if one.basis.after or one.ending != "undone"]
         level_from = max([*levels, *(one.basis.level_from for one in found)], default=None)
         sustained = find_sustained(self._scores(choose_metric(self._ctx, [])), level_from)
-        return found + ([sustained] if sustained and not self._ending(self._course(sustained)) else [])
+        spans = [one.basis for one in known if not one.basis.after and one.ending in (None, "dismissed")]
+        if sustained is None or any(sustained.since < one.until for one in spans):
+            return found
+        return found if self._ending(self._course(sustained)) else [*found, sustained]
 
     def _after_releases(self, known: Sequence[Fall]) -> Iterator[Found]:
         ctx, lineage = self._ctx, self._lineage
@@ -89,10 +92,14 @@ class _Review:
         labels = with_runs(ctx, lineage[max(places, default=0) :])
         if len(labels) < 2:
             return
-        level_from = max((fall.basis.level_from for fall in settled if not fall.basis.after), default=None)
+        sustained = [fall for fall in settled if not fall.basis.after]
+        level_from = max((fall.basis.level_from for fall in sustained), default=None)
         metric = choose_metric(ctx, [*labels[-2:]])
         scores = self._scores(metric if metric.series else choose_metric(ctx, [*labels]))
         for found in falls_between(scores, labels, level_from):
+            # A sustained fall that began with this version already stands for the same runs.
+            if any(one.version == found.version and one.since <= found.since for one in sustained):
+                continue
             course = self._course(found)
             if (ended := self._ending(course)) is None:
                 yield found

@@ -71,6 +71,7 @@ class Fall(Found):
     changed_at: datetime
     changed_by: str
     reason: str
+    reopened: bool = False
 
 
 class FallReadout(BaseModel):
@@ -96,13 +97,16 @@ def all_falls(ctx: Context) -> list[Fall]:
     query = select(FallRow).where(FallRow.project_key == ctx.project_key).order_by(col(FallRow.key).desc())
     if not (rows := ctx.session.exec(query).all()):
         return []
-    events = select(HistoryRow).where(
+    recorded = select(HistoryRow).where(
         HistoryRow.project_key == ctx.project_key,
         HistoryRow.subject == "version",
         col(HistoryRow.action).in_([_FELL, _REOPENED, *get_args(Ending)]),
     )
-    latest = {row.detail.get("fall"): row for row in ctx.session.exec(events.order_by(col(HistoryRow.key)))}
-    return [_read(row, latest.get(row.key)) for row in rows]
+    events = ctx.session.exec(recorded.order_by(col(HistoryRow.key))).all()
+    latest = {event.detail.get("fall"): event for event in events}
+    raised = {event.detail.get("fall") for event in events if event.action == _FELL}
+    last_old = next((row for row in rows if row.key not in raised), None)
+    return [_read(row, latest.get(row.key), replaced=row is not last_old) for row in rows]
 
 
 def open_falls(ctx: Context) -> list[Fall]:
@@ -193,13 +197,15 @@ def _carried(ctx: Context, falls: list[Fall]) -> list[Fall]:
     return [fall for fall in falls if not is_rolled_back(fall, releases)]
 
 
-def _read(row: FallRow, event: HistoryRow | None) -> Fall:
+def _read(row: FallRow, event: HistoryRow | None, *, replaced: bool) -> Fall:
     shown = row.key, row.headline, row.detail
     if event is None:
         # An earlier Vetloop stored only sustained falls, of two weeks at most, and not why it closed one.
+        # A newer one took an open one's place without closing it.
         basis = Basis(until=row.since + timedelta(weeks=2), level_from=row.since)
-        ending: Ending | None = "withdrawn" if row.cleared_at else None
+        ending: Ending | None = "withdrawn" if row.cleared_at or replaced else None
         return Fall(row.version, row.since, basis, *shown, ending, row.cleared_at or row.since, "", "")
     ending = cast(Ending, event.action) if row.cleared_at else None
     basis = Basis.model_validate(event.detail["basis"])
-    return Fall(row.version, row.since, basis, *shown, ending, event.at, event.actor, event.reason)
+    changed = event.at, event.actor, event.reason
+    return Fall(row.version, row.since, basis, *shown, ending, *changed, event.action == _REOPENED)

@@ -207,12 +207,29 @@ def test_labels_on_runs_carry_a_fall_until_the_earlier_one_runs_again(access, se
     assert agent.endings() == ["recovered"]
 
 
+def store_as_before(agent, version, since):
+    row = {"version": version, "since": since, "headline": f"{version} has done worse", "detail": ""}
+    agent.do(lambda ctx: ctx.session.add(FallRow(project_key=ctx.project_key, **row)))
+
+
 def test_an_alert_that_an_earlier_vetloop_stored_stays_open(agent):
     agent.work(9, days=2)
     since = agent.day.replace(hour=0)
     agent.work(6, days=3, watched=False)
-    row = {"version": "v1", "since": since, "headline": "v1 has done worse for 3 days", "detail": ""}
-    agent.do(lambda ctx: ctx.session.add(FallRow(project_key=ctx.project_key, **row)))
+    store_as_before(agent, "v1", since)
+    assert agent.endings() == [None]
+    agent.release()
+    agent.work(6, days=3, watched=False)
+    store_as_before(agent, "v2", since)
+    assert agent.endings() == [None, "withdrawn"]
+
+
+def test_such_an_alert_is_not_raised_again_as_a_fall_after_its_release(agent):
+    since = agent.day.replace(hour=0)
+    agent.work(9, watched=False)
+    agent.release(prompt="bad")
+    agent.work(6, days=3, watched=False)
+    store_as_before(agent, "v2", since)
     assert agent.endings() == [None]
 
 

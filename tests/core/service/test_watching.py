@@ -35,6 +35,10 @@ def fallen(access, send):
         for prompt in ("one", "two"):
             draft.edit(ctx, draft.PolicyEdit(prompt=prompt))
             draft.release(ctx, "why")
+    send_a_fall(send)
+
+
+def send_a_fall(send):
     days = [("v1", 9)] * 3 + [("v2", 5)] * 3
     send(
         *(
@@ -63,9 +67,17 @@ def test_a_fall_alerts_once_and_starts_mining_even_if_a_page_found_it(access, fa
     assert events() == ["version.fell", "version.rolled_back"]
 
 
+def test_a_fall_between_labels_on_runs_is_shown_but_starts_no_mining(access, send):
+    send_a_fall(send)
+    check_for_fall(access)
+    with access.read() as ctx:
+        assert (open_falls(ctx)[0].version, last_mining_job(ctx)) == ("v2", None)
+
+
 def test_an_incident_clears_the_alert_and_lifting_it_is_no_news(access, fallen, events):
     check_for_fall(access)
     with access.write() as ctx:
+        (mined := last_mining_job(ctx)).status = "done"
         marked = exclusions.mark(ctx, exclusions.Marking(since=days_ago(4.5)), "The database was down")
     check_for_fall(access)
     with access.write() as ctx:
@@ -74,6 +86,7 @@ def test_an_incident_clears_the_alert_and_lifting_it_is_no_news(access, fallen, 
     check_for_fall(access)
     with access.read() as ctx:
         assert (open_falls(ctx)[0].version, events()) == ("v2", ["version.fell"])
+        assert last_mining_job(ctx).key == mined.key
 
 
 def test_audits_trust_and_the_budget_are_each_announced_once(access, send, events):
