@@ -6,6 +6,7 @@ from fastapi import Query
 
 from api.paging import KNOWN_FILTERS, Cursor, Limit, Since, Until
 from api.routing import Reader, Router
+from core.audits.blindness import blinded_history
 from core.base import history
 from core.base.history import HistoryEntry, HistoryFilter
 from core.base.paging import DEFAULT_PAGE, Page
@@ -26,7 +27,10 @@ def list_history(
     cursor: Cursor = None,
     limit: Limit = DEFAULT_PAGE,
 ) -> Page[HistoryEntry]:
-    """List who decided what, when and why, newest first."""
+    """List who decided what, when and why, newest first.
+
+    Entries on a run that waits for the caller's blind label are left out until it has one.
+    """
     with caller.read() as ctx:
         wanted = HistoryFilter(subject, subject_id, action, actor, since, until, q)
-        return history.page_of_entries(ctx, wanted, cursor, limit)
+        return history.page_of_entries(ctx, blinded_history(ctx, wanted), cursor, limit)

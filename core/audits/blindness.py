@@ -1,6 +1,7 @@
 """Keeping a run's scores from people who may still label it, and noting who has seen them."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from sqlmodel import col, select
@@ -26,6 +27,11 @@ def hidden_runs(ctx: Context, run_ids: Iterable[str]) -> set[str]:
     wholes = _conversations(ctx, run_ids)
     hidden = {item.run_id for item in _unseen(ctx, run_ids | {*wholes.values()}, *waiting)}
     return {run_id for run_id in run_ids if run_id in hidden or wholes.get(run_id) in hidden}
+
+
+def blinded_history(ctx: Context, wanted: history.HistoryFilter) -> history.HistoryFilter:
+    """The filter without the entries on hidden runs. A marked step says that its run failed."""
+    return replace(wanted, blind_to=frozenset(hidden_runs(ctx, history.runs_judged(ctx))))
 
 
 def reveal(ctx: Context, run_id: str) -> None:

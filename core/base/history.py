@@ -16,6 +16,7 @@ from db.tables.base import HistoryRow
 
 # Built once, since building a statement costs more than running this one.
 _LAST_DECISION = select(func.max(HistoryRow.key)).where(col(HistoryRow.project_key) == bindparam("project"))
+_JUDGES_A_RUN = (col(HistoryRow.subject) == "run") & (col(HistoryRow.action) != "revealed")
 
 
 def record(
@@ -63,6 +64,8 @@ class HistoryFilter:
     since: datetime | None = None
     until: datetime | None = None
     text: str = ""
+    # The ids of runs whose entries are left out, but for the revealing of their scores.
+    blind_to: frozenset[str] = frozenset()
 
 
 def entries(ctx: Context, wanted: HistoryFilter, *, limit: int = 100, offset: int = 0) -> list[HistoryRow]:
@@ -91,6 +94,12 @@ def page_of_entries(
     return Page(items=[HistoryEntry(id=row.key, **row.model_dump()) for row in rows], next=following)
 
 
+def runs_judged(ctx: Context) -> list[str]:
+    """The ids of the runs that someone has marked, scored or reviewed."""
+    query = select(HistoryRow.subject_id).where(HistoryRow.project_key == ctx.project_key, _JUDGES_A_RUN)
+    return list(ctx.session.exec(query.distinct()))
+
+
 def count(ctx: Context, wanted: HistoryFilter) -> int:
     return ctx.session.exec(select(func.count()).select_from(_matching(ctx, wanted).subquery())).one()
 
@@ -110,6 +119,8 @@ def _matching(ctx: Context, wanted: HistoryFilter) -> SelectOfScalar[HistoryRow]
         query = query.where(HistoryRow.at >= wanted.since)
     if wanted.until:
         query = query.where(HistoryRow.at < wanted.until)
+    if wanted.blind_to:
+        query = query.where(~(_JUDGES_A_RUN & col(HistoryRow.subject_id).in_(wanted.blind_to)))
     if wanted.text:
         searched = (HistoryRow.summary, HistoryRow.reason, HistoryRow.subject_id)
         query = query.where(or_(*(col(text).icontains(wanted.text, autoescape=True) for text in searched)))

@@ -5,6 +5,7 @@ from typing import Any
 
 import streamlit as st
 
+from core.audits.blindness import blinded_history
 from core.base import history
 from core.base.figures import moment
 from core.base.workspace import Context
@@ -42,7 +43,7 @@ def show() -> None:
             links.link("Import runs", "import")
             return
         wanted = _filters(choices)
-        page = _page(wanted)
+        page, wanted = _page(wanted), blinded_history(ctx, wanted)
         if pages := math.ceil(history.count(ctx, wanted) / _PAGE_SIZE):
             _show_entries(ctx, wanted, min(page, pages), pages)
         else:

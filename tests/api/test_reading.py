@@ -2,6 +2,9 @@
 
 import pytest
 
+from core.runs.bodies import get_run
+from core.runs.marks import mark_step
+from core.runs.tree import nodes
 from core.trajectories import readouts
 from core.trials import store
 from tests.auditing import as_reviewer, draw, human_scores, label, runs, score
@@ -169,6 +172,17 @@ def test_runs_of_a_sealed_or_open_trial_cannot_be_read(client, access, send, sea
     send(score(run_id, 1, reason="It quotes the case"))
     assert listed(client, "/runs") == listed(client, "/scores") == listed(client, "/scores", run=run_id) == []
     assert client.get(f"/runs/{run_id}").json()["code"] == "concealed"
+
+
+def test_the_history_hides_a_mark_on_a_run_until_its_reader_has_labelled_it(access, client, send):
+    send(RUN)
+    with access.write() as ctx:
+        mark_step(ctx, RUN["id"], nodes(get_run(ctx, RUN["id"]))[0].ref)
+    _, [item] = draw(access, size=1)
+    as_ada = {"params": {"subject": "run"}, "headers": {"X-Vetloop-Actor": "ada"}}
+    assert client.get("/history", **as_ada).json()["items"] == []
+    label(as_reviewer(access, "ada"), item, 0)
+    assert [one["action"] for one in client.get("/history", **as_ada).json()["items"]] == ["marked"]
 
 
 def test_the_history_takes_the_filters_of_its_page(client):
