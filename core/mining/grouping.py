@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from core.llm.embedding_ngrams import Vectors
 from core.mining import answers
 from core.mining.library.language import words
 from core.mining.selection import MinedRun
-from core.mining.triage import Fault, without_values
+from core.mining.triage import Fault, Symptom, without_values
 from core.runs.summary import WORKED
 
 Embed = Callable[[Sequence[str]], Vectors]
@@ -63,6 +63,13 @@ def cluster(failed: list[MinedRun], passed: list[MinedRun], embed: Embed) -> lis
     ).items():
         clusters += _in_scope(cases, successes[scope], embed)
     return sorted(clusters, key=lambda one: -len(one.cases))
+
+
+def names_a_symptom(title: str, signature: str) -> bool:
+    """Whether a cluster's title is the symptom that its signature was made from, and so is not a task."""
+    tools = "", title.partition(" failed: ")[0], title.removesuffix(" returns stale data")
+    signs = [Symptom(title=title, tool=tool).sign for tool in tools]
+    return signature in map(digest, [*signs, *([fault, sign] for fault in get_args(Fault) for sign in signs)])
 
 
 def _outside_faults(cases: list[MinedRun], seen: list[MinedRun]) -> Iterator[Cluster]:

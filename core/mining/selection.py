@@ -23,7 +23,7 @@ from core.scoring.feedback import (
     feedback_on,
     given,
 )
-from core.scoring.scales import CORRECTION, Dimension, dimensions, primary_dimension
+from core.scoring.scales import CORRECTION, Dimension, Scale, dimensions, primary_dimension
 from core.scoring.series import Series, values_in
 from db.bulk import chunks
 from db.tables.runs import RunRow
@@ -72,11 +72,16 @@ def mined_dimension(ctx: Context, settings: Mining) -> Dimension:
     return dimensions(ctx).get(settings.dimension or "") or primary_dimension(ctx)
 
 
+def failure_line(scale: Scale, settings: Mining) -> Scale:
+    """The scale by whose pass mark mining tells a failure."""
+    return scale if settings.below is None else scale.model_copy(update={"pass_mark": settings.below})
+
+
 def select_runs(ctx: Context, settings: Mining) -> Selected:
     dimension = mined_dimension(ctx, settings)
     scale, observed = dimension.scale, col(ObservationRow.value)
     # The setting moves the line under which a run has failed. A success must clear both lines.
-    line = scale if settings.below is None else scale.model_copy(update={"pass_mark": settings.below})
+    line = failure_line(scale, settings)
     newest_first = watched_series(ctx, dimension.name)[::-1]
     offered = [one for source in _SOURCES for one in newest_first if one.source == source]
     trusted = [one for one in offered if one.source != "judge" or is_trusted(ctx, one.judge, dimension.name)]

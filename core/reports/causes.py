@@ -9,9 +9,10 @@ from sqlmodel import col, select
 
 from core.base import history
 from core.base.workspace import Context
+from core.mining.grouping import names_a_symptom
 from core.mining.groups import CAUSE, Group, get_group, of_project
 from core.mining.learning import last_pass
-from core.mining.selection import Selected, mined_dimension, select_runs
+from core.mining.selection import Selected, failure_line, mined_dimension, select_runs
 from core.mining.settings import Mining
 from core.mining.traffic import Traffic
 from core.mining.triage import without_values
@@ -68,10 +69,11 @@ class FailureCauses(BaseModel):
 
 def failure_causes(ctx: Context, period: Period, waiting: Waiting) -> FailureCauses:
     settings, unit = Mining.load(ctx), unit_name(ctx)
-    dimension = mined_dimension(ctx, settings).name
+    mined = mined_dimension(ctx, settings)
+    dimension = mined.name
     if (last := last_pass(ctx)) is None:
         return FailureCauses(dimension=dimension, why_unknown="No failures have been analysed yet.")
-    selected, line = select_runs(ctx, settings), _line(ctx, settings)
+    selected, line = select_runs(ctx, settings), failure_line(mined.scale, settings)
     cause_of, began = _members(ctx, period, line, selected)
     began |= {key: at for key, at in _examined(ctx, line, selected, last.counts).items() if period.holds(at)}
     if began.keys() <= waiting.started_at.keys():
@@ -111,12 +113,6 @@ def _members(
     failed = [one for one in members if one.run_key not in passing]
     cause_of = {one.run_key: one.group_key for one in failed if not one.left_out}
     return cause_of, {one.run_key: one.started_at for one in failed}
-
-
-def _line(ctx: Context, settings: Mining) -> Scale:
-    """The scale by whose pass mark mining tells a failure."""
-    scale = mined_dimension(ctx, settings).scale
-    return scale if settings.below is None else scale.model_copy(update={"pass_mark": settings.below})
 
 
 def _passing(ctx: Context, line: Scale, selected: Selected, run_keys: Collection[int]) -> set[int]:
@@ -169,11 +165,11 @@ def _title(ctx: Context, group: Group) -> str:
 
     Failures that only look alike are named after one of their tasks, or after one of their errors.
     """
-    if group.signature == CAUSE or group.named_by or group.answer:
+    # A merge or a split also sets `named_by`, and leaves the title as it was.
+    renamed = history.count(ctx, history.HistoryFilter("failures", str(group.key), "renamed"))
+    if group.signature == CAUSE or group.answer or (group.named_by and renamed):
         return group.title
-    grouped = select(RunRow.task).join(GroupRunRow, col(GroupRunRow.run_key) == RunRow.key)
-    quoted = col(RunRow.task).startswith(group.title.removesuffix("…"), autoescape=True)
-    if ctx.session.exec(grouped.where(of_project(ctx), quoted).limit(1)).first() is None:
+    if names_a_symptom(group.title, group.signature):
         return without_values(group.title)
     return f"Similar tasks (group {group.key})"
 

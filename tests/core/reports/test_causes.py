@@ -84,3 +84,24 @@ def test_failures_that_only_look_alike_are_counted_as_on_their_page_and_never_qu
     assert report.failures.without_cause == 1
     assert "Those are only some of the period's failures, and date from 2026-03-02." in read(report)
     assert "Byron" not in file_of(report) + report.model_dump_json()
+
+
+def test_a_merge_does_not_make_a_quoted_task_a_persons_title(access, send):
+    send(*failures(range(4), 2, None, task="How many valid orders did Ada Byron place?"))
+    send(*failures(range(4, 7), 2, None, error="no order 90210"))
+    learn(access)
+    quoting, other = listed(access)
+    with access.write() as ctx:
+        curating.merge(ctx, other.key, quoting.key)
+    assert sizes(access, 1, 7) == ({f"Similar tasks (group {quoting.key})": 7}, 7)
+    with access.write() as ctx:
+        curating.rename(ctx, quoting.key, "Miscounts")
+    assert sizes(access, 1, 7) == ({"Miscounts": 7}, 7)
+
+
+def test_an_outside_fault_keeps_its_name(access, send):
+    send(
+        *failures(range(2), 2, None, error="Timed out"), *failures(range(2, 4), 2, None, error="stale cache")
+    )
+    learn(access)
+    assert [title.partition(": ")[0] for title in sizes(access, 1, 7)[0]] == ["run_sql failed"] * 2
