@@ -7,11 +7,13 @@ import threading
 from sqlmodel import select
 
 from core import jobs
+from core.intake.imports import reading
 from core.intake.imports.job import IMPORTING, take_back, work_here
 from core.intake.imports.records import get_import
 from core.intake.imports.reports import read_import
 from core.intake.ingest import import_file
 from core.jobs.runner import advance
+from core.llm.patience import AbandonedError
 from db.tables.runs import RunRow
 
 
@@ -54,6 +56,16 @@ def work(access, key):
         job = jobs.get_job(ctx, get_import(ctx, key).job_key)
     advance(own, IMPORTING, job.key, job.workflow_id, threading.Event())
     return report_of(access, key)
+
+
+def interrupt(monkeypatch, after, action, module=reading):
+    """Have `action` happen once, when this many batches have been stored, or other writes made."""
+    turns = iter([None] * after + [action])
+    monkeypatch.setattr(module, "check_wanted", lambda: (next(turns, None) or int)())
+
+
+def server_stops():
+    raise AbandonedError
 
 
 def report_of(access, key):

@@ -7,17 +7,21 @@ row changes nothing, whatever it holds.
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
+from core.base.errors import VetloopError
 from core.base.text import digest
 from core.base.workspace import Context
 from core.intake.conversations import with_conversations
 from core.intake.report import Report
 from core.runs.model import Score
+from core.runs.redaction import Redactor
 from core.scoring.counting import latest
 from core.scoring.lookup import of_runs
-from core.scoring.scores import Provenance, add_scores, with_id
+from core.scoring.scores import Provenance, ScoreBatch, with_id
 from db.bulk import chunks, table_of
+from db.columns import now
 from db.tables.scoring import ScoreRow
 
 _Slot = tuple[object, ...]
@@ -43,23 +47,32 @@ class Corrections:
             self._waiting.pop(slot, None)
             if _may_be_one(sent) and any(row.id == score.id for row in stored[slot]):
                 for row in latest(stored[slot]):
-                    # An old file must not overrule what a person has since said on a page.
-                    if row.value != score.value and (row.channel == "sent" or row.import_key):
-                        anew = score.model_copy(update={"id": digest([score.id, row.id])})
+                    if _corrects(score, row):
+                        anew = score.model_copy(update={"id": digest([score.id, row.id, row.at.isoformat()])})
                         self._waiting[slot] = anew, provenance
 
     def store(self, ctx: Context) -> Report:
         """Store the corrections. Added to the batches' reports, this one counts them as scores instead."""
-        by_provenance = defaultdict(list)
+        by_provenance, added = defaultdict(list), 0
         for score, provenance in self._waiting.values():
-            if score.source != "human" or ctx.may("review"):
-                by_provenance[provenance].append(score)
-        added = sum(add_scores(ctx, scores, provenance) for provenance, scores in by_provenance.items())
+            by_provenance[provenance].append(score)
+        for provenance, scores in by_provenance.items():
+            batch = ScoreBatch(ctx, scores, provenance, Redactor.of(ctx), changed_runs={})
+            for score in scores:
+                # The sender may not give it, or its value is off the scale by now.
+                with suppress(VetloopError):
+                    added += batch.add(score)
+            batch.save()
         return Report(scores=added, duplicates=-added)
 
 
 def _may_be_one(score: Score) -> bool:
     return score.id is None and score.at is None
+
+
+def _corrects(score: Score, row: Any) -> bool:
+    """An old file must not overrule what a person has said on a page, and cannot overrule a later time."""
+    return row.value != score.value and bool(row.channel == "sent" or row.import_key) and row.at <= now()
 
 
 def _slot(score: Any) -> _Slot:

@@ -36,7 +36,7 @@ def set_scale(ctx: Context, name: str, scale: Scale, *, rubric: str | None = Non
     row.declared, row.declared_by_rubric = scale.model_dump(), rubric
     ctx.session.add(row)
     if before.inferred or before.scale != scale:
-        _recount(ctx, row, before.scale)
+        recount(ctx, row, before.scale)
         if rubric is None:
             row.off_scale_checked = row.off_scale
             summary = f"Set the scale of {name}: {scale}, where {scale.pass_rule} passes"
@@ -80,11 +80,25 @@ def note_stored(
         if (name in rows and narrower) or (
             row.off_scale and (scale.low, scale.high) != (before.low, before.high)
         ):
-            _recount(ctx, row, before)
+            recount(ctx, row, before)
         else:
             row.off_scale += sum(not scale.spans(value) for _, value in own)
         found[name] = dimension_of(row)
     return found
+
+
+def guess_again(ctx: Context, row: DimensionRow) -> None:
+    """Guess the scale from the stored scores alone, as if they had come in one file."""
+    before, kinds = dimension_of(row).scale, (col(ScoreRow.source), col(ScoreRow.value))
+    counts = ctx.session.exec(
+        select(*kinds, func.count()).where(on_dimension(ctx, row.name)).group_by(*kinds)
+    )
+    row.guess = {"own_scale": True} if row.guess.get("own_scale") else {}
+    row.lowest_seen, row.highest_seen, row.only_whole_seen = None, None, True
+    note_scores(
+        row, [one for source, value, count in counts for one in [(source, value)] * count], same_file=True
+    )
+    recount(ctx, row, before)
 
 
 def off_scale_scores(ctx: Context, dimension: Dimension, limit: int = _STRAYS_NAMED) -> Sequence[ScoreRow]:
@@ -131,7 +145,7 @@ def within(scale: Scale) -> ColumnElement[bool]:
     return col(ScoreRow.value).between(scale.low, scale.high)
 
 
-def _recount(ctx: Context, row: DimensionRow, before: Scale) -> None:
+def recount(ctx: Context, row: DimensionRow, before: Scale) -> None:
     """Derive the observations again where a score has come onto the scale or left it."""
     own, after = on_dimension(ctx, row.name), dimension_of(row).scale
     row.off_scale = ctx.session.exec(select(func.count()).where(own, ~within(after))).one()

@@ -29,7 +29,8 @@ class ImportRow(SQLModel, table=True):
     bytes_read: int = 0
     # It commits with each batch, so a job that starts again knows where to go on.
     batches: int = 0
-    # The project's last run key and its scores off each scale, from before the first batch.
+    # The project's last run key and its scores off each scale, from before the first batch. Once it is
+    # being taken back, also the dimensions whose scales were guessed from its scores.
     before: dict[str, Any] = json_field()
     counts: dict[str, Any] = json_field()
     summary: str = ""
@@ -69,6 +70,7 @@ class ImportedRunRow(SQLModel, table=True):
     import_key: int = Field(primary_key=True)
     run_key: int = Field(primary_key=True)
     # "stored", "extended" or "labelled"; or "held" if the file has the same content under another label.
+    # It is "erased" for a forgotten customer's run that stayed when its import was taken back.
     role: str
     # For a run that came without an id: a fingerprint of all but its label.
     content: str | None = None

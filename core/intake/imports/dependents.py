@@ -15,7 +15,7 @@ from core.jobs import ACTIVE, FILE, unit_of_job
 from db.tables.audits import AuditItemRow, AuditRow
 from db.tables.base import HistoryRow
 from db.tables.calibration import TrainingRunRow
-from db.tables.guidance import CaseUseRow, GuidanceRow
+from db.tables.guidance import CaseUseRow, GuidanceRow, PastCaseRow
 from db.tables.imports import ImportedRunRow, ImportRow
 from db.tables.judging import HeldOutRow, JobItemRow, JobRow, JudgeDraftRow
 from db.tables.mining import FindingRow, GroupRunRow, PostMortemRow
@@ -85,6 +85,8 @@ def _on_runs(ctx: Context, keys: CompoundSelect[Any]) -> Iterator[str]:
     yield _naming(ctx, "A reviewer marked", "run", select(HistoryRow.subject_id).where(*marks))
     given = col(CaseUseRow.case_key).in_(keys)
     yield _counting(ctx, "The agent was given its runs as past cases {}.", "time", given)
+    struck = PastCaseRow.project_key == project, col(PastCaseRow.struck), col(PastCaseRow.run_key).in_(keys)
+    yield _counting(ctx, "A reviewer struck off {} of it as a past case.", "run", *struck)
 
 
 def _added_since(ctx: Context, row: ImportRow, own: Any, keys: CompoundSelect[Any]) -> Iterator[str]:

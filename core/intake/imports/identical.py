@@ -161,7 +161,7 @@ def _twins(ctx: Context, contents: set[str], stored: Mapping[str, RunRow]) -> di
         found[content][stored[content].key] = stored[content]
     query = select(ImportedRunRow.content, RunRow).join(RunRow, col(RunRow.key) == ImportedRunRow.run_key)
     # Adding zero keeps the planner off the indexes of the whole project.
-    query = query.where(ImportedRunRow.role == "stored", RunRow.project_key + 0 == ctx.project_key)
+    query = query.where(ImportedRunRow.role != "held", RunRow.project_key + 0 == ctx.project_key)
     for some in chunks(contents):
         for shared, run in ctx.session.exec(query.where(col(ImportedRunRow.content).in_(some))):
             found[str(shared)][run.key] = run

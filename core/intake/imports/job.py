@@ -5,18 +5,20 @@ calling thread.
 """
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
-from io import SEEK_END
+from io import SEEK_END, BytesIO
 from tempfile import TemporaryFile
 from typing import BinaryIO, Literal
+from weakref import WeakSet
 
 from sqlmodel import col, select
 
 from core import jobs
 from core.base.errors import ConflictError, InvalidError, StorageError, VetloopError
-from core.base.workspace import Access, Context
+from core.base.workspace import Access, Context, Workspace
 from core.intake.conversations import join_ended
 from core.intake.imports.dependents import refuse_if_needed
 from core.intake.imports.identical import label_some, separate_some
@@ -29,16 +31,19 @@ from core.intake.imports.records import (
     open_import,
     packed,
     record,
+    rest_status,
     set_status,
     still,
     stop_import,
     sum_up,
+    unpacked,
     upload_of,
 )
-from core.intake.imports.removing import remove_some
+from core.intake.imports.removing import note_guessed_scales, remove_some
 from core.intake.imports.reports import ACTIVE, read_import
-from core.llm.patience import AbandonedError, check_wanted
+from core.llm.patience import AbandonedError, check_wanted, only_while
 from core.runs.reasons import checked_reason
+from core.runs.redaction import Privacy
 from db.columns import now
 from db.tables.imports import ImportRow
 
@@ -59,19 +64,29 @@ def start_import(
     version: str | None = None,
     identical: Identical = "ask",
 ) -> list[int]:
-    """Keep these named files, and queue a job for each. Returns the imports' numbers."""
+    """Import these named files in the background. Returns the imports' numbers.
+
+    Each waits in the database for its job. A project that redacts must store nothing unredacted, so its
+    files stay in this process's memory, and a restart stops their imports.
+    """
     access.rights().require("review")
-    uploads, keys = [(name, stream.seek(0, SEEK_END), packed(stream)) for name, stream in files], []
+    uploads = [(name, stream.seek(0, SEEK_END), packed(stream)) for name, stream in files]
+    keys, unstored = [], {}
     with access.write() as ctx:
-        together = now()
+        together, privacy = now(), Privacy.load(ctx)
         for name, size, parts in uploads:
             row = open_import(ctx, name, size, version=version, identical=identical)
             row.created_at = together
-            keep_upload(ctx, row.key, parts)
-            _queue(ctx, row)
+            if privacy.kinds or privacy.rules:
+                unstored[row.key] = parts
+            else:
+                keep_upload(ctx, row.key, parts)
+                _queue(ctx, row)
             label = f" with the version label {row.version}" * bool(row.version)
             record(ctx, row, "started", f"Started importing {row.name}{label}")
             keys.append(row.key)
+    if unstored:
+        access.workspace.service(_FromMemory).start(access, unstored)
     return keys
 
 
@@ -97,6 +112,7 @@ def take_back(ctx: Context, key: int, reason: str, *, as_job: bool = True) -> No
     reason = checked_reason(ctx, reason)
     refuse_if_needed(ctx, row)
     row.reason = reason
+    note_guessed_scales(ctx, row)
     record(ctx, row, "took back", f"Took back the import of {row.name}", reason)
     _go_on(ctx, row, "taking back", as_job)
 
@@ -123,6 +139,35 @@ def stop_abandoned(ctx: Context, at: datetime) -> None:
     for row in ctx.session.exec(query.where(ImportRow.changed_at < at - _ABANDONED_AFTER)).all():
         if not (row.job_key and jobs.is_under_way(ctx, row.job_key)):
             stop_import(ctx, row.key, _INTERRUPTED)
+
+
+class _FromMemory:
+    """The threads that import the files which may not wait in the database."""
+
+    def __init__(self, _workspace: Workspace) -> None:
+        self._closing = threading.Event()
+        self._threads: WeakSet[threading.Thread] = WeakSet()
+
+    def start(self, access: Access, uploads: Mapping[int, Iterable[bytes]]) -> None:
+        thread = threading.Thread(
+            target=self._work, args=[access, uploads], name="vetloop-import", daemon=True
+        )
+        thread.start()
+        self._threads.add(thread)
+
+    def close(self) -> None:
+        self._closing.set()
+        for thread in list(self._threads):
+            thread.join()
+
+    def _work(self, access: Access, uploads: Mapping[int, Iterable[bytes]]) -> None:
+        own = access.workspace.access(access.project, access.actor)
+        for key, parts in uploads.items():
+            try:
+                with suppress(AbandonedError), only_while(lambda: not self._closing.is_set()):
+                    work_here(own, key, BytesIO(b"".join(unpacked(parts))))
+            except Exception:
+                _log.exception("Import %s failed", key)
 
 
 def _at_rest(ctx: Context, key: int) -> ImportRow:
@@ -152,7 +197,9 @@ def _carry_on(access: Access, key: int, stream: BinaryIO | None, progress: Calla
         if stream:
             read_into(access, key, stream, progress)
         with access.read() as ctx:
-            status = get_import(ctx, key).status
+            status = (row := get_import(ctx, key)).status
+            if status == "taking back":  # Work may have come to rest on it while the job waited.
+                refuse_if_needed(ctx, row)
         while status in _STEPS:
             check_wanted()
             with access.write() as ctx:
@@ -167,7 +214,7 @@ def _end(ctx: Context, row: ImportRow) -> None:
         set_status(ctx, row, "taken back")
         return
     action = "labelled" if row.status == "labelling" else "imported"
-    set_status(ctx, row, "stopped" if row.bytes_read < row.size else "done")
+    set_status(ctx, row, rest_status(row))
     sum_up(ctx, row)
     chosen = "Labelled the stored runs that are identical to those of"
     chosen = chosen if action == "labelled" else "Stored as separate runs those held back from"

@@ -85,7 +85,8 @@ def _store(
     else:
         report = ingest_labels(ctx, batch, row.audit_key, import_key=key, corrections=corrections)
     add_to_report(ctx, row, report, formats)
-    row.batches, row.bytes_read = place + 1, position
+    # A reader may be at the file's end long before its last record. Only a finished import has read it all.
+    row.batches, row.bytes_read = place + 1, min(position, row.size - 1)
 
 
 def _store_runs(

@@ -83,6 +83,12 @@ def set_status(ctx: Context, row: ImportRow, status: str) -> None:
     row.status, row.changed_at, row.changed_by = status, now(), ctx.actor
 
 
+def rest_status(row: ImportRow) -> str:
+    """The status that the import has once the work under way ends, short of being taken back."""
+    whole = row.status not in ("importing", "taking back") and row.bytes_read >= row.size
+    return "done" if whole else "stopped"
+
+
 def add_to_report(ctx: Context, row: ImportRow, report: Report, formats: Iterable[str] = ()) -> None:
     counts = {name: row.counts.get(name, 0) + getattr(report, name) for name in _COUNTED}
     known = [*dict.fromkeys([*row.counts.get("formats", ()), *formats])]
@@ -126,7 +132,7 @@ def stop_import(ctx: Context, key: int, why: str = "") -> None:
     if row.status not in ACTIVE:
         raise ConflictError(f"Import {key} has already ended.")
     was, row.reason = row.status, why or f"{ctx.actor} stopped it."
-    set_status(ctx, row, "stopped" if was in ("importing", "taking back") else "done")
+    set_status(ctx, row, rest_status(row))
     drop_upload(ctx, key)
     sum_up(ctx, row)
     doing = was if was in ("importing", "taking back") else "settling the identical runs of"
@@ -154,6 +160,10 @@ def packed(stream: BinaryIO) -> list[bytes]:
     return [zstandard.compress(part, 1) for part in iter(partial(stream.read, _PART_BYTES), b"")]
 
 
+def unpacked(parts: Iterable[bytes]) -> Iterator[bytes]:
+    return map(zstandard.decompress, parts)
+
+
 def keep_upload(ctx: Context, key: int, parts: Iterable[bytes]) -> None:
     for place, part in enumerate(parts):
         insert_rows(ctx.session, UploadPartRow, [{"import_key": key, "place": place, "body": part}])
@@ -161,8 +171,7 @@ def keep_upload(ctx: Context, key: int, parts: Iterable[bytes]) -> None:
 
 def upload_of(ctx: Context, key: int) -> Iterator[bytes]:
     query = select(UploadPartRow.body).where(UploadPartRow.import_key == key)
-    parts = ctx.session.exec(query.order_by(col(UploadPartRow.place)).execution_options(yield_per=1))
-    return map(zstandard.decompress, parts)
+    return unpacked(ctx.session.exec(query.order_by(col(UploadPartRow.place)).execution_options(yield_per=1)))
 
 
 def drop_upload(ctx: Context, key: int) -> None:

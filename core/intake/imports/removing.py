@@ -1,8 +1,8 @@
 """Removing what an import stored, in short writes. With `forget`, it is all that ever deletes a score."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
-from sqlmodel import col, delete, func, select, update
+from sqlmodel import col, delete, func, select, tuple_, update
 
 from core.base.workspace import Context
 from core.intake.imports.dependents import conversations_of, refuse_if_needed
@@ -16,8 +16,9 @@ from core.runs.bodies import load_runs
 from core.runs.indexing import unindex_runs
 from core.runs.turns import conversations_of as wholes_by_turn
 from core.runs.units import unit_name
+from core.scoring.guessing import ESTABLISHED_FROM
 from core.scoring.lookup import index_keys
-from core.scoring.rescaling import on_dimension, within
+from core.scoring.rescaling import guess_again, on_dimension, recount
 from core.scoring.scales import SUCCESS, dimension_of, dimension_rows
 from core.scoring.series import refresh_observations
 from db.tables.diagnosis import DiagnosisRow
@@ -38,12 +39,14 @@ def remove_some(ctx: Context, key: int) -> bool:
     if links := _links(ctx, key, "stored"):
         # Work may have come to rest on them since the person asked.
         refuse_if_needed(ctx, row, keys := [link.run_key for link in links])
-        _remove_runs(ctx, keys)
+        erased = _keep_erased(ctx, links)
+        if others := [one for one in keys if one not in erased]:
+            _remove_runs(ctx, others)
     elif links := _links(ctx, key, "extended", "labelled", "held"):
         _restore(ctx, key, links)
     elif not _remove_scores(ctx, key):
         ctx.session.exec(delete(ImportNoteRow).where(col(ImportNoteRow.import_key) == key))
-        _drop_unused_scales(ctx)
+        _restore_scales(ctx, row.before.get("guessed", ()))
         ctx.session.exec(delete(DiagnosisRow).where(col(DiagnosisRow.project_key) == ctx.project_key))
         ctx.session.exec(
             update(MiningRow).where(col(MiningRow.project_key) == ctx.project_key).values(digest="")
@@ -53,9 +56,30 @@ def remove_some(ctx: Context, key: int) -> bool:
     return True
 
 
+def note_guessed_scales(ctx: Context, row: ImportRow) -> None:
+    """Note which scales were guessed from the import's scores, while those are still there."""
+    firsts = select(ScoreRow.dimension, func.min(ScoreRow.key)).where(ScoreRow.import_key == row.key)
+    guessed = {*row.before.get("guessed", ())}
+    for name, first in ctx.session.exec(firsts.group_by(ScoreRow.dimension)).all():
+        earlier = select(ScoreRow.key).where(on_dimension(ctx, name), ScoreRow.key < first)
+        if len(ctx.session.exec(earlier.limit(ESTABLISHED_FROM)).all()) < ESTABLISHED_FROM:
+            guessed.add(name)
+    row.before = row.before | {"guessed": sorted(guessed)}
+
+
 def _links(ctx: Context, key: int, *roles: str) -> Sequence[ImportedRunRow]:
     query = select(ImportedRunRow).where(of_import(key, *roles)).order_by(col(ImportedRunRow.run_key))
     return ctx.session.exec(query.limit(_RUNS_IN_A_WRITE)).all()
+
+
+def _keep_erased(ctx: Context, links: Sequence[ImportedRunRow]) -> set[int]:
+    """Leave a forgotten customer's empty runs, by which the file's content is refused if it comes again."""
+    by_run = {link.run_key: link for link in links}
+    erased = set(ctx.session.exec(select(RunRow.key).where(col(RunRow.key).in_(by_run), RunRow.erased)))
+    for key in erased:
+        by_run[key].role = "erased"
+    relabel(ctx, dict.fromkeys(erased))
+    return erased
 
 
 def _remove_runs(ctx: Context, keys: list[int]) -> None:
@@ -71,9 +95,11 @@ def _remove_runs(ctx: Context, keys: list[int]) -> None:
     }
     if ended := [key for name, key in wholes.items() if name not in going_on]:
         _delete(ctx, ended)
-    if going_on and unit_name(ctx) == "conversation":
-        _unobserve(ctx, [wholes[name] for name in going_on])
+    if kept := [wholes[name] for name in going_on]:
+        _unobserve(ctx, kept)
         join_turns(ctx, sorted(going_on))
+        if unit_name(ctx) == "run":
+            ctx.session.exec(update(RunRow).where(col(RunRow.key).in_(kept)).values(other_unit=True))
 
 
 def _delete(ctx: Context, keys: list[int]) -> None:
@@ -114,6 +140,7 @@ def _restore(ctx: Context, key: int, links: Sequence[ImportedRunRow]) -> None:
     labels = dict(ctx.session.exec(select(RunRow.key, RunRow.version).where(col(RunRow.key).in_(keys))).all())
     given = [link for link in links if link.role != "held" and link.version]
     relabel(ctx, {one.run_key: one.earlier_version for one in given if labels[one.run_key] == one.version})
+    _hand_on_labels(ctx, key, {one.run_key: one for one in given})
     # The labelled form must no longer pass for the one that is stored, or sending it again would do nothing.
     relabelled = col(RunRow.key).in_([link.run_key for link in given])
     ctx.session.exec(update(RunRow).where(relabelled).values(digest=col(RunRow.digest) + "-"))
@@ -121,15 +148,29 @@ def _restore(ctx: Context, key: int, links: Sequence[ImportedRunRow]) -> None:
     stored_by = select(ImportedRunRow.import_key).where(
         ImportedRunRow.run_key == ScoreRow.filed_under, ImportedRunRow.role == "stored"
     )
+    given_outcomes = [(run_key, run.outcome) for run_key, run in extended.items() if run.outcome is not None]
     outcomes = update(ScoreRow).where(
         col(ScoreRow.import_key) == key,
-        col(ScoreRow.filed_under).in_([key for key, run in extended.items() if run.outcome is not None]),
+        col(ScoreRow.project_key) == ctx.project_key,
+        col(ScoreRow.filed_under).in_(extended),
+        tuple_(col(ScoreRow.filed_under), col(ScoreRow.value)).in_(given_outcomes),
+        col(ScoreRow.step).is_(None),
         col(ScoreRow.source) == "environment",
         col(ScoreRow.dimension) == SUCCESS,
         col(ScoreRow.rater) == "",
     )
     ctx.session.exec(outcomes.values(import_key=stored_by.scalar_subquery()))
     ctx.session.exec(delete(ImportedRunRow).where(of_import(key), col(ImportedRunRow.run_key).in_(keys)))
+
+
+def _hand_on_labels(ctx: Context, key: int, given: Mapping[int, ImportedRunRow]) -> None:
+    """An import that has replaced one of these labels must not bring it back when it is taken back too."""
+    others = select(ImportedRunRow).where(
+        col(ImportedRunRow.run_key).in_(given), ImportedRunRow.import_key != key
+    )
+    for link in ctx.session.exec(others).all():
+        if link.earlier_version == given[link.run_key].version:
+            link.earlier_version = given[link.run_key].earlier_version
 
 
 def _remove_scores(ctx: Context, key: int) -> bool:
@@ -150,16 +191,16 @@ def _unobserve(ctx: Context, keys: Collection[int]) -> None:
     ctx.session.exec(delete(ObservationRow).where(col(ObservationRow.run_key).in_(keys)))
 
 
-def _drop_unused_scales(ctx: Context) -> None:
-    """Forget the series, and the guessed scales, that only the import's scores had."""
+def _restore_scales(ctx: Context, guessed: Collection[str]) -> None:
+    """Make the scales and the series fit the scores that are left."""
+    for name, row in dimension_rows(ctx).items():
+        left = select(ScoreRow.key).where(on_dimension(ctx, name)).limit(1)
+        if not row.declared and ctx.session.exec(left).first() is None:
+            ctx.session.delete(row)
+        elif not row.declared and name in guessed:
+            guess_again(ctx, row)
+        elif row.off_scale:
+            recount(ctx, row, dimension_of(row).scale)
     observed = select(ObservationRow.run_key).where(ObservationRow.series_key == SeriesRow.key).exists()
     ctx.session.exec(delete(SeriesRow).where(col(SeriesRow.project_key) == ctx.project_key, ~observed))
-    for name, row in dimension_rows(ctx).items():
-        own = on_dimension(ctx, name)
-        if not row.declared and ctx.session.exec(select(ScoreRow.key).where(own).limit(1)).first() is None:
-            ctx.session.delete(row)
-        elif row.off_scale:
-            strays = select(func.count()).where(own, ~within(dimension_of(row).scale))
-            row.off_scale = ctx.session.exec(strays).one()
-            row.off_scale_checked = min(row.off_scale_checked, row.off_scale)
     note_rewrite(ctx)

@@ -1,5 +1,7 @@
 import io
 import json
+import threading
+import time
 from datetime import timedelta
 
 import pytest
@@ -10,33 +12,35 @@ from core.admin.forgetting import forget
 from core.base import history
 from core.base.errors import ConflictError, InvalidError
 from core.intake import batches
-from core.intake.imports import reading
 from core.intake.imports.job import settle_held, start_import, stop_abandoned
 from core.intake.imports.records import get_import, open_import, stop_import
 from core.intake.ingest import import_file, receive
-from core.llm.patience import AbandonedError
 from core.runs.bodies import export_runs, get_row
 from core.runs.formats import read_scores
+from core.runs.redaction import Privacy
 from core.scoring.counting import scores_of
+from core.scoring.rescaling import edit_scale
 from core.scoring.series import all_series, values_in
 from db.columns import now
 from db.tables.imports import UploadPartRow
-from tests.importing import chats, decided, imported, labels, lines, report_of, score, taken_back, work
+from tests.importing import (
+    chats,
+    decided,
+    imported,
+    interrupt,
+    labels,
+    lines,
+    report_of,
+    score,
+    server_stops,
+    taken_back,
+    work,
+)
 
 
 @pytest.fixture
 def small_batches(monkeypatch):
     monkeypatch.setattr(batches, "_BATCH_RECORDS", 2)
-
-
-def interrupt(monkeypatch, after, action):
-    """Have `action` happen once, when this many batches have been stored."""
-    turns = iter([None] * after + [action])
-    monkeypatch.setattr(reading, "check_wanted", lambda: (next(turns, None) or int)())
-
-
-def server_stops():
-    raise AbandonedError
 
 
 def waiting_parts(access):
@@ -87,6 +91,35 @@ def test_stopping_keeps_what_was_stored_and_drops_the_file(access, small_batches
         0,
     )
     assert str(imported(access, *chats(5))) == "Stored 3 runs and 0 scores. Skipped 2 duplicates."
+
+
+def test_a_stopped_import_is_not_done_once_its_held_runs_are_settled(access, small_batches, monkeypatch):
+    def stop():
+        with access.write() as ctx:
+            stop_import(ctx, key)
+
+    imported(access, *chats(2))
+    [key] = start_import(access, [("f", io.BytesIO(json.dumps(chats(5)).encode()))], version="v1")
+    interrupt(monkeypatch, 1, stop)
+    work(access, key)
+    with access.write() as ctx:
+        settle_held(ctx, key, "label")
+    stop()
+    assert report_of(access, key).status == "stopped"
+    assert decided(access, settle_held, key, "label").status == "stopped"
+
+
+def test_a_project_that_redacts_stores_no_upload(access, monkeypatch):
+    with access.write() as ctx:
+        Privacy.change(ctx, kinds=["email"])
+    interrupt(monkeypatch, 0, (go_on := threading.Event()).wait)
+    keys = start_import(access, [(name, lines({"task": f"Mail {name}@example.com"})) for name in "ab"])
+    assert (waiting_parts(access), report_of(access, keys[0]).status) == (0, "importing")
+    go_on.set()
+    while report_of(access, keys[-1]).status == "importing":
+        time.sleep(0.01)
+    with access.read() as ctx:
+        assert [json.loads(line)["task"] for line in export_runs(ctx)] == ["Mail [email]"] * 2
 
 
 def test_a_command_that_is_interrupted_or_killed_leaves_a_stopped_import(access, small_batches):
@@ -216,3 +249,27 @@ def test_a_files_last_word_counts_and_the_file_is_stored_once(access, small_batc
 def test_a_score_with_an_id_or_a_time_is_never_taken_for_a_correction(access, identity):
     imported(access, {"id": "r", "task": "t"}, score(1, **identity), score(0))
     assert (imported(access, score(1, **identity)).duplicates, counting(access)) == (1, (0, 2))
+
+
+def test_a_correction_counts_after_the_score_before_it_was_taken_back_and_sent_again(access):
+    imported(access, {"id": "r", "task": "t"})
+    reports = [imported(access, score(value)) for value in (1, 0, 1)]
+    taken_back(access, reports[1])
+    assert [imported(access, score(value)).scores for value in (0, 1)] == [1, 1]
+    assert counting(access)[0] == 1
+
+
+@pytest.mark.parametrize("send_scores", [imported, by_request])
+def test_an_old_score_that_is_off_the_scale_by_now_stays_a_duplicate(access, send_scores):
+    imported(access, {"id": "r", "task": "t"})
+    old, new = (score(value, dimension="tone", source="human") for value in (7, 3))
+    send_scores(access, old, new)
+    with access.write() as ctx:
+        edit_scale(ctx, "tone", low=1, high=5, whole=True, pass_mark=4)
+    assert (send_scores(access, old).duplicates, counting(access)) == (1, (3, 2))
+
+
+def test_a_score_is_stored_once_beside_one_from_a_clock_that_is_ahead(access):
+    imported(access, {"id": "r", "task": "t"}, score(0, at=(now() + timedelta(minutes=1)).isoformat()))
+    report = imported(access, {"id": "r", "task": "t"}, score(1))
+    assert (report.scores, report.duplicates, counting(access)[1]) == (1, 1, 2)

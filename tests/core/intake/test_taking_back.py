@@ -1,18 +1,23 @@
 import pytest
 from sqlmodel import select
 
+from core.admin.forgetting import forget
 from core.audits.drawing import draw
 from core.audits.ledger import load_ledger
 from core.audits.plans import Plan
 from core.base import history
 from core.base.errors import ConflictError, InvalidError, NotFoundError
+from core.guidance.case_standing import strike_off
 from core.intake.conversations import set_unit
+from core.intake.imports import job
 from core.intake.imports.job import take_back, work_here
 from core.intake.ingest import ingest
 from core.judging.batches import Selection, plan_batch
 from core.judging.job import start_scoring
+from core.policies.falls.reviewing import review_falls
+from core.policies.falls.store import open_falls
 from core.proposals.model import Evidence
-from core.runs.bodies import find_rows, get_row
+from core.runs.bodies import export_runs, find_rows, get_row
 from core.runs.marks import mark_step
 from core.runs.model import Run, Score, Step
 from core.runs.records import Record
@@ -21,14 +26,26 @@ from core.runs.units import joined_id
 from core.scoring.counting import scores_of
 from core.scoring.scales import dimensions
 from core.scoring.series import all_series, values_in
+from db.tables.calibration import TrainingRunRow
 from db.tables.guidance import CaseUseRow, GuidanceRow
-from db.tables.mining import PostMortemRow
+from db.tables.judging import HeldOutRow, JudgeDraftRow
+from db.tables.mining import FailureGroupRow, FindingRow, GroupRunRow, PostMortemRow
 from db.tables.policies import VersionRow
 from db.tables.rollouts import RolloutRow, StageRow
 from db.tables.runs import RunRow
-from db.tables.trials import CaseRow, CaseSetRow
+from db.tables.trials import AttemptRow, CaseRow, CaseSetRow, TrialRow
 from tests.experiences import write
-from tests.importing import chats, imported, labels, report_of, score, taken_back
+from tests.importing import (
+    chats,
+    imported,
+    interrupt,
+    labels,
+    report_of,
+    score,
+    server_stops,
+    taken_back,
+    work,
+)
 from tests.judged import judge, set_up
 from tests.stories import row_counts, search
 
@@ -108,7 +125,48 @@ def rollout(ctx):
     )
 
 
+def trial(ctx):
+    cases = CaseSetRow(project_key=ctx.project_key, name="refunds", version=1, digest="d", created_by="a")
+    one = added(ctx, CaseRow(set_key=added(ctx, cases)))
+    opened = added(ctx, TrialRow(project_key=ctx.project_key, title="t", set_key=cases.key, opened_by="a"))
+    added(ctx, AttemptRow(trial_key=opened, case_key=one, arm="baseline", part="target", run_id="r"))
+
+
+def judge_draft(ctx, **fields):
+    said = dict.fromkeys(("rubric", "dimension", "kind", "base", "created_by"), "x")
+    return added(ctx, JudgeDraftRow(project_key=ctx.project_key, **said, **fields))
+
+
+def held_out(ctx):
+    run_key = get_row(ctx, "r").key
+    ctx.session.add(HeldOutRow(draft_key=judge_draft(ctx), run_key=run_key, weight=1, human=1, old=0))
+
+
+def shaped(ctx):
+    ctx.session.add(TrainingRunRow(project_key=ctx.project_key, judge="j2", run_id="r"))
+
+
+def group(ctx):
+    return added(ctx, FailureGroupRow(project_key=ctx.project_key, signature="s", fault="agent"))
+
+
+def remedy(ctx):
+    found = {"digest": "d", "evidence": [{"run_id": "r"}], "fate": "dropped"}
+    added(ctx, FindingRow(project_key=ctx.project_key, group_key=group(ctx), **found))
+
+
+def placed(ctx):
+    ctx.session.add(GroupRunRow(group_key=group(ctx), run_key=get_row(ctx, "r").key, placed_by="person"))
+
+
 RESTING = {
+    "count in trial 1": trial,
+    "studied for judge draft 1": lambda ctx: judge_draft(ctx, shaping=["r"]),
+    "used for judge draft 1": held_out,
+    "shaped the judge j2": shaped,
+    "drafted 1 remedy": remedy,
+    "put 1 run of it under a cause": placed,
+    "struck off 1 run": lambda ctx: strike_off(ctx, ["r"], "It passed by luck"),
     "drawn for audit 1": lambda ctx: draw(ctx, Plan()),
     "given its runs 1 label": sent(Score(**score(1, source="human"))),
     "sent 1 score": sent(Score(**score(1, source="customer"))),
@@ -143,6 +201,106 @@ def test_evidence_that_comes_while_the_job_waits_stops_it(access):
     assert (report_of(access, report.id).status, values(access, "r")) == ("stopped", [0])
 
 
+@pytest.mark.parametrize("resting", [held_out, shaped, trial])
+def test_work_that_comes_to_rest_on_its_labels_while_the_job_waits_stops_it(access, send, resting):
+    send({"id": "r", "task": "t"})
+    report = imported(access, score(1, source="human"))
+    with access.write() as ctx:
+        take_back(ctx, report.id, "Wrong file")
+        resting(ctx)
+    with pytest.raises(ConflictError, match="other work rests on it"):
+        work_here(access, report.id)
+    assert values(access, "r") == [1]
+
+
+def test_an_audits_labels_are_not_taken_back(access, send):
+    send(RUN)
+    with access.write() as ctx:
+        audit = draw(ctx, Plan()).key
+    report = imported(access, score(1, source="human", rater="ann"), audit=audit)
+    with pytest.raises(ConflictError, match=f"labels of audit {audit}"):
+        taken_back(access, report)
+
+
+def test_another_projects_runs_and_scores_of_the_same_ids_stay(access):
+    other, records = access.workspace.access("other", "ann"), [RUN, score(1), *chats(1)]
+    imported(other, *records, version="v1")
+    with other.write() as ctx:
+        draw(ctx, Plan())
+    taken_back(access, imported(access, *records))
+    assert (labels(access), labels(other), values(other, "r")) == ([], ["v1", "v1"], [1])
+
+
+@pytest.mark.parametrize("identity", [{"id": "theirs"}, {}])
+def test_a_forgotten_customer_does_not_return_with_the_file(access, identity):
+    records = [{"task": "Their secret", "user": "customer-7", "outcome": 1} | identity, RUN]
+    report = imported(access, *records, version="wrong")
+    forget(access, "customer-7")
+    taken_back(access, report)
+    with access.read() as ctx:
+        assert all_series(ctx) == []
+    again = imported(access, *records, version="right")
+    with access.read() as ctx:
+        assert b"secret" not in b"".join(export_runs(ctx))
+    assert (again.runs, again.duplicates, labels(access)) == (1, 1, [None, "right"])
+
+
+def test_labels_that_are_taken_back_in_any_order_are_all_undone(access):
+    imported(access, *chats(1))
+    for report in [imported(access, *chats(1), version=label, identical="label") for label in ("v1", "v2")]:
+        taken_back(access, report)
+    assert labels(access) == [None]
+
+
+def test_a_score_goes_although_the_steps_that_came_with_it_stay(access, send):
+    send({"id": "r", "task": "t", "outcome": 1})
+    taken_back(access, imported(access, {"id": "r", "task": "t", "steps": [{"id": "late"}]}, score(0)))
+    assert values(access, "r") == [1]
+
+
+def tones(*given, rater):
+    return [
+        score(value, f"r{n}", dimension="tone", source="judge", rater=rater) for n, value in enumerate(given)
+    ]
+
+
+@pytest.mark.parametrize("wrong_first", [True, False])
+def test_a_guessed_scale_follows_the_scores_that_are_left(access, send, wrong_first):
+    send(*({"id": f"r{n}", "task": "t"} for n in range(30)))
+    files = {"right": tones(1, 2, 3, 4, 5, rater="right"), "wrong": tones(*range(10, 100, 3), rater="wrong")}
+    reports = {name: imported(access, *files[name]) for name in sorted(files, reverse=wrong_first)}
+    taken_back(access, reports["wrong"])
+    with access.read() as ctx:
+        scale = dimensions(ctx)["tone"].scale
+    assert (scale.low, scale.high, scale.passes(5), values(access, "r4")) == (1, 5, True, [5])
+
+
+def test_a_fall_goes_with_the_runs_that_showed_it(access):
+    def runs(label, tenths):
+        return [{"task": f"{label} {n}", "version": label, "outcome": n % 10 < tenths} for n in range(200)]
+
+    reports = [imported(access, *runs("v1", 9)), imported(access, *runs("v2", 3))]
+    for left in (1, 0, 0):
+        review_falls(access)
+        with access.read() as ctx:
+            assert len(open_falls(ctx)) == left
+        if reports:
+            taken_back(access, reports.pop())
+
+
+def test_a_conversation_loses_the_turns_although_runs_are_counted_by_now(access):
+    with access.write() as ctx:
+        set_unit(ctx, "conversation")
+    imported(access, {"id": "1", "task": "Hello", "conversation_id": "c"})
+    second = imported(access, {"id": "2", "task": "Mistake", "conversation_id": "c"})
+    with access.write() as ctx:
+        set_unit(ctx, "run")
+    taken_back(access, second)
+    with access.read() as ctx:
+        whole = get_row(ctx, joined_id("c"))
+        assert (whole.turns, whole.other_unit, search(ctx)) == (1, True, ["1"])
+
+
 def test_later_imports_go_first_and_what_they_added_stays(access):
     first = imported(access, {"id": "r", "task": "t"}, {"id": "s", "task": "t"})
     second = imported(access, {"id": "r", "task": "t", "outcome": 1}, {"id": "s", "task": "t"}, version="v1")
@@ -166,8 +324,8 @@ def test_a_job_on_its_runs_comes_first_and_the_judges_scores_go_with_them(access
     report = imported(access, RUN)
     with access.write() as ctx:
         assert [one.source for one in scores_of(ctx, ["r"])] == ["environment"]
-        job = start_scoring(ctx, plan_batch(ctx, Selection()))
-    with pytest.raises(ConflictError, match=f"Job {job.key} is working on its runs"):
+        scoring = start_scoring(ctx, plan_batch(ctx, Selection()))
+    with pytest.raises(ConflictError, match=f"Job {scoring.key} is working on its runs"):
         taken_back(access, report)
 
 
@@ -194,3 +352,14 @@ def test_a_conversation_loses_the_turns_and_goes_with_the_last(access):
     taken_back(access, first)
     with access.read() as ctx:
         assert find_rows(ctx, ["1", "2", joined_id("c")]) == {}
+
+
+@pytest.mark.parametrize("crash_after", range(4))
+def test_taking_back_goes_on_after_a_restart(access, monkeypatch, crash_after):
+    imported(access, {"id": "kept", "task": "t", "outcome": 1})
+    report = imported(access, RUN, {"id": "kept", "task": "t"}, score(0, "kept"), version="v1")
+    with access.write() as ctx:
+        take_back(ctx, report.id, "Wrong file")
+    interrupt(monkeypatch, crash_after, server_stops, job)
+    assert [work(access, report.id).status for _ in range(2)] == ["taking back", "taken back"]
+    assert (labels(access), values(access, "kept")) == ([None], [1])
