@@ -42,20 +42,24 @@ def import_files(
 
     Exits with 1 if any record was rejected or held back, or the import was stopped. The others are kept.
     """
+    from core.intake.corrections import Corrections
+    from core.intake.imports.reading import store_shared
     from core.intake.imports.reports import read_import
     from core.intake.ingest import Report
     from core.runs.records import Rejected
 
     access = open_project(project)
     collect_garbage_seldom()
-    keys, unread = [], []
+    keys, unread, corrections = [], [], Corrections()
+    options = {"version": version, "audit": audit, "identical": identical}
     for path in files:
         try:
             stream = open_seekable(path)
         except OSError as error:
             unread.append(Rejected(printable(str(path)), error.strerror or "cannot be read"))
         else:
-            keys.append(_import(access, stream, path.name, version=version, audit=audit, identical=identical))
+            keys.append(_import(access, stream, path.name, corrections=corrections, **options))
+    store_shared(access, corrections)
     with access.read() as ctx:  # A later file may hold the runs of an earlier one's scores.
         reports = [read_import(ctx, key) for key in keys]
     total = Report()

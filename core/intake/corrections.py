@@ -1,8 +1,8 @@
 """Scores that go back to an earlier value, as in 1, 0, 1.
 
 Without an id or a time, the third looks like a repeat of the first. It is a correction if it is the last word
-of its file or request on that score, and another value has been sent since. So a file that is sent twice in a
-row changes nothing, whatever it holds.
+of its file, command or request on that score, and another value has been sent since. So whatever is sent
+twice in a row changes nothing.
 """
 
 from collections import defaultdict
@@ -28,7 +28,7 @@ _Slot = tuple[object, ...]
 
 
 class Corrections:
-    """The corrections among the batches of one file or request. They wait, as a later row may undo one."""
+    """The corrections among the batches of one file, command or request. A later row may undo one."""
 
     def __init__(self) -> None:
         self._waiting: dict[_Slot, tuple[Score, Provenance]] = {}
@@ -51,11 +51,19 @@ class Corrections:
                         anew = score.model_copy(update={"id": digest([score.id, row.id, row.at.isoformat()])})
                         self._waiting[slot] = anew, provenance
 
-    def store(self, ctx: Context) -> Report:
-        """Store the corrections. Added to the batches' reports, this one counts them as scores instead."""
+    @property
+    def import_keys(self) -> set[int]:
+        return {provenance.import_key for _, provenance in self._waiting.values() if provenance.import_key}
+
+    def store(self, ctx: Context, import_key: int | None = None) -> Report:
+        """Store the corrections, or one import's.
+
+        Added to the batches' reports, this one counts them as scores instead of duplicates.
+        """
         by_provenance, added = defaultdict(list), 0
         for score, provenance in self._waiting.values():
-            by_provenance[provenance].append(score)
+            if import_key in (None, provenance.import_key):
+                by_provenance[provenance].append(score)
         for provenance, scores in by_provenance.items():
             batch = ScoreBatch(ctx, scores, provenance, Redactor.of(ctx), changed_runs={})
             for score in scores:

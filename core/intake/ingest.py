@@ -10,6 +10,7 @@ from core.base.workspace import Access
 from core.intake.batches import batches
 from core.intake.corrections import Corrections
 from core.intake.imports.job import work_here
+from core.intake.imports.reading import Source
 from core.intake.imports.records import Identical, open_import
 from core.intake.imports.reports import ImportReport, read_import
 from core.intake.report import Report, recheck
@@ -45,15 +46,17 @@ def import_file(
     audit: int | None = None,
     progress: Callable[[int], object] = lambda position: None,
     identical: Identical | None = None,
+    corrections: Corrections | None = None,
 ) -> ImportReport:
     """Import a file of runs, spans or scores, in batches, and record the import.
 
     `progress` gets the number of bytes read so far. With `audit`, the file holds that audit's labels.
     `identical` says what to do with runs that are already stored under another version label.
+    Files that are imported together share `corrections`, which `store_shared` stores after the last.
     """
     size = stream.seek(0, SEEK_END)
     with access.write() as ctx:
         key = open_import(ctx, name, size, version=version, audit=audit, identical=identical).key
-    work_here(access, key, stream, progress)
+    work_here(access, key, Source(stream, progress, corrections))
     with access.read() as ctx:
         return read_import(ctx, key)

@@ -1,4 +1,7 @@
-from tests.importing import chats, labels, lines, work
+import pytest
+
+from core.team import keys
+from tests.importing import chats, imported, labels, lines, work
 
 
 def test_a_file_is_imported_labelled_and_taken_back(client, access):
@@ -22,3 +25,14 @@ def test_a_file_is_imported_labelled_and_taken_back(client, access):
         work(access, key)
     oldest = client.get("/imports").json()["items"][-1]
     assert (oldest["name"], oldest["status"], labels(access)) == ("订单.jsonl", "taken back", [])
+
+
+@pytest.mark.parametrize(("scopes", "tenant", "reads"), [(["read"], None, 200), (["send"], "acme", 403)])
+def test_only_a_reviewer_changes_imports_and_no_tenant_reads_them(client, access, scopes, tenant, reads):
+    report = imported(access, *chats(1))
+    with access.write() as ctx:
+        client.headers["Authorization"] = f"Bearer {keys.create(ctx, 'agent', scopes, tenant)}"
+    its = f"/imports/{report.id}"
+    assert [client.get(path).status_code for path in ("/imports", its)] == [reads] * 2
+    changes = ["/imports", f"{its}/stop", f"{its}/held", f"{its}/take-back"]
+    assert [client.post(path, json={}).status_code for path in changes] == [403] * 4

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from tests.importing import chats, labels, lines
+from tests.importing import chats, labels, lines, score
 
 
 @pytest.mark.sqlite_in_ci
@@ -45,3 +45,15 @@ def test_a_forgotten_label_is_held_back_given_and_taken_back(command, access, tm
         done = command("imports", "take-back", number, "--reason", "Wrong file")
         assert done.stdout == f"Import {number} is taken back.\n"
     assert (labels(access), command("imports", "list").stdout.count("taken back")) == ([], 2)
+
+
+def test_files_that_correct_each_other_are_stored_once(command, tmp_path):
+    passed, failed = tmp_path / "passed.jsonl", tmp_path / "failed.jsonl"
+    for file, value in ((passed, 1), (failed, 0)):
+        file.write_bytes(lines(score(value)).read())
+
+    def stored(*files):
+        return [one["scores"] for one in json.loads(command("import", "--json", *files).stdout)["imports"]]
+
+    assert [stored(passed, failed) for _ in range(2)] == [[1, 1], [0, 0]]
+    assert [stored(failed, passed) for _ in range(2)] == [[0, 1], [0, 0]]

@@ -6,7 +6,7 @@ calling thread.
 
 import logging
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from io import SEEK_END, BytesIO
@@ -22,7 +22,7 @@ from core.base.workspace import Access, Context, Workspace
 from core.intake.conversations import join_ended
 from core.intake.imports.dependents import refuse_if_needed
 from core.intake.imports.identical import label_some, separate_some
-from core.intake.imports.reading import read_into
+from core.intake.imports.reading import Source, read_into
 from core.intake.imports.records import (
     Identical,
     OvertakenError,
@@ -117,15 +117,10 @@ def take_back(ctx: Context, key: int, reason: str, *, as_job: bool = True) -> No
     _go_on(ctx, row, "taking back", as_job)
 
 
-def work_here(
-    access: Access,
-    key: int,
-    stream: BinaryIO | None = None,
-    progress: Callable[[int], object] = lambda position: None,
-) -> None:
+def work_here(access: Access, key: int, source: Source | None = None) -> None:
     """Do what the import's status asks for, to its end. If anything interrupts that, it is left stopped."""
     try:
-        _carry_on(access, key, stream, progress)
+        _carry_on(access, key, source)
     except BaseException as error:
         _stop(access, key, str(error) if isinstance(error, VetloopError) else _INTERRUPTED)
         raise
@@ -165,7 +160,7 @@ class _FromMemory:
         for key, parts in uploads.items():
             try:
                 with suppress(AbandonedError), only_while(lambda: not self._closing.is_set()):
-                    work_here(own, key, BytesIO(b"".join(unpacked(parts))))
+                    work_here(own, key, Source(BytesIO(b"".join(unpacked(parts)))))
             except Exception:
                 _log.exception("Import %s failed", key)
 
@@ -192,10 +187,10 @@ def _queue(ctx: Context, row: ImportRow) -> None:
     row.job_key = jobs.submit(ctx, IMPORTING, title, [row.key], automatic=True, unit=jobs.FILE).key
 
 
-def _carry_on(access: Access, key: int, stream: BinaryIO | None, progress: Callable[[int], object]) -> None:
+def _carry_on(access: Access, key: int, source: Source | None) -> None:
     with suppress(OvertakenError):
-        if stream:
-            read_into(access, key, stream, progress)
+        if source:
+            read_into(access, key, source)
         with access.read() as ctx:
             status = (row := get_import(ctx, key)).status
             if status == "taking back":  # Work may have come to rest on it while the job waited.
@@ -236,7 +231,7 @@ def _work(own: Access, _: jobs.Arguments, keys: Sequence[int]) -> None:
         with TemporaryFile(dir=own.workspace.home) as stream:
             with own.read() as ctx:
                 stream.writelines(upload_of(ctx, key))
-            _carry_on(access, key, stream if row.status == "importing" else None, lambda position: None)
+            _carry_on(access, key, Source(stream) if row.status == "importing" else None)
     except (StorageError, AbandonedError):
         raise  # The job is taken up again.
     except VetloopError as error:

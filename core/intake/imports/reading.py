@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import BinaryIO
 
@@ -38,11 +38,21 @@ from db.tables.imports import ImportRow
 _OFF_SCALE = " off the scale of "
 
 
-def read_into(access: Access, key: int, stream: BinaryIO, progress: Callable[[int], object]) -> None:
+@dataclass(frozen=True)
+class Source:
+    """An import's file. With `shared`, its corrections wait there for `store_shared`, after other files."""
+
+    stream: BinaryIO
+    progress: Callable[[int], object] = lambda position: None
+    shared: Corrections | None = None
+
+
+def read_into(access: Access, key: int, source: Source) -> None:
     """Store the batches of the file that are not stored yet, and finish the import's report."""
     with access.read() as ctx:
         row = get_import(ctx, key)
-    float_ids, corrections = FloatIds(), Corrections()
+    stream, float_ids, own = source.stream, FloatIds(), Corrections()
+    corrections = own if source.shared is None else source.shared
     for place, read in enumerate(batches(read_file(stream, row.name))):
         check_wanted()
         with access.read() as ctx:
@@ -60,9 +70,20 @@ def read_into(access: Access, key: int, stream: BinaryIO, progress: Callable[[in
         else:
             with access.write() as ctx:
                 store(ctx)
-        progress(stream.tell())
+        source.progress(stream.tell())
     with access.write() as ctx:
-        _finish(ctx, still(ctx, key, "importing"), corrections, float_ids)
+        _finish(ctx, still(ctx, key, "importing"), own, float_ids)
+
+
+def store_shared(access: Access, corrections: Corrections) -> None:
+    """Store the corrections that no later file has undone, each as part of its own import."""
+    for key in sorted(corrections.import_keys):
+        with access.write() as ctx:
+            row = get_import(ctx, key)
+            if row.status == "done" and (report := corrections.store(ctx, key)).scores:
+                add_to_report(ctx, row, report)
+                sum_up(ctx, row)
+                record(ctx, row, "imported", f"Stored the corrections in {row.name}. {row.summary}")
 
 
 def _store(
