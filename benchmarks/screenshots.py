@@ -23,7 +23,7 @@ _VIEWS = {
     "versions": "versions?project=demo",
     "report": "report?project=demo",
 }
-_HEIGHTS = {"overview": 1330, "report": 1080}  # Down to the end of their charts.
+_HEIGHTS = {"overview": 1170, "report": 1080}  # Down to the end of their charts.
 _CHARTS_DRAWN_MS = 3000
 
 
@@ -36,7 +36,7 @@ def main() -> None:
         page = new_context(browser).new_page()
         page.context.add_cookies([{"name": "vetloop_reviewer", "value": "reviewer-1", "url": server.url}])
         for name, view in _VIEWS.items():
-            page.set_viewport_size({"width": 1360, "height": _HEIGHTS.get(name, 850)})
+            page.set_viewport_size({"width": 1360, "height": _HEIGHTS.get(name, 900)})
             page.goto(f"{server.url}/{view}")
             settle(page)
             page.wait_for_timeout(_CHARTS_DRAWN_MS)
