@@ -74,7 +74,7 @@ def test_history_goes_back_to_its_first_page_and_links_a_mark_to_its_step(visit,
     expect(page.get_by_role("link", name="Marked step")).to_have_count(0)
     page.get_by_role("textbox", name="Search").fill("  step ")
     page.keyboard.press("Enter")
-    expect(page.get_by_test_id("stPaginationPageActive")).to_have_text("1")
+    expect(page.get_by_test_id("stPaginationPageActive")).to_have_text(["1"])
     page.get_by_role("link", name="Marked step 2").click()
     expect(page.locator(".tj-detail h2")).to_have_text("second")
     expect(page).to_have_url(re.compile("step=2"))
