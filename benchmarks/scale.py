@@ -48,6 +48,8 @@ _VIEWS = [
     "trajectories?q=退款&version=build-1&outcome=failed",
     "trajectories?tool=read_policy&task_type=type-3",
     f"trajectories?run={large_project.id_of_run(7)}",
+    "trajectories?tenant=nobody",
+    "report?period=all-time",
     "audit",
     "audit?audit=11&view=Summary",
     "audit?audit=12",

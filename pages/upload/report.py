@@ -68,7 +68,7 @@ def _follow(key: int) -> None:
 
 def _show_result(report: ImportReport) -> None:
     if report.status == "stopped":
-        advice = "Import the file again to store the rest. Nothing will be stored twice."
+        advice = "Import the file again to store what is missing, or take the import back to remove it all."
         text.answer(f"Stopped before the end. {report}", f"{report.reason} {advice}", "bad")
     elif report.rejected:
         advice = "Correct the rejected records and import the file again"

@@ -22,7 +22,7 @@ LABELS = {"tolerance": "Loss (%)", "error_limit": "Errors (%)", "least_runs": "R
         (Plan, {"tolerance": 0.25}, "“Loss (%)” must be at most 20."),
         (Plan, {"error_limit": None}, "“Errors (%)” cannot be empty."),
         (Plan, {"least_runs": 10**7}, "“Runs” must be at most 1,000,000."),
-        (Plan, {"shares": [0.5, 0.1]}, "“Shares”: give 1 to 10 shares, each larger than the one before."),
+        (Plan, {"shares": [0.5, 0.1]}, "“Shares”: give 1 to 10 stages, each larger than the one before."),
         (Rubric, RUBRIC, "“Dimension 1, Level 1, Description” cannot be empty."),
         (Skill, SKILL | {"checks": [{"kind": None}]}, "“Check 1, Kind” cannot be empty."),
     ],

@@ -184,7 +184,7 @@ def test_a_sealed_set_counts_its_uses_and_shows_no_case(access):
     trial = try_out(access, good)
     for _ in range(3):
         last = start(access, good)
-    assert (read(access, last).design.use, "worn" in read(access, last).design.warnings[0]) == (4, True)
+    assert (read(access, last).design.use, "overused" in read(access, last).design.warnings[0]) == (4, True)
     with access.read() as ctx:
         assert (trial.result.held_out.fixed, details.case_results(ctx, trial, "fixed")) == (3, [])
         assert "The case set tickets is overused" in [item.headline for item in agenda(ctx)]
