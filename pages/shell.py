@@ -11,7 +11,7 @@ from core.base.errors import ForbiddenError, StorageError, VetloopError
 from core.base.sections import About
 from core.base.workspace import DEFAULT_PROJECT, local_user, open_workspace
 from core.team.people import projects_of
-from pages.widgets import clicks, links, refusals, session, visitor
+from pages.widgets import clicks, editing, links, refusals, session, visitor
 from pages.widgets.text import answer, badge, empty, html
 
 _ASSETS = Path(__file__).parents[1] / "assets"
@@ -108,6 +108,8 @@ def _show_notice() -> None:
 def _choose_project(page: str, projects: list[str], *, may_start: bool) -> None:
     fallback = DEFAULT_PROJECT if DEFAULT_PROJECT in projects or not projects else projects[0]
     project = st.query_params.get("project") or st.session_state.get("_project", fallback)
+    # The browser's Back button changes the project through the URL alone.
+    _enter(project)
     options = sorted({*projects, project})
     chosen = st.selectbox(
         "Project",
@@ -117,14 +119,20 @@ def _choose_project(page: str, projects: list[str], *, may_start: bool) -> None:
         accept_new_options=may_start,
         help="One project for each agent." + " Type a name to start a new one." * may_start,
     )
-    st.session_state["_project"] = chosen or project
-    if st.session_state["_project"] != project:
-        # What the URL and the widgets hold belongs to the project that is being left.
-        for key in set(st.session_state) - {"_project", "_reviewer"}:
-            del st.session_state[key]
+    if (chosen := (chosen or "").strip() or project) != project:
+        _enter(chosen)
         links.go(page or "overview")
     if st.query_params.get("project") != project:
         st.query_params["project"] = project
+
+
+def _enter(project: str) -> None:
+    """Forget what the widgets hold of another project. Unsaved edits stay, since each names its project."""
+    if st.session_state.get("_project", project) != project:
+        for key in set(st.session_state) - {"_project", "_reviewer"}:
+            if not str(key).startswith(editing.KEY_PREFIX):
+                del st.session_state[key]
+    st.session_state["_project"] = project
 
 
 def _ask_name() -> None:

@@ -14,7 +14,7 @@ from core.audits.weekly import WeeklyAudit
 from core.base.text import listed
 from core.scoring.rubrics import current_rubrics, rubric_for
 from pages.widgets import links, text
-from pages.widgets.editing import Edit
+from pages.widgets.editing import Edit, never_empty
 from pages.widgets.period import choose_period
 from pages.widgets.refusals import label_fields
 from pages.widgets.session import attempt, locked, project_unit, reading
@@ -96,7 +96,7 @@ def show_weekly() -> None:
 def _ask_once(widget: Callable[..., Any], label: str, usual: object, **options: Any) -> Any:
     """Like `Edit.ask`, for a choice that only starts from the stored one."""
     st.session_state.setdefault(key := f"_draw {label}", usual)
-    return widget(label, key=key, **options)
+    return widget(label, key=key, **never_empty(widget, options))
 
 
 def _design(usual: Design, ask: Callable[..., Any], unit: str, *, sampled: bool) -> dict[str, Any]:

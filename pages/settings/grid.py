@@ -1,6 +1,7 @@
 """A small table of text that people edit."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -19,20 +20,31 @@ def edit_rows(edit: Edit, label: str, columns: Mapping[str, str], stored: Rows) 
     rows = edit.kept(label, dict.fromkeys(("given", "typed", "stored"), stored))
     if edit.key(f"{label} {rows['given']}") not in st.session_state:
         rows["given"] = rows["typed"]
-    edited = st.data_editor(
-        pd.DataFrame(rows["given"], columns=list(columns), dtype="string"),
+    given, key = rows["given"], edit.key(f"{label} {rows['given']}")
+    st.data_editor(
+        pd.DataFrame(given, columns=list(columns), dtype="string"),
         column_config={name: st.column_config.TextColumn(heading) for name, heading in columns.items()},
         num_rows="dynamic",
         hide_index=True,
-        key=edit.key(f"{label} {rows['given']}"),
+        key=key,
+        # A callback also runs when the click that ends the typing opens another view.
+        on_change=lambda: rows.update(typed=_changed(given, st.session_state[key], columns)),
     )
-    filled = edited.fillna("").to_numpy().tolist()
-    rows["typed"] = [dict(zip(columns, cells, strict=True)) for cells in filled if any(cells)]
     if rows["typed"] == rows["stored"] != stored:
         rows |= dict.fromkeys(rows, stored)
         st.rerun()
     edit.watch(label, _in_lines(stored, columns), _in_lines(rows["typed"], columns))
     return rows["typed"]
+
+
+def _changed(given: Rows, changes: Mapping[str, Any], columns: Mapping[str, str]) -> Rows:
+    kept = [
+        row | changes["edited_rows"].get(place, {})
+        for place, row in enumerate(given)
+        if place not in changes["deleted_rows"]
+    ]
+    filled = ({name: row.get(name) or "" for name in columns} for row in kept + changes["added_rows"])
+    return [row for row in filled if any(row.values())]
 
 
 def _in_lines(rows: Rows, columns: Mapping[str, str]) -> list[str]:

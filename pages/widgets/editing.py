@@ -5,8 +5,8 @@
     if edit.submitted("Save"):
         edit.decide(partial(settle_cause, cause=cause), "Saved.")
 
-What is typed outlives a change of view or page. A field that the person has left alone follows the stored
-value. One that they changed keeps their text, and the colleague's change is shown above the button.
+What is typed outlives a change of view, page or project. A field that was left alone follows the stored
+value. One that was changed keeps its text, and the colleague's change is shown above the button.
 There is no `st.form` here, since a form holds back what was typed until it is submitted.
 """
 
@@ -22,9 +22,11 @@ from core.base.rights import Need
 from core.base.text import as_text
 from core.base.workspace import Context
 from pages.widgets import diffs, text
-from pages.widgets.session import attempt, locked
+from pages.widgets.session import access, attempt, locked
 
 Value = TypeVar("Value")
+
+KEY_PREFIX = "_edit "
 
 
 @dataclass
@@ -50,7 +52,7 @@ class Edit:
     """One person's edit of one thing. `name` says which thing, such as "experience exp-12"."""
 
     def __init__(self, name: str) -> None:
-        self._name = f"_edit {name}"
+        self._name = f"{KEY_PREFIX}{access().project} {name}"
         if self._name not in st.session_state or st.session_state[self._name].ended:
             st.session_state[self._name] = _Memory()
         self._memory: _Memory = st.session_state[self._name]
@@ -73,7 +75,7 @@ class Edit:
         before = known.stored if known else stored
         if key not in st.session_state or (st.session_state[key] == before != stored):
             st.session_state[key] = stored
-        typed: Value = widget(label, key=key, persist_state="session", **options)
+        typed: Value = widget(label, key=key, persist_state="session", **never_empty(widget, options))
         self.watch(label, stored, typed, name=name)
         return typed
 
@@ -117,11 +119,18 @@ class Edit:
                 type="primary" if primary else "secondary",
                 disabled=locked(need),
             )
+            if locked(need):
+                text.note(
+                    f"Only {'an admin' if need == 'admin' else 'a reviewer or an admin'} can save this."
+                )
             if cancel and st.button("Cancel", self.key("cancel")):
                 self.end()
                 cancel()
             elif self.unsaved and not cancel:
                 st.button("Discard my changes", self.key("discard"), on_click=self.end, type="tertiary")
+            if self.unsaved:
+                # For `clicks.js`, which asks before a reload or a link would lose the text.
+                text.html('<span class="vl-unsaved"></span>')
         return clicked
 
     def attempt(
@@ -145,12 +154,19 @@ class Edit:
 
     @property
     def _button(self) -> str:
-        return self.key(f"save {self._memory.changes_found}")
+        # `clicks.js` knows the button by these words.
+        return self.key(f"save the edit {self._memory.changes_found}")
+
+
+def never_empty(widget: Callable[..., Any], options: dict[str, Any]) -> dict[str, Any]:
+    """Require a number unless it has `value=None`. Streamlit takes an emptied one for the lowest allowed."""
+    required = getattr(widget, "__name__", "") == "number_input" and "value" not in options
+    return options | {"value": None, "required": True} if required else options
 
 
 def _show_conflict(changed: list[_Field], by: str | None, *, clash: bool) -> None:
     next_step = (
-        "You changed the same field, so saving replaces their text with yours."
+        "Saving now replaces their change with what is in your form."
         if clash
         else "The form now includes their change. Check it, and save again."
     )

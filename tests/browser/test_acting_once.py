@@ -40,6 +40,16 @@ def test_a_second_click_does_nothing(access, visit):
     with access.read() as ctx:
         assert [get_proposal(ctx, one).current.status for one in written].count("candidate") == 1
 
+    written.append(write(access, advice="Count only paid orders, the last way.").id)
+    page = visit("experiences")
+    page.keyboard.down("x")
+    expect(page.get_by_text("1 candidate to review")).to_be_visible()
+    settle(page)
+    page.keyboard.down("x")  # It is still held, so this is a repeat.
+    settle(page)
+    with access.read() as ctx:
+        assert [get_proposal(ctx, one).current.status for one in written].count("candidate") == 1
+
 
 def test_only_the_exclusion_on_screen_is_lifted(access, visit, colleague):
     with access.write() as ctx:

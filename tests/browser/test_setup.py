@@ -44,8 +44,19 @@ def test_the_snippet_connects_an_agent(visit, tmp_path, monkeypatch):
 def test_redact_then_forget(server, project, visit):
     page = visit("settings", view="Privacy")
     page.get_by_text("Email addresses").click()
+    grid = page.get_by_test_id("stDataFrame")
+    for across, typed in ((0.3, "order"), (0.8, "ORD-[0-9]+")):
+        grid.click(position={"x": grid.bounding_box()["width"] * across, "y": 52})
+        settle(page)
+        if not page.locator(".gdg-input").count():
+            page.keyboard.press("Enter")
+        page.locator(".gdg-input").fill(typed)
+        # The click that ends the typing also leaves the view.
+        for view in ("Gate", "Privacy"):
+            page.get_by_role("radio", name=view).click()
+            settle(page)
     press(page, "Save the rules")
-    expect(page.get_by_text("Redacting: email")).to_be_visible()
+    expect(page.get_by_text("Redacting: email, order")).to_be_visible()
     server.client(project).post("/runs", json={"id": "r", "task": "I am x@example.com", "user": "u"})
     assert "I am [email]" in server.run("export", "runs", "--project", project).stdout
     page.get_by_label("The customer").fill("u")

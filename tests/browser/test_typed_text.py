@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from playwright.sync_api import expect
 
 from benchmarks.browser import settle
+from core.admin.keeping import Retention
 from core.policies import draft, versions
 from core.policies.draft import PolicyEdit
 from core.policies.rollouts import steering
@@ -67,6 +68,48 @@ def test_an_unsaved_prompt_is_kept_and_holds_up_a_release(access, visit):
         assert versions.live(ctx) is None
         steering.start(ctx, "Shorter", Plan())
     expect(visit("versions", view="Draft").get_by_text("v1 is rolling out to 10% of traffic")).to_be_visible()
+
+
+def test_unsaved_text_stays_with_its_project_and_a_reload_asks_first(access, project, visit):
+    with access.workspace.access(f"{project}-other", "reviewer-2").write() as ctx:
+        draft.edit(ctx, PolicyEdit(prompt="Theirs"))
+    page = visit("versions", view="Draft")
+    fill(page, "Prompt", "Mine")
+    page.get_by_role("combobox", name="Project").fill(f"{project}-other")
+    page.get_by_role("option", name=f"{project}-other", exact=True).click()
+    page.wait_for_url(f"**project={project}-other*")
+    choose_view(page, "Draft")
+    expect(page.get_by_label("Prompt")).to_have_value("Theirs")
+    fill(page, "Prompt", "Mine, in the other project")
+    while f"{project}-other" in page.url:
+        page.go_back()
+        settle(page)
+    expect(page.get_by_label("Prompt")).to_have_value("Mine")
+    expect(page.get_by_text("changed this while you had it open")).to_have_count(0)
+    page.once("dialog", lambda asked: asked.dismiss())
+    with page.expect_event("dialog"):
+        page.evaluate("setTimeout(() => location.reload())")
+    expect(page.get_by_label("Prompt")).to_have_value("Mine")
+
+
+def test_save_takes_a_choice_without_enter_and_refuses_a_bad_number(access, visit):
+    page = visit("settings", view="Retention")
+    page.get_by_text("Trim old runs", exact=True).click()
+    for typed, why in (("", "This field is required"), ("999999", "outside the allowed range")):
+        page.get_by_label("Days after a run began").fill(typed)
+        press(page, "Save")
+        expect(page.get_by_role("alert")).to_contain_text(why)
+        with access.read() as ctx:
+            assert Retention.load(ctx).days is None
+
+    page = visit("experiences", new=1)
+    fill(page, "Advice", "Apologise first.")
+    fill(page, "Applies when", "The customer is angry.")
+    page.get_by_role("combobox", name="Task type").fill("complaints")
+    expect(page.get_by_role("option", name="Add: complaints")).to_be_visible()
+    # An open list hides the rest of the page from a search by role.
+    page.locator("button:visible", has_text="Save for review").click()
+    expect(page.get_by_text("Task type: complaints")).to_be_visible()
 
 
 def test_a_rubric_starts_blank_and_keeps_its_text_and_its_primary_dimension(access, visit):
