@@ -46,7 +46,7 @@ class Standing:
 
     def __str__(self) -> str:
         if self.unit == "run":
-            return "This project counts runs. Each turn of a conversation is one."
+            return "This project counts runs. Each turn of a conversation counts as a separate run."
         ending = f"Each ends after {counted(self.quiet_minutes, 'minute')} without a turn."
         going_on = f" {counted(self.going_on, 'is', 'are')} still going on." * bool(self.going_on)
         return f"This project counts conversations. {ending}{going_on}"

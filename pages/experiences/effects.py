@@ -45,7 +45,10 @@ def show_effects() -> None:
                 f"{live.label} withholds each from a random {share * 100:g}% of the {unit}s that retrieve it."
             )
         else:
-            text.note(f"An effect shows only if some {unit}s go without, and {live.label} withholds nothing.")
+            text.note(
+                f"To measure an effect, some {unit}s must be a control group that does not get the advice. "
+                f"{live.label} withholds it from none."
+            )
             links.link("Set a share to withhold", "versions", view="Draft")
     listing, pages = st.container(), -(-sum(counts.values()) // _PAGE_SIZE)
     page = st.pagination(pages, key="_effects page") if pages > 1 else 1

@@ -30,6 +30,7 @@ from pages.widgets.review.badges import status_badge
 from pages.widgets.session import access, project_unit, reading
 
 _PAGE_SIZE, _CHARTED, _EXAMPLES = 15, 6, 2
+_LONGEST_LABEL = 64
 
 
 def _open(ctx: Context) -> list[Group]:
@@ -95,7 +96,7 @@ def show_to_fix() -> None:
     else:
         text.empty("Nothing to fix", "Failures of a tool, a source or the check itself are listed here.")
     if transient := [group for group in groups if group.fault == "transient"]:
-        text.heading("Transient faults")
+        text.heading("Transient errors")
         text.note("Timeouts, rate limits and the like. They are only logged.")
         _show_table(transient, "transient")
 
@@ -123,15 +124,20 @@ def _show_chart(groups: Sequence[Group]) -> None:
         x=values,
         y=list(range(len(groups))),
         orientation="h",
+        width=0.4,
         marker_color=charts.faded(charts.TEAL, 0.45),
         error_x={"array": above, "arrayminus": below, "color": charts.TEAL, "thickness": 1.5},
         hovertext=[*map(with_interval, shares)],
         hoverinfo="text",
     )
-    figure, titles = go.Figure(bars), [charts.label(opening(one.title, 72)) for one in groups]
-    figure.update_yaxes(autorange="reversed", tickvals=bars.y, ticktext=titles)
+    figure = go.Figure(bars)
+    # Each title stands above its bar, since a phone has no room for it beside the bar.
+    for place, one in enumerate(groups):
+        title = charts.label(opening(one.title, _LONGEST_LABEL))
+        figure.add_annotation(text=title, x=0, xref="paper", y=place - 0.45, xanchor="left", showarrow=False)
+    figure.update_yaxes(range=[len(groups) - 0.6, -0.75], visible=False)
     figure.update_xaxes(tickformat=".0%", title="Share of the failures, with its 95% interval")
-    charts.show(figure, "The main causes' shares of the failures", height=90 + 30 * len(groups))
+    charts.show(figure, "The main causes' shares of the failures", height=90 + 44 * len(groups))
 
 
 def _show_table(groups: Sequence[Group], name: str) -> None:

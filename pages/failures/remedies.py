@@ -53,7 +53,8 @@ def show_remedies() -> None:
     st.code(learning_command(server_url(), access().project), "sh", wrap_lines=True)
     if given.revisions:
         text.note(
-            f"What is always given takes {given.size:,} of the size budget's {given.budget:,} characters."
+            f"Guidance that the agent always gets takes {given.size:,} characters, "
+            f"out of a size budget of {given.budget:,}."
         )
     if sets[1:]:
         text.heading("Earlier sets")

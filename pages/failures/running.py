@@ -42,7 +42,7 @@ def show_progress() -> None:
         st.fragment(_follow, run_every=_REFRESH_S)()
         return
     if waiting and not ready:
-        why = "Without one, failures are only grouped by how they look. A model finds each one's cause."
+        why = "A model finds the cause of each failure. Without one, failures are only grouped by similarity."
         detail = text.joined([why, links.anchor("Set up a model", "judge", view="Models")], " ")
         text.answer(f"{counted(len(waiting), 'group waits', 'groups wait')} for a model", detail, "warn")
     elif errors := [group.error for group in waiting if group.error] + [one.message for one in failed]:

@@ -107,7 +107,7 @@ def _show_rule() -> None:
     with reading() as ctx:
         fall = Patching.load(ctx).revert_fall
     edit = Edit("reverting")
-    text.note("A revert is prepared when a patch is shown to be worse, and the fall is this large.")
+    text.note("Vetloop prepares a revert when a patch is shown to lower the score by at least this much.")
     chosen = edit.ask(
         st.number_input,
         "Fall, in % of the earlier score",

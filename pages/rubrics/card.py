@@ -98,7 +98,8 @@ def _describe(rubric: Rubric) -> None:
     covers = ", ".join(rubric.task_types) or "every task type that has no rubric of its own"
     text.answer(
         f"A run that fails on “{rubric.primary}” scores 0 overall",
-        f"The other dimensions only deduct, by their weight. This rubric covers {covers}.",
+        "Low scores on the other dimensions lower the overall score in proportion to their weight. "
+        f"This rubric covers {covers}.",
     )
     for dimension in rubric.dimensions:
         with st.container(border=True):

@@ -52,10 +52,8 @@ def show_embedder_settings() -> None:
 def _ask_details(edit: Edit, source: Source, start: EmbedderSettings) -> dict[str, Any]:
     if source == "fastembed":
         names = model_names()
-        known = start.model if start.model in names else None
-        return {
-            "model": edit.ask(st.selectbox, "Model", known, name="local", options=names, index=None) or ""
-        }
+        known = start.model if start.model in names else names[0]
+        return {"model": edit.ask(st.selectbox, "Model", known, name="local", options=names)}
     if source == "default":
         return {}
     address, model, price = st.columns([3, 2, 2])

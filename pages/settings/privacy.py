@@ -44,6 +44,7 @@ def show_privacy() -> None:
             list(privacy.kinds),
             options=KINDS,
             selection_mode="multi",
+            wrap=True,
             format_func=_NAMES.__getitem__,
         )
         text.note("Your own rules. Each match is replaced by its rule's name, in square brackets.")

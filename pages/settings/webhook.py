@@ -27,7 +27,7 @@ def show_webhook() -> None:
     if hook.url:
         text.answer(f"Messages go to {hook.receiver}", f"They announce {_EVENTS}.", "good")
     else:
-        text.answer("No webhook is set", f"Give one to hear of {_EVENTS}.")
+        text.answer("No webhook is set", f"Add one to be notified of {_EVENTS}.")
     label_fields({"url": "Address"})
     with st.form("webhook", border=False):
         url = st.text_input(

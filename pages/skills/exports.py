@@ -37,7 +37,7 @@ def show_exports() -> None:
     with pairs:
         text.heading("Preferences")
         text.note(
-            f"The turn at which a verified {unit} and a failed {unit} of the same task part, "
+            f"The first turn at which a verified and a failed {unit} of the same task differ, "
             "in OpenAI's format."
         )
         _download(

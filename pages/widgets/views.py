@@ -17,6 +17,7 @@ def choose_view(names: Sequence[str], key: str = "view") -> str:
         "View",
         names,
         required=True,
+        wrap=True,
         key=control,
         on_change=lambda: st.query_params.update({key: st.session_state[control]}),
         label_visibility="collapsed",

@@ -100,6 +100,7 @@ def ask_scope(edit: Edit, start: Scoped) -> dict[str, Any]:
         "Expires",
         start.expires,
         value=None,
+        format="YYYY-MM-DD",
         help="After that day, you are asked to retire it.",
     )
     return fields | {"task_type": task_type.strip(), "features": features, "mandatory": mandatory}

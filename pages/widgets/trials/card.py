@@ -77,7 +77,7 @@ def _findings(standing: TrialEvidence) -> list[str]:
             f"{counted(standing.broke, 'case')} broke in all." if standing.broke else "No case broke."
         )
     if standing.batch > 1:
-        findings.append(f"That is for a batch of {standing.batch}, as a whole.")
+        findings.append(f"This result is for {standing.batch} changes that were tried together.")
     if standing.tries > 1:
         findings.append(f"It has been tried {standing.tries} times.")
     if not standing.plain:
