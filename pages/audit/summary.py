@@ -12,7 +12,8 @@ from core.intake.ingest import import_file
 from core.policies import versions
 from pages.audit.adjudicating import show_adjudication
 from pages.widgets import links, text
-from pages.widgets.session import access, announce, decide, last_shown, locked, reading
+from pages.widgets.clicks import last_shown
+from pages.widgets.session import access, announce, decide, locked, reading
 from pages.widgets.striking import show_striking_form
 from pages.widgets.true_rate import show_true_rate
 

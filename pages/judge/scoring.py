@@ -21,8 +21,9 @@ from core.scoring.scales import primary_dimension
 from core.scoring.series import all_series
 from pages.judge.setup import panel_or_steps
 from pages.widgets import links, text
+from pages.widgets.clicks import last_shown
 from pages.widgets.editing import Edit
-from pages.widgets.session import access, attempt, last_shown, locked, reading
+from pages.widgets.session import access, attempt, locked, reading
 from pages.widgets.trust import trust_badge
 
 _LABELS_RESCORED = 1000

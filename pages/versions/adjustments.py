@@ -11,8 +11,9 @@ from core.monitoring.adjustments.model import Adjustment, Advise
 from core.trials.casesets import list_sets
 from pages.versions.changes import show_changes
 from pages.widgets import links, text
+from pages.widgets.clicks import last_shown
 from pages.widgets.diagnosis import show_figures
-from pages.widgets.session import access, attempt, decide, last_shown, locked, reading
+from pages.widgets.session import access, attempt, decide, locked, reading
 
 
 def show_adjustments() -> None:

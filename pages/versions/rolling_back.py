@@ -9,7 +9,8 @@ from core.policies.falls.store import Fall
 from core.policies.versions import Listed
 from pages.versions.parts import NO_VERSION
 from pages.widgets import text
-from pages.widgets.session import decide, last_shown, locked
+from pages.widgets.clicks import last_shown
+from pages.widgets.session import decide, locked
 
 _STATES = {
     "live": "live now",

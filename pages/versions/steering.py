@@ -9,7 +9,8 @@ from core.base.workspace import Context
 from core.policies.rollouts import steering, words
 from core.policies.rollouts.store import Rollout
 from pages.widgets import text
-from pages.widgets.session import attempt, last_shown, locked
+from pages.widgets.clicks import last_shown
+from pages.widgets.session import attempt, locked
 
 _HINTS = {
     "Widen": "Users who already get the new version keep it.",

@@ -9,8 +9,9 @@ from core.policies.measures import COST, LATENCY, STEPS
 from core.policies.report import Show
 from core.policies.targets import RATES, Goals, Targets, set_targets
 from pages.widgets import text
+from pages.widgets.clicks import last_shown
 from pages.widgets.refusals import label_fields
-from pages.widgets.session import decide, last_shown, locked
+from pages.widgets.session import decide, locked
 
 _ALL_TYPES = "(all task types)"
 

@@ -4,7 +4,8 @@ import streamlit as st
 
 from core.policies.falls import store
 from pages.widgets import text
-from pages.widgets.session import decide, last_shown, locked
+from pages.widgets.clicks import last_shown
+from pages.widgets.session import decide, locked
 
 
 def offer_dismissal(fall_id: int) -> None:

@@ -11,7 +11,6 @@ from core.base.rights import Need
 from core.base.workspace import Access, Context
 from core.runs.units import Unit, unit_name
 from core.team.people import access_as
-from pages.widgets.clicks import last_shown as last_shown
 from pages.widgets.clicks import once
 from pages.widgets.refusals import refusal
 from pages.widgets.text import answer, plain
