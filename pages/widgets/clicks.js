@@ -5,8 +5,10 @@ if (!window.dropsRepeatedClicks) {
   // These only move through a list, so quick presses are meant.
   const PAGERS = '[class*="st-key-pager-"]';
   const PAGER_KEYS = "jk";
-  const SAVES = '[class*="-save-the-edit-"], [data-testid="stBaseButton-primary"]';
+  const SAVES = '[class*="-save-the-edit-"], [data-testid^="stBaseButton-primary"]';
   const REFUSED_NUMBERS = '[data-testid="stNumberInputField"][aria-invalid="true"]';
+  const HALF_TYPED_DATE =
+    '[data-testid="stDateInput"]:focus-within:has([data-placeholder]):has([role="spinbutton"]:not([data-placeholder]))';
   const NEW_OPTION = "__creatable__";
   const WIDGET = '[data-testid="stElementContainer"]';
   const SIDEBAR = '[data-testid="stSidebar"]';
@@ -23,6 +25,15 @@ if (!window.dropsRepeatedClicks) {
     const field = [...document.querySelectorAll(REFUSED_NUMBERS)].find((one) => one.checkVisibility());
     field?.focus();
     return Boolean(field);
+  }
+
+  // Streamlit wipes a half-typed date when its field is left, so the button would save without it.
+  for (const type of ["pointerdown", "mousedown", "pointerup", "click"]) {
+    window.addEventListener(type, (event) => {
+      if (!event.target.closest(SAVES) || !document.querySelector(HALF_TYPED_DATE)) return;
+      event.preventDefault();
+      event.stopPropagation();
+    }, { capture: true });
   }
 
   document.addEventListener("click", (event) => {

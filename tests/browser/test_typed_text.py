@@ -37,7 +37,10 @@ def test_a_date_without_a_time_means_the_whole_day(access, visit):
     page.get_by_label("Reason").fill("An outage")
     press(page, "Leave them out")
     expect(page.get_by_text("all future runs are left out")).to_be_visible()
-    type_date(page, "Until", "20260302")
+    page.get_by_role("spinbutton", name="year, Until").click()
+    page.keyboard.type("202603")
+    press(page, "Leave them out")
+    page.keyboard.type("02")
     press(page, "Leave them out")
     with access.read() as ctx:
         [marking] = (one.marking for one in exclusions.active(ctx))
