@@ -8,9 +8,6 @@ The runs' ids come in no order, which is the hard case for an index, and a fifth
 small imports in a row share one core with the large one, so that the machine's drift affects both alike. A
 page's time is all of its Python. Its first load comes after the server has warmed up, and "later" is the
 median of the next five.
-
-At a million runs, deeper indexes add about 3% to the cost of a run, and starting the command only once saves
-about as much.
 """
 
 import argparse

@@ -35,7 +35,7 @@ class Message(BaseModel, frozen=True):
 
 def browser_id() -> str:
     """Tells apart people who share a name. The form keeps it in a cookie, so that it outlives a reload."""
-    stored = st.context.cookies.get(_BROWSER_COOKIE, "")
+    stored = str(st.context.cookies.get(_BROWSER_COOKIE, ""))
     known: str = st.session_state.setdefault("_browser", stored[:32] if stored.isalnum() else uuid4().hex)
     return known
 
