@@ -2,6 +2,8 @@
 
 from functools import partial
 
+from markupsafe import Markup
+
 from core.mining.findings import causes_of
 from core.mining.sets.readouts import latest_set
 from core.proposals.experiences import Experience
@@ -37,7 +39,8 @@ def _show_content(revision: Revision) -> None:
     experience = Experience.model_validate(revision.content)
     with reading() as ctx:
         causes = [
-            text.joined([links.anchor(one.title, "failures", group=one.key), one.cause], "<br>")
+            links.anchor(one.title, "failures", group=one.key)
+            + ("" if one.cause in ("", experience.issue) else Markup("<br>") + one.cause)
             for one in causes_of(ctx, revision.id)
         ]
     facts = {

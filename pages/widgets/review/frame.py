@@ -85,7 +85,7 @@ def _show_decision(proposal: Proposal, standing: TrialEvidence | None, choices: 
         elif not untested:
             ask_reason(key, "Optional, since it passed its trial")
         else:
-            ask_reason(key, "Needed to approve it without a passed trial")
+            ask_reason(key, "Needed to approve it")
         # While an edit waits, the revision that is being served can still be stopped.
         statuses = {current.status, *(revision.status for revision in proposal.standing[-1:])}
         offered = statuses - {"suspended"} or statuses
