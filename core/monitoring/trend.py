@@ -101,25 +101,42 @@ def latest_pass_rate(ctx: Context) -> Latest | None:
     return Latest(series, clustered_rate(int(sum(passes)), len(passes), passes, clusters))
 
 
+def count_passes(
+    ctx: Context, series: Series, scale: Scale, since: datetime, until: datetime
+) -> tuple[int, int]:
+    """How many runs of a period passed, and how many were scored."""
+    began = col(ObservationRow.started_at)
+    counts = select(func.count(case((scale.passing(col(ObservationRow.value)), 1))), func.count())
+    passed, scored = ctx.session.exec(
+        counts.where(ObservationRow.series_key == series.key, began >= since, began < until)
+    ).one()
+    return passed, scored
+
+
+def rate_of_counts(
+    ctx: Context, series: Series, scale: Scale, since: datetime, until: datetime, counts: tuple[int, int]
+) -> Estimate:
+    """The rate of a period's `count_passes`. Its interval allows for runs of one task being alike."""
+    return clustered_rate(*counts, *_latest(ctx, series, scale, since, until))
+
+
 def _days_before(ctx: Context, series: Series, scale: Scale, end: datetime) -> list[_Day]:
     """Each day's counts up to `end`, oldest first.
 
     A busy project gets fewer days, so that they are counted as quickly.
     """
     # A range of the index for each day is several times quicker than grouping, which sorts.
-    counts = select(func.count(case((scale.passing(col(ObservationRow.value)), 1))), func.count())
-    counts, began = counts.where(ObservationRow.series_key == series.key), col(ObservationRow.started_at)
     days: list[_Day] = []
     for start in (end - ago * _DAY for ago in range(1, _MOST_DAYS + 1)):
-        days.append(_Day(start, *ctx.session.exec(counts.where(began >= start, began < start + _DAY)).one()))
+        days.append(_Day(start, *count_passes(ctx, series, scale, start, start + _DAY)))
         if len(days) >= _LEAST_DAYS and sum(day.runs for day in days) >= _MOST_RUNS_COUNTED:
             break
     return days[::-1]
 
 
 def _week(ctx: Context, series: Series, scale: Scale, days: list[_Day]) -> Estimate:
-    sample, clusters = _latest(ctx, series, scale, days[0].start, days[-1].start + _DAY)
-    return clustered_rate(sum(day.passed for day in days), sum(day.runs for day in days), sample, clusters)
+    counts = sum(day.passed for day in days), sum(day.runs for day in days)
+    return rate_of_counts(ctx, series, scale, days[0].start, days[-1].start + _DAY, counts)
 
 
 def _latest(

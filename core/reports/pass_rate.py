@@ -1,28 +1,25 @@
 """The pass rate of a period and of each of its days, from one source, counted as on Overview."""
 
-from collections.abc import Hashable
 from datetime import date
 
 from pydantic import BaseModel
-from sqlalchemy import case, func
+from sqlalchemy import func
 from sqlmodel import col, select
 
 from core.audits.source import SOURCES, caveat_on, choose_series
 from core.audits.trust import is_trusted, watched_series
 from core.base.workspace import Context
+from core.monitoring.trend import count_passes, rate_of_counts
 from core.reports.blinding import Waiting
 from core.reports.period import DAY, Period
 from core.runs.exclusions import Kind, active
 from core.runs.units import unit_name
-from core.scoring.scales import Dimension, Scale
+from core.scoring.scales import Dimension
 from core.scoring.series import Series
-from core.stats.intervals import Estimate, clustered_rate, wilson
-from db.tables.runs import RunRow
+from core.stats.intervals import Estimate, wilson
 from db.tables.scoring import ObservationRow
 
 _MOST_POINTS = 62
-# How alike the runs of one task or conversation are is read from this many of the latest.
-_RUNS_READ = 1000
 _BEGAN = col(ObservationRow.started_at)
 
 
@@ -62,20 +59,23 @@ def scored_rate(ctx: Context, period: Period, dimension: Dimension, waiting: Wai
     if series is None:
         why = f"No {unit} of this period has a score from the environment, a trusted judge or a person."
         return ScoredRate(why_unknown=why)
-    counts = {days: _count(ctx, series, scale, days) for days in _steps(ctx, series, period)}
+    counts = {
+        days: count_passes(ctx, series, scale, days.since, days.until) for days in _steps(ctx, series, period)
+    }
     passed, scored = (sum(side) for side in zip(*counts.values(), strict=True))
     if waiting.given_away_by(period, scored):
         return ScoredRate(why_unknown=f"So few {unit}s have scores that it would unblind an open audit.")
     points = [RatePoint(days=days, rate=wilson(*count)) for days, count in counts.items() if count[1]]
     shown = [point for point in points if not waiting.given_away_by(point.days, point.rate.n)]
-    earlier = _count(ctx, series, scale, period.before)
+    before = period.before.since, period.before.until
+    earlier = count_passes(ctx, series, scale, *before)
     hide_earlier = waiting.given_away_by(period.before, earlier[1])
     return ScoredRate(
-        rate=_rate(ctx, series, scale, period, passed, scored),
+        rate=rate_of_counts(ctx, series, scale, period.since, period.until, (passed, scored)),
         source=series.source,
         scored_by=str(series),
         caveat=caveat_on(ctx, series) or None,
-        before=Estimate.unknown() if hide_earlier else _rate(ctx, series, scale, period.before, *earlier),
+        before=Estimate.unknown() if hide_earlier else rate_of_counts(ctx, series, scale, *before, earlier),
         points=shown,
         points_held_back=len(points) - len(shown),
         exclusions=_exclusions(ctx, period),
@@ -108,28 +108,6 @@ def _steps(ctx: Context, series: Series, period: Period) -> list[Period]:
     size = 1 if days <= _MOST_POINTS else 7 * -(-days // (7 * _MOST_POINTS))
     starts = (first + offset * DAY for offset in range(0, days, size))
     return [Period(first_day=start, last_day=min(start + (size - 1) * DAY, last)) for start in starts]
-
-
-def _count(ctx: Context, series: Series, scale: Scale, period: Period) -> tuple[int, int]:
-    """How many runs passed, and how many were scored."""
-    counts = select(func.count(case((scale.passing(col(ObservationRow.value)), 1))), func.count())
-    passed, scored = ctx.session.exec(
-        counts.where(ObservationRow.series_key == series.key, period.covers(_BEGAN))
-    ).one()
-    return passed, scored
-
-
-def _rate(ctx: Context, series: Series, scale: Scale, period: Period, passed: int, scored: int) -> Estimate:
-    query = select(ObservationRow.value, RunRow.conversation_id, RunRow.task_type, RunRow.task_id)
-    query = query.join(RunRow, col(RunRow.key) == ObservationRow.run_key)
-    query = query.where(ObservationRow.series_key == series.key, period.covers(_BEGAN))
-    newest = query.order_by(_BEGAN.desc(), col(ObservationRow.run_key).desc()).limit(_RUNS_READ)
-    rows = ctx.session.exec(newest).all()
-    clusters: list[Hashable] = [
-        conversation or ((task_type, task_id) if task_id else place)
-        for place, (_, conversation, task_type, task_id) in enumerate(rows)
-    ]
-    return clustered_rate(passed, scored, [float(scale.passes(row[0])) for row in rows], clusters)
 
 
 def _exclusions(ctx: Context, period: Period) -> list[ExcludedDays]:
