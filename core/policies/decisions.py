@@ -17,7 +17,7 @@ _ENDINGS = ("rolled back", "stopped")
 
 def endings(ctx: Context) -> dict[tuple[str, str], tuple[datetime, str, str]]:
     """When, by whom and why each version was last rolled back or stopped, by its label and that state."""
-    rows = ctx.session.exec(_decisions(ctx, *_ENDINGS).order_by(col(HistoryRow.key)))
+    rows = ctx.session.exec(select_decisions(ctx, *_ENDINGS).order_by(col(HistoryRow.key)))
     return {(row.subject_id, row.action): (row.at, row.actor, row.reason) for row in rows}
 
 
@@ -32,7 +32,7 @@ def serving_stamp(ctx: Context) -> str:
 
 def overtaken(ctx: Context) -> ConflictError:
     """The refusal of an action that was meant for an earlier state. It names what happened in between."""
-    query = _decisions(ctx, "released", "widened", "promoted", *_ENDINGS)
+    query = select_decisions(ctx, "released", "widened", "promoted", *_ENDINGS)
     last = ctx.session.exec(query.order_by(col(HistoryRow.key).desc()).limit(1)).first()
     what = f"{last.actor} acted first: {last.summary} (“{opening(last.reason, 200)}”). " if last else ""
     return ConflictError(
@@ -40,6 +40,6 @@ def overtaken(ctx: Context) -> ConflictError:
     )
 
 
-def _decisions(ctx: Context, *actions: str) -> SelectOfScalar[HistoryRow]:
+def select_decisions(ctx: Context, *actions: str) -> SelectOfScalar[HistoryRow]:
     mine = HistoryRow.project_key == ctx.project_key, HistoryRow.subject == "version"
     return select(HistoryRow).where(*mine, col(HistoryRow.action).in_(actions))

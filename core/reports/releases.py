@@ -10,6 +10,7 @@ from sqlmodel import col, select
 
 from core.base.workspace import Context
 from core.policies import versions
+from core.policies.decisions import select_decisions
 from core.policies.rollouts import store as rollouts
 from core.policies.versions import Listed, State
 from core.reports.gains import ReleaseGain, observed_gain, rollout_gain
@@ -83,10 +84,7 @@ def period_releases(ctx: Context, period: Period) -> Releases:
 
 def _events(ctx: Context) -> defaultdict[str, list[ReleaseEvent]]:
     """What happened to each version after its release, oldest first."""
-    query = select(HistoryRow).where(
-        HistoryRow.project_key == ctx.project_key, HistoryRow.subject == "version"
-    )
-    query = query.where(col(HistoryRow.action).in_(["promoted", "rolled back", "stopped"]))
+    query = select_decisions(ctx, "promoted", "rolled back", "stopped")
     events = defaultdict(list)
     for row in ctx.session.exec(query.order_by(col(HistoryRow.key))):
         events[row.subject_id].append(

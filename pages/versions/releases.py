@@ -116,8 +116,7 @@ def _show_falls(falls: Sequence[Fall]) -> None:
     for fall in falls:
         text.answer(fall.headline, fall.detail, "bad")
         with st.container(horizontal=True, vertical_alignment="center"):
-            if fall.basis.before:
-                before = fall.basis.before[-1]
+            if before := fall.basis.baseline:
                 links.link(
                     f"See how {fall.version} differs from {before}", "versions", a=before, b=fall.version
                 )

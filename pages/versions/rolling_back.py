@@ -51,7 +51,7 @@ def _consequences(entry: Listed, rolling: str | None, falls: Sequence[Fall]) -> 
     if rolling:
         lines.append(f"It also stops the rollout of {rolling}, whose changes do not return to the draft.")
     return lines + [
-        f"To undo the fall that came with {fall.version}, choose {fall.basis.before[-1]}."
+        f"To undo the fall that came with {fall.version}, choose {fall.basis.baseline}."
         for fall in falls
-        if fall.basis.before and fall.version != entry.label
+        if fall.basis.baseline and fall.version != entry.label
     ]

@@ -26,7 +26,7 @@ class ExaminedFall:
 
     @property
     def before(self) -> str | None:
-        return self.fall.basis.before[-1] if self.fall.basis.before else None
+        return self.fall.basis.baseline
 
     @property
     def after(self) -> str | None:
@@ -61,7 +61,7 @@ def fall_findings(falls: list[ExaminedFall]) -> Iterator[Finding]:
 
 
 def _examined(ctx: Context, fall: Fall) -> ExaminedFall:
-    metric, labels = metric_of(ctx, fall), (*fall.basis.before[-1:], *fall.basis.after[:1])
+    metric, labels = metric_of(ctx, fall), fall.basis.neighbours
     found = Course(fall, Scores(ctx, metric), lineage(versions.listing(ctx))).comparison
     show = report.shown_as(metric.scale)
     figures = [Figure.of(side.label, side.mean, show, metric.unit) for side in (found.a, found.b)]

@@ -55,7 +55,7 @@ def falls_between(scores: Scores, labels: Labels, level_from: datetime | None) -
 
 def changes_reverted(ctx: Context, fall: Found) -> bool:
     """Whether the live version has none of the changes that came with the fall, or they were retired."""
-    labels, live = (*fall.basis.before[-1:], *fall.basis.after[:1]), versions.live(ctx)
+    labels, live = fall.basis.neighbours, versions.live(ctx)
     if not (labels and live and all(versions.find(ctx, label) for label in labels)):
         return False
     suspects, still = versions.diff(ctx, *labels), versions.diff(ctx, labels[0], live.label)

@@ -85,7 +85,7 @@ class Course:
     def headline(self) -> str:
         fall = self.fall
         if fall.basis.after:
-            return f"Scores fell after {fall.version} replaced {fall.basis.before[-1]}"
+            return f"Scores fell after {fall.version} replaced {fall.basis.baseline}"
         return f"{fall.version or 'The agent'} has done worse since {fall.since:%Y-%m-%d}"
 
     @property

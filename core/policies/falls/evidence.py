@@ -95,7 +95,7 @@ def metric_of(ctx: Context, fall: Found) -> Metric:
     """The metric that a fall was found on, even if the project has since chosen another."""
     series = next((one for one in all_series(ctx) if one.key == fall.basis.series), None)
     if series is None:
-        return choose_metric(ctx, [*fall.basis.before[-1:], *fall.basis.after[:1]])
+        return choose_metric(ctx, [*fall.basis.neighbours])
     about = get_dimension(ctx, series.dimension)
     return Metric(about.name, about.scale, series, assumption=about.assumption, unit=series.unit)
 

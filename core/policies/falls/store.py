@@ -13,6 +13,7 @@ from core.base.errors import ConflictError, NotFoundError
 from core.base.webhook import announce
 from core.base.workspace import Context
 from core.policies import versions
+from core.policies.decisions import select_decisions
 from core.policies.versions import Listed
 from core.runs.reasons import checked_reason
 from db.columns import now
@@ -49,6 +50,16 @@ class Basis(BaseModel, frozen=True):
     last_run_key: int = 0
     # Whether scores stayed low after the release's changes had been reverted.
     outlasted_changes: bool = False
+
+    @property
+    def baseline(self) -> str | None:
+        """The last version before the fall, if it followed a release."""
+        return self.before[-1] if self.before else None
+
+    @property
+    def neighbours(self) -> tuple[str, ...]:
+        """The two versions on either side of the fall, or none for a sustained one."""
+        return *self.before[-1:], *self.after[:1]
 
 
 @dataclass(frozen=True)
@@ -89,7 +100,7 @@ class FallReadout(BaseModel):
 
     @classmethod
     def of(cls, fall: Fall) -> Self:
-        return cls(baseline=fall.basis.before[-1] if fall.basis.before else None, **vars(fall))
+        return cls(baseline=fall.basis.baseline, **vars(fall))
 
 
 def all_falls(ctx: Context) -> list[Fall]:
@@ -97,11 +108,7 @@ def all_falls(ctx: Context) -> list[Fall]:
     query = select(FallRow).where(FallRow.project_key == ctx.project_key).order_by(col(FallRow.key).desc())
     if not (rows := ctx.session.exec(query).all()):
         return []
-    recorded = select(HistoryRow).where(
-        HistoryRow.project_key == ctx.project_key,
-        HistoryRow.subject == "version",
-        col(HistoryRow.action).in_([_FELL, _REOPENED, *get_args(Ending)]),
-    )
+    recorded = select_decisions(ctx, _FELL, _REOPENED, *get_args(Ending))
     events = ctx.session.exec(recorded.order_by(col(HistoryRow.key))).all()
     latest = {event.detail.get("fall"): event for event in events}
     raised = {event.detail.get("fall") for event in events if event.action == _FELL}
