@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 from core.audits.blindness import hidden_runs
 from core.base import history
@@ -54,6 +55,11 @@ class OpenRun:
     def blamed(self) -> str | None:
         """The step that its post-mortem names."""
         return self.post_mortem.step if self.post_mortem else None
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        """The number that the page gives each step, by its ref."""
+        return {node.ref: number for number, node in enumerate(self.tree, 1)}
 
     @property
     def id(self) -> str:

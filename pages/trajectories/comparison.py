@@ -53,7 +53,7 @@ def _finding(alignment: Alignment, opened: OpenRun, other: OpenRun) -> Markup:
         return answer.format("muted", "Both runs took the same steps", "")
     pair = alignment.pairs[first]
     places = [
-        anchor(f"step {_number(run, move[-1]):,} of {letter}", run=run.id, step=move[-1].ref)
+        anchor(f"step {run.numbers[move[-1].ref]:,} of {letter}", run=run.id, step=move[-1].ref)
         for letter, run, move in (("A", opened, pair.left), ("B", other, pair.right))
         if move
     ]
@@ -63,10 +63,6 @@ def _finding(alignment: Alignment, opened: OpenRun, other: OpenRun) -> Markup:
         else "No action differs, but their content does, at {}"
     )
     return answer.format("info", Markup(headline).format(joined(places, " and ")), describe(pair))
-
-
-def _number(run: OpenRun, node: Node) -> int:
-    return next(number for number, one in enumerate(run.tree, 1) if one.ref == node.ref)
 
 
 def _most_unlike(opened: OpenRun) -> Listed:
@@ -129,7 +125,7 @@ class _Side:
 
     def __init__(self, run: OpenRun, room: int) -> None:
         self._address, self._room = url(run=run.id), room
-        self._numbers = {node.ref: number for number, node in enumerate(run.tree, 1)}
+        self._numbers = run.numbers
 
     def entries(self, move: Move) -> Markup:
         return joined(self._numbered(node, entry(node.step, self._room)) for node in move)

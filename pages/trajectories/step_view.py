@@ -69,7 +69,7 @@ def _panes(opened: OpenRun, tree: Markup, usual: Node) -> None:
 
 def _show_detail(opened: OpenRun, node: Node) -> None:
     step, values, extra_values = node.step, Values(_ROOM), Values(_ATTRIBUTE_ROOM)
-    place = next(place for place, other in enumerate(opened.tree, 1) if other is node)
+    place = opened.numbers[node.ref]
     tokens = [(step.input_tokens, "in"), (step.output_tokens, "out")]
     facts = [
         f"{steps.kind_name(step)}, {place:,} of {len(opened.tree):,}",
