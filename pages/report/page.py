@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import date
+from functools import partial
 
 import streamlit as st
 
@@ -45,7 +46,7 @@ def show() -> None:
     document = in_words(report)
     controls.download_button(
         "Download",
-        as_file(document),
+        partial(as_file, document),
         report.file_name,
         "text/html",
         help="One HTML file that anyone can open, print or mail.",

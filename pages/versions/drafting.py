@@ -22,7 +22,6 @@ from pages.versions.editor import edit_policy
 from pages.versions.planning import ask_for_plan
 from pages.widgets import links, text
 from pages.widgets.clicks import last_shown
-from pages.widgets.refusals import label_fields
 from pages.widgets.session import attempt, decide, locked, reading, refuse
 from pages.widgets.trials.card import start_trial
 
@@ -113,7 +112,6 @@ def _release(current: Draft, seen: str, next_label: str, last: Rollout | None, *
             "Label", placeholder=next_label, key=f"release label {next_label}"
         ).strip()
         with st.expander("Stages and guardrails of the rollout"):
-            label_fields({"shares": "Stages (% of traffic)"})
             fields = ask_for_plan(last.plan if last else Plan(), unit)
         text.note(
             "Roll out starts with a share of traffic, and rolls back by itself if that does worse. "
