@@ -15,7 +15,9 @@
   rewrite such a run.
 - Calls for guidance are appended without a lock, and may still be in the `inbox`. Read them through
   `core.guidance.log`.
-- `scores` is append-only. Find scores through `core.scoring.lookup`. `observations` holds the one value that
+- `scores` is append-only, except for `forget` and for taking an import back.
+- Find scores through `core.scoring.lookup`. `observations` holds the one value that
   counts for each run and source, and is derived in the same transaction.
-- FTS5 keeps no copy of a run's text, so changing what is indexed takes a migration.
+- FTS5 keeps no copy of a run's text, so changing what is indexed takes a pass over the stored runs, as in
+  `core.runs.reindexing`.
 """

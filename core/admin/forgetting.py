@@ -1,4 +1,4 @@
-"""Erasing one customer's content. It is the one exception to "never overwritten".
+"""Erasing one customer's content. It is an exception to "never overwritten".
 
 - An erased run keeps its id, version, task id and type, tenant, times, cost, counts of steps and scores'
   values, and fingerprints of its task and conversation. A late score of it loses its reason.
